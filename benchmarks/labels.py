@@ -22,9 +22,9 @@ from sklearn.metrics import f1_score
 
 from benchmarks.measure import measure
 from collector import Collection
-from collector.dataset.labels.exported import LabelledRow, LabelledRows
-from collector.dataset.labels.shift import shift as shift_between
-from collector.dataset.labels.student import LabelledText, Student
+from collector.labels.exported import LabelledRow, LabelledRows
+from collector.labels.shift import shift as shift_between
+from collector.labels.student import LabelledText, Student
 from tests.support.datasets import Stocked, entry
 from tests.support.labels import labelled, labels_file
 

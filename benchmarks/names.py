@@ -16,7 +16,7 @@ from collections import Counter
 from pathlib import Path
 
 from collector.errors import UnreadablePage
-from collector.models.pretrained.names import NameFinder
+from collector.llm.pretrained.names import NameFinder
 
 
 def letters(text, spans):

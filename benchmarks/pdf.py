@@ -23,8 +23,8 @@ from statistics import fmean, median
 import pypdfium2
 
 from collector.errors import UnreadablePage
-from collector.model import Document
 from collector.page.read import read_page
+from collector.values import Document
 
 PAGES = 6
 WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]+|\d+")

@@ -12,7 +12,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from collector.page.personal.masking import find_details
+from collector.privacy.masking import find_details
 
 LABELS = {
     "email": "EMAIL_ADDRESS",

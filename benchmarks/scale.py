@@ -10,7 +10,7 @@ from statistics import median
 from benchmarks import sites
 from benchmarks.measure import COLLECTOR, measure
 from collector.ledger.events import Intent, Reply, new_id, request_fields
-from collector.model import Outcome, Role
+from collector.values import Outcome, Role
 from collector.workspace.core import Workspace
 
 # hosts, and pages on each

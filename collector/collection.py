@@ -27,11 +27,11 @@ from collector.jobs.settings import (
 )
 from collector.ledger.events import Caller, JobStarted, Revisit, Withdrawn
 from collector.ledger.records import Record
-from collector.model import Json, OnProgress, Outcome, Role, Schema, Seed
 from collector.policy.crawlers import AI_CRAWLERS, is_product_token
 from collector.policy.declared import Policy
-from collector.policy.url_patterns import checked_patterns
 from collector.tasks import wait
+from collector.urls.patterns import checked_patterns
+from collector.values import Json, OnProgress, Outcome, Role, Schema, Seed
 from collector.workspace import jobs, model_calls, records
 from collector.workspace.checkpoints import public_key, sign_checkpoint
 from collector.workspace.core import LEDGER, Workspace
@@ -46,17 +46,14 @@ from collector.workspace.workers import Workers
 
 if TYPE_CHECKING:
     from collector.audit.bundle_trace import BundleTrace
-    from collector.audit.compare import Comparison
-    from collector.audit.compare_page import JobComparison
     from collector.audit.report import AuditReport
     from collector.audit.trace import Trace
+    from collector.compare.pages import Comparison
+    from collector.compare.report import JobComparison
     from collector.crawl.checking import Checked, Forecast
     from collector.crawl.survey.findings import Survey
     from collector.dataset.download import RecordsDownload
     from collector.dataset.export import ExportReport
-    from collector.dataset.labels.reports import ClassifyReport, Diagnosis
-    from collector.dataset.review.sample import SampleReport
-    from collector.dataset.review.score import Score
     from collector.dataset.review.verdicts import Judgement
     from collector.dataset.review.votes import Place
     from collector.dataset.withdraw import Withdrawal
@@ -67,10 +64,13 @@ if TYPE_CHECKING:
     from collector.jobs.agent.tools import Session
     from collector.jobs.lifecycle import Jobs, Report
     from collector.jobs.overview import Overview
-    from collector.models.calls import LoggedCall
-    from collector.models.pretrained.download import Download
+    from collector.labels.reports import ClassifyReport, Diagnosis
+    from collector.labels.review.sample import SampleReport
+    from collector.labels.review.score import Score
+    from collector.llm.calls import LoggedCall
+    from collector.llm.pretrained.download import Download
     from collector.page.blocks import Page
-    from collector.workspace.standing import LatestExtraction, Standing
+    from collector.workspace.job_status import JobStatus, LatestExtraction
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -333,9 +333,9 @@ class Collection:
             return self.job(latest_refresh(ledger, name).job)
 
     @_without_withdrawn_names
-    def standing(self, job: Job | str | None = None) -> Standing:
+    def standing(self, job: Job | str | None = None) -> JobStatus:
         """The job's counts, whether it is whole, and what would help."""
-        from collector.workspace.standing import standing
+        from collector.workspace.job_status import standing
 
         found = job if isinstance(job, Job) else self.job(job)
         with self.workspace.read() as ledger:
@@ -380,7 +380,7 @@ class Collection:
 
     def extraction(self, job: str | None = None) -> LatestExtraction | None:
         """How far the extraction that gave the job's records got, or None if it has had none."""
-        from collector.workspace.standing import latest_extraction
+        from collector.workspace.job_status import latest_extraction
 
         found = self.job(job)
         with self.workspace.read() as ledger:
@@ -465,15 +465,15 @@ class Collection:
 
     @_without_withdrawn_names
     def model_log(self, job: str | None = None) -> Iterator[LoggedCall]:
-        from collector.models.calls import model_log
+        from collector.llm.calls import model_log
 
         return model_log(self.workspace, job and self.job(job).id)
 
     @_without_withdrawn_names
     def compare(self, job: str | None = None, *, html: str | Path | None = None) -> Iterable[Comparison]:
         """What each identity was sent, URL by URL. With `html`, a side-by-side page is written first."""
-        from collector.audit.compare import compare_job
-        from collector.audit.compare_page import summed_up, write_comparison
+        from collector.compare.pages import compare_job
+        from collector.compare.report import summed_up, write_comparison
 
         found = self.job(job)
         if html is None:
@@ -488,8 +488,8 @@ class Collection:
     @_without_withdrawn_names
     def compared(self, job: str | None = None) -> JobComparison:
         """The whole job's comparison, summed up, with the pages that differ first."""
-        from collector.audit.compare import compare_job
-        from collector.audit.compare_page import summed_up
+        from collector.compare.pages import compare_job
+        from collector.compare.report import summed_up
 
         found = self.job(job)
         return summed_up(found, self._redacted(compare_job(self.workspace, found, self._report)))
@@ -498,7 +498,7 @@ class Collection:
     def comparisons_page(
         self, job: str | None, after: int, limit: int
     ) -> tuple[list[Comparison], int | None]:
-        from collector.audit.compare import compare_some
+        from collector.compare.pages import compare_some
 
         return self._redacted(compare_some(self.workspace, self.job(job), after, limit))
 
@@ -571,7 +571,7 @@ class Collection:
         self, model: str, *, languages: Names = (), source: str | Path | None = None
     ) -> list[Download]:
         """Get the `names` or `toxicity` model from its publisher, or from a folder of its files."""
-        from collector.models.pretrained.download import download
+        from collector.llm.pretrained.download import download
 
         return download(model, names(languages), None if source is None else _path(source), self._report)
 
@@ -609,7 +609,7 @@ class Collection:
         **model: Unpack[ModelOptions],
     ) -> ClassifyReport:
         """Learn a label or a score from `labels`, `rules` or `model`, and give it to every record."""
-        from collector.jobs.classifying import TeacherOptions, classify
+        from collector.labels.teachers import TeacherOptions, classify
 
         teaching = TeacherOptions(
             _path(labels), labelled_by and labelled_by.lower(), _path(rules), rubric, sample
@@ -625,8 +625,8 @@ class Collection:
         html: str | Path | None = None,
     ) -> Diagnosis:
         """Whether an export is enough to learn a label or a field from. It needs no workspace."""
-        from collector.audit.output import write_page
-        from collector.dataset.labels.diagnose import diagnose
+        from collector.labels.diagnose import diagnose
+        from collector.output import write_page
 
         if html is not None:
             self.check_html_file(html)
@@ -650,7 +650,7 @@ class Collection:
         format: str = "csv",
     ) -> SampleReport:
         """Write a sheet for labellers: each sampled value beside its quote, and a round's new labels."""
-        from collector.dataset.review.sample import SampleOptions, sample
+        from collector.labels.review.sample import SampleOptions, sample
 
         options = SampleOptions(
             jobs=names(jobs),
@@ -676,7 +676,7 @@ class Collection:
         without: Names = (),
     ) -> Score:
         """Score the filled sheets or a tool's export, and log the settled corrections and labels."""
-        from collector.dataset.review.score import ScoreOptions, score
+        from collector.labels.review.score import ScoreOptions, score
 
         options = ScoreOptions(
             by=by,
@@ -821,7 +821,7 @@ class Collection:
 
     @staticmethod
     def check_html_file(file: str | Path) -> None:
-        from collector.audit.output import check_target
+        from collector.output import check_target
 
         check_target(_path(file), ".html", ".htm")
 

@@ -1,16 +1,14 @@
 """The types that `Collection` takes and returns, for the faces. It imports every verb, so it loads slowly."""
 
 from collector.audit.bundle_trace import BundleTrace
-from collector.audit.compare import Comparison
-from collector.audit.compare_page import JobComparison
 from collector.audit.findings import Finding
 from collector.audit.report import AuditReport, Verdict
 from collector.audit.trace import Trace
+from collector.compare.pages import Comparison
+from collector.compare.report import JobComparison
 from collector.crawl.checking import Checked, Forecast
 from collector.crawl.survey.findings import Survey
 from collector.dataset.export import ExportReport
-from collector.dataset.labels.reports import ClassifyReport, Diagnosis
-from collector.dataset.review.score import Score
 from collector.dataset.review.verdicts import Judgement
 from collector.dataset.review.votes import Correction, Place, Vote
 from collector.dataset.withdraw import HeldContent, Withdrawal
@@ -21,16 +19,18 @@ from collector.extract.learning.results import LearningReport, LearningUse, Temp
 from collector.extract.summary import ExtractionSummary, FieldFill, ModelUse
 from collector.jobs.lifecycle import Report
 from collector.jobs.overview import Overview
+from collector.labels.reports import ClassifyReport, Diagnosis
+from collector.labels.review.score import Score
 from collector.ledger.events import Caller, JobSource
 from collector.ledger.records import Evidence, Mention, Provenance, Record, Status
-from collector.models.calls import LoggedCall
+from collector.llm.calls import LoggedCall
 from collector.page.blocks import Block, Metadatum, Page
 from collector.policy.declared import Policy
 from collector.workspace.agent_account import Account, Obstacle
 from collector.workspace.counted import NO_REASON, Counted, CountedUrl, CountedUrls
 from collector.workspace.importing import ImportSummary
+from collector.workspace.job_status import CrawlSummary, ExtractionState, Gap, JobStatus
 from collector.workspace.jobs import Job
 from collector.workspace.log import LogPage, LogRow
 from collector.workspace.search import FoundRecords, RecordQuery
-from collector.workspace.standing import CrawlSummary, ExtractionState, Shortfall, Standing
 from collector.workspace.tokens import OPERATOR, NamedToken, Right

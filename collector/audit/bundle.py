@@ -26,8 +26,8 @@ from collector.errors import ConfigError, DamagedEvidence, StorageError, UsageEr
 from collector.ledger.checkpoint import Checkpoint
 from collector.ledger.events import PolicySet, Stored
 from collector.ledger.merkle import leaf_hash
-from collector.model import Span
 from collector.policy.declared import policy_hash
+from collector.values import Span
 from collector.workspace.warc.folder import Folder
 from collector.workspace.warc.outside import UNZIPPING_ERRORS
 

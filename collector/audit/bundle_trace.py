@@ -30,8 +30,8 @@ from collector.ledger.events import (
 )
 from collector.ledger.merkle import Tree
 from collector.ledger.records import Provenance
-from collector.model import Json, OnProgress, Progress, Signal, Verdict
 from collector.policy.scope import SiteList
+from collector.values import Json, OnProgress, Progress, Signal, Verdict
 
 E = TypeVar("E", bound=Event)
 

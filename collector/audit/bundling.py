@@ -19,7 +19,6 @@ from collector import urls
 from collector.audit import bundle
 from collector.audit.findings import AuditedSite
 from collector.audit.history import History
-from collector.audit.output import written_whole
 from collector.audit.redaction import shown
 from collector.audit.release import RecordRelease, redacted_copy
 from collector.audit.site_view import SiteView
@@ -28,9 +27,10 @@ from collector.ledger import codec
 from collector.ledger.checkpoint import Checkpoint
 from collector.ledger.events import Answer, Event, PolicySet, Stored
 from collector.ledger.merkle import Tree
-from collector.model import SERVED, Json, Role
+from collector.output import written_whole
 from collector.policy.declared import policy_hash
 from collector.spool import Spool
+from collector.values import SERVED, Json, Role
 from collector.workspace.checkpoints import signing_key
 from collector.workspace.people import WithdrawnPeople
 from collector.workspace.scratch import Shelf

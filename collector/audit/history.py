@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from collector.audit.opening import Seen
+from collector.audit.opening import ParsedResponse
 from collector.audit.outcomes import as_archived
 from collector.audit.site_rules import InForce, RuleHistory
 from collector.audit.sources import EvidenceSource, LedgerEntry
 from collector.audit.terms import JobState, Terms
 from collector.ledger.events import Answer, Conclusion, Event, Intent, JobStarted, PolicySet, Reply, WebEvent
-from collector.model import Head, Markup, Outcome, Role, RuleFile, Signal, Tokens
 from collector.policy.declared import Policy
 from collector.policy.signals import linked_rsl, response_signals, rsl_signals
 from collector.policy.subrequests import inherited, kind_of
 from collector.policy.use import judge_use
+from collector.values import Head, Markup, Outcome, Role, RuleFile, Signal, Tokens
 from collector.workspace.jobs import stored_policy
 from collector.workspace.scratch import Scratch, Shelf
 from collector.workspace.sealed import Capture, revisited
@@ -68,7 +68,7 @@ class Step:
     """One entry, and what the history knows of it."""
 
     entry: LedgerEntry
-    seen: Seen | None = None  # None unless its records are there, damaged or not
+    seen: ParsedResponse | None = None  # None unless its records are there, damaged or not
     terms: Terms | None = None
     request: LoggedRequest | None = None  # for an intent, and for its reply
     answered: Answered | None = None

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from collector.audit.history import History, LoggedRequest, Step
 from collector.audit.terms import tokens_of
 from collector.ledger.events import Intent
-from collector.model import SERVED, Role
+from collector.values import SERVED, Role
 from collector.workspace.scratch import Shelf
 
 

@@ -11,13 +11,13 @@ from msgspec import Struct
 
 from collector.audit.redaction import holds_secret
 from collector.errors import DamagedEvidence, UnreadablePage
+from collector.http.codings import decode_body
+from collector.http.messages import parse_response, split_message
 from collector.ledger.events import Stored
-from collector.model import DOM_TYPE, Document, Head, Headers, Markup, Refusal, Role, Span
 from collector.page.parse import is_html
 from collector.policy.refusals import find_refusal
-from collector.workspace.codings import decode_body
-from collector.workspace.inspection import Look, inspect, inspect_dom, with_rendered
-from collector.workspace.messages import parse_response, split_message
+from collector.values import DOM_TYPE, Document, Head, Headers, Markup, Refusal, Role, Span
+from collector.workspace.inspection import InspectOptions, inspect, inspect_dom, with_rendered
 from collector.workspace.warc.base import Archive
 from collector.workspace.warc.records import WarcRecord, unpack
 
@@ -51,7 +51,7 @@ class SentRequest(NamedTuple):
     has_other_lines: bool  # in its head, which are no headers
 
 
-class Seen(Struct):
+class ParsedResponse(Struct):
     """What the bytes say, whatever the ledger says of them."""
 
     damage: str | None = None
@@ -81,24 +81,24 @@ class Seen(Struct):
 
 class Opening(NamedTuple):
     place: RecordsPlace
-    look: Look | None  # None to check the hashes alone
+    look: InspectOptions | None  # None to check the hashes alone
     find_secrets: bool = False
 
 
-def open_all(openings: list[Opening]) -> list[Seen]:
+def open_all(openings: list[Opening]) -> list[ParsedResponse]:
     if places := [each.place for each in openings if each.place.is_sound]:
         places[0].archive.read_ahead(place.span for place in places)
     return [open_records(each) for each in openings]
 
 
-def open_records(opening: Opening, unread: str | None = None) -> Seen:
+def open_records(opening: Opening, unread: str | None = None) -> ParsedResponse:
     """Check the hashes, and read the exchange. With `unread`, the body is not parsed."""
     place, look, find_secrets = opening
     try:
         records = place.records()
     except DamagedEvidence as error:
-        return Seen(damage=str(error))
-    seen = Seen(unread=unread)
+        return ParsedResponse(damage=str(error))
+    seen = ParsedResponse(unread=unread)
     if look is None:
         return seen
     for record in records:
@@ -123,7 +123,7 @@ def _sent(message: bytes) -> SentRequest:
     return SentRequest(line, headers, body_start < len(message), lines != len(headers) + 2)
 
 
-def _has_secret(record: WarcRecord, seen: Seen, look: Look) -> bool:
+def _has_secret(record: WarcRecord, seen: ParsedResponse, look: InspectOptions) -> bool:
     """A body that cannot be searched counts as having one."""
     assert seen.head is not None
     body = record.block if record.headers["WARC-Type"] == "resource" else parse_response(record.block)[1]
@@ -134,7 +134,7 @@ def _has_secret(record: WarcRecord, seen: Seen, look: Look) -> bool:
     return holds_secret(data, (*seen.request_headers, *seen.head.headers))
 
 
-def _read_dom(seen: Seen, dom: bytes, look: Look) -> None:
+def _read_dom(seen: ParsedResponse, dom: bytes, look: InspectOptions) -> None:
     seen.has_dom = True
     if seen.unread or seen.refusal:
         return
@@ -145,7 +145,9 @@ def _read_dom(seen: Seen, dom: bytes, look: Look) -> None:
     seen.unread = found.problem.reason if found.problem else None
 
 
-def read_response(seen: Seen, kind: str, content_type: str, block: bytes, look: Look) -> Seen:
+def read_response(
+    seen: ParsedResponse, kind: str, content_type: str, block: bytes, look: InspectOptions
+) -> ParsedResponse:
     if kind == "resource":
         head, body = Head(200, (("content-type", content_type),)), block
     elif kind == "revisit" and not block.strip():
@@ -163,7 +165,7 @@ def read_response(seen: Seen, kind: str, content_type: str, block: bytes, look: 
         # Some sites answer every path with a page, which may restrict its own use.
         # It is read as a resource, since the gate follows no meta refresh in a rule file.
         is_page = seen.is_html and look.role.is_rule_file
-        found = inspect(Look(look.url, Role.RESOURCE, look.limit) if is_page else look, head, body)
+        found = inspect(InspectOptions(look.url, Role.RESOURCE, look.limit) if is_page else look, head, body)
         seen.refusal, seen.markup = (
             found.refusal,
             replace(found.markup, links=()) if look.links else found.markup,

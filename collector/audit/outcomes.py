@@ -5,14 +5,14 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from collector import urls
-from collector.audit.opening import Seen
+from collector.audit.opening import ParsedResponse
 from collector.ledger.events import Answer, Intent, Reply
-from collector.model import SERVED, Outcome, Role
 from collector.policy.outcomes import is_from_proxy, judge_answer
-from collector.workspace.inspection import Look, inspect
+from collector.values import SERVED, Outcome, Role
+from collector.workspace.inspection import InspectOptions, inspect
 
 
-def as_archived(event: Answer, seen: Seen, intent: Intent | None) -> Answer:
+def as_archived(event: Answer, seen: ParsedResponse, intent: Intent | None) -> Answer:
     """The event as it should have been logged. An imported capture has no intent."""
     assert seen.head is not None
     head = seen.head
@@ -23,7 +23,7 @@ def as_archived(event: Answer, seen: Seen, intent: Intent | None) -> Answer:
     refusal = seen.refusal if has_body else seen.refusal or event.refusal
     moves_to = seen.markup.moves_to if has_body else event.location
     if head.get("refresh") and not seen.body_bytes and event.role is Role.PAGE:  # no worker read it
-        found = inspect(Look(event.url, event.role, 0), head, b"")
+        found = inspect(InspectOptions(event.url, event.role, 0), head, b"")
         refusal, moves_to = found.refusal, found.markup.moves_to
     if not (intent and intent.edition >= 2):  # it may have been logged before these were looked for
         if refusal and refusal.by_shape and refusal != event.refusal:

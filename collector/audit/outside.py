@@ -22,7 +22,6 @@ from collector.audit.report import AuditReport, CheckResult
 from collector.audit.site_rules import DAY_SECONDS
 from collector.audit.terms import Terms
 from collector.audit.traffic import TrafficSummary
-from collector.model import OnProgress, Outcome, Progress, Role, Tokens
 from collector.policy.crawlers import BROWSER_WORDS, well_known_in
 from collector.policy.declared import Pace, Policy
 from collector.policy.outcomes import judge_answer
@@ -30,6 +29,7 @@ from collector.policy.pace import retry_after
 from collector.policy.signals import response_signals
 from collector.policy.site import SiteRules
 from collector.policy.use import judge_use
+from collector.values import OnProgress, Outcome, Progress, Role, Tokens
 from collector.workspace.log import named_outcome
 from collector.workspace.scratch import Scratch, Shelf
 from collector.workspace.workers import Workers

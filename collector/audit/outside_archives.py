@@ -12,15 +12,15 @@ from pathlib import Path
 from collector import urls
 from collector.audit.checks.pace import CLOCK_SECONDS
 from collector.audit.findings import Finding
-from collector.audit.opening import Seen, read_response
+from collector.audit.opening import ParsedResponse, read_response
 from collector.audit.site_rules import DAY_SECONDS
 from collector.errors import ConfigError, InvalidURL, UnreadablePage
-from collector.model import Role, RuleFile
+from collector.http.messages import parse_response, split_message
 from collector.policy.outcomes import judge_answer
 from collector.policy.rule_files import is_rsl, role_at, rule_file_state
-from collector.policy.traps import MOST_REDIRECTS
-from collector.workspace.inspection import Look
-from collector.workspace.messages import parse_response, split_message
+from collector.urls.traps import MOST_REDIRECTS
+from collector.values import Role, RuleFile
+from collector.workspace.inspection import InspectOptions
 from collector.workspace.rules import RULE_FILE_BYTES
 from collector.workspace.scratch import Scratch, Shelf
 from collector.workspace.sealed import Capture
@@ -37,13 +37,13 @@ class Fetch:
     address: str | None
     file: str
     ties: tuple[str, ...]  # its record's id, and that of the record that it names as concurrent
-    seen: Seen | None = None  # None for a request whose response is not there
+    seen: ParsedResponse | None = None  # None for a request whose response is not there
 
 
 @dataclass(frozen=True, slots=True)
 class _RuleCapture:
     at: float
-    seen: Seen
+    seen: ParsedResponse
     location: str | None
     data: bytes | None  # None if the body is cut, undecodable, or in an archive that we were not given
 
@@ -121,24 +121,24 @@ class OutsideArchives:
             for tie in (*ties, ""):
                 self._agents[f"{url} {tie}"] = dict(split_message(record.block)[1]).get("user-agent", "")
             return
-        seen = await self._response(record, Look(url, role, self._body_limit))
+        seen = await self._response(record, InspectOptions(url, role, self._body_limit))
         if role is Role.PAGE and is_rsl(record.block):
             role = Role.RSL
         if role.is_rule_file:
             self._keep_rules(record, url, role, seen)
         self._keep(replace(fetch, role=role, seen=seen))
 
-    async def _response(self, record: OutsideRecord, look: Look) -> Seen:
+    async def _response(self, record: OutsideRecord, look: InspectOptions) -> ParsedResponse:
         parts = (record.type, record.headers.get("content-type", ""), record.block, look)
         try:
-            return await self._workers.run(read_response, Seen(), *parts)
+            return await self._workers.run(read_response, ParsedResponse(), *parts)
         except UnreadablePage as hostile:
-            return read_response(Seen(unread=hostile.reason), *parts)
+            return read_response(ParsedResponse(unread=hostile.reason), *parts)
 
     def _keep(self, fetch: Fetch) -> None:
         self._fetches[f"{fetch.at or 0:020.6f} {self.records:012} {fetch.url}"] = fetch
 
-    def _keep_rules(self, record: OutsideRecord, url: str, role: Role, seen: Seen) -> None:
+    def _keep_rules(self, record: OutsideRecord, url: str, role: Role, seen: ParsedResponse) -> None:
         location = judge_answer(url, seen.head, seen.refusal).location if seen.head else None
         if location is not None:
             self._moved[location] = role

@@ -11,10 +11,10 @@ from typing import TypeVar
 
 import msgspec
 
-from collector.model import Headers, Json
-from collector.page.personal.masking import mask
-from collector.page.personal.urls import shown_url
+from collector.privacy.masking import mask
+from collector.privacy.urls import shown_url
 from collector.text import without_path
+from collector.values import Headers, Json
 
 T = TypeVar("T")
 

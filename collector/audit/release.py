@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable
 
 from collector import urls
 from collector.audit.history import History, Step
-from collector.audit.opening import Seen
+from collector.audit.opening import ParsedResponse
 from collector.audit.redaction import is_private_header, shown_link, shown_text
 from collector.audit.sources import RESPONSES
 from collector.audit.terms import Terms
+from collector.http.messages import parse_response, split_message
 from collector.ledger.events import (
     Answer,
     Denial,
@@ -20,11 +21,10 @@ from collector.ledger.events import (
     Stored,
     Withdrawn,
 )
-from collector.model import SERVED, Outcome, Role, Signal
 from collector.policy.scope import SiteList
 from collector.policy.signals import response_signals
 from collector.policy.vocabulary import FOLLOW_LINKS, restricted_uses
-from collector.workspace.messages import parse_response, split_message
+from collector.values import SERVED, Outcome, Role, Signal
 from collector.workspace.rules import has_rules
 from collector.workspace.scratch import Shelf
 from collector.workspace.warc.records import RECORD_END, WarcRecord
@@ -116,7 +116,7 @@ class RecordRelease:
     def _is_open(self, page: Answer) -> bool:
         return bool(self._releasable.get(page.id) and not self._restricted.get(page.url))
 
-    def _may_go(self, event: Answer, seen: Seen, terms: Terms) -> bool:
+    def _may_go(self, event: Answer, seen: ParsedResponse, terms: Terms) -> bool:
         if seen.head is None:
             return False
         if event.role.is_rule_file:  # some sites answer every path with a page

@@ -8,8 +8,8 @@ from typing import Literal
 
 from collector.audit.findings import Finding
 from collector.audit.traffic import TrafficSummary
-from collector.model import Json, Outcome
 from collector.policy.declared import Policy
+from collector.values import Json, Outcome
 
 Verdict = Literal["breach", "cannot-tell", "no-breach", "self-consistent", "verified"]
 _EXIT_STATUS = {"breach": 1, "cannot-tell": 3}

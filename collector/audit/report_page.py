@@ -13,10 +13,10 @@ from collector import clock
 from collector.audit.findings import Finding
 from collector.audit.redaction import shown_text
 from collector.audit.traffic import Timeline, TrafficSummary
-from collector.model import Json, Outcome
 from collector.policy.declared import Policy
 from collector.templates import moment
 from collector.text import counted
+from collector.values import Json, Outcome
 from collector.workspace.log import NO_RULE_FILE
 
 if TYPE_CHECKING:

@@ -23,7 +23,6 @@ from collector.audit.checks.server_log import ServerLog
 from collector.audit.checks.tables import Tables
 from collector.audit.findings import AuditedSite, Finding, Findings
 from collector.audit.history import History, Step
-from collector.audit.output import check_target, write_page
 from collector.audit.outside import audit_archives
 from collector.audit.report import AuditReport, CheckResult
 from collector.audit.scan import Scan
@@ -32,8 +31,9 @@ from collector.audit.traffic import TrafficSummary
 from collector.config.text_file import read_text
 from collector.errors import ConfigError, StorageError, UsageError
 from collector.ledger.checkpoint import MOST_BYTES, Checkpoint, PublicKey
-from collector.model import OnProgress
+from collector.output import check_target, write_page
 from collector.policy.declared import Policy
+from collector.values import OnProgress
 from collector.workspace import scans
 from collector.workspace.core import LEDGER, Workspace
 from collector.workspace.importing import archives_named

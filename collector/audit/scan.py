@@ -16,13 +16,13 @@ from collector.audit.checks.base import Check
 from collector.audit.checks.ledger import Checkpoints, EventOrder
 from collector.audit.findings import Finding, Findings, cannot_tell
 from collector.audit.history import History, Step
-from collector.audit.opening import Opening, Seen, open_all, open_records
+from collector.audit.opening import Opening, ParsedResponse, open_all, open_records
 from collector.audit.sources import LedgerEntry
 from collector.errors import ConfigError, DamagedEvidence, StorageError, UnreadablePage, short_traceback
 from collector.ledger.events import Answer, Erased, Intent, JobStarted, PageExtracted, PolicySet
-from collector.model import OnProgress, Progress
 from collector.policy.declared import Limits
-from collector.workspace.inspection import Look
+from collector.values import OnProgress, Progress
+from collector.workspace.inspection import InspectOptions
 from collector.workspace.jobs import stored_policy
 from collector.workspace.rules import RULE_FILE_BYTES
 from collector.workspace.scratch import ScratchFailed
@@ -55,7 +55,7 @@ class Scan:
 
     async def run(self, workers: Workers, report: OnProgress) -> None:
         source, entries = self._history.source, self._entries()
-        ahead: deque[tuple[list[LedgerEntry], asyncio.Task[list[Seen]]]] = deque()
+        ahead: deque[tuple[list[LedgerEntry], asyncio.Task[list[ParsedResponse]]]] = deque()
         try:
             while True:
                 while len(ahead) < _BATCHES_AHEAD and (batch := list(islice(entries, _BATCH))):
@@ -100,10 +100,10 @@ class Scan:
         if entry.place is None or not isinstance(event, Answer):
             return Opening(entry.place, None) if entry.place else None
         if event.role.is_rule_file:
-            look = Look(event.url, event.role, RULE_FILE_BYTES)
+            look = InspectOptions(event.url, event.role, RULE_FILE_BYTES)
         else:
             limit = self._body_limits.get(event.job) or Limits().response_bytes
-            look = Look(event.url, event.role, limit, links=event.job in self._agent_jobs)
+            look = InspectOptions(event.url, event.role, limit, links=event.job in self._agent_jobs)
         return Opening(entry.place, look, self._finds_secrets(event))
 
     def _judge(self, step: Step) -> None:
@@ -211,27 +211,27 @@ class Scan:
         self._findings.add(replace(finding, check=check))
 
 
-def _stand_in_for_body(seen: Seen, event: Answer) -> None:
+def _stand_in_for_body(seen: ParsedResponse, event: Answer) -> None:
     """A bundle may hold only the head of a redirect or an error, whose body has no rules to judge by."""
     seen.response_bytes = seen.body_bytes  # a rewritten head can be longer than the one that was sent
     if seen.head and seen.head.status >= 300 and not seen.body_bytes:
         seen.sha256, seen.unread = event.sha256, "withheld"
 
 
-async def _open_all(workers: Workers, openings: list[Opening]) -> list[Seen]:
+async def _open_all(workers: Workers, openings: list[Opening]) -> list[ParsedResponse]:
     try:
         return await workers.run(open_all, openings) if openings else []
     except UnreadablePage:  # one of them ended the worker
         return [await _open(workers, opening) for opening in openings]
 
 
-async def _open(workers: Workers, opening: Opening) -> Seen:
+async def _open(workers: Workers, opening: Opening) -> ParsedResponse:
     try:
         return await workers.run(open_records, opening)
     except UnreadablePage as hostile:
         try:
             seen = await workers.run(open_records, opening, hostile.reason)
         except UnreadablePage as problem:
-            return Seen(damage=problem.reason, crash=str(problem))
+            return ParsedResponse(damage=problem.reason, crash=str(problem))
         seen.crash = str(hostile)
         return seen

@@ -12,11 +12,11 @@ from collector.audit.opening import RecordsPlace
 from collector.audit.terms import Terms
 from collector.errors import CollectorError
 from collector.ledger.events import Conclusion, Intent, Reply, WebEvent
-from collector.model import Outcome, Role, RuleFile, Tokens
 from collector.policy.reasons import is_retryable
 from collector.policy.rule_files import url_of
 from collector.policy.site import SiteRules, states_rules
-from collector.policy.traps import MOST_REDIRECTS
+from collector.urls.traps import MOST_REDIRECTS
+from collector.values import Outcome, Role, RuleFile, Tokens
 from collector.workspace.rules import ENDLESS, has_rules, is_given_up, rule_file
 from collector.workspace.scratch import Scratch, Shelf
 from collector.workspace.sealed import Capture, response_in

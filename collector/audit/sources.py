@@ -16,10 +16,10 @@ from collector.ledger import codec
 from collector.ledger.checkpoint import Checkpoint, PublicKey
 from collector.ledger.events import Answer, Event, JobStarted, ModelOutcome, StepTaken, WebEvent
 from collector.ledger.merkle import leaf_hash
-from collector.model import Role, Span
+from collector.values import Role, Span
 from collector.workspace import checkpoints, scans, writers
 from collector.workspace.core import LEDGER, Workspace
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.warc.base import Archive, writer_of
 
 RESPONSES = frozenset({"response", "revisit", "resource"})  # types of WARC record
@@ -76,7 +76,7 @@ class EvidenceSource(ABC):
     sizes: dict[str, int] = field(default_factory=dict)  # of the WARC files
     growing: set[str] = field(default_factory=set)  # files of writers that are at work
     torn: set[str] = field(default_factory=set)  # files of writers that died
-    ledger: Ledger | None = None  # the tables beside the ledger; a bundle has none
+    ledger: Snapshot | None = None  # the tables beside the ledger; a bundle has none
     site: AuditedSite | None = None  # if it holds one site's events only
     part: SitePart | None = None  # if it holds all sites' events, but only one site's are read
     outside: tuple[str, Checkpoint] | None = None  # the auditor's own checkpoint, and its file's name
@@ -117,7 +117,7 @@ class SitePart:
     It goes by the events themselves, since the query columns could have been changed to hide some.
     """
 
-    def __init__(self, site: AuditedSite, ledger: Ledger) -> None:
+    def __init__(self, site: AuditedSite, ledger: Snapshot) -> None:
         self._site = site
         self._requests: set[str] = set()  # and model calls
         self._whole_jobs: set[str] = set()
@@ -177,7 +177,7 @@ def snapshot(workspace: Workspace, site: AuditedSite | None = None) -> Iterator[
         except DamagedEvidence as error:
             source.faults.append(Finding(str(error), check="checkpoints"))
     before = workspace.archive.sizes()
-    at_work = {writer for writer in set(map(writer_of, before)) if writer and workspace.is_held(writer)}
+    at_work = {writer for writer in set(map(writer_of, before)) if writer and workspace.is_locked(writer)}
     source.growing = {name for name in before if writer_of(name) in at_work}
     with workspace.read() as ledger, source.readings:
         source.ledger, source.numbered, listed = ledger, ledger.size(), writers.listed(ledger)

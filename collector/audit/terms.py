@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from collector.ledger.events import JobSource
-from collector.model import Tokens
 from collector.policy.declared import Policy
 from collector.policy.scope import ScopeList
+from collector.values import Tokens
 
 
 class Terms:

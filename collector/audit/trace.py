@@ -24,14 +24,14 @@ from collector.ledger.events import (
     StepTaken,
 )
 from collector.ledger.records import Record
-from collector.model import Json, Signal, Verdict
-from collector.models.calls import LoggedCall, logged_call
+from collector.llm.calls import LoggedCall, logged_call
 from collector.policy.scope import SiteList
+from collector.values import Json, Signal, Verdict
 from collector.workspace import spans
 from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
 from collector.workspace.labels import LabelBook
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.records import shown_record, url_mask
 from collector.workspace.withdrawals import withdrawn
 
@@ -123,14 +123,14 @@ def trace(workspace: Workspace, record_id: str) -> Trace:
     return shown(found)
 
 
-def _archived(workspace: Workspace, ledger: Ledger, event: Event) -> CheckedRecords:
+def _archived(workspace: Workspace, ledger: Snapshot, event: Event) -> CheckedRecords:
     workspace.records(ledger, event)
     span = spans.find(ledger, event.stored[0].id)
     assert span is not None
     return CheckedRecords(span.file, span.start, tuple(stored.id for stored in event.stored))
 
 
-def _picks(ledger: Ledger, job: str, show: Callable[[str], str], gone: SiteList) -> _Picks:
+def _picks(ledger: Snapshot, job: str, show: Callable[[str], str], gone: SiteList) -> _Picks:
     """A model's reason may quote the page, so it goes when that is withdrawn."""
     picks = {}
     for number, step in enumerate(ledger.stream(StepTaken, job), 1):
@@ -141,7 +141,7 @@ def _picks(ledger: Ledger, job: str, show: Callable[[str], str], gone: SiteList)
     return picks
 
 
-def _route(ledger: Ledger, last: Answer, picks: _Picks | None) -> tuple[RouteStep, ...]:
+def _route(ledger: Snapshot, last: Answer, picks: _Picks | None) -> tuple[RouteStep, ...]:
     steps: dict[str, RouteStep] = {}
     answer: Answer | None = last
     while answer is not None and answer.id not in steps:
@@ -157,7 +157,7 @@ def _route(ledger: Ledger, last: Answer, picks: _Picks | None) -> tuple[RouteSte
     return tuple(reversed(steps.values()))
 
 
-def _call(workspace: Workspace, ledger: Ledger, call: str) -> LoggedCall:
+def _call(workspace: Workspace, ledger: Snapshot, call: str) -> LoggedCall:
     intent, outcome = ledger.find(ModelIntent, call), ledger.find(ModelOutcome, call)
     if intent is None or outcome is None:
         raise DamagedEvidence(f"the ledger does not hold model call {call}")

@@ -26,8 +26,8 @@ from collector.ledger.events import (
     Reply,
     Withdrawn,
 )
-from collector.model import Outcome, Role
 from collector.policy.declared import Policy
+from collector.values import Outcome, Role
 from collector.workspace.log import named_outcome
 
 MOST_BARS = 90

@@ -11,7 +11,7 @@ import typer
 from collector.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
 from collector.cli.output import note, opened, print_json, print_table
 from collector.errors import UsageError
-from collector.model import Outcome
+from collector.values import Outcome
 
 if TYPE_CHECKING:
     from collector.results import LoggedCall, LogRow

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 
 from collector.cli.options import DEFAULT_WORKSPACE
 from collector.errors import Interrupted
-from collector.model import OnProgress, Progress
 from collector.text import printable
+from collector.values import OnProgress, Progress
 
 if TYPE_CHECKING:
     from collector.collection import Collection

@@ -13,7 +13,7 @@ from collector.cli.options import DEFAULT_WORKSPACE, JobArgument, JsonOption, Wo
 from collector.cli.output import note, opened, print_json, print_table, say
 from collector.cli.report import shortfall_lines
 from collector.errors import UsageError
-from collector.model import Json
+from collector.values import Json
 
 if TYPE_CHECKING:
     from collector.results import Change, Record

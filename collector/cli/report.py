@@ -14,7 +14,7 @@ from collector.cli.output import command_line, print_count, print_json, say
 from collector.text import counted
 
 if TYPE_CHECKING:
-    from collector.results import Account, CrawlSummary, ImportSummary, Obstacle, Report, Shortfall
+    from collector.results import Account, CrawlSummary, Gap, ImportSummary, Obstacle, Report
 
 _ORDER = (
     "fetched",
@@ -76,7 +76,7 @@ def print_report(report: Report, workspace: Path, *, as_json: bool) -> None:
         raise typer.Exit(INCOMPLETE)
 
 
-def shortfall_lines(shortfalls: Sequence[Shortfall], workspace: Path) -> Iterator[str]:
+def shortfall_lines(shortfalls: Sequence[Gap], workspace: Path) -> Iterator[str]:
     """What a job lacks, and then each piece of advice once."""
     if shortfalls:
         yield f"Incomplete: {'; '.join(each.what for each in shortfalls)}."

@@ -13,7 +13,7 @@ from collector.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
 from collector.cli.output import opened, print_json, say
 from collector.cli.records import as_text, shortened
 from collector.errors import UsageError
-from collector.model import Json, leaves
+from collector.values import Json, leaves
 
 if TYPE_CHECKING:
     from collector.results import BundleTrace, Evidence, Mention, Provenance, Record, Trace

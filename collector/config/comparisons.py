@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from collector.errors import UsageError
-from collector.model import Json
+from collector.values import Json
 
 Kind = Literal["number", "time", "text"]
 

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from collector.config.schema_selectors import compile_css
-from collector.model import Json
+from collector.values import Json
 
 KEY = "x-learned"
 

@@ -13,8 +13,8 @@ from pydantic_core import ErrorDetails
 from collector.bundled import bundled
 from collector.config.yaml_file import Keys, YamlFile, load_yaml
 from collector.errors import ConfigError
-from collector.model import Json
 from collector.policy.declared import Browser, Identity, Limits, Pace, Policy, Scope, Section
+from collector.values import Json
 
 _SECTIONS: dict[str, type[Section]] = {"scope": Scope, "pace": Pace, "limits": Limits, "browser": Browser}
 _CHOICES = ("purpose", "client", "mask_from", "mask_names_from")

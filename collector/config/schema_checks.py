@@ -11,8 +11,8 @@ from collector.config.schema_kinds import kind_of
 from collector.config.schema_refs import type_names
 from collector.config.schema_selectors import SELECTING_KEYS, compile_css, compile_path, is_json_path
 from collector.errors import ConfigError
-from collector.model import Json
-from collector.policy.url_patterns import is_url_pattern
+from collector.urls.patterns import is_url_pattern
+from collector.values import Json
 
 ErrorAt = Callable[[Json, str, str], ConfigError]  # a schema, its key, the cause
 _Check = Callable[[Json], str | None]

@@ -14,7 +14,7 @@ from collector.config.schema_checks import check_record
 from collector.config.schema_refs import Expander
 from collector.config.yaml_file import YamlFile, load_yaml
 from collector.errors import ConfigError
-from collector.model import Json, Schema
+from collector.values import Json, Schema
 
 BUILT_IN = ("article", "document", "product")
 _FOLDER = Path(__file__).with_name("schemas")

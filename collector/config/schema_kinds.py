@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collector.config.schema_refs import type_names
-from collector.model import Json
+from collector.values import Json
 
 _KINDS = ("object", "array", "string", "number", "integer", "boolean")  # of several, the first is asked for
 _KIND_OF = {str: "string", float: "number", int: "integer", bool: "boolean"}

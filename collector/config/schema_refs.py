@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from collector.config.yaml_file import Keys, YamlFile
 from collector.errors import ConfigError
-from collector.model import Json
+from collector.values import Json
 
 MAX_SUBSCHEMAS = 5_000
 MAX_DEPTH = 40

@@ -12,8 +12,8 @@ from collector.config.seed_layout import SeedLayout, find_layout, is_heading
 from collector.config.seed_lines import DIGEST, Row, list_rows, numbered, table_rows
 from collector.config.text_file import TextLines
 from collector.errors import ConfigError, InvalidURL
-from collector.model import Seed
-from collector.page.personal.urls import with_shown_urls
+from collector.privacy.urls import with_shown_urls
+from collector.values import Seed
 
 Entry = tuple[int, str, str]  # line, address, digest
 

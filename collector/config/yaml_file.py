@@ -15,7 +15,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from collector.config.text_file import read_decoded
 from collector.errors import ConfigError
-from collector.model import Json
+from collector.values import Json
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 60

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from collector.crawl.wire.exchange import Exchange
 from collector.ledger.events import Conclusion, Denial, Intent, Reply
-from collector.model import Headers, Markup, Outcome, Role, Signal, Verdict
-from collector.model import Rendered as Rendered
 from collector.policy.cookies import Hop
 from collector.policy.declared import Policy
 from collector.policy.reasons import is_retryable
+from collector.values import Headers, Markup, Outcome, Role, Signal, Verdict
+from collector.values import Rendered as Rendered
 from collector.workspace.frontier import Update
 from collector.workspace.origins import Lease
 from collector.workspace.rules import RULE_FILE_BYTES

@@ -10,11 +10,11 @@ from collector import urls
 from collector.crawl.attempt import Attempt, CrawlRequest, Deferred, Denied
 from collector.crawl.gate import Gate, open_gate
 from collector.crawl.site_rules import SiteFiles
-from collector.model import OnProgress, Outcome, Progress, Seed, Signal, Tokens, Verdict
-from collector.page.personal.urls import shown_url, with_shown_urls
 from collector.policy.declared import Limits
 from collector.policy.site import SiteRules
+from collector.privacy.urls import shown_url, with_shown_urls
 from collector.tasks import together
+from collector.values import OnProgress, Outcome, Progress, Seed, Signal, Tokens, Verdict
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job
 from collector.workspace.log import shown_signals
@@ -120,7 +120,7 @@ async def check_one(gate: Gate, attempt: Attempt, no: Denied | None = None) -> C
         except Deferred as deferred:
             no = Denied(deferred.reason, deferred.detail, Outcome.FAILED)
     with gate.workspace.read() as ledger:
-        (standing,) = gate.control.standing_nos(ledger, [request])
+        (standing,) = gate.control.blocked_reasons(ledger, [request])
     if standing and (no is None or standing.reason == "withdrawn"):
         no = standing
     token, site = gate.policy.identities[request.identity].token, attempt.site

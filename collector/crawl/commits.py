@@ -16,15 +16,15 @@ from collector.crawl.planning import Planner
 from collector.crawl.wire.connection import MOST_HEAD_BYTES
 from collector.errors import LeaseLost
 from collector.ledger.events import LateOutcome, RenderStarted, Reply
-from collector.model import SERVED, Outcome, Role
 from collector.policy import budgets
 from collector.policy.budgets import Usage
 from collector.policy.outcomes import StandingRefusal, presented_as, refusal_names, ruled_out_by
 from collector.policy.pace import MARGIN
 from collector.policy.rule_files import closes_site
+from collector.values import SERVED, Outcome, Role
 from collector.workspace import origins, traffic, withdrawals
 from collector.workspace.jobs import Job
-from collector.workspace.ledger import Ledger, Transaction
+from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.traffic import WHOLE_JOB, Flight, Traffic
 
 LEAD_SECONDS = 0.25  # a permit is given this far ahead, so that the commit takes no time from the pace
@@ -47,7 +47,7 @@ class TrafficControl:
             lambda: Traffic.of(transaction, self._job, {*hosts, *paces}),
             lambda: traffic.open_flights(transaction, set(hosts)),
             lambda: origins.still_held(transaction, {request.lease for request in requests if request.lease}),
-            lambda: self.standing_nos(transaction, requests),
+            lambda: self.blocked_reasons(transaction, requests),
         )
         for pace in state.pace.values():
             pace.correct_clock(now)
@@ -75,7 +75,7 @@ class TrafficControl:
         traffic.open_requests(transaction, flights[already_open:])
         return obstacles
 
-    def standing_nos(self, ledger: Ledger, requests: list[CrawlRequest]) -> list[Denied | None]:
+    def blocked_reasons(self, ledger: Snapshot, requests: list[CrawlRequest]) -> list[Denied | None]:
         """For each request, the withdrawal or earlier refusal that rules it out."""
         withdrawn, refusals = ledger.together(
             lambda: withdrawals.withdrawn(ledger),
@@ -127,7 +127,7 @@ class TrafficControl:
     def _usages(self, state: Traffic, host: str) -> tuple[Usage, Usage]:
         return state.usage[self._job, WHOLE_JOB], state.usage[self._job, host]
 
-    def _refusals(self, ledger: Ledger, pages: Collection[str]) -> dict[str, list[StandingRefusal]]:
+    def _refusals(self, ledger: Snapshot, pages: Collection[str]) -> dict[str, list[StandingRefusal]]:
         return traffic.standing_refusals(ledger, {url: refusal_names(self._policy, [url]) for url in pages})
 
     def _spent(self, request: CrawlRequest, state: Traffic, host: str) -> Denied | Deferred | None:
@@ -193,7 +193,7 @@ class TrafficControl:
         traffic.close_requests(transaction, [attempt.reply.id for attempt in attempts])
 
     def _note_page(
-        self, ledger: Ledger, attempt: Attempt, usage: Usage, walls: dict[str, list[StandingRefusal]]
+        self, ledger: Snapshot, attempt: Attempt, usage: Usage, walls: dict[str, list[StandingRefusal]]
     ) -> list[tuple[str, str, str]]:
         """Keep the host's streaks and the page's refusals. Gives those that are to be lifted."""
         reply, identity = attempt.reply, self._policy.identities[attempt.reply.identity]
@@ -214,7 +214,7 @@ class TrafficControl:
             usage.note_redirect(reply.identity, reply.url, reply.location, to_wall=to_wall)
         return []
 
-    def _note_robots(self, ledger: Ledger, attempt: Attempt) -> None:
+    def _note_robots(self, ledger: Snapshot, attempt: Attempt) -> None:
         reply, identity = attempt.reply, self._policy.identities[attempt.reply.identity]
         closes, url = closes_site(reply.status, reply.refusal, reply.reason), attempt.request.first_url
         if closes and not identity.borrowed:

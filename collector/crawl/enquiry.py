@@ -11,9 +11,9 @@ from collector.crawl.attempt import Attempt, CrawlRequest, Deferred
 from collector.crawl.gate import Gate
 from collector.errors import UnreadablePage
 from collector.ledger.events import Answer, Conclusion
-from collector.model import SERVED, Document, Head, Role
-from collector.page.personal.links import masked_link
 from collector.page.sitemap import Sitemap, read_sitemap
+from collector.privacy.links import masked_link
+from collector.values import SERVED, Document, Head, Role
 from collector.workspace.captures import last_served, seal
 from collector.workspace.sealed import read_capture
 

@@ -22,13 +22,13 @@ from collector.crawl.wire.client import Client
 from collector.crawl.wire.deadline import WRITE_SECONDS
 from collector.crawl.wire.exchange import Exchange, Failure, Request
 from collector.ledger.events import Conclusion, Denial, Intent, new_id
-from collector.model import Headers, Role
 from collector.policy.cookies import cookie_header
 from collector.policy.declared import Policy
 from collector.policy.outcomes import EDITION
 from collector.policy.pace import MARGIN, retry_after
 from collector.policy.subrequests import unwanted_types
 from collector.tasks import wait
+from collector.values import Headers, Role
 from collector.workspace import traffic
 from collector.workspace.core import Workspace
 from collector.workspace.frontier import Update

@@ -14,14 +14,14 @@ from collector import clock, urls
 from collector.crawl.planning import Planner, row_key
 from collector.crawl.screening import JobScope
 from collector.ledger.events import Denial, Reply, SeedHosts, new_id
-from collector.model import OnProgress, Outcome, Progress, Role, Seed
 from collector.policy.outcomes import StandingRefusal, presented_as, refusal_names
-from collector.policy.traps import MOST_REDIRECTS
+from collector.urls.traps import MOST_REDIRECTS
+from collector.values import OnProgress, Outcome, Progress, Role, Seed
 from collector.workspace import frontier, origins, traffic
 from collector.workspace.core import Workspace
 from collector.workspace.frontier import NewRow, QueueRow, Rank, State, Update
 from collector.workspace.jobs import Job
-from collector.workspace.ledger import Ledger, Transaction
+from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.origins import Lease
 
 SEEDS_AT_A_TIME = 4096
@@ -99,7 +99,7 @@ def _pass_refusals_back(workspace: Workspace, job: Job) -> None:
                 traffic.add_refusal(transaction, refusal_names(job.policy, [url]), refusal)
 
 
-def _led_to_refusal(ledger: Ledger, job: Job) -> Iterator[tuple[str, StandingRefusal]]:
+def _led_to_refusal(ledger: Snapshot, job: Job) -> Iterator[tuple[str, StandingRefusal]]:
     """The pages that count as not refused, although their redirect's target was."""
     if not frontier.has_refusals(ledger, job.id):
         return

@@ -21,11 +21,12 @@ from collector import clock, urls
 from collector.crawl.attempt import Attempt, CrawlRequest, Leads, worth_retrying
 from collector.crawl.screening import JobScope
 from collector.ledger.events import Conclusion, LeftOut, LinksLeftOut, Reply
-from collector.model import SERVED, Outcome, Role, Seed
-from collector.page.personal.links import masked_link
 from collector.page.sitemap import is_named_sitemap
-from collector.policy import reasons, traps
-from collector.policy.link_kinds import PageLinks
+from collector.policy import reasons
+from collector.privacy.links import masked_link
+from collector.urls import traps
+from collector.urls.link_kinds import PageLinks
+from collector.values import SERVED, Outcome, Role, Seed
 from collector.workspace import frontier, origins, traffic
 from collector.workspace.core import Workspace
 from collector.workspace.frontier import NewRow, QueueRow, Rank, State, Target, Update

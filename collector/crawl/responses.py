@@ -15,10 +15,7 @@ from collector.crawl.attempt import Attempt, CrawlRequest, Leads, Rendered
 from collector.crawl.wire.exchange import Exchange
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Reply, request_fields
-from collector.model import SERVED, Head, Outcome, Role, Signal
-from collector.page.personal.links import masked_link
 from collector.page.sitemap import is_named_sitemap
-from collector.policy import traps
 from collector.policy.cookies import Hop
 from collector.policy.declared import Policy
 from collector.policy.outcomes import is_from_proxy, judge_answer
@@ -26,11 +23,14 @@ from collector.policy.pace import retry_after
 from collector.policy.refusals import find_refusal
 from collector.policy.signals import linked_rsl, response_signals
 from collector.policy.use import judge_use
+from collector.privacy.links import masked_link
+from collector.urls import traps
+from collector.values import SERVED, Head, Outcome, Role, Signal
 from collector.workspace.captures import ORIGINAL_DAMAGED, seal
 from collector.workspace.core import Workspace
 from collector.workspace.inspection import (
     Inspection,
-    Look,
+    InspectOptions,
     inspect,
     inspect_dom,
     inspect_message,
@@ -162,8 +162,8 @@ class ResponseReader:
             original = ledger.find(Reply, reply.same_as) if reply.same_as else None
             return original or reply, seal(self._workspace, ledger, reply).open()
 
-    def _look(self, request: CrawlRequest) -> Look:
-        return Look(
+    def _look(self, request: CrawlRequest) -> InspectOptions:
+        return InspectOptions(
             url=request.url,
             role=request.role,
             limit=request.body_limit(self._policy),

@@ -16,12 +16,12 @@ from collector import urls
 from collector.crawl.attempt import Attempt, CrawlRequest, Denied
 from collector.crawl.site_rules import RuleReader, SiteFiles
 from collector.crawl.wire.resolver import SystemResolver
-from collector.model import Outcome, Role
-from collector.page.personal.links import masked_link
-from collector.policy import traps
 from collector.policy.links import LinkChoice
 from collector.policy.scope import ScopeList, is_permitted
 from collector.policy.use import judge_use
+from collector.privacy.links import masked_link
+from collector.urls import traps
+from collector.values import Outcome, Role
 from collector.workspace import origins
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job

@@ -13,13 +13,13 @@ from weakref import WeakValueDictionary
 from collector import clock, urls
 from collector.crawl.attempt import CrawlRequest
 from collector.ledger.events import Conclusion, Denial
-from collector.model import Role, RuleFile
 from collector.policy import rule_files
 from collector.policy.pace import CLOCK_STEP_SECONDS
 from collector.policy.site import SiteRules
+from collector.values import Role, RuleFile
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.rules import last_attempt, load_rule_file
 
 FRESH_SECONDS = 24 * 3600 - 900  # RFC 9309 allows 24 hours; the rest is for the wait before sending
@@ -108,6 +108,6 @@ def _is_fresh(read_at: float) -> bool:
     return -CLOCK_STEP_SECONDS <= clock.now() - read_at <= FRESH_SECONDS
 
 
-def _chain(ledger: Ledger, hop: Conclusion) -> tuple[str, ...]:
+def _chain(ledger: Snapshot, hop: Conclusion) -> tuple[str, ...]:
     before = ledger.find(Conclusion, hop.parent) if hop.parent else None
     return () if before is None else (*_chain(ledger, before), before.url)

@@ -13,8 +13,8 @@ from collector.crawl.gate import Gate
 from collector.crawl.site_rules import SiteFiles
 from collector.errors import DamagedEvidence, LeaseLost, UnreadablePage
 from collector.ledger.events import Conclusion, Denial, Reply
-from collector.model import SERVED, Outcome, Role
 from collector.tasks import together
+from collector.values import SERVED, Outcome, Role
 from collector.workspace import frontier, origins
 from collector.workspace.captures import last_served
 from collector.workspace.frontier import QueueRow, Rank, State, Update

@@ -12,12 +12,12 @@ from collector.dataset.source import JobSelection
 from collector.dataset.words import runs_of, words_of
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer
-from collector.model import Json
 from collector.page.parse import Parsed
+from collector.values import Json
 from collector.workspace import spans
 from collector.workspace.captures import page_name, seal
 from collector.workspace.core import Workspace
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.records import SAME_TEXT, find_record
 
 _HEAD_BYTES = 200_000
@@ -28,7 +28,7 @@ _IN_HEADER = re.compile(r"""<([^<>]*)>[^<>]*;\s*rel=["']?canonical\b""", re.IGNO
 
 
 def aliases(
-    workspace: Workspace, ledger: Ledger, source: JobSelection, rows: Sequence[Candidate]
+    workspace: Workspace, ledger: Snapshot, source: JobSelection, rows: Sequence[Candidate]
 ) -> Iterator[tuple[int, int]]:
     """The number of each row that is another address of a page, and of the row that stands for that page.
 
@@ -54,7 +54,7 @@ def aliases(
                     yield number, original
 
 
-def _canonical(workspace: Workspace, ledger: Ledger, request: str) -> str | None:
+def _canonical(workspace: Workspace, ledger: Snapshot, request: str) -> str | None:
     answer = ledger.find(Answer, request)
     if answer is None or not (answer.stored and spans.find(ledger, answer.stored[0].id)):
         return None

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from collector.config.schema_kinds import choices_of, kind_of
-from collector.model import Json, Schema
-from collector.page.personal.masking import PLACEHOLDER
+from collector.privacy.masking import PLACEHOLDER
+from collector.values import Json, Schema
 
 CAPTURE_TIME = "utc-seconds"
 _PLACEHOLDER_AS_LINK = re.compile(rf"(?:{PLACEHOLDER})(?=\()")  # Markdown would take it for one

@@ -29,15 +29,15 @@ from collector.dataset.words import SENTENCE_END, words_of
 from collector.errors import DamagedEvidence
 from collector.ledger.events import Answer, Withdrawn
 from collector.ledger.records import Record
-from collector.model import SERVED, Json, OnProgress, Role, leaves
 from collector.page.read import read_page
 from collector.policy.declared import Limits
 from collector.policy.scope import SiteList
+from collector.values import SERVED, Json, OnProgress, Role, leaves
 from collector.workspace import private_lists
 from collector.workspace.captures import page_name
 from collector.workspace.core import Workspace
 from collector.workspace.hiding import hidden
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.sealed import SealedCapture
 from collector.workspace.withdrawals import withdrawn
 
@@ -71,7 +71,7 @@ class _Text:
 class Redaction:
     """Takes out each line of a value that holds a withdrawn passage."""
 
-    def __init__(self, workspace: Workspace, ledger: Ledger, *, many_a_page: bool = False) -> None:
+    def __init__(self, workspace: Workspace, ledger: Snapshot, *, many_a_page: bool = False) -> None:
         """Where a withdrawal's hashes are not on file, they are taken from what is left of its pages."""
         kept, entries = _kept_passages(workspace), [each.entry for each in ledger.stream(Withdrawn)]
         found = [kept[entry] for entry in entries if entry in kept]
@@ -166,7 +166,7 @@ def copies_of_withdrawn(workspace: Workspace, report: OnProgress) -> list[str]:
 
 
 def find_copies(
-    workspace: Workspace, ledger: Ledger, entries: Sequence[str], report: OnProgress
+    workspace: Workspace, ledger: Snapshot, entries: Sequence[str], report: OnProgress
 ) -> tuple[list[Passages], list[str]]:
     """Each entry's passages, and the other pages that hold any."""
     covered, gone, kept = SiteList(entries), withdrawn(ledger), _kept_passages(workspace)
@@ -228,14 +228,14 @@ def _search(
 
 
 def _texts(
-    workspace: Workspace, ledger: Ledger, captures: list[Answer], report: OnProgress
+    workspace: Workspace, ledger: Snapshot, captures: list[Answer], report: OnProgress
 ) -> Iterator[_Text]:
     """As archived, because a later schema may take what this one left. Failing that, as extracted."""
     for capture, text in read_captures(workspace, ledger, captures, _read, "Looking for copies", report):
         yield text or _as_extracted(ledger, capture)
 
 
-def _as_extracted(ledger: Ledger, capture: Answer) -> _Text:
+def _as_extracted(ledger: Snapshot, capture: Answer) -> _Text:
     records = every_record_of(ledger, capture.id)
     values = (value for record in records for _, value in leaves(record.data) if isinstance(value, str))
     lines = [line for value in values for line in value.split("\n")]

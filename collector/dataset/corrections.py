@@ -12,10 +12,10 @@ from collector.dataset.rows import digest
 from collector.errors import DamagedEvidence
 from collector.ledger.events import Corrected
 from collector.ledger.records import Record
-from collector.model import Json
+from collector.values import Json
 from collector.workspace import private_lists
 from collector.workspace.core import Workspace
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.private_lists import CORRECTIONS
 from collector.workspace.withdrawals import erased_requests
 
@@ -30,7 +30,7 @@ class _StoredCorrection(msgspec.Struct, frozen=True):
 class Corrections:
     """A correction is of one value on one body, so it outlives a replay that finds the same wrong value."""
 
-    def __init__(self, workspace: Workspace, ledger: Ledger) -> None:
+    def __init__(self, workspace: Workspace, ledger: Snapshot) -> None:
         self._workspace = workspace
         erased = erased_requests(ledger)
         latest = {event.id: event for event in ledger.stream(Corrected)}

@@ -9,9 +9,9 @@ from typing import TextIO
 
 from collector.dataset.columns import Column
 from collector.dataset.rows import REDACTED, DatasetRow
-from collector.model import Json
-from collector.page.personal.masking import KEY, Detail
+from collector.privacy.masking import KEY, Detail
 from collector.text import printable, spreadsheet_cell
+from collector.values import Json
 
 GATES = ("records", "rights", "personal-details", "filters", "duplicates", "splits")
 DROPPED, MASKED = "dropped.csv", "masked.csv"

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from collector.dataset.rights import WITHDRAWN
 from collector.dataset.rows import site_of
 from collector.dataset.source import JobRecords, JobSelection
-from collector.ledger.events import Answer, Conclusion, PageExtracted, Spared
-from collector.model import SERVED, Outcome, Role
+from collector.ledger.events import Answer, Conclusion, NotRefetched, PageExtracted
 from collector.policy import reasons
+from collector.values import SERVED, Outcome, Role
 from collector.workspace import frontier
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.people import WithdrawnPeople
 from collector.workspace.withdrawals import erased_requests, withdrawn
 
@@ -37,7 +37,7 @@ class Coverage:
     never_reached: int  # beyond a budget, or left when the job stopped
 
 
-def coverage(ledger: Ledger, source: JobSelection, people: WithdrawnPeople) -> Coverage:
+def coverage(ledger: Snapshot, source: JobSelection, people: WithdrawnPeople) -> Coverage:
     sites: dict[str, SiteCoverage] = defaultdict(SiteCoverage)
     hidden, withdrawn_pages, never_reached = withdrawn(ledger), 0, 0
     for part in source.parts:
@@ -57,7 +57,7 @@ def coverage(ledger: Ledger, source: JobSelection, people: WithdrawnPeople) -> C
     return Coverage(dict(sorted(sites.items())), withdrawn_pages, never_reached)
 
 
-def _endings(ledger: Ledger, part: JobRecords) -> dict[tuple[str, str], tuple[str, str]]:
+def _endings(ledger: Snapshot, part: JobRecords) -> dict[tuple[str, str], tuple[str, str]]:
     """By URL and identity: a field of `SiteCoverage`, and the reason."""
     names = {"extracted": "extracted", "restricted": "said_no", "failed": "failed", "skipped": "left_out"}
     read = {
@@ -77,7 +77,7 @@ def _endings(ledger: Ledger, part: JobRecords) -> dict[tuple[str, str], tuple[st
             if event.attempt:  # the attempts that failed were logged without the page's route
                 endings.pop(key, None)
             endings[event.page_url, event.identity] = read.get(event.id, ("left_out", "not-extracted"))
-        elif isinstance(event, Spared):
+        elif isinstance(event, NotRefetched):
             endings[key] = read.get(event.capture, ("left_out", "not-extracted"))
         else:
             endings[key] = _unserved(event)

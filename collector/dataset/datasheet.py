@@ -16,11 +16,11 @@ from collector.dataset.release import Release, Review
 from collector.dataset.review.statistics import accuracy_table, agreement_lines, sample_line
 from collector.dataset.source import JobRecords
 from collector.ledger.events import Accuracy, WeightedAccuracy
-from collector.model import Json
-from collector.page.personal.masking import mask
-from collector.page.personal.urls import with_shown_urls
 from collector.policy.declared import Policy
+from collector.privacy.masking import mask
+from collector.privacy.urls import with_shown_urls
 from collector.text import counted, without_path
+from collector.values import Json
 
 _QUESTIONS = ("population", "task", "legal basis", "ethics approval", "licence", "creator", "url")
 _UNANSWERED = "*Unanswered.*"

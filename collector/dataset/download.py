@@ -18,8 +18,8 @@ from collector.dataset.source import find_source, schema_with_hash
 from collector.errors import CollectorError, UsageError
 from collector.ledger.events import Exported, ExportHolds, ExtractionStarted
 from collector.ledger.records import Record
-from collector.model import Json
 from collector.text import CELL_UNITS, csv_lines, printable, spreadsheet_cell, value_cells
+from collector.values import Json
 from collector.workspace import records
 from collector.workspace.checkpoints import sign_checkpoint
 from collector.workspace.core import Workspace

@@ -30,7 +30,7 @@ from collector.dataset.files import (
 )
 from collector.dataset.filters import RowFilter
 from collector.dataset.formats import FORMATS, Written, chosen_formats, json_line
-from collector.dataset.labels.release import ReleasedLabels
+from collector.dataset.label_columns import ReleasedLabels
 from collector.dataset.leakage import SharedPassages, check_for_leakage
 from collector.dataset.metadata import croissant
 from collector.dataset.names import NameMasking, name_finder
@@ -44,7 +44,7 @@ from collector.dataset.splits import Splitter
 from collector.dataset.terms import terms_of
 from collector.errors import CollectorError, UsageError
 from collector.ledger.events import Exported, new_id
-from collector.model import Json, OnProgress, Progress
+from collector.values import Json, OnProgress, Progress
 from collector.workspace import private_lists
 from collector.workspace.captures import PolicyBook
 from collector.workspace.checkpoints import sign_checkpoint

@@ -30,9 +30,9 @@ class _EarlierManifest(msgspec.Struct):
 @contextmanager
 def taking_turn(workspace: Workspace) -> Iterator[None]:
     """Exports, reviews and erasures take turns, so that none writes out what another is erasing."""
-    if workspace.is_held(_LOCK):
+    if workspace.is_locked(_LOCK):
         raise CollectorError("an export, review or erasure is running in another process: wait for it to end")
-    with workspace.hold(_LOCK):
+    with workspace.lock(_LOCK):
         yield
 
 

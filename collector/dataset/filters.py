@@ -9,9 +9,9 @@ from pathlib import Path
 from collector.config.seed_lines import Row, numbered, table_rows
 from collector.config.text_file import read_decoded
 from collector.dataset.columns import Column
-from collector.dataset.labels.where import RowTest
 from collector.dataset.options import ExportOptions
 from collector.dataset.rows import DatasetRow
+from collector.dataset.where import RowTest
 from collector.dataset.words import check_languages, runs_of, words_of
 from collector.errors import ConfigError, UsageError
 

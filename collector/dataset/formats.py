@@ -20,8 +20,8 @@ from collector.dataset.markdown import front_matter, paragraphs, plain, table
 from collector.dataset.options import ExportOptions
 from collector.dataset.rows import DatasetRow, digest, read_rows
 from collector.errors import MissingExtra, UsageError
-from collector.model import Json
 from collector.text import CELL_UNITS, as_text, csv_lines, printable, spreadsheet_cell, value_cells
+from collector.values import Json
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -6,8 +6,8 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from collector.model import Json
 from collector.text import printable
+from collector.values import Json
 
 MOST_ROWS = 50
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|#(?=#*$)")

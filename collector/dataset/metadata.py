@@ -10,7 +10,7 @@ from collector.dataset.columns import CAPTURE_TIME, Column
 from collector.dataset.formats import FORMATS
 from collector.dataset.release import Release
 from collector.dataset.rights import UNKNOWN
-from collector.model import Json
+from collector.values import Json
 
 _TYPES = {"string": "string", "number": "float64", "integer": "int64", "boolean": "bool"}
 # Its JSON reader takes these for times, and would turn them back into strings with another spelling.

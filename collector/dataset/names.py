@@ -15,12 +15,12 @@ from collector.dataset.rows import DatasetRow, Quote
 from collector.dataset.source import JobSelection
 from collector.dataset.words import check_languages
 from collector.errors import UnreadablePage, UsageError
-from collector.model import OnProgress, Progress
-from collector.models.pretrained.bert import in_workers
-from collector.models.pretrained.languages import UNREAD_LANGUAGE
-from collector.models.pretrained.names import FoundNames, NameFinder
-from collector.page.personal.masking import Detail, replace_details
+from collector.llm.pretrained.bert import in_workers
+from collector.llm.pretrained.languages import UNREAD_LANGUAGE
+from collector.llm.pretrained.names import FoundNames, NameFinder
+from collector.privacy.masking import Detail, replace_details
 from collector.tasks import wait
+from collector.values import OnProgress, Progress
 from collector.workspace.workers import Workers
 
 _PATH = re.compile(r"(https?://[^\s/?#]+|(?<!\S)(?=/))[/?#]\S*[^\s.,;:)`]")

@@ -16,18 +16,18 @@ from collector.dataset.reading import read_captures
 from collector.dataset.source import JobSelection
 from collector.ledger.events import Answer
 from collector.ledger.records import Record
-from collector.model import Json, OnProgress, People
 from collector.page.parse import Parsed
-from collector.page.people.markup import people_in
-from collector.page.people.matching import Match, NameIndex, NameMatcher, replace_matches
-from collector.page.people.ownership import PSEUDONYM, WITHDRAWN_PERSON
-from collector.page.people.spelling import spellings, words_in
-from collector.page.people.vocabulary import NOBODY
-from collector.page.personal.masking import PLACEHOLDER, Detail
-from collector.page.personal.urls import with_shown_urls
 from collector.policy.declared import Limits
+from collector.privacy.masking import PLACEHOLDER, Detail
+from collector.privacy.people.markup import people_in
+from collector.privacy.people.matching import Match, NameIndex, NameMatcher, replace_matches
+from collector.privacy.people.ownership import PSEUDONYM, WITHDRAWN_PERSON
+from collector.privacy.people.spelling import spellings, words_in
+from collector.privacy.people.vocabulary import NOBODY
+from collector.privacy.urls import with_shown_urls
+from collector.values import Json, OnProgress, People
 from collector.workspace.core import Workspace
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.people import WithdrawnPeople, people_key, pseudonym
 from collector.workspace.records import bodies, decoded
 from collector.workspace.sealed import SealedCapture
@@ -68,7 +68,7 @@ class Pseudonyms:
         self._known: set[tuple[str, str]] = set()
         self._page = lru_cache(maxsize=1)(self._index)
 
-    def gather(self, ledger: Ledger, source: JobSelection, report: OnProgress) -> None:
+    def gather(self, ledger: Snapshot, source: JobSelection, report: OnProgress) -> None:
         workspace, data, unread = self._workspace, self._data, set()
         for part in source.parts:
             for request, body in bodies(ledger, part.extraction.id):

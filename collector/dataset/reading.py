@@ -8,12 +8,12 @@ from typing import TypeVar
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer, PageExtracted
 from collector.ledger.records import Record
-from collector.model import OnProgress, Progress
 from collector.tasks import together, wait
+from collector.values import OnProgress, Progress
 from collector.workspace import spans
 from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.records import records_of
 from collector.workspace.sealed import SealedCapture
 
@@ -25,7 +25,7 @@ _READ_AHEAD = 16 * _AT_A_TIME
 
 def read_captures(
     workspace: Workspace,
-    ledger: Ledger,
+    ledger: Snapshot,
     captures: Sequence[Answer],
     read: Callable[[SealedCapture, str], T],
     stage: str,
@@ -49,6 +49,6 @@ def read_captures(
         yield from wait(together(map(result_of, captures[done : done + _AT_A_TIME])))
 
 
-def every_record_of(ledger: Ledger, request: str) -> list[Record]:
+def every_record_of(ledger: Snapshot, request: str) -> list[Record]:
     made = {page.extraction for page in ledger.about(PageExtracted, request)}
     return [record for extraction in made for record in records_of(ledger, extraction, request)]

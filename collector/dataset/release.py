@@ -13,7 +13,7 @@ from collector.dataset import duplicates, words
 from collector.dataset.columns import Column
 from collector.dataset.counts import ExportCounts, by_size
 from collector.dataset.coverage import Coverage
-from collector.dataset.labels.release import ReleasedLabels
+from collector.dataset.label_columns import ReleasedLabels
 from collector.dataset.names import names_notes
 from collector.dataset.options import ExportOptions
 from collector.dataset.rights import UNKNOWN
@@ -24,13 +24,13 @@ from collector.dataset.splits import SHARED_PARAGRAPH, Splitting
 from collector.dataset.terms import SiteTerms
 from collector.dataset.versions import GONE
 from collector.ledger.events import Reviewed, Sampled
-from collector.model import Json
-from collector.models.pretrained.names import NameFinder
-from collector.page.personal.masking import mask
-from collector.page.personal.urls import with_shown_urls
+from collector.llm.pretrained.names import NameFinder
 from collector.policy.declared import Policy
+from collector.privacy.masking import mask
+from collector.privacy.urls import with_shown_urls
 from collector.text import without_path
-from collector.workspace.ledger import Ledger
+from collector.values import Json
+from collector.workspace.ledger import Snapshot
 
 
 @dataclass(frozen=True)
@@ -235,7 +235,7 @@ class Release:
         }
 
 
-def reviews_of(ledger: Ledger, source: JobSelection) -> list[Review]:
+def reviews_of(ledger: Snapshot, source: JobSelection) -> list[Review]:
     jobs, current = {part.job.id for part in source.parts}, {part.extraction.id for part in source.parts}
     scores = {score.id: score for score in ledger.stream(Reviewed)}
     return [

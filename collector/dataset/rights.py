@@ -13,15 +13,15 @@ from collector import urls
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer, Conclusion, PolicySet, Reply
 from collector.ledger.records import Record
-from collector.model import SERVED, Json, Role, RuleFile, Signal, Tokens, leaves
 from collector.policy.declared import Policy
 from collector.policy.scope import ScopeList
 from collector.policy.site import SiteRules
 from collector.policy.use import judge_use
+from collector.values import SERVED, Json, Role, RuleFile, Signal, Tokens, leaves
 from collector.workspace.captures import PolicyBook, seal, seen_at
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import stored_policy
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.records import records_of, resources_of
 from collector.workspace.rules import RuleBook, load_rule_file
 from collector.workspace.withdrawals import erased_requests, withdrawn, withdrawn_records
@@ -61,7 +61,7 @@ class Forbidden:
 class Rights:
     """Under the export's `policy`. With none, under each job's latest and for each capture's purpose."""
 
-    def __init__(self, workspace: Workspace, ledger: Ledger, policy: Policy | None = None) -> None:
+    def __init__(self, workspace: Workspace, ledger: Snapshot, policy: Policy | None = None) -> None:
         self._workspace, self._ledger, self._policy = workspace, ledger, policy
         self._withdrawn, self._erased = withdrawn(ledger), erased_requests(ledger)
         self._of_withdrawn_people = withdrawn_records(ledger)
@@ -232,7 +232,7 @@ def _borrowed_token(policy: Policy | None, identity: str) -> str | None:
 class LastSeen:
     """An attempt that could not read a file does not replace what the file said before."""
 
-    def __init__(self, workspace: Workspace, ledger: Ledger, policies: PolicyBook) -> None:
+    def __init__(self, workspace: Workspace, ledger: Snapshot, policies: PolicyBook) -> None:
         self._workspace, self._ledger, self._policies = workspace, ledger, policies
         self._applied: dict[str, Policy] = {}  # a policy cannot be a cache's key, so its hash is
         self._remembered = lru_cache(_REMEMBER_SITES)(self._rules)

@@ -7,19 +7,19 @@ from collections.abc import Mapping
 
 from collector.dataset.columns import Column, data_column
 from collector.dataset.copies import Redaction
-from collector.dataset.labels.release import RowLabels
+from collector.dataset.label_columns import RowLabels
 from collector.dataset.pseudonyms import Pseudonyms
 from collector.dataset.rights import Granted, top_field
 from collector.dataset.rows import CORRECTED, NEEDS_SCRIPTS, REDACTED, SHORT_FIELD, DatasetRow, Quote, site_of
 from collector.dataset.source import JobSelection
 from collector.ledger.records import Record
-from collector.model import Json, OnProgress
-from collector.page.personal.masking import KEY_FLAG, Detail
-from collector.page.personal.urls import shown_url
-from collector.page.personal.values import Masker
+from collector.privacy.masking import KEY_FLAG, Detail
+from collector.privacy.urls import shown_url
+from collector.privacy.values import Masker
 from collector.urls import without_session
+from collector.values import Json, OnProgress
 from collector.workspace.core import Workspace
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.people import withdrawn_people
 
 
@@ -27,7 +27,7 @@ class RowMaker:
     def __init__(
         self,
         workspace: Workspace,
-        ledger: Ledger,
+        ledger: Snapshot,
         source: JobSelection,
         *,
         keep_personal: bool = False,

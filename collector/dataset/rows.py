@@ -16,8 +16,8 @@ from collector.dataset.rights import UNKNOWN
 from collector.dataset.words import check_languages
 from collector.errors import UsageError
 from collector.ledger.records import Label, Record
-from collector.model import Json
-from collector.page.personal.masking import mask
+from collector.privacy.masking import mask
+from collector.values import Json
 
 SPLITS = ("train", "validation", "test")
 CORRECTED = "corrected"

@@ -12,7 +12,7 @@ from collector.dataset.corrections import Corrections
 from collector.dataset.counts import ExportCounts
 from collector.dataset.duplicates import signature
 from collector.dataset.filters import RowFilter
-from collector.dataset.labels.identity_terms import identity_terms
+from collector.dataset.identity_terms import identity_terms
 from collector.dataset.leakage import passages_of
 from collector.dataset.names import NameMasking, without_paths
 from collector.dataset.options import ExportOptions
@@ -31,12 +31,12 @@ from collector.dataset.source import JobSelection
 from collector.dataset.versions import GONE, SUPERSEDED, Versions
 from collector.dataset.words import languages_of, words_of
 from collector.ledger.records import Record
-from collector.model import Json, OnProgress, Progress
-from collector.page.personal.masking import KEY, KEY_FLAG, mask
-from collector.page.personal.urls import shown_url, with_shown_urls
+from collector.privacy.masking import KEY, KEY_FLAG, mask
+from collector.privacy.urls import shown_url, with_shown_urls
+from collector.values import Json, OnProgress, Progress
 from collector.workspace.captures import page_name
 from collector.workspace.core import Workspace
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 
 _BATCH = 200
 
@@ -45,7 +45,7 @@ class Screening:
     def __init__(
         self,
         workspace: Workspace,
-        ledger: Ledger,
+        ledger: Snapshot,
         source: JobSelection,
         options: ExportOptions,
         counts: ExportCounts,

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from collector.dataset.counts import by_size
 from collector.dataset.markdown import tallied
-from collector.model import Json
-from collector.page.personal.sensitive import find_sensitive
 from collector.policy.declared import Policy
+from collector.privacy.sensitive import find_sensitive
+from collector.values import Json
 
 SENSITIVE, LIST = "sensitive", "sensitive.csv"
 _METHOD = (

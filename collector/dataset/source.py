@@ -11,13 +11,13 @@ import msgspec
 from collector.errors import CollectorError, DamagedEvidence, UsageError
 from collector.ledger.events import ExtractionSet, ExtractionStarted, GoalSet
 from collector.ledger.records import Record
-from collector.model import Schema
 from collector.policy.declared import Policy
+from collector.values import Schema
 from collector.workspace.core import Workspace
+from collector.workspace.job_status import Gap, standing
 from collector.workspace.jobs import Job, find_job, list_jobs
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.records import count_records, current_extraction, pages_of
-from collector.workspace.standing import Shortfall, standing
 
 ALL_JOBS = "all"
 
@@ -30,7 +30,7 @@ class JobRecords:
     shortfall: str | None  # why its records are not those of all its pages
     goal: GoalSet | None  # if a model chose its pages
 
-    def records(self, ledger: Ledger) -> Iterator[Record]:
+    def records(self, ledger: Snapshot) -> Iterator[Record]:
         return chain.from_iterable(pages_of(ledger, self.extraction.id))
 
 
@@ -42,7 +42,7 @@ class JobSelection:
     left_out: tuple[str, ...] = ()  # a sentence on each job that `all` meant, but that has no records
     unextracted: tuple[str, ...] = ()  # the jobs that `all` passes over, as they were only to collect
 
-    def records(self, ledger: Ledger) -> Iterator[Record]:
+    def records(self, ledger: Snapshot) -> Iterator[Record]:
         return chain.from_iterable(part.records(ledger) for part in self.parts)
 
     def with_notes(self, masked: Callable[[str], str]) -> JobSelection:
@@ -57,7 +57,7 @@ class JobSelection:
         )
         return replace(self, parts=tuple(parts), left_out=tuple(map(masked, self.left_out)))
 
-    def size(self, ledger: Ledger) -> int:
+    def size(self, ledger: Snapshot) -> int:
         return sum(n.records for part in self.parts for n in count_records(ledger, part.extraction))
 
 
@@ -87,14 +87,14 @@ def find_source(
     return JobSelection(parts, schema, meant, tuple(left_out), tuple(unextracted))
 
 
-def schema_with_hash(ledger: Ledger, job: str, sha256: str) -> Schema:
+def schema_with_hash(ledger: Snapshot, job: str, sha256: str) -> Schema:
     for stored in ledger.stream(ExtractionSet, job):
         if (schema := msgspec.convert(stored.settings["schema"], Schema)).sha256 == sha256:
             return schema
     raise DamagedEvidence(f"the ledger lacks the schema that job {job} was extracted with")
 
 
-def _part(ledger: Ledger, job: Job, policy: Policy) -> JobRecords:
+def _part(ledger: Snapshot, job: Job, policy: Policy) -> JobRecords:
     if job.state == "running":
         raise CollectorError(f"job {job.id} is still running")
     if (made := current_extraction(ledger, job.id)) is None:
@@ -105,6 +105,6 @@ def _part(ledger: Ledger, job: Job, policy: Policy) -> JobRecords:
     return JobRecords(job, made, policy, how + _why(lacks) if lacks else None, ledger.latest(GoalSet, job.id))
 
 
-def _why(lacks: tuple[Shortfall, ...]) -> str:
+def _why(lacks: tuple[Gap, ...]) -> str:
     advice = " ".join(dict.fromkeys(filter(None, (each.advice() for each in lacks))))
     return f": {'; '.join(each.what for each in lacks)}. {advice}".rstrip(". ")

@@ -18,7 +18,7 @@ from collector.dataset.leakage import SharedPassages
 from collector.dataset.rows import LISTING, SPLITS, Candidate, digest
 from collector.errors import UsageError
 from collector.ledger.events import SplitsKept
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 
 GATE = "splits"
 SHARED_PARAGRAPH = "shared-paragraph"
@@ -48,7 +48,7 @@ class Splitting:
 
 
 class Splitter:
-    def __init__(self, ledger: Ledger, by: str, ratios: Sequence[float], seed: int) -> None:
+    def __init__(self, ledger: Snapshot, by: str, ratios: Sequence[float], seed: int) -> None:
         if len(ratios) != len(SPLITS) or not all(0 <= n < math.inf for n in ratios) or not sum(ratios):
             raise UsageError("--split takes the shares of train, validation and test, such as 80/10/10")
         self._shares = {name: round(n / sum(ratios), 9) for name, n in zip(SPLITS, ratios, strict=True) if n}

@@ -9,13 +9,13 @@ from datetime import UTC, datetime
 from collector.dataset.rows import site_of
 from collector.errors import UnreadablePage
 from collector.ledger.events import Answer, Surveyed
-from collector.page.personal.masking import mask
-from collector.page.personal.urls import shown_url, with_shown_urls
 from collector.page.terms import read_clauses
+from collector.privacy.masking import mask
+from collector.privacy.urls import shown_url, with_shown_urls
 from collector.tasks import wait
 from collector.workspace.captures import PolicyBook, seal
 from collector.workspace.core import Workspace
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.sealed import read_capture
 from collector.workspace.surveys import last_surveys
 from collector.workspace.withdrawals import withdrawn
@@ -28,7 +28,7 @@ class SiteTerms:
     clauses: tuple[tuple[str, str], ...] = ()  # each with its page
 
 
-def terms_of(workspace: Workspace, ledger: Ledger, sites: Iterable[str]) -> dict[str, SiteTerms]:
+def terms_of(workspace: Workspace, ledger: Snapshot, sites: Iterable[str]) -> dict[str, SiteTerms]:
     surveys = last_surveys(ledger, site_of)
     return {
         site: _terms(workspace, ledger, surveys[site]) if site in surveys else SiteTerms("not surveyed")
@@ -36,7 +36,7 @@ def terms_of(workspace: Workspace, ledger: Ledger, sites: Iterable[str]) -> dict
     }
 
 
-def _terms(workspace: Workspace, ledger: Ledger, survey: Surveyed) -> SiteTerms:
+def _terms(workspace: Workspace, ledger: Snapshot, survey: Surveyed) -> SiteTerms:
     pages = [_clauses(workspace, ledger, request) for request in survey.terms]
     read = [page for page in pages if page is not None]
     if survey.unread or len(read) < len(pages):
@@ -47,7 +47,7 @@ def _terms(workspace: Workspace, ledger: Ledger, survey: Surveyed) -> SiteTerms:
     return SiteTerms(state, day, tuple(clause for page in read for clause in page))
 
 
-def _clauses(workspace: Workspace, ledger: Ledger, request: str) -> list[tuple[str, str]] | None:
+def _clauses(workspace: Workspace, ledger: Snapshot, request: str) -> list[tuple[str, str]] | None:
     capture = ledger.find(Answer, request)
     if (
         capture is None

@@ -12,7 +12,7 @@ from collector.dataset.source import JobRecords, JobSelection
 from collector.ledger.events import Answer, PageExtracted
 from collector.ledger.records import Record
 from collector.workspace.captures import gone_pages, page_name, seen_at
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.records import records_of
 from collector.workspace.refreshes import Legibility, legibility
 
@@ -37,7 +37,7 @@ class _Sighting(NamedTuple):
 class Versions:
     """A version is a run of captures that gave the same values. Its last record stands for it."""
 
-    def __init__(self, ledger: Ledger, source: JobSelection) -> None:
+    def __init__(self, ledger: Snapshot, source: JobSelection) -> None:
         pages: dict[tuple[str, str], list[_Sighting]] = defaultdict(list)
         for number, part in enumerate(source.parts):
             for capture, failed in _captures(ledger, part):
@@ -67,7 +67,7 @@ class Versions:
         return version is not None and version.superseded is None
 
 
-def _captures(ledger: Ledger, part: JobRecords) -> Iterator[tuple[Answer, bool]]:
+def _captures(ledger: Snapshot, part: JobRecords) -> Iterator[tuple[Answer, bool]]:
     """Those that the job's extraction reached, and whether it failed on each."""
     failed = {
         page.id: page.outcome == "failed"
@@ -82,7 +82,7 @@ def _captures(ledger: Ledger, part: JobRecords) -> Iterator[tuple[Answer, bool]]
             yield earlier, has_failed
 
 
-def _versions(ledger: Ledger, history: list[_Sighting]) -> Iterator[tuple[str, Version]]:
+def _versions(ledger: Snapshot, history: list[_Sighting]) -> Iterator[tuple[str, Version]]:
     standing: dict[str, tuple[list[str], str]] = {}  # by values: the last records, and the first date
     body, told = None, Legibility.NONE
     for seen in history:

@@ -16,14 +16,14 @@ from collector.dataset.copies import Passages, find_copies, keep_passages
 from collector.dataset.files import taking_turn
 from collector.errors import InvalidURL, UsageError
 from collector.ledger.events import Answer, Exported, ExportHolds, Withdrawn, new_id
-from collector.model import SERVED, OnProgress, Role
-from collector.page.personal.urls import shown_url
 from collector.policy.entries import ScopeEntry
 from collector.policy.scope import EXACT, SiteList
+from collector.privacy.urls import shown_url
+from collector.values import SERVED, OnProgress, Role
 from collector.workspace import erasure
 from collector.workspace.core import Workspace
-from collector.workspace.holdings import Holdings, holdings, sharing_a_body
-from collector.workspace.ledger import Ledger
+from collector.workspace.erasure_targets import Holdings, holdings, sharing_a_body
+from collector.workspace.ledger import Snapshot
 from collector.workspace.people import withdrawn_people
 
 Moves = Sequence[tuple[str, str]]  # from one URL to another
@@ -133,13 +133,13 @@ def _entries(workspace: Workspace, target: str, *, erase: bool) -> tuple[str, ..
         return _with_shared_bodies(ledger, entries) if erase else entries
 
 
-def _with_shared_bodies(ledger: Ledger, entries: tuple[str, ...]) -> tuple[str, ...]:
+def _with_shared_bodies(ledger: Snapshot, entries: tuple[str, ...]) -> tuple[str, ...]:
     while others := sharing_a_body(ledger, SiteList(entries)):
         entries += tuple(dict.fromkeys(map(page_entry, others)))  # one stored body serves both
     return entries
 
 
-def _served(ledger: Ledger) -> set[str]:
+def _served(ledger: Snapshot) -> set[str]:
     return {e.url for e in ledger.stream(Answer) if e.role is Role.PAGE and e.outcome in SERVED}
 
 
@@ -160,7 +160,7 @@ def _extent(workspace: Workspace, entries: tuple[str, ...], copies: list[str]) -
         )
 
 
-def exports_holding(ledger: Ledger, requests: Collection[str]) -> tuple[EarlierExport, ...]:
+def exports_holding(ledger: Snapshot, requests: Collection[str]) -> tuple[EarlierExport, ...]:
     pages: Counter[str] = Counter()
     for part in ledger.stream(ExportHolds):
         pages[part.id] += sum(request in requests for request in part.requests)
@@ -195,7 +195,7 @@ def page_entry(url: str) -> str:
     return _authority(url) + urls.comparable(urls.split(url).target) + EXACT
 
 
-def moves_in(ledger: Ledger) -> Moves:
+def moves_in(ledger: Snapshot) -> Moves:
     """Pages' redirects, and those that a script made in a browser."""
     pages = (answer for answer in ledger.stream(Answer) if answer.role is Role.PAGE)
     moves = ((page.url, page.location or (page.rendering and page.rendering.moved_to)) for page in pages)

@@ -16,20 +16,20 @@ from collector.dataset.reading import every_record_of, read_captures
 from collector.dataset.rights import top_field
 from collector.dataset.withdraw import EarlierExport, HeldContent, checked_reason, exports_holding
 from collector.errors import UnreadablePage, UsageError
+from collector.http.codings import decode_body
 from collector.ledger.events import Answer, Erased, PersonWithdrawn, RecordsWithdrawn
-from collector.model import Head, OnProgress, Progress, leaves
 from collector.page.parse import Parsed
-from collector.page.people.ownership import is_their_page, is_theirs
-from collector.page.people.spelling import MOST_WORDS, words_in
-from collector.page.people.vocabulary import NOBODY
-from collector.page.personal.urls import shown_url
 from collector.policy.declared import Limits
 from collector.policy.scope import SiteList
+from collector.privacy.people.ownership import is_their_page, is_theirs
+from collector.privacy.people.spelling import MOST_WORDS, words_in
+from collector.privacy.people.vocabulary import NOBODY
+from collector.privacy.urls import shown_url
+from collector.values import Head, OnProgress, Progress, leaves
 from collector.workspace import erasure
-from collector.workspace.codings import decode_body
 from collector.workspace.core import Workspace
-from collector.workspace.holdings import holdings
-from collector.workspace.ledger import Ledger
+from collector.workspace.erasure_targets import holdings
+from collector.workspace.ledger import Snapshot
 from collector.workspace.people import WithdrawnPeople, people_key, withdrawal_of, withdrawn_people
 from collector.workspace.sealed import SealedCapture
 from collector.workspace.withdrawals import erased_requests, withdrawn, withdrawn_records
@@ -141,7 +141,7 @@ def _checked(name: str) -> str:
 
 
 def _search(
-    workspace: Workspace, ledger: Ledger, person: WithdrawnPeople, report: OnProgress
+    workspace: Workspace, ledger: Snapshot, person: WithdrawnPeople, report: OnProgress
 ) -> _Occurrences:
     found, erased, corrections = _Occurrences(), erased_requests(ledger), Corrections(workspace, ledger)
     every = [answer for answer in ledger.stream(Answer) if answer.id not in erased]
@@ -149,11 +149,11 @@ def _search(
     found.urls = {answer.id: answer.page_url for answer in every}
     kept = [answer for answer in every if answer.stored and answer.body_kept and answer.status]
     holds = partial(_holds, person)
-    for answer, is_held in read_captures(workspace, ledger, kept, holds, "Searching captures", report):
+    for answer, is_locked in read_captures(workspace, ledger, kept, holds, "Searching captures", report):
         if answer.role.is_rule_file:  # a site may answer for a missing one with a page, sidebar and all
-            found.rule_files.update([answer.id] if is_held else ())
-        elif is_held is not False:
-            (found.captures if is_held else found.unread).add(answer.id)
+            found.rule_files.update([answer.id] if is_locked else ())
+        elif is_locked is not False:
+            (found.captures if is_locked else found.unread).add(answer.id)
     person = replace(person, captures=frozenset(found.captures))
     for done, answer in enumerate(answers):
         report(Progress("Searching records", done, len(answers)))

@@ -13,7 +13,7 @@ from collector.extract.claims import Claim, Node
 from collector.extract.fields import Field
 from collector.extract.findings import Found
 from collector.extract.grounding.quotes import QuotableText
-from collector.page.personal.urls import shown_url
+from collector.privacy.urls import shown_url
 
 LINK, IMAGE = "link", "image"
 WEB_ADDRESS = re.compile(r"(?:https?:)?//[^\s<>\"]+")

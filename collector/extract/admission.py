@@ -10,14 +10,14 @@ from collector.errors import UnreadablePage
 from collector.extract.fields import Rule
 from collector.extract.page_work import Result, examine
 from collector.ledger.events import Answer, Missing, PageOutcome, Reply
-from collector.model import SERVED, Head, Markup, People, Role, Signal
 from collector.page.parse import Parsed
-from collector.page.people.ownership import is_their_page
 from collector.policy.declared import Policy
 from collector.policy.use import Permission, judge_use
+from collector.privacy.people.ownership import is_their_page
+from collector.values import SERVED, Head, Markup, People, Role, Signal
 from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.people import withdrawn_people
 from collector.workspace.rules import RuleBook
 from collector.workspace.withdrawals import erased_requests, withdrawn
@@ -119,7 +119,7 @@ class Admission:
         return None
 
 
-def _loaded_by(ledger: Ledger, page: Answer) -> list[Reply]:
+def _loaded_by(ledger: Snapshot, page: Answer) -> list[Reply]:
     """In the order in which the page asked for them."""
     replies = ledger.during(Reply, page.job, page.id)
     loaded = [each for each in replies if each.role is Role.RESOURCE and each.parent == page.id]

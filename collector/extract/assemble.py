@@ -26,9 +26,9 @@ from collector.ledger.records import (
     Rejection,
     Status,
 )
-from collector.model import Json
 from collector.page.blocks import Page
 from collector.page.views import as_markdown, as_text, inline
+from collector.values import Json
 
 # Flags that mean part of the page was not read.
 _LOST_TEXT = {

@@ -10,13 +10,13 @@ from typing import Literal
 
 import msgspec
 
-from collector.ledger.events import Conclusion, ExtractionSet, Spared
+from collector.ledger.events import Conclusion, ExtractionSet, NotRefetched
 from collector.ledger.records import Record
-from collector.model import SERVED, Json, Outcome, Role, Schema
 from collector.policy import reasons
+from collector.values import SERVED, Json, Outcome, Role, Schema
 from collector.workspace.captures import is_gone
 from collector.workspace.core import Workspace
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.people import withdrawn_people
 from collector.workspace.records import (
     current_extraction,
@@ -91,7 +91,7 @@ def changes(workspace: Workspace, job: str) -> Iterator[Change]:
                     yield replace(change, url=show(change.url))
 
 
-def _pages(ledger: Ledger, earlier: str, latest: str) -> Iterator[tuple[list[Record], list[Record]]]:
+def _pages(ledger: Snapshot, earlier: str, latest: str) -> Iterator[tuple[list[Record], list[Record]]]:
     for after in pages_of(ledger, latest):
         yield records_of(ledger, earlier, after[0].request), after
     for before in pages_of(ledger, earlier):
@@ -103,7 +103,7 @@ def _pages(ledger: Ledger, earlier: str, latest: str) -> Iterator[tuple[list[Rec
 class _Comparison:
     """A refresh's pages. One that could not be read is later compared with when it last could."""
 
-    def __init__(self, ledger: Ledger, job: str, latest: str) -> None:
+    def __init__(self, ledger: Snapshot, job: str, latest: str) -> None:
         self._ledger, self._job, self._latest = ledger, job, latest
         self._earlier = {each: current_extraction(ledger, each) for each in earlier_jobs(ledger, job)}
         settings = ledger.latest(ExtractionSet, job)
@@ -154,7 +154,7 @@ class _Comparison:
         for event in reversed(self._ledger.about_urls(Conclusion, [url.partition("#")[0]])):
             made = self._earlier.get(event.job)
             if made and event.identity == identity and event.role is Role.PAGE:
-                request = event.capture if isinstance(event, Spared) else event.id
+                request = event.capture if isinstance(event, NotRefetched) else event.id
                 found = records_of(self._ledger, made.id, request)
                 if legibility(found) > legibility(best) and found[0].url == url:
                     best = found

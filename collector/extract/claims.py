@@ -12,7 +12,7 @@ from itertools import groupby
 
 from collector.extract.findings import Finding, Found
 from collector.extract.grounding.words import fold
-from collector.model import Json
+from collector.values import Json
 
 
 @dataclass(frozen=True, slots=True)

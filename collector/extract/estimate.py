@@ -11,8 +11,8 @@ from collector.extract.admission import Admission, Excluded
 from collector.extract.plan import BYTES_A_TOKEN, Assignment, Plan
 from collector.extract.settings import ExtractionSettings
 from collector.ledger.events import Answer, PageOutcome
-from collector.models.budget import call_key, most_tokens
-from collector.models.messages import CUT_OFF, DONE, TokenUsage
+from collector.llm.budget import call_key, most_tokens
+from collector.llm.messages import CUT_OFF, DONE, TokenUsage
 from collector.policy.declared import Policy
 from collector.workspace import model_calls
 from collector.workspace.core import Workspace

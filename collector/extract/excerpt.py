@@ -12,7 +12,7 @@ from collector.extract.addresses import IMAGE, LINK, WEB_ADDRESS, address_kind, 
 from collector.extract.fields import Field, Rule
 from collector.extract.parts import PromptLine
 from collector.page.blocks import Block, Mark, Metadatum, Page
-from collector.page.personal.urls import shown_url
+from collector.privacy.urls import shown_url
 
 _IN_MENUS = re.compile(
     r"\b(?:menu|nav|footer|header|sidebar|link|categor|kategor|section|topic|tag|breadcrumb|social|contact)"

@@ -12,9 +12,9 @@ from jsonschema.validators import validator_for
 
 from collector.config.schema_kinds import choices_of, kind_of
 from collector.config.schema_selectors import SELECTING_KEYS, is_json_path
-from collector.model import Json, Schema
 from collector.page.locales.quantities import Measure, measure_of
-from collector.policy.url_patterns import UrlPatterns
+from collector.urls.patterns import UrlPatterns
+from collector.values import Json, Schema
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from collector.model import Json
 from collector.page.blocks import Block
+from collector.values import Json
 
 
 @dataclass(frozen=True, slots=True)

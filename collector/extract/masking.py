@@ -13,9 +13,9 @@ from msgspec import structs
 
 from collector.ledger.records import Content, Mention, Minority
 from collector.page.blocks import BETWEEN_CELLS, Block, Mark, Page
-from collector.page.personal.masking import KEY, KEY_FLAG, Detail, replace_details
-from collector.page.personal.urls import shown_url
-from collector.page.personal.values import Masker
+from collector.privacy.masking import KEY, KEY_FLAG, Detail, replace_details
+from collector.privacy.urls import shown_url
+from collector.privacy.values import Masker
 from collector.urls import without_session
 
 Quoted = TypeVar("Quoted", bound=Mention | Minority)

@@ -10,9 +10,9 @@ from collector.errors import DamagedEvidence, UnreadablePage
 from collector.extract.masking import masked_page
 from collector.ledger.events import Answer, PolicySet
 from collector.page.blocks import Page
-from collector.page.personal.urls import shown_url
-from collector.page.personal.values import Masker
 from collector.page.read import CONVERTER, read_page
+from collector.privacy.urls import shown_url
+from collector.privacy.values import Masker
 from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import stored_policy

@@ -17,15 +17,15 @@ from collector.extract.fields import Field, Rule
 from collector.extract.findings import Finding, Found, Row
 from collector.extract.masking import masked_content, masked_page
 from collector.ledger.records import Content
-from collector.model import Head, Markup, People, Schema, Tokens
 from collector.page.blocks import Page
 from collector.page.parse import Parsed
-from collector.page.people.markup import people_in
-from collector.page.personal.values import Masker
 from collector.page.read import CONVERTER
 from collector.policy.declared import Policy
 from collector.policy.signals import response_signals
 from collector.policy.use import judge_use
+from collector.privacy.people.markup import people_in
+from collector.privacy.values import Masker
+from collector.values import Head, Markup, People, Schema, Tokens
 from collector.workspace.sealed import SealedCapture
 
 Result = TypeVar("Result")

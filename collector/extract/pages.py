@@ -19,13 +19,13 @@ from collector.extract.settings import ExtractionSettings
 from collector.extract.with_model import ModelReading
 from collector.ledger.events import Answer, ExtractionStarted, Missing, PageExtracted, PageOutcome
 from collector.ledger.records import Content
-from collector.model import Signal
-from collector.models.calls import ModelCalls
-from collector.page.people.ownership import is_theirs
-from collector.page.personal.masking import mask
-from collector.page.personal.urls import shown_url
+from collector.llm.calls import ModelCalls
 from collector.policy import reasons
 from collector.policy.declared import Policy
+from collector.privacy.masking import mask
+from collector.privacy.people.ownership import is_theirs
+from collector.privacy.urls import shown_url
+from collector.values import Signal
 from collector.workspace.packing import pack_conversion
 from collector.workspace.recorder import Recorder
 from collector.workspace.records import PageResult, keep_pages

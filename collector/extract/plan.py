@@ -12,10 +12,10 @@ from collector.extract.fields import Field, Rule
 from collector.extract.findings import Row
 from collector.extract.parts import PromptPart, split_lines
 from collector.extract.settings import ExtractionSettings
-from collector.model import Json
-from collector.models.choice import Model
-from collector.models.messages import CUT_OFF, TOO_LONG, Prompt
+from collector.llm.choice import Model
+from collector.llm.messages import CUT_OFF, TOO_LONG, Prompt
 from collector.page.blocks import Page
+from collector.values import Json
 
 BYTES_A_TOKEN = 3
 _MOST_REPLY_TOKENS = 8_000

@@ -11,7 +11,7 @@ from collector.extract.claims import Claim
 from collector.extract.excerpt import Needs
 from collector.extract.fields import Field, Rule
 from collector.extract.reply_schema import ROW_NUMBER, ROW_QUOTES, ROWS
-from collector.model import Json
+from collector.values import Json
 
 _TEXTS = {
     "task": """\

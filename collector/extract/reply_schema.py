@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 from collector.extract.fields import Field
 from collector.extract.grounding.answers import listed
-from collector.model import Json
+from collector.values import Json
 
 ROWS = "records"
 ROW_NUMBER = "record_number"

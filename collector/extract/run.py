@@ -21,13 +21,13 @@ from collector.extract.settings import ExtractionSettings
 from collector.extract.summary import ModelUse
 from collector.ledger.events import Answer, ExtractionEnded, ExtractionStarted, PageOutcome, new_id
 from collector.ledger.records import Provenance
-from collector.model import OnProgress, Progress
-from collector.models.calls import CONCURRENCY, ModelCalls, open_budget
-from collector.page.personal.masking import mask
+from collector.llm.calls import CONCURRENCY, ModelCalls, open_budget
 from collector.page.read import CONVERTER
 from collector.policy.declared import Policy
+from collector.privacy.masking import mask
 from collector.tasks import together
 from collector.text import without_path
+from collector.values import OnProgress, Progress
 from collector.workspace.captures import page_captures
 from collector.workspace.core import Workspace
 from collector.workspace.recorder import Recorder, recording
@@ -84,7 +84,7 @@ async def extract_job(
     """Start an extraction if `fresh` or the settings have changed; otherwise finish the job's latest."""
     check_ready(settings)
     report = on_progress or (lambda _: None)
-    with workspace.hold(f"{job}-extraction"):
+    with workspace.lock(f"{job}-extraction"):
         extraction = _begin(workspace, job, settings, fresh=fresh)
         if elsewhere:
             result = await elsewhere(workspace, extraction, report)
@@ -180,7 +180,7 @@ async def _model_calls(
         if model.url:
             yield ModelCalls(budget)
             return
-        from collector.models.batches import BatchedCalls  # it imports the SDK, which is slow
+        from collector.llm.batches import BatchedCalls  # it imports the SDK, which is slow
 
         batched = BatchedCalls(budget)
         await batched.collect_earlier()  # with or without --batch now

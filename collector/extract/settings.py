@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from collector.model import Schema
-from collector.models.choice import Model
+from collector.llm.choice import Model
+from collector.values import Schema
 
 
 class ExtractionSettings(Struct, frozen=True, kw_only=True):

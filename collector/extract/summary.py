@@ -16,11 +16,11 @@ from collector.extract.fields import Field
 from collector.extract.learning.results import LearningUse
 from collector.ledger.events import ExtractionStarted
 from collector.ledger.records import Mention
-from collector.model import Schema
+from collector.values import Schema
 from collector.workspace.core import Workspace
-from collector.workspace.ledger import Ledger
+from collector.workspace.job_status import JobStatus
+from collector.workspace.ledger import Snapshot
 from collector.workspace.records import extractions, outlines, pages_of
-from collector.workspace.standing import Standing
 
 if TYPE_CHECKING:
     from collector.extract.chunks import ChunkResult
@@ -110,7 +110,7 @@ class ExtractionSummary:
 
 
 def summarise(
-    workspace: Workspace, stands: Standing, schema: Schema, result: ChunkResult
+    workspace: Workspace, stands: JobStatus, schema: Schema, result: ChunkResult
 ) -> ExtractionSummary:
     """For the extraction that has just ended, whose records `stands` has counted."""
     from collector.extract.embedded import fillable  # slow to import, and a crawl can do without
@@ -143,7 +143,7 @@ def summarise(
 
 
 def field_fills(
-    ledger: Ledger, extraction: ExtractionStarted, root: Field, needs_model: tuple[str, ...] = ()
+    ledger: Snapshot, extraction: ExtractionStarted, root: Field, needs_model: tuple[str, ...] = ()
 ) -> Iterator[FieldFill]:
     """Counted by path, where `comments` is a record that has any, and `comments[]` each one of them."""
     filled, conflicts, rejected = Counter[str](), Counter[str](), dict[str, Mention]()
@@ -201,7 +201,7 @@ def _as_list(each: str | None) -> str:
     return f"; if that is a list, its items are `{each}[*]`" if may_be_list else ""
 
 
-def _rejected_fields(ledger: Ledger, extraction: ExtractionStarted) -> Iterator[RejectedField]:
+def _rejected_fields(ledger: Snapshot, extraction: ExtractionStarted) -> Iterator[RejectedField]:
     accepted: Counter[str] = Counter()
     rejections: dict[str, Counter[str]] = defaultdict(Counter)
     with closing(pages_of(ledger, extraction.id)) as every_page:

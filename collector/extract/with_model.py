@@ -17,12 +17,12 @@ from collector.extract.plan import Assignment, Plan
 from collector.extract.settings import ExtractionSettings
 from collector.ledger.events import Answer
 from collector.ledger.records import Content
-from collector.model import Json
-from collector.models.budget import Question
-from collector.models.calls import ModelCalls
-from collector.models.messages import DEFERRED, DONE, UNPARSEABLE, ModelReply
+from collector.llm.budget import Question
+from collector.llm.calls import ModelCalls
+from collector.llm.messages import DEFERRED, DONE, UNPARSEABLE, ModelReply
 from collector.page.blocks import Page
 from collector.tasks import together
+from collector.values import Json
 
 _SHORTEST_PROSE = 40  # characters; a model is right to leave a shorter line, such as a credit, out of a body
 _MOST_QUOTES_TRIED = 8

@@ -13,9 +13,9 @@ from collector.extract.learning.examples import Example, read_examples, values_o
 from collector.extract.learning.lessons import learnable
 from collector.extract.learning.results import LearningReport
 from collector.jobs.settings import ExtractionOptions, settings_from, stored_settings
-from collector.model import EMBEDDED, OnProgress, Schema
 from collector.tasks import wait
 from collector.text import counted
+from collector.values import EMBEDDED, OnProgress, Schema
 from collector.workspace import records
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job
@@ -46,7 +46,7 @@ def learn(
         examples += [_with_url(workspace, example) for example in typed]
         teachers.append(counted(len(typed), "example"))
     teaching = Teaching(examples, " and ".join(teachers), amends=corrections)
-    with workspace.hold(job.id) if settings.model else nullcontext():  # one process keeps a job's budget
+    with workspace.lock(job.id) if settings.model else nullcontext():  # one process keeps a job's budget
         made = wait(learn_schema(workspace, job.id, job.policy, settings, teaching, out, report))
     return replace(made, ignored=tuple(ignored))
 

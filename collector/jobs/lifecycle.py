@@ -35,18 +35,18 @@ from collector.ledger.events import (
     Revisit,
     SeedHosts,
 )
-from collector.model import OnProgress, Seed
 from collector.policy.declared import Policy
 from collector.tasks import wait
+from collector.values import OnProgress, Seed
 from collector.workspace import origins, refreshes
 from collector.workspace.agent_account import Account, account
 from collector.workspace.checkpoints import sign_checkpoint, signing_key
 from collector.workspace.core import Workspace
 from collector.workspace.importing import ImportSummary, import_archives
+from collector.workspace.job_status import CrawlSummary, Gap, JobStatus, crawl_summary, standing
 from collector.workspace.jobs import Job, find_job, keep_model_path, new_job_id, policy_set, start_job
 from collector.workspace.ledger import Transaction
 from collector.workspace.people import withdrawn_people
-from collector.workspace.standing import CrawlSummary, Shortfall, Standing, crawl_summary, standing
 from collector.workspace.surveys import seeds_with_clauses
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class Report:
 
     job: str
     complete: bool  # whether the job is now done
-    shortfalls: tuple[Shortfall, ...] = ()  # if not, what it lacks
+    shortfalls: tuple[Gap, ...] = ()  # if not, what it lacks
     crawl: CrawlSummary | None = None
     agent: Account | None = None
     merged_seeds: int = 0
@@ -88,7 +88,7 @@ class Jobs:
     ) -> Report:
         workspace = self._workspace
         self._require_browser(policy, started.identities)
-        with workspace.hold(started.job):
+        with workspace.lock(started.job):
             with workspace.write() as transaction:  # so a bad line in a seed list leaves no job behind
                 job = self._start(transaction, started, policy, settings)
                 merged = crawl.queue_seeds(workspace, transaction, job, seeds, self._report)
@@ -110,7 +110,7 @@ class Jobs:
         in_turn(policy, earlier.identities)
         self._require_browser(policy, earlier.identities)
         started = msgspec.structs.replace(last, job=name, refreshes=earlier.id, asks_for=asks_for)
-        with workspace.hold(started.job):
+        with workspace.lock(started.job):
             with workspace.write() as transaction:
                 job = self._start(transaction, started, policy, settings)
                 crawl.queue_seeds(workspace, transaction, job, seeds_of(transaction, earlier), self._report)
@@ -228,7 +228,7 @@ class Jobs:
 
     @contextmanager
     def _taken_up(self, job: Job) -> Iterator[None]:
-        with self._workspace.hold(job.id):
+        with self._workspace.lock(job.id):
             self._require_import(job)
             if self._workspace.cluster_id is not None:  # a killed command's workers may not have noticed yet
                 from collector.jobs.cluster.dispatch import workers_gone
@@ -238,7 +238,7 @@ class Jobs:
 
     @contextmanager
     def _begun(self, started: JobStarted, policy: Policy, *terms: Event) -> Iterator[Job]:
-        with self._workspace.hold(started.job):
+        with self._workspace.lock(started.job):
             with self._workspace.write() as transaction:
                 self._start(transaction, started, policy)
                 transaction.log(*terms)
@@ -284,7 +284,7 @@ class Jobs:
         by_records = summarise_changes(workspace, job.id, earlier)
         return replace(report, crawl=replace(summary, changed=0, changed_examples=()), changes=by_records)
 
-    def _conclude(self, job: Job) -> Standing:
+    def _conclude(self, job: Job) -> JobStatus:
         """Log the job's end: done, unless its standing shows that it lacks something."""
         with self._workspace.read() as ledger:
             stands = standing(ledger, replace(job, state="done"))

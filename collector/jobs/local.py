@@ -9,8 +9,8 @@ from collector import clock
 from collector.crawl.gate import open_gate
 from collector.crawl.jobs import next_round
 from collector.crawl.visit import Crawl
-from collector.model import OnProgress, Progress
 from collector.tasks import stop
+from collector.values import OnProgress, Progress
 from collector.workspace import origins
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job

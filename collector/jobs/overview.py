@@ -9,13 +9,13 @@ from collector.dataset.source import schema_with_hash
 from collector.extract.fields import Field
 from collector.extract.summary import FieldFill, field_fills
 from collector.ledger.events import JobResumed, JobStarted, PolicySet
-from collector.model import Json, leaves
 from collector.policy.declared import Policy
+from collector.values import Json, leaves
 from collector.workspace import origins, records
 from collector.workspace.core import Workspace
 from collector.workspace.counted import CountedUrls, counted_urls
+from collector.workspace.job_status import Tally, links_left_out
 from collector.workspace.jobs import Job, stored_policy
-from collector.workspace.standing import Tally, links_left_out
 
 _SEEDS_NAMED = 5
 

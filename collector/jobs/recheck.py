@@ -6,8 +6,8 @@ from collector import urls
 from collector.dataset.recheck import Recheck
 from collector.jobs.lifecycle import Jobs
 from collector.jobs.settings import in_turn
-from collector.model import Outcome, Seed
 from collector.policy import reasons
+from collector.values import Outcome, Seed
 
 
 def recheck(jobs: Jobs, wanted: list[Recheck]) -> dict[str, str]:

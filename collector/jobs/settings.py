@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from collector.errors import UsageError
 from collector.extract.settings import ExtractionSettings
-from collector.model import EMBEDDED, Schema
 from collector.policy.declared import Policy
+from collector.values import EMBEDDED, Schema
 from collector.workspace.jobs import Job
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from collector.model import Json, People
+from collector.values import Json, People
 
 Status = Literal["complete", "partial", "empty", "rejected", "failed"]
 FieldState = Literal[

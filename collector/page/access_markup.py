@@ -9,7 +9,7 @@ from typing import Any
 
 from lxml import etree
 
-from collector.model import Json
+from collector.values import Json
 
 _FALSE = re.compile(r"\s*(?:https?://schema\.org/)?(?:false|no|0)\s*", re.IGNORECASE)
 _NOT_FREE_IN_TEXT = re.compile(r"isAccessibleForFree\W{1,20}false", re.IGNORECASE)

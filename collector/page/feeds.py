@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from collector.errors import UnreadablePage
-from collector.model import Json
+from collector.values import Json
 
 _PAGED = re.compile(r"[?&]paged=([0-9]{1,9})")
 _JSON_FEED = re.compile(rb'"version"\s*:\s*"https?:\\?/\\?/jsonfeed\.org\\?/version')

@@ -10,7 +10,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from collector.errors import UnreadablePage
-from collector.model import Json
+from collector.values import Json
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

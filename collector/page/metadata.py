@@ -12,7 +12,6 @@ from itertools import chain
 
 from lxml.html import HtmlElement
 
-from collector.model import Json
 from collector.page.agents import addresses_agents
 from collector.page.attributes import Attributes
 from collector.page.blocks import HiddenText, Metadatum
@@ -20,6 +19,7 @@ from collector.page.characters import smuggled, tidy
 from collector.page.layout import Layout
 from collector.page.locales.conventions import Conventions
 from collector.page.locales.dates import LAST_YEAR, WrittenDate, first_date
+from collector.values import Json
 
 PUBLISHED_KEYS = (
     r"(?:og:)?article:published(?:_time)?",

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from collector import urls
-from collector.model import Document, Head
 from collector.page.characters import tidy
 from collector.page.marks import base_url
 from collector.page.parse import Parsed
+from collector.values import Document, Head
 
 _LONGEST_LABEL = 80
 _MOST_OF_A_KIND = 5

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 from lxml import etree
 
-from collector.model import Json
 from collector.urls import split
+from collector.values import Json
 
 _LONGEST_LABEL = 200
 _MOST_LISTS = 2  # on one page

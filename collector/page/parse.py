@@ -12,9 +12,9 @@ from w3lib.encoding import html_to_unicode
 
 from collector.errors import UnreadablePage
 from collector.html_tree import html_root
-from collector.model import Document
 from collector.page.attributes import Attributes
 from collector.page.formats import json_as_html, markdown_as_html, text_as_html
+from collector.values import Document
 
 MAX_MARKDOWN_BYTES = 2_000_000  # its parser is far slower than the one for HTML
 

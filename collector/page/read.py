@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from collector.errors import UnreadablePage
-from collector.model import Document
 from collector.page.agents import addresses_agents, find_addresses
 from collector.page.blocks import Block, HiddenText, Page
 from collector.page.headline import find_headline
@@ -18,6 +17,7 @@ from collector.page.parse import Parsed
 from collector.page.sponsored import find_sponsored
 from collector.page.stand_ins import is_consent_only, is_shell, says_not_found
 from collector.page.walk import lay_out
+from collector.values import Document
 
 # Raise the number whenever the same bytes would give other blocks.
 CONVERTER = "collector-blocks/2"

@@ -11,7 +11,6 @@ from urllib.parse import quote
 from lxml import etree
 
 from collector.errors import InvalidURL, UnreadablePage
-from collector.model import Document, Markup, RelatedLink
 from collector.page import elements
 from collector.page.access_markup import json_ld_access, microdata_paywall
 from collector.page.elements import ROUTES_HAVE_ANCHORS as ROUTES_HAVE_ANCHORS
@@ -19,6 +18,7 @@ from collector.page.elements import Attributes, Elements
 from collector.page.pagination import is_sequel, next_in_json, next_links
 from collector.page.parse import Parsed
 from collector.urls import canonical, resolve, resolve_each
+from collector.values import Document, Markup, RelatedLink
 
 MOST_LINKS = 100_000
 MOST_STATEMENTS = 20_000  # each may become a signal in the ledger

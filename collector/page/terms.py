@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 
 from collector.errors import UnreadablePage
-from collector.model import Document, Head
 from collector.page.blocks import NO_CONTENT, Block
 from collector.page.read import read_page
+from collector.values import Document, Head
 
 _WORDS = (
     # English, and the words that other languages have taken from it.

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 
 from collector.page.blocks import Block, Container, Mark
-from collector.page.personal.masking import find_details
+from collector.privacy.masking import find_details
 
 # Only what would be read as markup is escaped, so that the text stays legible, and can still be masked.
 _SPECIAL = re.compile(

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from collector.model import Headers
 from collector.policy.declared import Policy
+from collector.values import Headers
 
 DEFAULT_LANGUAGE = "en-US"
 

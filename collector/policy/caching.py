@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from collector.model import Head
 from collector.policy.pace import http_date
+from collector.values import Head
 
 # Where a file has a date but no expiry, HTTP leaves the guess to us, and suggests a tenth of its age.
 LEAST_GUESS_SECONDS, MOST_GUESS_SECONDS = 600, 86_400

@@ -15,7 +15,7 @@ from lxml import etree
 
 from collector.errors import UnreadablePage
 from collector.html_tree import html_root
-from collector.model import Head, Refusal
+from collector.values import Head, Refusal
 
 _WALL_TEXT = 1500  # characters; a challenge page says little
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from collector import urls
-from collector.model import Head
 from collector.policy.pace import http_date
+from collector.values import Head
 
 MOST_COOKIE_CHARACTERS = 8000  # in all: servers refuse a longer header
 

@@ -10,7 +10,6 @@ from typing import Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, IPvAnyNetwork, field_validator, model_validator
 
-from collector.model import Json, Purpose, Tokens
 from collector.policy.crawlers import BROWSER_WORDS, well_known_in
 from collector.policy.entries import (
     Contact,
@@ -26,6 +25,7 @@ from collector.policy.entries import (
     SignalName,
     Token,
 )
+from collector.values import Json, Purpose, Tokens
 
 DEFAULT_TOKEN = "CollectorBot"
 SCREENS = 100

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from collector import urls
-from collector.policy.link_kinds import PageLinks
-from collector.policy.url_patterns import UrlPatterns
+from collector.urls.link_kinds import PageLinks
+from collector.urls.patterns import UrlPatterns
 
 EVERY_LINK = "*"
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
 from collector import urls
-from collector.model import Head, Outcome, Refusal, Role
-from collector.policy.traps import page_name
+from collector.urls.traps import page_name
+from collector.values import Head, Outcome, Refusal, Role
 
 if TYPE_CHECKING:  # every worker loads this module, and pydantic is slow to import
     from collector.policy.declared import Identity, Policy

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
-from collector.model import Head
+from collector.values import Head
 
 MARGIN = 1.015  # the server times arrivals, which jitter
 LEAST_BACKOFF_SECONDS = 0.25

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 
 import http_sf
 
-from collector.model import Signal
+from collector.values import Signal
 
 _CONTENT_SIGNAL = re.compile(r"(?<![\w-])(search|ai-input|ai-train|use)\s*=\s*[\"']?([a-z]+)")
 _USAGE_LABELS = ("train-ai", "ai-use", "search")

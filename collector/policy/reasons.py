@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from collector.model import Outcome
+from collector.values import Outcome
 
 
 class By(Enum):

@@ -6,11 +6,11 @@ import base64
 import json
 import re
 
-from collector.model import Head, Refusal
 from collector.policy import rsl
 from collector.policy.challenges import is_challenge, wall_by_shape
 from collector.policy.outcomes import REDIRECTS
 from collector.policy.signals import link_headers
+from collector.values import Head, Refusal
 
 _PRICE_LENGTH = 200
 _SIGN_IN = r"(?:wp-|service)?(?:log|sign)[-_]?[io]n(?:\.\w{2,6})?/?"

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from w3lib.encoding import read_bom
 
-from collector.model import Signal
 from collector.policy.crawlers import is_product_token
 from collector.policy.patterns import PatternTable, specificity
 from collector.policy.preferences import PREFERENCE_READERS
+from collector.values import Signal
 
 MAX_BYTES = 1024 * 1024  # twice what RFC 9309 asks for
 

@@ -8,9 +8,9 @@ from functools import lru_cache
 
 from lxml import etree
 
-from collector.model import Signal
 from collector.policy.patterns import PatternTable, specificity
 from collector.urls import resolve, split
+from collector.values import Signal
 
 MEDIA_TYPE = "application/rsl+xml"
 MAX_BYTES = 2_000_000

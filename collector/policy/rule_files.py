@@ -6,7 +6,7 @@ import re
 from typing import Literal
 
 from collector import urls
-from collector.model import Refusal, Role
+from collector.values import Refusal, Role
 
 # An RSL document has no fixed place. robots.txt or a page names it.
 PATHS = {Role.ROBOTS: "/robots.txt", Role.TDMREP: "/.well-known/tdmrep.json", Role.AI_TXT: "/ai.txt"}

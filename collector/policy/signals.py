@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
-from collector.model import Head, Markup, RelatedLink, RuleFile, Signal, Tokens
 from collector.policy import rsl
 from collector.policy.licences import creative_commons
 from collector.policy.preferences import PREFERENCE_READERS, robots_directives, tdm_reservation
 from collector.urls import MAX_LENGTH, resolve
+from collector.values import Head, Markup, RelatedLink, RuleFile, Signal, Tokens
 
 _READERS = {**PREFERENCE_READERS, "tdm-reservation": tdm_reservation}
 _FIELDS = {*_READERS, "x-robots-tag", "tdm-policy"}

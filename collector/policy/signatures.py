@@ -20,8 +20,8 @@ from http_message_signatures import (
 )
 
 from collector import urls
-from collector.model import Headers, Json
 from collector.policy.declared import SIGNATURE_HEADERS, Identity
+from collector.values import Headers, Json
 
 DIRECTORY_TYPE = "application/http-message-signatures-directory+json"
 REQUEST_SECONDS = 300  # a connection may take a minute to open, and the site's clock may differ

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from collector.model import Role, RuleFile, Signal, Tokens, Verdict
 from collector.policy import rsl, rule_files, tdmrep
 from collector.policy.declared import Policy
 from collector.policy.licences import creative_commons
 from collector.policy.robots import RobotsFile, RobotsLine, TokenRules, parse_robots, rule_text
 from collector.policy.signals import rsl_signals
 from collector.urls import resolve, split
+from collector.values import Role, RuleFile, Signal, Tokens, Verdict
 
 
 class SiteRules:

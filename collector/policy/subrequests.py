@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from typing import Literal
 
 from collector import urls
-from collector.model import Headers, Signal
 from collector.policy.declared import Browser
 from collector.policy.vocabulary import MODEL_CALL, restricted_uses
+from collector.values import Headers, Signal
 
 Kind = Literal["content", "document", "style", "image", "font", "media", "stream", "prefetch", "report"]
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 
-from collector.model import Json, Signal
 from collector.policy.patterns import PatternTable
+from collector.values import Json, Signal
 
 
 def read_tdmrep(data: bytes) -> PatternTable[tuple[Signal, ...]]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from collector.model import Signal
 from collector.policy.declared import Policy
 from collector.policy.vocabulary import FOLLOW_LINKS, KEEP_BODY, MODEL_CALL, PASS_ON, restricted_uses
+from collector.values import Signal
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import get_args
 
-from collector.model import Purpose, Signal
+from collector.values import Purpose, Signal
 
 KEEP_BODY, PASS_ON, FOLLOW_LINKS = "keep-body", "pass-on", "follow-links"
 MODEL_CALL = "ai-input"  # a model call is that purpose, whatever the job's own

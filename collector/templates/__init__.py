@@ -11,8 +11,8 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
-from collector.model import Json
 from collector.text import counted, printable
+from collector.values import Json
 
 STYLE = Markup(
     "".join(files(__name__).joinpath(name).read_text("utf-8") for name in ("site.css", "report.css"))

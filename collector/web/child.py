@@ -18,7 +18,7 @@ from typing import Any
 
 from collector.collection import Collection
 from collector.errors import CollectorError, UsageError
-from collector.model import Progress
+from collector.values import Progress
 
 PROGRESS_SECONDS = 0.25
 

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from collector.collection import Collection, ExtractionOptions
 from collector.errors import InvalidURL
-from collector.model import Outcome, Role, Seed
 from collector.results import Counted, RecordQuery, Right, Status
+from collector.values import Outcome, Role, Seed
 
 MOST_SEEDS = 10_000
 MOST_SURVEYED = 20

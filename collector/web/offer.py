@@ -9,9 +9,9 @@ from typing import Self, TypeVar
 
 from collector.collection import Collection, ExtractionOptions
 from collector.errors import UsageError
-from collector.model import EMBEDDED, Schema
 from collector.results import Job, Policy
 from collector.text import without_path
+from collector.values import EMBEDDED, Schema
 from collector.web.problems import Conflict
 
 T = TypeVar("T")

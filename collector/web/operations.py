@@ -19,8 +19,8 @@ from typing import Any, Literal
 
 from collector.collection import Collection
 from collector.errors import CollectorError, ConfigError, NotFound, UsageError
-from collector.model import Json, Seed
 from collector.results import Caller, LearningReport, Policy
+from collector.values import Json, Seed
 from collector.web.problems import Busy, Conflict
 from collector.web.tasks import Task
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from itertools import accumulate, islice, pairwise
 from typing import Literal
 
-from collector.model import Json, leaves
 from collector.results import Block, Evidence, Mention, Metadatum, Record
+from collector.values import Json, leaves
 
 MOST_BLOCKS = 2000  # beyond these, only the blocks that the record cites are shown
 MOST_PLACES = 1000  # at which one quote is looked for

@@ -10,8 +10,8 @@ from functools import partial
 
 from collector.collection import Collection
 from collector.errors import CollectorError, UsageError
-from collector.model import Seed
 from collector.results import Caller, Job
+from collector.values import Seed
 from collector.web import operations
 from collector.web.inputs import NewAudit, NewExport, NewJob, NewRefresh, NewSurvey, Replay, Resume
 from collector.web.offer import Offer

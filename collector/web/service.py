@@ -13,7 +13,7 @@ from msgspec import structs
 
 from collector.collection import Collection
 from collector.errors import NotFound
-from collector.results import FoundRecords, Job, Judgement, LogPage, Overview, Place, Standing
+from collector.results import FoundRecords, Job, JobStatus, Judgement, LogPage, Overview, Place
 from collector.text import without_path
 from collector.web import views
 from collector.web.inputs import CompareQuery, JobsQuery, LogQuery, NewVerdict, RecordsQuery
@@ -157,7 +157,7 @@ class Service:
             error=str(error) if error else None,
         )
 
-    def _standing(self, job: Job) -> Standing:
+    def _standing(self, job: Job) -> JobStatus:
         return self._counted(job, "standing", lambda: self.collection.standing(job))
 
     def _counted(self, job: Job, what: str, count: Callable[[], T]) -> T:

@@ -16,8 +16,8 @@ from typing import Any
 
 from collector.collection import Collection
 from collector.errors import CollectorError
-from collector.model import Progress
 from collector.results import Caller
+from collector.values import Progress
 from collector.web import child
 
 

@@ -7,19 +7,19 @@ from typing import Literal
 
 from msgspec import Struct
 
-from collector.model import Json, Progress, Purpose
 from collector.results import (
     Comparison,
     CountedUrl,
     ExtractionState,
     FieldFill,
+    Gap,
     JobSource,
     Judgement,
     Record,
     Right,
-    Shortfall,
     Verdict,
 )
+from collector.values import Json, Progress, Purpose
 
 
 class Problem(Struct):
@@ -63,7 +63,7 @@ class JobDetail(JobView, kw_only=True):
     urls: list[Count]
     pages: list[Count]
     records: dict[str, int]
-    shortfalls: tuple[Shortfall, ...]
+    shortfalls: tuple[Gap, ...]
     left_out: list[Count]  # links in scope that were not followed
     links_outside: int
     fields: tuple[FieldFill, ...]

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from collector.ledger.events import AgentStopped, Answer, Conclusion, Ending, GoalSet, PageWithheld, StepTaken
-from collector.model import SERVED, Outcome, Role
-from collector.page.personal.urls import shown_url, with_shown_urls
 from collector.policy import reasons
-from collector.workspace.ledger import Ledger
+from collector.privacy.urls import shown_url, with_shown_urls
+from collector.values import SERVED, Outcome, Role
+from collector.workspace.ledger import Snapshot
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +58,7 @@ def is_put_off(event: Conclusion) -> bool:
     return reason.deferred and reason.by is reasons.By.POLICY
 
 
-def account(ledger: Ledger, job: str) -> Account:
+def account(ledger: Snapshot, job: str) -> Account:
     goal, steps = ledger.latest(GoalSet, job), list(ledger.stream(StepTaken, job))
     stop, stopped = ledger.numbered_latest(AgentStopped, job)
     if ledger.numbered_latest(StepTaken, job)[0] > stop:
@@ -81,7 +81,7 @@ def account(ledger: Ledger, job: str) -> Account:
     )
 
 
-def last_words(ledger: Ledger, job: str) -> list[Conclusion]:
+def last_words(ledger: Snapshot, job: str) -> list[Conclusion]:
     """One for each URL. A refusal says more than the denials that it leads to."""
     last: dict[str, Conclusion] = {}
     for event in ledger.stream(Conclusion, job):
@@ -92,7 +92,7 @@ def last_words(ledger: Ledger, job: str) -> list[Conclusion]:
     return list(last.values())
 
 
-def _unread(ledger: Ledger, job: str, steps: list[StepTaken]) -> Iterator[Obstacle]:
+def _unread(ledger: Snapshot, job: str, steps: list[StepTaken]) -> Iterator[Obstacle]:
     """Captures that the model was not shown, or last gave no usable answer about."""
     last_steps = {step.page: step for step in steps}
     for withheld in {each.request: each for each in ledger.stream(PageWithheld, job)}.values():

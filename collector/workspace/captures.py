@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from collector import urls
 from collector.errors import DamagedEvidence, UnreadablePage
-from collector.ledger.events import Answer, Conclusion, Imported, Intent, PolicySet, Reply, Spared
-from collector.model import SCREENSHOT_TYPE, SERVED, Role
+from collector.ledger.events import Answer, Conclusion, Imported, Intent, NotRefetched, PolicySet, Reply
 from collector.policy.declared import Policy
+from collector.values import SCREENSHOT_TYPE, SERVED, Role
 from collector.workspace import spans
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import stored_policy
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.people import withdrawn_people
 from collector.workspace.sealed import SealedCapture, derived
 
@@ -22,7 +22,7 @@ ORIGINAL_DAMAGED = "original-damaged"  # a 304 pointed to a capture that can no 
 class PolicyBook:
     """The policy that each capture was fetched under. A job's own `policy` is only its latest."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Snapshot) -> None:
         self._ledger = ledger
         self._declared: dict[str, dict[str, Policy]] = {}
 
@@ -62,14 +62,14 @@ def page_captures(
         with workspace.read() as ledger:
             found = ledger.page(Conclusion, job, after=after)
             found = [(seq, event) for seq, event in found if through is None or seq <= through]
-            taken = [ledger.find(Answer, e.capture) if isinstance(e, Spared) else e for _, e in found]
+            taken = [ledger.find(Answer, e.capture) if isinstance(e, NotRefetched) else e for _, e in found]
         if not found:
             return
         yield from (e for e in taken if isinstance(e, Answer) and e.role is Role.PAGE and e.outcome in SERVED)
         after = found[-1][0]
 
 
-def last_served(ledger: Ledger, job: str, pages: list[str]) -> dict[tuple[str, str], Reply]:
+def last_served(ledger: Snapshot, job: str, pages: list[str]) -> dict[tuple[str, str], Reply]:
     """By URL and identity, the last capture of each page that an earlier job kept."""
     latest = {
         (reply.url, reply.identity): reply
@@ -81,7 +81,7 @@ def last_served(ledger: Ledger, job: str, pages: list[str]) -> dict[tuple[str, s
     return {key: reply for key, reply in kept.items() if reply.stored[0].id in archived}
 
 
-def seal(workspace: Workspace, ledger: Ledger, answer: Answer) -> SealedCapture:
+def seal(workspace: Workspace, ledger: Snapshot, answer: Answer) -> SealedCapture:
     if not answer.body_kept:
         raise UnreadablePage("not-kept", "the site asked that the body not be stored")
     original = None
@@ -95,7 +95,7 @@ def seal(workspace: Workspace, ledger: Ledger, answer: Answer) -> SealedCapture:
     return SealedCapture(answer.url, workspace.sealed(ledger, answer), answer.stored, original, masked)
 
 
-def screenshot(workspace: Workspace, ledger: Ledger, answer: Answer) -> bytes | None:
+def screenshot(workspace: Workspace, ledger: Snapshot, answer: Answer) -> bytes | None:
     """A PNG of a rendered page's first screen. None if there was none, or if the page has been erased."""
     if answer.rendering is None or not spans.find(ledger, answer.stored[0].id):
         return None
@@ -120,7 +120,7 @@ def is_gone(event: Conclusion) -> bool:
     return event.status in (404, 410, 451) or has_moved
 
 
-def gone_pages(ledger: Ledger, job: str) -> dict[str, float]:
+def gone_pages(ledger: Snapshot, job: str) -> dict[str, float]:
     """When the job found each page gone, unless it was served to another identity."""
     gone: dict[str, Answer] = {}
     for answer in ledger.stream(Answer, job):

@@ -39,7 +39,7 @@ def sign_checkpoint(workspace: Workspace, *, from_start: bool = False) -> str:
     Without `from_start`, the events under that note are not read again.
     """
     key = signing_key(workspace)
-    with workspace.wait_and_hold(FOLDER):
+    with workspace.wait_and_lock(FOLDER):
         names = kept_notes(workspace)
         last = read_note(workspace, names[-1]) if names else None
         start = _Progress() if from_start or last is None else _progress_at(workspace, last)

@@ -11,8 +11,8 @@ from collector.config.cluster import ARCHIVE, DATABASE, Cluster, cluster_setting
 from collector.errors import DamagedEvidence, StorageError, UsageError
 from collector.ledger.events import Event
 from collector.workspace import scans, spans
-from collector.workspace.holds import FileHolds, Holds, Taken
-from collector.workspace.ledger import Ledger, Transaction
+from collector.workspace.ledger import Snapshot, Transaction
+from collector.workspace.locks import FileLocks, Locks, Taken
 from collector.workspace.sql.database import Database
 from collector.workspace.sql.sqlite import Sqlite
 from collector.workspace.warc.base import Archive, SideFiles
@@ -30,7 +30,7 @@ class Workspace:
     db: Database
     archive: Archive
     side_files: SideFiles
-    holds: Holds
+    locks: Locks
 
     def __init__(self, path: Path, *, create: bool = False, workers: Workers | None = None) -> None:
         self.path, self.workers = path, workers or Workers()
@@ -44,43 +44,43 @@ class Workspace:
         self.workers.close()
         self.db.close()
 
-    def read(self) -> AbstractContextManager[Ledger]:
+    def read(self) -> AbstractContextManager[Snapshot]:
         return self.db.read()
 
     def write(self) -> AbstractContextManager[Transaction]:
         return self.db.write()
 
-    def sealed(self, ledger: Ledger, event: Event) -> bytes:
+    def sealed(self, ledger: Snapshot, event: Event) -> bytes:
         """An event's WARC records, still compressed and not yet checked."""
         span = spans.find(ledger, event.stored[0].id) if event.stored else None
         if span is None:
             raise DamagedEvidence(f"the archive holds nothing for {event.kind()} {event.id}")
         return self.archive.read(span)
 
-    def read_ahead(self, ledger: Ledger, events: Iterable[Event]) -> None:
+    def read_ahead(self, ledger: Snapshot, events: Iterable[Event]) -> None:
         """These few hundred events' records will soon be read."""
         if self.cluster_id and (records := [event.stored[0].id for event in events if event.stored]):
             found = spans.find_all(ledger, records)
             self.archive.read_ahead(found[record] for record in records if record in found)
 
-    def records(self, ledger: Ledger, event: Event) -> list[WarcRecord]:
+    def records(self, ledger: Snapshot, event: Event) -> list[WarcRecord]:
         """An event's WARC records, checked against the hashes in the event."""
         return unpack(self.sealed(ledger, event), event.stored)
 
-    def hold(self, name: str) -> AbstractContextManager[None]:
+    def lock(self, name: str) -> AbstractContextManager[None]:
         """Be the one process at work on a job, or as a writer."""
-        return self.holds.hold(name)
+        return self.locks.lock(name)
 
-    def is_held(self, name: str) -> bool:
-        return self.holds.is_held(name)
+    def is_locked(self, name: str) -> bool:
+        return self.locks.is_locked(name)
 
     @contextmanager
-    def wait_and_hold(self, name: str) -> Iterator[None]:
+    def wait_and_lock(self, name: str) -> Iterator[None]:
         """For short work, at which processes take turns."""
         with ExitStack() as stack:
             while True:
                 with suppress(Taken):
-                    stack.enter_context(self.hold(name))
+                    stack.enter_context(self.lock(name))
                     break
                 time.sleep(_TURN_SECONDS)
             yield
@@ -91,18 +91,18 @@ class Workspace:
             _lay_out(path)
         elif not (path / LEDGER).is_file():
             raise UsageError(f"there is no workspace at {path}: start a job there, or name another with -w")
-        self.db, self.holds = Sqlite(path / LEDGER), FileHolds(path / "locks")
+        self.db, self.locks = Sqlite(path / LEDGER), FileLocks(path / "locks")
         self.archive, self.side_files = Folder(path / "warc"), FolderSideFiles(path)
         self.db.migrate()
 
     def _open_cluster(self, cluster: Cluster) -> None:
-        from collector.workspace.shared_holds import SharedHolds
+        from collector.workspace.shared_locks import SharedLocks
         from collector.workspace.sql.postgres import Postgres
         from collector.workspace.warc.bucket import Bucket, BucketSideFiles  # they need the extra
 
         _refuse_two_meanings(self.path)
         self.db = Postgres(cluster.database_url)
-        self.holds = SharedHolds(self.db)
+        self.locks = SharedLocks(self.db)
         self.archive, self.side_files = Bucket(cluster.archive_url), BucketSideFiles(cluster.archive_url)
         try:
             self.db.migrate()

@@ -10,11 +10,11 @@ import msgspec
 import sqlalchemy as sa
 
 from collector.ledger.events import Conclusion, GoalSet, LinksLeftOut, PageExtracted
-from collector.model import Role, Signal
-from collector.page.personal.urls import with_shown_urls
+from collector.privacy.urls import with_shown_urls
+from collector.values import Role, Signal
 from collector.workspace import agent_account, frontier, records
 from collector.workspace.jobs import Job
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.log import shown_signals
 from collector.workspace.sql import tables
 from collector.workspace.withdrawals import withdrawn
@@ -67,7 +67,7 @@ class _Wanted:
 
 
 def counted_urls(
-    ledger: Ledger, job: Job, of: Counted, outcome: str | None, reason: str | None, start: int, limit: int
+    ledger: Snapshot, job: Job, of: Counted, outcome: str | None, reason: str | None, start: int, limit: int
 ) -> CountedUrls:
     wanted = _Wanted(outcome, reason, start, limit)
     if of == "pages":
@@ -94,7 +94,7 @@ def counted_urls(
     return replace(found, items=list(map(shown, found.items)))
 
 
-def _crawled(ledger: Ledger, job: Job, wanted: _Wanted, *, only_seeds: bool) -> CountedUrls:
+def _crawled(ledger: Snapshot, job: Job, wanted: _Wanted, *, only_seeds: bool) -> CountedUrls:
     c = tables.frontier.c
     outcome = sa.case(
         (c.outcome.is_(None) | (c.state == frontier.State.WAITING.value), "deferred"), else_=c.outcome
@@ -125,7 +125,7 @@ def _is_seed(stored: bytes, job: Job) -> bool:
     return is_given and target.identity == job.identities[0]
 
 
-def _steered(ledger: Ledger, job: Job, *, only_seeds: bool) -> Iterator[CountedUrl]:
+def _steered(ledger: Snapshot, job: Job, *, only_seeds: bool) -> Iterator[CountedUrl]:
     goal = ledger.latest(GoalSet, job.id)
     seeds = {seed.url for seed in goal.seeds} if goal else set()
     for event in agent_account.last_words(ledger, job.id):
@@ -133,7 +133,7 @@ def _steered(ledger: Ledger, job: Job, *, only_seeds: bool) -> Iterator[CountedU
             yield CountedUrl(event.url, *agent_account.ending(event), event.identity, event.detail)
 
 
-def _pages(ledger: Ledger, job: Job, wanted: _Wanted) -> CountedUrls:
+def _pages(ledger: Snapshot, job: Job, wanted: _Wanted) -> CountedUrls:
     if (made := records.current_extraction(ledger, job.id)) is None:
         return CountedUrls([], 0, 0)
     c = tables.extracted_pages.c
@@ -151,11 +151,11 @@ def _pages(ledger: Ledger, job: Job, wanted: _Wanted) -> CountedUrls:
     return CountedUrls(items, total := _count(ledger, query), total)
 
 
-def _left_out(ledger: Ledger, job: Job) -> Iterator[CountedUrl]:
+def _left_out(ledger: Snapshot, job: Job) -> Iterator[CountedUrl]:
     for event in ledger.stream(LinksLeftOut, job.id):
         for links in event.links:
             yield CountedUrl(links.example, "left-out", links.reason, count=links.count, found_on=event.url)
 
 
-def _count(ledger: Ledger, query: sa.Select[*tuple[Any, ...]]) -> int:
+def _count(ledger: Snapshot, query: sa.Select[*tuple[Any, ...]]) -> int:
     return ledger.sql.scalar(sa.select(sa.func.count()).select_from(query.order_by(None).subquery())) or 0

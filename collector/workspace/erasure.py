@@ -16,14 +16,14 @@ import sqlalchemy as sa
 
 from collector.errors import CollectorError, StorageError
 from collector.ledger.events import Erased, JobStarted
-from collector.model import OnProgress, Progress, Span
 from collector.policy.scope import SiteList
 from collector.spool import Spool
+from collector.values import OnProgress, Progress, Span
 from collector.workspace import private_lists, spans, writers
 from collector.workspace.core import Workspace
-from collector.workspace.holdings import Holdings, holdings
+from collector.workspace.erasure_targets import Holdings, holdings
 from collector.workspace.labels import erase_labels
-from collector.workspace.ledger import Ledger, Transaction
+from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.sql.database import Database
 from collector.workspace.sql.tables import model_calls, records
 from collector.workspace.warc.base import ArchiveWriter
@@ -40,7 +40,7 @@ def erase(
     To do it again does no harm, and finishes an erasure that was cut short.
     """
     writer = secrets.token_hex(6)
-    with workspace.hold(writer):
+    with workspace.lock(writer):
         with workspace.write() as transaction:
             _be_alone(workspace, transaction, writer)
             writers.add(transaction, writer)
@@ -64,7 +64,7 @@ def erase(
 
 def _be_alone(workspace: Workspace, transaction: Transaction, writer: str) -> None:
     writers.recover_dead_writers(workspace, transaction)
-    running = [e.job for e in transaction.stream(JobStarted) if workspace.is_held(e.job)]
+    running = [e.job for e in transaction.stream(JobStarted) if workspace.is_locked(e.job)]
     if running or set(writers.listed(transaction)) - {writer}:
         who = f"job {running[0]} is running" if running else "another process is writing to the workspace"
         raise CollectorError(
@@ -127,11 +127,11 @@ def _erased(withdrawals: Mapping[str, str], found: Holdings) -> Iterator[Erased]
             yield Erased(id=withdrawal, archived=tuple(records[part]), requests=tuple(captures[part]))
 
 
-def delete_records(ledger: Ledger, ids: Iterable[str]) -> None:
+def delete_records(ledger: Snapshot, ids: Iterable[str]) -> None:
     _for_each(ledger, records.delete().where(records.c.id == sa.bindparam("each")), ids)
 
 
-def _forget_replies(ledger: Ledger, calls: Iterable[str]) -> None:
+def _forget_replies(ledger: Snapshot, calls: Iterable[str]) -> None:
     """Their cost still counts, but no later question finds them."""
     _for_each(
         ledger, model_calls.update().where(model_calls.c.id == sa.bindparam("each")).values(key=""), calls
@@ -152,6 +152,6 @@ def scrub(db: Database) -> None:
         )
 
 
-def _for_each(ledger: Ledger, statement: sa.Executable, values: Iterable[str]) -> None:
+def _for_each(ledger: Snapshot, statement: sa.Executable, values: Iterable[str]) -> None:
     if rows := [{"each": value} for value in values]:
         ledger.sql.execute(statement, rows)

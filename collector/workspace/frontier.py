@@ -16,8 +16,8 @@ import sqlalchemy as sa
 
 from collector import urls
 from collector.ledger.events import LinksLeftOut
-from collector.model import Outcome, Role
-from collector.workspace.ledger import Ledger
+from collector.values import Outcome, Role
+from collector.workspace.ledger import Snapshot
 from collector.workspace.origins import Lease
 from collector.workspace.sql import plain
 from collector.workspace.sql.tables import frontier, origins
@@ -128,7 +128,7 @@ _CHANGE = f"""
 """
 
 
-def add(ledger: Ledger, job: str, entries: Sequence[NewRow]) -> set[str]:
+def add(ledger: Snapshot, job: str, entries: Sequence[NewRow]) -> set[str]:
     """Add the entries that are new or nearer to a seed, and return the origins of all."""
     rows = encoded(job, _each_once(entries))
     plain.insert(ledger.sql, _NEW, rows, _IF_NEARER, mostly_new=True)
@@ -143,7 +143,7 @@ def encoded(job: str, entries: Iterable[NewRow]) -> list[Encoded]:
     ]
 
 
-def add_new(ledger: Ledger, rows: Sequence[Encoded]) -> int:
+def add_new(ledger: Snapshot, rows: Sequence[Encoded]) -> int:
     return plain.insert_new(ledger.sql, _NEW, rows)
 
 
@@ -160,7 +160,7 @@ def _each_once(entries: Sequence[NewRow]) -> Iterable[NewRow]:
     return by_key.values()
 
 
-def next_rows(ledger: Ledger, job: str, origin: str, limit: int) -> list[QueueRow]:
+def next_rows(ledger: Snapshot, job: str, origin: str, limit: int) -> list[QueueRow]:
     for state in (State.WAITING, State.RELINK):
         if found := plain.select(ledger.sql, _NEXT, job, origin, state.value, limit):
             return [_queue_row(row) for row in found]
@@ -172,27 +172,27 @@ def _queue_row(columns: Sequence[Any]) -> QueueRow:
     return QueueRow(number, State(state), rank, depth, attempts, _TARGET.decode(target), request)
 
 
-def unknown(ledger: Ledger, job: str, rows: Sequence[NewRow]) -> list[NewRow]:
+def unknown(ledger: Snapshot, job: str, rows: Sequence[NewRow]) -> list[NewRow]:
     """Those that are not in the frontier yet, or only further from a seed."""
     by_key = {row.key: row for row in reversed(rows)}
     known = depths(ledger, job, list(by_key))
     return [row for row in rows if by_key[row.key] is row and known.get(row.key, row.depth + 1) > row.depth]
 
 
-def depths(ledger: Ledger, job: str, keys: list[bytes]) -> dict[bytes, int]:
+def depths(ledger: Snapshot, job: str, keys: list[bytes]) -> dict[bytes, int]:
     """Of those rows that are in the frontier."""
     query = "SELECT key, depth FROM frontier WHERE job = ? AND key IN (?)"
     parts = (keys[start : start + _KEYS_PER_QUERY] for start in range(0, len(keys), _KEYS_PER_QUERY))
     return {key: depth for part in parts for key, depth in plain.select(ledger.sql, query, job, part)}
 
 
-def pages_ahead(ledger: Ledger, job: str, at: Collection[str], depth: int) -> tuple[int, int]:
+def pages_ahead(ledger: Snapshot, job: str, at: Collection[str], depth: int) -> tuple[int, int]:
     """How many pages wait, and how many are deferred, before a new one of this depth at these origins."""
     counts = dict(plain.select(ledger.sql, _AHEAD, job, list(at)[:_KEYS_PER_QUERY], depth))
     return counts.get(State.WAITING, 0), counts.get(State.DEFERRED, 0)
 
 
-def change(ledger: Ledger, updates: Sequence[Update]) -> None:
+def change(ledger: Snapshot, updates: Sequence[Update]) -> None:
     rows = [
         (
             each.row.depth if each.state is State.DONE else 0,
@@ -217,7 +217,7 @@ def change(ledger: Ledger, updates: Sequence[Update]) -> None:
             plain.change(ledger.sql, "UPDATE frontier SET target = ? WHERE id = ?", target, each.row.id)
 
 
-def defer(ledger: Ledger, job: str, origin: str | None, reason: str) -> None:
+def defer(ledger: Snapshot, job: str, origin: str | None, reason: str) -> None:
     """Leave all that waits at an origin, or in the whole job, for `resume`."""
     # Every visit meets a spent budget. Through the origins, those after the first need not read all rows.
     with_work = sa.select(origins.c.origin).where(origins.c.job == job, origins.c.due_at.is_not(None))
@@ -226,14 +226,14 @@ def defer(ledger: Ledger, job: str, origin: str | None, reason: str) -> None:
     ledger.sql.execute(statement.values(state=State.DEFERRED.value, outcome=None, reason=reason))
 
 
-def reopen(ledger: Ledger, job: str, states: Sequence[State]) -> bool:
+def reopen(ledger: Snapshot, job: str, states: Sequence[State]) -> bool:
     """Make the rows in these states wait again, and return whether there were any."""
     which = (_c.job == job) & _c.state.in_([state.value for state in states])
     fresh = {"state": State.WAITING.value, "attempts": 0, "outcome": None, "reason": None}
     return ledger.sql.execute(frontier.update().where(which).values(fresh)).rowcount > 0
 
 
-def shared_redirects(ledger: Ledger, job: str) -> list[tuple[QueueRow, QueueRow, bytes]]:
+def shared_redirects(ledger: Snapshot, job: str) -> list[tuple[QueueRow, QueueRow, bytes]]:
     """Rows that redirect to a stop which another had reached first, and which redirected that one on.
 
     Each comes with the stop, and the key of where that led.
@@ -248,7 +248,7 @@ def shared_redirects(ledger: Ledger, job: str) -> list[tuple[QueueRow, QueueRow,
     return [each for each in found if each[1].target.chain and each[1].target.parent != each[0].request]
 
 
-def chain_end(ledger: Ledger, job: str, key: bytes, most_hops: int) -> QueueRow | None:
+def chain_end(ledger: Snapshot, job: str, key: bytes, most_hops: int) -> QueueRow | None:
     """The row at which the redirects from this one end."""
     for _ in range(most_hops):
         row = ledger.sql.execute(sa.select(*_ROW, _c.leads_to).where(_c.job == job, _c.key == key)).one()
@@ -258,7 +258,7 @@ def chain_end(ledger: Ledger, job: str, key: bytes, most_hops: int) -> QueueRow 
     return None
 
 
-def redirect_cycles(ledger: Ledger, job: str) -> list[QueueRow]:
+def redirect_cycles(ledger: Snapshot, job: str) -> list[QueueRow]:
     """Rows that redirect to one another. Each was queued on its own account, so no chain met itself."""
     onward = frontier.alias()
     query = (
@@ -277,7 +277,7 @@ def redirect_cycles(ledger: Ledger, job: str) -> list[QueueRow]:
     return [_queue_row(row) for row in cyclic]
 
 
-def tally(ledger: Ledger, job: str) -> list[tuple[str, str | None, int, str | None]]:
+def tally(ledger: Snapshot, job: str) -> list[tuple[str, str | None, int, str | None]]:
     """(outcome, reason, rows, one of their requests). Rows with no last word yet count as `deferred`."""
     unfinished = _c.outcome.is_(None) | (_c.state == State.WAITING.value)
     outcome = sa.case((unfinished, "deferred"), else_=_c.outcome).label("outcome_now")
@@ -288,6 +288,6 @@ def tally(ledger: Ledger, job: str) -> list[tuple[str, str | None, int, str | No
     ]
 
 
-def has_refusals(ledger: Ledger, job: str) -> bool:
+def has_refusals(ledger: Snapshot, job: str) -> bool:
     refused = sa.exists().where(_c.job == job, _c.outcome == Outcome.REFUSED.value)
     return bool(ledger.sql.scalar(sa.select(refused)))

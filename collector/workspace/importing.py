@@ -14,17 +14,17 @@ from msgspec.structs import replace
 
 from collector import urls
 from collector.errors import ConfigError, InvalidURL, UnreadablePage
+from collector.http.messages import parse_response, split_message
 from collector.ledger.events import ArchivesImported, Imported, new_id
-from collector.model import SERVED, Head, OnProgress, Outcome, Progress, Role
 from collector.policy.outcomes import judge_answer
 from collector.policy.refusals import find_refusal
 from collector.policy.rule_files import is_rsl, role_at
 from collector.policy.use import judge_use
 from collector.tasks import together
+from collector.values import SERVED, Head, OnProgress, Outcome, Progress, Role
 from collector.workspace.core import Workspace
-from collector.workspace.inspection import Inspection, Look, inspect
+from collector.workspace.inspection import Inspection, InspectOptions, inspect
 from collector.workspace.jobs import Job
-from collector.workspace.messages import parse_response, split_message
 from collector.workspace.recorder import Recorder, recording
 from collector.workspace.rules import RuleBook
 from collector.workspace.warc.outside import ARCHIVE_SUFFIXES, OutsideRecord, read_archive
@@ -167,7 +167,7 @@ class _Importer:
         plain = Head(200, (("content-type", record.headers.get("content-type", "")),)), record.block, True
         head, body, whole = plain if record.type == "resource" else parse_response(record.block)
         try:
-            look = Look(event.url, event.role, policy.limits.response_bytes)
+            look = InspectOptions(event.url, event.role, policy.limits.response_bytes)
             found = await self._workers.run(inspect, look, head, body)
         except UnreadablePage as problem:
             found = Inspection(problem=problem)

@@ -10,7 +10,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from collector.errors import UnreadablePage
-from collector.model import DOM_TYPE, Document, Head, Markup, Refusal, Role
+from collector.http.codings import decode_body
+from collector.http.messages import parse_response
 from collector.page.parse import is_html
 from collector.page.scan import scan
 from collector.page.sitemap import Sitemap, is_sitemap, read_sitemap
@@ -18,11 +19,10 @@ from collector.policy.challenges import says_session_is_over
 from collector.policy.refusals import find_refusal, is_sign_in
 from collector.policy.signals import link_headers
 from collector.urls import resolve
-from collector.workspace.codings import decode_body
-from collector.workspace.messages import parse_response
+from collector.values import DOM_TYPE, Document, Head, Markup, Refusal, Role
 
 
-class Look(NamedTuple):
+class InspectOptions(NamedTuple):
     """What to look for."""
 
     url: str
@@ -45,12 +45,12 @@ class Inspection(NamedTuple):
     is_html: bool = False
 
 
-def inspect_message(look: Look, message: bytes) -> Inspection:
+def inspect_message(look: InspectOptions, message: bytes) -> Inspection:
     head, body, _ = parse_response(message)
     return inspect(look, head, body)
 
 
-def inspect(look: Look, head: Head, body: bytes) -> Inspection:
+def inspect(look: InspectOptions, head: Head, body: bytes) -> Inspection:
     is_content = 200 <= head.status < 300
     try:
         data = decode_body(head, body, look.limit, prefix=not is_content or look.role is Role.ROBOTS)
@@ -83,7 +83,7 @@ def inspect(look: Look, head: Head, body: bytes) -> Inspection:
     return Inspection(markup=markup, decoded_sha256=digest, is_html=is_html(document))
 
 
-def _with_next_pages(markup: Markup, look: Look, head: Head, in_feed: str | None = None) -> Markup:
+def _with_next_pages(markup: Markup, look: InspectOptions, head: Head, in_feed: str | None = None) -> Markup:
     if not look.paginate:
         return markup
     written = (in_feed, *(link.url for link in link_headers(head, "next")))
@@ -91,7 +91,7 @@ def _with_next_pages(markup: Markup, look: Look, head: Head, in_feed: str | None
     return replace(markup, next_pages=tuple(dict.fromkeys(filter(None, stated))))
 
 
-def inspect_dom(look: Look, dom: bytes) -> Inspection:
+def inspect_dom(look: InspectOptions, dom: bytes) -> Inspection:
     return inspect(look._replace(may_be_sitemap=False), Head(200, (("content-type", DOM_TYPE),)), dom)
 
 

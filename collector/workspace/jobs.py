@@ -25,12 +25,12 @@ from collector.ledger.events import (
     PolicySet,
     SeedHosts,
 )
-from collector.model import Json
 from collector.policy.declared import Policy
 from collector.text import without_path
+from collector.values import Json
 from collector.workspace.checkpoints import events_signed
 from collector.workspace.core import Workspace
-from collector.workspace.ledger import Ledger, Transaction
+from collector.workspace.ledger import Snapshot, Transaction
 
 JobState = Literal["running", "interrupted", "incomplete", "done"]
 
@@ -110,24 +110,24 @@ def find_job(workspace: Workspace, name: str | None = None) -> Job:
     raise NotFound(f"{len(matches) or 'no'} jobs match {name!r}", "`collector jobs` lists them")
 
 
-def spending_cap(ledger: Ledger, job: str) -> float | None:
+def spending_cap(ledger: Snapshot, job: str) -> float | None:
     """The cap on all jobs together under which this one last began to run."""
     begun = ledger.latest(JobResumed, job) or ledger.latest(JobStarted, job)
     return begun.caller.model_dollars if begun and begun.caller else None
 
 
-def seed_hosts(ledger: Ledger, job: str) -> tuple[str, ...]:
+def seed_hosts(ledger: Snapshot, job: str) -> tuple[str, ...]:
     """Those of the first seeds, to know a job by."""
     return next((event.hosts for _, event in ledger.page(SeedHosts, job, limit=1)), ())
 
 
-def _job(workspace: Workspace, ledger: Ledger, started: JobStarted, signed: int) -> Job:
+def _job(workspace: Workspace, ledger: Snapshot, started: JobStarted, signed: int) -> Job:
     """`signed` is a number of events that a checkpoint is known to cover."""
     job = started.job
     policy, extraction = ledger.latest(PolicySet, job), ledger.latest(ExtractionSet, job)
     if policy is None:
         raise DamagedEvidence(f"the ledger holds no policy for job {job}")
-    is_running = workspace.is_held(job)
+    is_running = workspace.is_locked(job)
     with workspace.read() as now:  # it may have ended since `ledger` was opened
         end, ended = now.numbered_latest(JobEnded, job)
         resumption, resumed = now.numbered_latest(JobResumed, job)

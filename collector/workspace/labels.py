@@ -20,8 +20,8 @@ from collector.config.comparisons import Condition
 from collector.errors import DamagedEvidence
 from collector.ledger.events import ExtractionSet, Labelled, LabelName, new_id
 from collector.ledger.records import Label, LabelledBy, LabelValue, Record
-from collector.model import Schema
-from collector.workspace.ledger import Ledger, Transaction
+from collector.values import Schema
+from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.sql.database import upsert
 from collector.workspace.sql.tables import extracted_pages, labels
 from collector.workspace.withdrawals import erased_requests
@@ -55,7 +55,7 @@ class StoredLabel(msgspec.Struct, frozen=True, omit_defaults=True):
 class LabelBook:
     """The labels as they stood at one moment. It is quickest when asked in the records' order."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Snapshot) -> None:
         self._ledger = ledger
         self.fields = label_fields(ledger)
         self._has_items: dict[str, bool] = {}
@@ -144,19 +144,19 @@ def copied(label: StoredLabel) -> dict[str, Any]:
     return {"by": label.by, "choice": choice, "score": score}
 
 
-def label_fields(ledger: Ledger) -> tuple[str, ...]:
+def label_fields(ledger: Snapshot) -> tuple[str, ...]:
     if not _any_logged(ledger):
         return ()
     return tuple(sorted(ledger.sql.scalars(sa.select(labels.c.field).distinct())))
 
 
-def choices(ledger: Ledger, field: str) -> list[str]:
+def choices(ledger: Snapshot, field: str) -> list[str]:
     """The values that a field's labels have, in any job. A score has none."""
     query = sa.select(labels.c.choice).where(labels.c.field == field, labels.c.choice.is_not(None))
     return sorted(ledger.sql.scalars(query.distinct())) if _any_logged(ledger) else []
 
 
-def labels_in(ledger: Ledger, extractions: Collection[str]) -> dict[str, list[str]]:
+def labels_in(ledger: Snapshot, extractions: Collection[str]) -> dict[str, list[str]]:
     """The fields in which these extractions' pages are labelled, each with its values. A score has none."""
     found: dict[str, list[str]] = {}
     pages = extracted_pages.c
@@ -167,14 +167,14 @@ def labels_in(ledger: Ledger, extractions: Collection[str]) -> dict[str, list[st
     return {field: sorted(found[field]) for field in sorted(found)}
 
 
-def answered(ledger: Ledger, field: str) -> list[Subject]:
+def answered(ledger: Snapshot, field: str) -> list[Subject]:
     """What people or a model have labelled, in any job."""
     c = labels.c
     query = sa.select(c.request, c.item).where(c.field == field, c.by.in_(("people", "model")))
     return [Subject(*row) for row in ledger.sql.execute(query.order_by(c.request))]
 
 
-def label_test(ledger: Ledger, typed: str) -> Callable[[str, Callable[[], Record]], bool]:
+def label_test(ledger: Snapshot, typed: str) -> Callable[[str, Callable[[], Record]], bool]:
     """As in `export --where`. It takes a request, and a way to its record that only an item needs."""
     book, test, c = LabelBook(ledger), Condition(typed, "the label test"), labels.c
     if test.name not in book.fields:
@@ -194,17 +194,17 @@ def label_test(ledger: Ledger, typed: str) -> Callable[[str, Callable[[], Record
     return passes
 
 
-def erase_labels(ledger: Ledger, requests: Iterable[str]) -> None:
+def erase_labels(ledger: Snapshot, requests: Iterable[str]) -> None:
     if rows := [{"of_request": request} for request in requests]:
         ledger.sql.execute(labels.delete().where(labels.c.request == sa.bindparam("of_request")), rows)
 
 
-def _any_logged(ledger: Ledger) -> bool:
+def _any_logged(ledger: Snapshot) -> bool:
     """A read-only workspace of an earlier version has no table to ask."""
     return bool(ledger.page(Labelled, limit=1))
 
 
-def _by_people(ledger: Ledger, field: str, subjects: Iterable[Subject]) -> set[Subject]:
+def _by_people(ledger: Snapshot, field: str, subjects: Iterable[Subject]) -> set[Subject]:
     wanted = labels.c.request.in_({subject.request for subject in subjects})
     query = sa.select(labels.c.request, labels.c.item)
     rows = ledger.sql.execute(query.where(wanted, labels.c.field == field, labels.c.by == "people"))

@@ -26,7 +26,7 @@ _SIZE = "SELECT events FROM counter"
 _BY_REF = sa.select(events.c.body).where(events.c.ref == sa.bindparam("ref")).order_by(events.c.seq.desc())
 
 
-class Ledger:
+class Snapshot:
     """The workspace as it stood at one moment. Only this package uses `sql`."""
 
     def __init__(self, sql: sa.Connection) -> None:
@@ -102,7 +102,7 @@ class Ledger:
 class Draft(Protocol):
     """Rows that are changed in memory, and written once."""
 
-    def __init__(self, ledger: Ledger) -> None: ...
+    def __init__(self, ledger: Snapshot) -> None: ...
 
     def save(self) -> None: ...
 
@@ -110,7 +110,7 @@ class Draft(Protocol):
 D = TypeVar("D", bound=Draft)
 
 
-class Transaction(Ledger):
+class Transaction(Snapshot):
     def __init__(self, sql: sa.Connection) -> None:
         super().__init__(sql)
         self.pending: list[Event] = []

@@ -14,13 +14,13 @@ import sqlalchemy as sa
 from collector import urls
 from collector.errors import InvalidURL, UsageError
 from collector.ledger import codec
-from collector.ledger.events import Denial, Intent, Reply, Spared
-from collector.model import Outcome, Role, Signal, Verdict
-from collector.page.personal.masking import PLACEHOLDER
-from collector.page.personal.urls import shown_url, with_shown_urls, without_secrets
+from collector.ledger.events import Denial, Intent, NotRefetched, Reply
 from collector.policy.rule_files import rule_file_state
+from collector.privacy.masking import PLACEHOLDER
+from collector.privacy.urls import shown_url, with_shown_urls, without_secrets
+from collector.values import Outcome, Role, Signal, Verdict
 from collector.workspace.core import Workspace
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.people import WithdrawnPeople, withdrawn_people
 from collector.workspace.sql.tables import events
 
@@ -30,7 +30,7 @@ MOST_ROWS_SEARCHED = 20_000  # for one page, so that a filter which matches litt
 _NO_OUTCOME = "no-outcome-yet"
 _PLAIN_RUN = re.compile(r"[A-Za-z0-9/._-]+")  # which neither JSON nor a URL spells in another way
 _MAY_DIFFER = re.compile(rf"%[0-9a-fA-F]{{0,2}}|{PLACEHOLDER}")
-_KINDS = (Intent.kind(), Denial.kind(), Spared.kind())
+_KINDS = (Intent.kind(), Denial.kind(), NotRefetched.kind())
 _ANY_KIND = events.c.kind.concat("")  # keeps the planner off the index by kind, which it would have to sort
 
 
@@ -140,7 +140,7 @@ def _search(workspace: Workspace, wanted: LogFilter, limit: int) -> tuple[list[L
     return [_shown(row) for row in rows], after
 
 
-def _following(ledger: Ledger, wanted: LogFilter, page: str | None) -> list[LogRow]:
+def _following(ledger: Snapshot, wanted: LogFilter, page: str | None) -> list[LogRow]:
     """The next intents and denials that the ledger's columns can single out, each with its outcome.
 
     It goes by key, so that the last page costs what the first does.
@@ -157,7 +157,7 @@ def _following(ledger: Ledger, wanted: LogFilter, page: str | None) -> list[LogR
     ]
 
 
-def _queries(ledger: Ledger, wanted: LogFilter) -> list[sa.Select[int, str, bytes]]:
+def _queries(ledger: Snapshot, wanted: LogFilter) -> list[sa.Select[int, str, bytes]]:
     c, backwards = events.c, wanted.newest_first
     query = (
         sa.select(c.seq, c.ref, c.body).order_by(c.seq.desc() if backwards else c.seq).limit(ROWS_AT_A_TIME)
@@ -187,7 +187,7 @@ def _words_needed(wanted: LogFilter, page: str | None) -> Iterator[str]:
             yield max(_PLAIN_RUN.findall(_MAY_DIFFER.sub(" ", text)), key=len, default="")
 
 
-def _mentions(ledger: Ledger, words: str) -> sa.ColumnElement[bool]:
+def _mentions(ledger: Snapshot, words: str) -> sa.ColumnElement[bool]:
     same = events.alias()
     is_sqlite = ledger.sql.dialect.name == "sqlite"
     body = (
@@ -197,7 +197,7 @@ def _mentions(ledger: Ledger, words: str) -> sa.ColumnElement[bool]:
     return sa.exists().where(same.c.ref == events.c.ref, holds(words, autoescape=True))
 
 
-def _stretch(ledger: Ledger, job: str) -> tuple[int, int]:
+def _stretch(ledger: Snapshot, job: str) -> tuple[int, int]:
     """The numbers of a job's first and last requests."""
     ends = (
         ledger.sql.scalar(sa.select(end(events.c.seq)).where(events.c.kind == kind, events.c.job == job))

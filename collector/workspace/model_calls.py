@@ -9,7 +9,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from collector.ledger.events import BatchSubmitted, ModelIntent, ModelOutcome
-from collector.workspace.ledger import Ledger, Transaction
+from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.sql.tables import model_calls as calls
 from collector.workspace.warc.records import NewRecord, Packed, pack
 
@@ -48,7 +48,7 @@ def keep_batch(transaction: Transaction, batch: BatchSubmitted) -> None:
     transaction.log(batch)
 
 
-def with_key(ledger: Ledger, key: str) -> list[ModelCall]:
+def with_key(ledger: Snapshot, key: str) -> list[ModelCall]:
     """Newest first, from any job."""
     return [
         ModelCall(*row)
@@ -56,25 +56,25 @@ def with_key(ledger: Ledger, key: str) -> list[ModelCall]:
     ]
 
 
-def spent(ledger: Ledger, job: str | None) -> float:
+def spent(ledger: Snapshot, job: str | None) -> float:
     """By one job, or by all."""
     query = sa.select(sa.func.sum(calls.c.dollars))
     return ledger.sql.scalar(query if job is None else query.where(calls.c.job == job)) or 0.0
 
 
-def ended(ledger: Ledger, job: str) -> tuple[int, float]:
+def ended(ledger: Snapshot, job: str) -> tuple[int, float]:
     """How many of the job's calls have an outcome, and what those cost."""
     query = sa.select(sa.func.count(), sa.func.sum(calls.c.dollars))
     count, dollars = ledger.sql.execute(query.where(calls.c.job == job, calls.c.ending.is_not(None))).one()
     return count, dollars or 0.0
 
 
-def open_batches(ledger: Ledger, job: str) -> list[str]:
+def open_batches(ledger: Snapshot, job: str) -> list[str]:
     waiting = calls.c.job == job, calls.c.batch.is_not(None), calls.c.ending.is_(None)
     return list(ledger.sql.scalars(sa.select(calls.c.batch).where(*waiting).distinct()))
 
 
-def waiting_in(ledger: Ledger, job: str, batch: str | None) -> list[ModelCall]:
+def waiting_in(ledger: Snapshot, job: str, batch: str | None) -> list[ModelCall]:
     """The calls without an outcome that are in this batch, or in none."""
     waiting = calls.c.job == job, calls.c.batch == batch, calls.c.ending.is_(None)
     return [ModelCall(*row) for row in ledger.sql.execute(calls.select().where(*waiting))]

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 
 from collector import urls
 from collector.ledger.events import Answer
-from collector.page.personal.urls import shown_url
+from collector.privacy.urls import shown_url
 
 
 def pages_named(typed: Collection[str], captures: Iterable[Answer]) -> dict[str, list[Answer]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.sql import plain
 
 _THIS = "job = ? AND origin = ?"
@@ -23,7 +23,7 @@ class Lease(NamedTuple):
     epoch: int
 
 
-def wake(ledger: Ledger, job: str, with_work: Iterable[str], now: float) -> None:
+def wake(ledger: Snapshot, job: str, with_work: Iterable[str], now: float) -> None:
     plain.insert(
         ledger.sql,
         "origins (job, origin, due_at, epoch, failures, links_outside)",
@@ -32,20 +32,20 @@ def wake(ledger: Ledger, job: str, with_work: Iterable[str], now: float) -> None
     )
 
 
-def standing(ledger: Ledger, job: str, origin: str) -> tuple[float | None, str | None]:
+def standing(ledger: Snapshot, job: str, origin: str) -> tuple[float | None, str | None]:
     """When the origin's work is due, if it has any, and which writer holds its lease."""
     [row] = plain.select(ledger.sql, f"SELECT due_at, writer FROM origins WHERE {_THIS}", job, origin)
     return row
 
 
-def upcoming(ledger: Ledger, job: str, limit: int) -> list[tuple[str, float]]:
+def upcoming(ledger: Snapshot, job: str, limit: int) -> list[tuple[str, float]]:
     """Origins with work that nobody holds, soonest first."""
     free = "job = ? AND due_at IS NOT NULL AND writer IS NULL"
     query = f"SELECT origin, due_at FROM origins WHERE {free} ORDER BY due_at LIMIT ?"
     return plain.select(ledger.sql, query, job, limit)
 
 
-def take(ledger: Ledger, job: str, origin: str, writer: str) -> tuple[Lease, int] | None:
+def take(ledger: Snapshot, job: str, origin: str, writer: str) -> tuple[Lease, int] | None:
     """The lease and the origin's failures in a row, unless another writer holds it."""
     taking = f"UPDATE origins SET writer = ?, epoch = epoch + 1 WHERE {_THIS} AND writer IS NULL"
     if not plain.changed(ledger.sql, taking, writer, job, origin):
@@ -55,14 +55,14 @@ def take(ledger: Ledger, job: str, origin: str, writer: str) -> tuple[Lease, int
     return Lease(job, origin, epoch), failures
 
 
-def release(ledger: Ledger, lease: Lease, due_at: float, failures: int, links_outside: int) -> bool:
+def release(ledger: Snapshot, lease: Lease, due_at: float, failures: int, links_outside: int) -> bool:
     """Let go, and return whether the lease was still ours."""
     values = f"writer = NULL, {_WHEN_DUE}, failures = ?, links_outside = links_outside + ?"
     releasing = f"UPDATE origins SET {values} WHERE {_THIS} AND epoch = ?"
     return plain.changed(ledger.sql, releasing, due_at, failures, links_outside, *lease) > 0
 
 
-def still_held(ledger: Ledger, leases: Collection[Lease]) -> set[Lease]:
+def still_held(ledger: Snapshot, leases: Collection[Lease]) -> set[Lease]:
     if not leases:
         return set()
     query = "SELECT job, origin, epoch FROM origins WHERE job IN (?) AND origin IN (?)"
@@ -71,27 +71,27 @@ def still_held(ledger: Ledger, leases: Collection[Lease]) -> set[Lease]:
     return {lease for lease in leases if lease in current}
 
 
-def wake_all(ledger: Ledger, job: str, now: float) -> None:
+def wake_all(ledger: Snapshot, job: str, now: float) -> None:
     """Give a resumed job's origins a fresh start."""
     plain.change(ledger.sql, f"UPDATE origins SET failures = 0, {_WHEN_DUE} WHERE job = ?", now, job)
 
 
-def rest_idle(ledger: Ledger, job: str) -> None:
+def rest_idle(ledger: Snapshot, job: str) -> None:
     idle = f"job = ? AND due_at IS NOT NULL AND NOT {_HAS_WORK}"
     plain.change(ledger.sql, f"UPDATE origins SET due_at = NULL WHERE {idle}", job)
 
 
-def links_outside(ledger: Ledger, job: str) -> int:
+def links_outside(ledger: Snapshot, job: str) -> int:
     [(count,)] = plain.select(ledger.sql, "SELECT sum(links_outside) FROM origins WHERE job = ?", job)
     return int(count or 0)
 
 
-def add_to_scope(ledger: Ledger, job: str, hosts: Iterable[str]) -> None:
+def add_to_scope(ledger: Snapshot, job: str, hosts: Iterable[str]) -> None:
     rows = [(job, host) for host in hosts]
     plain.insert(ledger.sql, "scope_hosts (job, host)", rows, "ON CONFLICT DO NOTHING")
 
 
-def in_scope(ledger: Ledger, job: str, hosts: list[str]) -> set[str]:
+def in_scope(ledger: Snapshot, job: str, hosts: list[str]) -> set[str]:
     query = "SELECT host FROM scope_hosts WHERE job = ? AND host IN (?)"
     parts = (hosts[start : start + _HOSTS_PER_QUERY] for start in range(0, len(hosts), _HOSTS_PER_QUERY))
     return {host for part in parts for (host,) in plain.select(ledger.sql, query, job, part)}

@@ -6,8 +6,8 @@ import time
 from typing import Protocol
 
 from collector.ledger.events import Answer, Reply
-from collector.model import DOM_TYPE, SCREENSHOT_TYPE, Head, Rendered
 from collector.spool import Spool
+from collector.values import DOM_TYPE, SCREENSHOT_TYPE, Head, Rendered
 from collector.workspace.warc.records import NewRecord, new_record_id, pack, record_uri, warc_date
 from collector.workspace.warc.records import Packed as Packed
 

@@ -16,15 +16,15 @@ from collector.errors import DamagedEvidence
 from collector.ledger import codec
 from collector.ledger.events import PersonWithdrawn, RecordsWithdrawn, new_id
 from collector.ledger.records import Record
-from collector.model import Document
-from collector.page.people.ownership import WITHDRAWN_PERSON
+from collector.privacy.people.ownership import WITHDRAWN_PERSON
+from collector.values import Document
 from collector.workspace import private_lists
 from collector.workspace.core import Workspace
 from collector.workspace.hiding import hidden
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 
 if TYPE_CHECKING:  # its patterns are slow to compile, and most workspaces never need them
-    from collector.page.people.matching import LoneParts, NameMatcher
+    from collector.privacy.people.matching import LoneParts, NameMatcher
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ _KEY_BYTES = 32
 def people_key(workspace: Workspace) -> bytes:
     """Made on first use. It lies beside the archive, which holds the names themselves."""
     if (key := _stored_key(workspace)) is None:
-        with workspace.wait_and_hold("people-key"):
+        with workspace.wait_and_lock("people-key"):
             if (key := _stored_key(workspace)) is None:
                 key = secrets.token_bytes(_KEY_BYTES)
                 private_lists.add_lines(workspace, private_lists.PEOPLE_KEY, [key.hex().encode()])
@@ -47,8 +47,8 @@ def pseudonym(key: bytes, spelt: str) -> str:
 
 def withdrawal_of(key: bytes, name: str, reason: str) -> PersonWithdrawn:
     """A name is typed in any case, so a single word is looked for in any."""
-    from collector.page.people.matching import openings
-    from collector.page.people.spelling import spellings
+    from collector.privacy.people.matching import openings
+    from collector.privacy.people.spelling import spellings
 
     mark, spelt = _marker(key), spellings(name.lower())
     unlogged = PersonWithdrawn(
@@ -113,7 +113,7 @@ class WithdrawnPeople:
         return hidden(value, self) if self else value
 
 
-def withdrawn_people(workspace: Workspace, ledger: Ledger) -> WithdrawnPeople:
+def withdrawn_people(workspace: Workspace, ledger: Snapshot) -> WithdrawnPeople:
     if not (withdrawals := ledger.bodies(PersonWithdrawn)):
         return WithdrawnPeople()
     if (known := _KNOWN.get(state := (withdrawals, ledger.bodies(RecordsWithdrawn)))) is None:
@@ -134,7 +134,7 @@ _KNOWN: dict[object, WithdrawnPeople] = {}  # every page asks, and the key may l
 
 @lru_cache(maxsize=4)
 def _names(key: bytes, withdrawals: tuple[bytes, ...]) -> NameMatcher:
-    from collector.page.people.matching import NameIndex, NameMatcher, Spelling
+    from collector.privacy.people.matching import NameIndex, NameMatcher, Spelling
 
     index = NameIndex(_marker(key))
     for withdrawal in map(_decoded, withdrawals):

@@ -22,7 +22,7 @@ from typing import Any, TypeVar
 
 from collector.errors import StorageError
 from collector.ledger.events import ArchiveStarted, Event
-from collector.model import Span
+from collector.values import Span
 from collector.workspace import spans, writers
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Transaction
@@ -51,7 +51,7 @@ class _Work:
 async def recording(workspace: Workspace) -> AsyncIterator[Recorder]:
     """Become a writer, after tidying up behind any that died."""
     writer = secrets.token_hex(6)
-    with workspace.hold(writer):
+    with workspace.lock(writer):
         with workspace.write() as transaction:
             writers.recover_dead_writers(workspace, transaction)
             writers.add(transaction, writer)
@@ -128,7 +128,7 @@ class Recorder:
     def check(self) -> None:
         if self._failure is not None:
             raise self._failure
-        self.workspace.holds.check(self.writer)
+        self.workspace.locks.check(self.writer)
 
     def close(self) -> None:
         self._queue.put(None)
@@ -215,7 +215,7 @@ class Recorder:
 
     @contextmanager
     def _writing(self, hosts: set[str] | None) -> Iterator[Transaction]:
-        check = partial(self.workspace.holds.check, self.writer)
+        check = partial(self.workspace.locks.check, self.writer)
         if hosts is not None and self._confined:
             with self.workspace.db.write(hosts) as confined:
                 if confined.together(lambda: self._may_confine(confined), lambda: check(confined))[0]:

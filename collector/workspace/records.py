@@ -28,12 +28,12 @@ from collector.ledger.events import (
     Withdrawn,
 )
 from collector.ledger.records import Content, Mention, Provenance, Record
-from collector.page.personal.urls import shown_url, with_shown_urls
+from collector.privacy.urls import shown_url, with_shown_urls
 from collector.workspace import scans
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import stored_policy
 from collector.workspace.labels import LabelBook
-from collector.workspace.ledger import Ledger, Transaction
+from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.people import withdrawn_people
 from collector.workspace.sql.database import upsert
 from collector.workspace.sql.tables import extracted_pages as pages
@@ -134,35 +134,35 @@ def keep_pages(transaction: Transaction, results: list[PageResult]) -> None:
         transaction.sql.execute(records.insert(), record_rows)
 
 
-def page_state(ledger: Ledger, extraction: str, request: str) -> PageState | None:
+def page_state(ledger: Snapshot, extraction: str, request: str) -> PageState | None:
     return page_states(ledger, extraction, [request]).get(request)
 
 
-def page_states(ledger: Ledger, extraction: str, requests: list[str]) -> dict[str, PageState]:
+def page_states(ledger: Snapshot, extraction: str, requests: list[str]) -> dict[str, PageState]:
     rows = ledger.sql.execute(_STATES, {"extraction": extraction, "requests": requests})
     return {request: PageState(*state) for request, *state in rows}
 
 
-def extractions(ledger: Ledger, job: str) -> list[ExtractionStarted]:
+def extractions(ledger: Snapshot, job: str) -> list[ExtractionStarted]:
     """Oldest first. One that never ended counts only if the job has no other, so a cancel loses nothing."""
     started = list(ledger.stream(ExtractionStarted, job))
     ended = {event.id for event in ledger.stream(ExtractionEnded, job)}
     return [each for each in started if each.id in ended] or started[-1:]
 
 
-def current_extraction(ledger: Ledger, job: str) -> ExtractionStarted | None:
+def current_extraction(ledger: Snapshot, job: str) -> ExtractionStarted | None:
     """The one whose records are the job's."""
     return next(reversed(extractions(ledger, job)), None)
 
 
-def count_pages(ledger: Ledger, extraction: str) -> Sequence[sa.Row[str, str | None, int, str]]:
+def count_pages(ledger: Snapshot, extraction: str) -> Sequence[sa.Row[str, str | None, int, str]]:
     """(outcome, reason, pages, one of their requests)"""
     kinds = pages.c.outcome, pages.c.reason
     query = sa.select(*kinds, sa.func.count(), sa.func.min(pages.c.request)).where(_IN_EXTRACTION)
     return ledger.sql.execute(query.group_by(*kinds), {"extraction": extraction}).all()
 
 
-def count_records(ledger: Ledger, extraction: ExtractionStarted) -> list[RecordCount]:
+def count_records(ledger: Snapshot, extraction: ExtractionStarted) -> list[RecordCount]:
     """By status, of those that `read_records` gives."""
     gone, theirs = withdrawn_pages(ledger, extraction), withdrawn_records(ledger)
     each = (records.c.request, records.c.id) if gone or theirs else ()
@@ -182,7 +182,7 @@ def count_records(ledger: Ledger, extraction: ExtractionStarted) -> list[RecordC
     return [RecordCount(status, *counts) for status, counts in sums.items()]
 
 
-def outlines(ledger: Ledger, extraction: ExtractionStarted) -> Iterator[RecordOutline]:
+def outlines(ledger: Snapshot, extraction: ExtractionStarted) -> Iterator[RecordOutline]:
     """Enough of each record that `read_records` gives to count its fields. Hashes are not checked."""
     gone, query = withdrawn_pages(ledger, extraction), _BODIES.execution_options(yield_per=200)
     theirs = withdrawn_records(ledger)
@@ -193,7 +193,7 @@ def outlines(ledger: Ledger, extraction: ExtractionStarted) -> Iterator[RecordOu
                     yield outline
 
 
-def bodies(ledger: Ledger, extraction: str, longer_than: int = 0) -> Iterable[sa.Row[str, bytes]]:
+def bodies(ledger: Snapshot, extraction: str, longer_than: int = 0) -> Iterable[sa.Row[str, bytes]]:
     """Each stored record with its request, in order. Hashes are not checked."""
     query = _BODIES.where(records.c.request >= "").order_by(records.c.request, records.c.position)
     if longer_than:
@@ -201,13 +201,13 @@ def bodies(ledger: Ledger, extraction: str, longer_than: int = 0) -> Iterable[sa
     return ledger.sql.execute(query.execution_options(yield_per=200), {"extraction": extraction})
 
 
-def withdrawn_pages(ledger: Ledger, extraction: ExtractionStarted) -> set[str]:
+def withdrawn_pages(ledger: Snapshot, extraction: ExtractionStarted) -> set[str]:
     hidden = withdrawn(ledger)
     events = ledger.stream(PageExtracted, extraction.job) if ledger.bodies(Withdrawn) else ()
     return {e.id for e in events if e.extraction == extraction.id and any(map(hidden.covering, e.urls))}
 
 
-def resources_of(ledger: Ledger, page: Sequence[Record]) -> dict[str, str]:
+def resources_of(ledger: Snapshot, page: Sequence[Record]) -> dict[str, str]:
     """`PageExtracted.resources` for some records of one page. Few have any, so most cost no query."""
     if not any(each.json_in for record in page for each in record.evidence.values()):
         return {}
@@ -236,7 +236,7 @@ def read_records(
                     yield record
 
 
-def as_shown(workspace: Workspace, ledger: Ledger, job: str) -> Callable[[list[Record]], list[Record]]:
+def as_shown(workspace: Workspace, ledger: Snapshot, job: str) -> Callable[[list[Record]], list[Record]]:
     """Turns one page's stored records into those that are shown."""
     show, hidden, book = url_mask(ledger, job), withdrawn(ledger), LabelBook(ledger)
     people, theirs = withdrawn_people(workspace, ledger), withdrawn_records(ledger)
@@ -260,14 +260,14 @@ def as_shown(workspace: Workspace, ledger: Ledger, job: str) -> Callable[[list[R
     return shown
 
 
-def url_mask(ledger: Ledger, job: str) -> Callable[[str], str]:
+def url_mask(ledger: Snapshot, job: str) -> Callable[[str], str]:
     """A stored record has its URL as it was sent, for the audit, so that one value is masked when shown."""
     stored = ledger.latest(PolicySet, job)
     return partial(shown_url, personal=stored is not None and stored_policy(stored).masks_early)
 
 
 def pages_of(
-    ledger: Ledger, extraction: str, start: str = "", status: str | None = None
+    ledger: Snapshot, extraction: str, start: str = "", status: str | None = None
 ) -> Generator[list[Record], None, None]:
     """Each page's records as they are stored, from this request on. `status` passes over pages with none."""
     # Asked of `pages`, the range would make SQLite scan all later records for each page.
@@ -280,18 +280,18 @@ def pages_of(
         yield from _checked(ledger, extraction, rows)
 
 
-def records_of(ledger: Ledger, extraction: str, request: str) -> list[Record]:
+def records_of(ledger: Snapshot, extraction: str, request: str) -> list[Record]:
     rows = ledger.sql.execute(_OF_PAGE, {"extraction": extraction, "request": request}).all()
     return next(_checked(ledger, extraction, rows), [])
 
 
-def pages_named(ledger: Ledger, extraction: str, requests: Iterable[str]) -> Iterator[list[Record]]:
+def pages_named(ledger: Snapshot, extraction: str, requests: Iterable[str]) -> Iterator[list[Record]]:
     """`records_of` for a few hundred requests at once."""
     query = _BODIES.where(records.c.request.in_(set(requests))).order_by(records.c.request)
     return _checked(ledger, extraction, ledger.sql.execute(query, {"extraction": extraction}).all())
 
 
-def find_record(ledger: Ledger, name: str) -> tuple[Record, PageExtracted]:
+def find_record(ledger: Snapshot, name: str) -> tuple[Record, PageExtracted]:
     """The record with this id, or a unique start of one, in any extraction, and the event that names it."""
     start = name.lower() if name.isascii() and name.isalnum() else "z"
     query = sa.select(records.c.body).where(records.c.id >= start, records.c.id < f"{start}z").limit(2)
@@ -306,14 +306,14 @@ def find_record(ledger: Ledger, name: str) -> tuple[Record, PageExtracted]:
     raise DamagedEvidence(f"record {record.id} does not match its hash in the ledger")
 
 
-def record_of_job(ledger: Ledger, job: str, name: str) -> Record:
+def record_of_job(ledger: Snapshot, job: str, name: str) -> Record:
     record, _ = find_record(ledger, name)
     if record.job != job:
         raise NotFound(f"record {record.id} is not of job {job}", "`collector records` lists them")
     return record
 
 
-def shown_record(ledger: Ledger, name: str) -> tuple[Record, PageExtracted]:
+def shown_record(ledger: Snapshot, name: str) -> tuple[Record, PageExtracted]:
     """As `find_record`, but only one that may be shown."""
     record, extracted = find_record(ledger, name)
     if any(map(withdrawn(ledger).covering, (record.url, *extracted.urls))):
@@ -335,7 +335,7 @@ def decoded(body: bytes, decoder: msgspec.json.Decoder[T]) -> T:
         raise DamagedEvidence(f"a stored record cannot be read: {error}") from None
 
 
-def _checked(ledger: Ledger, extraction: str, rows: Iterable[tuple[str, bytes]]) -> Iterator[list[Record]]:
+def _checked(ledger: Snapshot, extraction: str, rows: Iterable[tuple[str, bytes]]) -> Iterator[list[Record]]:
     """One query serves more and more pages, so that the first comes soon and a long read is quick."""
     found = (
         (request, {hashlib.sha256(body).hexdigest(): body for _, body in group})

@@ -14,12 +14,12 @@ import msgspec
 import sqlalchemy as sa
 
 from collector import clock, urls
-from collector.ledger.events import JobStarted, Spared
+from collector.ledger.events import JobStarted, NotRefetched
 from collector.ledger.records import Record
 from collector.page.blocks import NO_CONTENT
 from collector.workspace import frontier, origins
 from collector.workspace.frontier import NewRow, Rank, State, Target
-from collector.workspace.ledger import Ledger, Transaction
+from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.sql import tables
 
 _c = tables.frontier.c
@@ -50,14 +50,14 @@ def legibility(records: Sequence[Record]) -> Legibility:
     return Legibility.MARKUP if read else Legibility.NONE
 
 
-def earlier_jobs(ledger: Ledger, job: str) -> Iterator[str]:
+def earlier_jobs(ledger: Snapshot, job: str) -> Iterator[str]:
     """The job that this one refreshes, the one that that refreshed, and so on."""
     while (started := ledger.latest(JobStarted, job)) and started.refreshes:
         job = started.refreshes
         yield job
 
 
-def latest_refresh(ledger: Ledger, job: str) -> JobStarted:
+def latest_refresh(ledger: Snapshot, job: str) -> JobStarted:
     """The start of the last job in the line of refreshes that this one is in."""
     line: dict[str, JobStarted] = {}
     for started in ledger.stream(JobStarted):
@@ -66,7 +66,7 @@ def latest_refresh(ledger: Ledger, job: str) -> JobStarted:
     return next(reversed(line.values()))
 
 
-def rows_of(ledger: Ledger, job: str) -> list[PastRow]:
+def rows_of(ledger: Snapshot, job: str) -> list[PastRow]:
     query = sa.select(*(_c[name] for name in PastRow._fields)).where(_c.job == job).order_by(_c.id)
     return [
         PastRow(key, depth, msgspec.json.decode(target, type=Target), *rest)
@@ -74,7 +74,7 @@ def rows_of(ledger: Ledger, job: str) -> list[PastRow]:
     ]
 
 
-def park(ledger: Ledger, job: str, rows: Sequence[PastRow]) -> None:
+def park(ledger: Snapshot, job: str, rows: Sequence[PastRow]) -> None:
     """Those that the job has asked for already stay as they are."""
     frontier.add(
         ledger, job, [NewRow(row.key, Rank.LAST, row.depth, row.target, State.DEFERRED) for row in rows]
@@ -82,12 +82,12 @@ def park(ledger: Ledger, job: str, rows: Sequence[PastRow]) -> None:
     _set(ledger, job, [(row, {"state": State.DEFERRED.value, "rank": int(Rank.LAST)}) for row in rows])
 
 
-def wake(ledger: Ledger, job: str, rows: Sequence[PastRow]) -> None:
+def wake(ledger: Snapshot, job: str, rows: Sequence[PastRow]) -> None:
     _set(ledger, job, [(row, {"state": State.WAITING.value, "rank": int(Rank.IN_TURN)}) for row in rows])
     origins.wake(ledger, job, {urls.split(row.target.url).origin for row in rows}, clock.now())
 
 
-def spare(transaction: Transaction, job: str, spared: Sequence[tuple[PastRow, Spared]]) -> None:
+def spare(transaction: Transaction, job: str, spared: Sequence[tuple[PastRow, NotRefetched]]) -> None:
     park(transaction, job, [row for row, _ in spared])  # a later identity has no row yet
     done = {"state": State.DONE.value}
     endings = [
@@ -97,6 +97,6 @@ def spare(transaction: Transaction, job: str, spared: Sequence[tuple[PastRow, Sp
     transaction.log(*(event for _, event in spared))
 
 
-def _set(ledger: Ledger, job: str, changes: Sequence[tuple[PastRow, Mapping[str, object]]]) -> None:
+def _set(ledger: Snapshot, job: str, changes: Sequence[tuple[PastRow, Mapping[str, object]]]) -> None:
     if rows := [{"of_job": job, "with_key": row.key, **values} for row, values in changes]:
         ledger.sql.execute(tables.frontier.update().where(*_UNTOUCHED), rows)

@@ -10,16 +10,16 @@ from typing import Literal
 from collector import urls
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer, Conclusion, Imported, Reply
-from collector.model import SERVED, Head, Markup, Outcome, Role, RuleFile, Signal, Tokens
 from collector.policy import reasons
 from collector.policy.declared import Policy
 from collector.policy.outcomes import is_from_proxy
 from collector.policy.rule_files import rule_file_state, url_of
 from collector.policy.signals import linked_rsl, response_signals, rsl_signals
 from collector.policy.site import SiteRules, states_rules
+from collector.values import SERVED, Head, Markup, Outcome, Role, RuleFile, Signal, Tokens
 from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.sealed import Capture, response_in
 
 RULE_FILE_BYTES = 2_000_000  # whatever the policy's limit for pages; RFC 9309 asks for 500 KiB
@@ -69,7 +69,7 @@ def has_rules(last: Conclusion) -> bool:
     return last.outcome in SERVED or (last.role is Role.ROBOTS and last.reason == "too-large")
 
 
-def load_rule_file(workspace: Workspace, ledger: Ledger, last: Conclusion) -> RuleFile:
+def load_rule_file(workspace: Workspace, ledger: Snapshot, last: Conclusion) -> RuleFile:
     url = last.asked or last.url
     if isinstance(last, Answer) and has_rules(last):
         return rule_file(last, seal(workspace, ledger, last).open())
@@ -78,7 +78,7 @@ def load_rule_file(workspace: Workspace, ledger: Ledger, last: Conclusion) -> Ru
     return rule_file(last, None)
 
 
-def _was_proxys(workspace: Workspace, ledger: Ledger, last: Conclusion) -> bool:
+def _was_proxys(workspace: Workspace, ledger: Snapshot, last: Conclusion) -> bool:
     """The first release logged a proxy's error as the site's."""
     if not isinstance(last, Reply) or last.address is not None or last.status is None:
         return False
@@ -87,7 +87,7 @@ def _was_proxys(workspace: Workspace, ledger: Ledger, last: Conclusion) -> bool:
     return False
 
 
-def _was_there(workspace: Workspace, ledger: Ledger, failure: Conclusion) -> bool:
+def _was_there(workspace: Workspace, ledger: Snapshot, failure: Conclusion) -> bool:
     """Whether the site's last real answer before this, in any job, was a file with something in it."""
     url, role = failure.asked or failure.url, failure.role
     before = takewhile(lambda event: event.id != failure.id, ledger.about_urls(Conclusion, [url]))
@@ -102,7 +102,7 @@ def _was_there(workspace: Workspace, ledger: Ledger, failure: Conclusion) -> boo
     return False
 
 
-def last_attempt(ledger: Ledger, job: str, url: str, role: Role, identity: str | None) -> Conclusion | None:
+def last_attempt(ledger: Snapshot, job: str, url: str, role: Role, identity: str | None) -> Conclusion | None:
     """A job's latest word on a rule file, as any identity if `identity` is None."""
     for event in reversed(ledger.about_urls(Conclusion, [url])):
         if (event.job, event.asked or event.url, event.role) == (job, url, role) and identity in (

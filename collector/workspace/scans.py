@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from collector.credentials import without_credentials
 from collector.errors import DamagedEvidence, StorageError
 from collector.ledger.codec import Columns
-from collector.model import Span
-from collector.workspace.ledger import Ledger
+from collector.values import Span
+from collector.workspace.ledger import Snapshot
 from collector.workspace.sql.tables import (
     collection,
     events,
@@ -26,7 +26,7 @@ _ROWS_AT_A_TIME = 500
 _BODY = sa.cast(events.c.body, sa.LargeBinary)
 
 
-def event_rows(ledger: Ledger) -> Generator[tuple[int, bytes, Columns], None, None]:
+def event_rows(ledger: Snapshot) -> Generator[tuple[int, bytes, Columns], None, None]:
     copied = (events.c[name] for name in Columns._fields)
     for seq, body, *columns in _stream(
         ledger, sa.select(events.c.seq, _BODY, *copied).order_by(events.c.seq)
@@ -34,11 +34,11 @@ def event_rows(ledger: Ledger) -> Generator[tuple[int, bytes, Columns], None, No
         yield seq, body or b"", Columns(*columns)
 
 
-def bodies_newest_first(ledger: Ledger) -> Iterator[bytes]:
+def bodies_newest_first(ledger: Snapshot) -> Iterator[bytes]:
     return (body or b"" for (body,) in _stream(ledger, sa.select(_BODY).order_by(events.c.seq.desc())))
 
 
-def bodies_with_ids(ledger: Ledger, ids: list[str]) -> list[bytes]:
+def bodies_with_ids(ledger: Snapshot, ids: list[str]) -> list[bytes]:
     """Oldest first."""
     return [
         body
@@ -46,44 +46,44 @@ def bodies_with_ids(ledger: Ledger, ids: list[str]) -> list[bytes]:
     ]
 
 
-def spans_of(ledger: Ledger, first_records: list[str]) -> dict[str, Span]:
+def spans_of(ledger: Snapshot, first_records: list[str]) -> dict[str, Span]:
     rows = _stream(ledger, sa.select(spans).where(spans.c.record.in_(first_records)))
     return {row.record: Span(row.file, row.start, row.length) for row in rows}
 
 
-def event_bodies(ledger: Ledger, first: int) -> Iterator[Any]:
+def event_bodies(ledger: Snapshot, first: int) -> Iterator[Any]:
     """(seq, body), from this number on."""
     return _stream(ledger, sa.select(events.c.seq, _BODY).where(events.c.seq >= first).order_by(events.c.seq))
 
 
-def collection_id(ledger: Ledger) -> str:
+def collection_id(ledger: Snapshot) -> str:
     return str(ledger.sql.scalar(sa.select(collection.c.id)))
 
 
-def record_rows(ledger: Ledger) -> Iterator[Any]:
+def record_rows(ledger: Snapshot) -> Iterator[Any]:
     return _with_raw_body(ledger, records)
 
 
-def label_rows(ledger: Ledger) -> Iterator[Any]:
+def label_rows(ledger: Snapshot) -> Iterator[Any]:
     if not sa.inspect(ledger.sql).has_table(labels.name):  # a read-only workspace of an earlier version
         return iter(())
     return _with_raw_body(ledger, labels)
 
 
-def _with_raw_body(ledger: Ledger, table: sa.Table) -> Iterator[Any]:
+def _with_raw_body(ledger: Snapshot, table: sa.Table) -> Iterator[Any]:
     copied = (column for column in table.c if column is not table.c.body)
     return _stream(ledger, sa.select(*copied, sa.cast(table.c.body, sa.LargeBinary).label("body")))
 
 
-def page_rows(ledger: Ledger) -> Iterator[Any]:
+def page_rows(ledger: Snapshot) -> Iterator[Any]:
     return _stream(ledger, sa.select(extracted_pages))
 
 
-def requests_in_flight(ledger: Ledger) -> set[str]:
+def requests_in_flight(ledger: Snapshot) -> set[str]:
     return {request for (request,) in _stream(ledger, sa.select(flights.c.id))}
 
 
-def database_faults(ledger: Ledger) -> list[str]:
+def database_faults(ledger: Snapshot) -> list[str]:
     """Among them an index that disagrees with its table, which could hide rows from a filter."""
     if ledger.sql.dialect.name != "sqlite":  # PostgreSQL's own check, pg_amcheck, is for a superuser to run
         return []
@@ -100,7 +100,7 @@ def is_damage(error: BaseException | None) -> bool:
     return str(getattr(error.orig, "sqlstate", "")) in ("42P01", "42703") or "UTF-8" in str(error.orig)
 
 
-def _stream(ledger: Ledger, query: sa.Executable) -> Iterator[Any]:
+def _stream(ledger: Snapshot, query: sa.Executable) -> Iterator[Any]:
     try:
         with ledger.sql.execute(query, execution_options={"yield_per": _ROWS_AT_A_TIME}) as rows:
             yield from rows

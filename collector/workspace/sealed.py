@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from collector.errors import UnreadablePage
+from collector.http.codings import decode_body
+from collector.http.messages import parse_response
 from collector.ledger.events import Stored
-from collector.model import DOM_TYPE, Document, Head, Markup
 from collector.page.parse import Parsed
 from collector.page.scan import scan
-from collector.workspace.codings import decode_body
+from collector.values import DOM_TYPE, Document, Head, Markup
 from collector.workspace.inspection import with_rendered
-from collector.workspace.messages import parse_response
 from collector.workspace.warc.records import WarcRecord, unpack
 
 _DESCRIBE_THE_BODY = frozenset({"content-type", "content-encoding", "content-length", "transfer-encoding"})

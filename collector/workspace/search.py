@@ -19,10 +19,10 @@ import msgspec
 from collector.errors import UsageError
 from collector.ledger.events import ExtractionStarted, Labelled, PageExtracted
 from collector.ledger.records import Record
-from collector.model import Json, leaves
+from collector.values import Json, leaves
 from collector.workspace import labels, records
 from collector.workspace.core import Workspace
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.people import WithdrawnPeople, withdrawn_people
 from collector.workspace.withdrawals import every_withdrawal, withdrawn_records
 
@@ -83,7 +83,7 @@ class Matches(NamedTuple):
     labels: tuple[str, ...]
 
     def read(
-        self, ledger: Ledger, part: slice = slice(None), show: Callable[[list[Record]], list[Record]] = list
+        self, ledger: Snapshot, part: slice = slice(None), show: Callable[[list[Record]], list[Record]] = list
     ) -> Iterator[Record]:
         """Each is checked against its hash in the ledger. `show` is given one page's records at a time."""
         ids, requests = self.ids[part], self.requests[part]
@@ -141,7 +141,7 @@ class RecordSearch:
             )
 
     def matches(
-        self, workspace: Workspace, ledger: Ledger, extraction: ExtractionStarted, query: RecordQuery
+        self, workspace: Workspace, ledger: Snapshot, extraction: ExtractionStarted, query: RecordQuery
     ) -> Matches:
         last_page, _ = ledger.numbered_latest(PageExtracted, extraction.job)
         last_label, _ = ledger.numbered_latest(Labelled, extraction.job)
@@ -161,7 +161,7 @@ class RecordSearch:
 
 def _search(
     workspace: Workspace,
-    ledger: Ledger,
+    ledger: Snapshot,
     extraction: ExtractionStarted,
     query: RecordQuery,
     also: str | None = None,
@@ -242,7 +242,7 @@ def _tests(query: RecordQuery, show_url: Callable[[str], str]) -> Iterator[Calla
         )
 
 
-def _label_tests(ledger: Ledger, extraction: ExtractionStarted) -> Iterator[str]:
+def _label_tests(ledger: Snapshot, extraction: ExtractionStarted) -> Iterator[str]:
     for field, choices in labels.labels_in(ledger, [extraction.id]).items():
         yield from [f"{field}={choice}" for choice in choices] or [f"{field}>="]
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from collector import urls
 from collector.ledger.events import SeedHosts, Surveyed
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 
 
-def last_surveys(ledger: Ledger, site_of: Callable[[str], str]) -> dict[str, Surveyed]:
+def last_surveys(ledger: Snapshot, site_of: Callable[[str], str]) -> dict[str, Surveyed]:
     """By site. A survey that read no terms does not replace one that did."""
     found: dict[str, Surveyed] = {}
     for survey in ledger.stream(Surveyed):
@@ -18,7 +18,7 @@ def last_surveys(ledger: Ledger, site_of: Callable[[str], str]) -> dict[str, Sur
     return found
 
 
-def seeds_with_clauses(ledger: Ledger, job: str) -> tuple[str, ...]:
+def seeds_with_clauses(ledger: Snapshot, job: str) -> tuple[str, ...]:
     """The hosts of the job's seeds whose terms speak of robots, scraping, mining or AI."""
     surveys = last_surveys(ledger, lambda url: urls.split(url).host.removeprefix("www."))
     speaking = {site for site, survey in surveys.items() if survey.clauses}

@@ -40,7 +40,7 @@ def issue_token(workspace: Workspace, name: str, may: Right) -> str:
     name, secret = name.strip(), secrets.token_urlsafe(32)
     if not _NAME.fullmatch(name):
         raise UsageError("a token's name is up to 64 letters, digits, spaces and the marks . ' @ -")
-    with workspace.wait_and_hold("tokens"):
+    with workspace.wait_and_lock("tokens"):
         issued = list_tokens(workspace)
         if name.casefold() in (OPERATOR, *(each.name.casefold() for each in issued)):
             raise UsageError(f"there is a token called {name} already")
@@ -52,7 +52,7 @@ def issue_token(workspace: Workspace, name: str, may: Right) -> str:
 
 
 def revoke_token(workspace: Workspace, name: str) -> None:
-    with workspace.wait_and_hold("tokens"):
+    with workspace.wait_and_lock("tokens"):
         issued = list_tokens(workspace)
         kept = [each for each in issued if each.name.casefold() != name.strip().casefold()]
         if kept == issued:

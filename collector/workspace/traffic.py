@@ -14,13 +14,13 @@ import sqlalchemy as sa
 from collector.errors import DamagedEvidence
 from collector.ledger.codec import url_key
 from collector.ledger.events import Reply
-from collector.model import Head
 from collector.policy.budgets import Usage
 from collector.policy.cookies import Hop
 from collector.policy.outcomes import StandingRefusal
 from collector.policy.pace import HostPace
+from collector.values import Head
 from collector.workspace.core import Workspace
-from collector.workspace.ledger import Ledger, Transaction
+from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.sealed import response_in
 from collector.workspace.sql import plain
 from collector.workspace.sql.tables import flights, usage
@@ -53,7 +53,7 @@ class Flight(NamedTuple):
 class Traffic:
     """`pace` by host and `usage` by job and host, to be changed in place. Get it from `of`."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Snapshot) -> None:
         self._sql = ledger.sql
         self.pace: dict[str, HostPace] = defaultdict(HostPace)
         self.usage: dict[tuple[str, str], Usage] = defaultdict(Usage)
@@ -114,34 +114,36 @@ def _json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def pages_asked(ledger: Ledger, job: str) -> int:
+def pages_asked(ledger: Snapshot, job: str) -> int:
     return (
         ledger.sql.scalar(sa.select(usage.c.pages).where(usage.c.job == job, usage.c.host == WHOLE_JOB)) or 0
     )
 
 
-def open_flights(ledger: Ledger, on_hosts: Collection[str]) -> list[Flight]:
+def open_flights(ledger: Snapshot, on_hosts: Collection[str]) -> list[Flight]:
     """Those to these hosts, and any that hold a share of a byte budget."""
     query = f"SELECT {_FLIGHTS} FROM flights WHERE host IN (?) OR reserved_bytes > 0"
     return [Flight(*row) for row in plain.select(ledger.sql, query, list(on_hosts))]
 
 
-def open_requests(ledger: Ledger, new: list[Flight]) -> None:
+def open_requests(ledger: Snapshot, new: list[Flight]) -> None:
     plain.insert(ledger.sql, f"flights ({_FLIGHTS})", new)
 
 
-def close_requests(ledger: Ledger, requests: list[str]) -> None:
+def close_requests(ledger: Snapshot, requests: list[str]) -> None:
     plain.change(ledger.sql, "DELETE FROM flights WHERE id IN (?)", requests)
 
 
-def standing_refusals(ledger: Ledger, pages: Mapping[str, Iterable[str]]) -> dict[str, list[StandingRefusal]]:
+def standing_refusals(
+    ledger: Snapshot, pages: Mapping[str, Iterable[str]]
+) -> dict[str, list[StandingRefusal]]:
     """For each page, those that are filed under any of its names."""
     keys = {url: [url_key(name) for name in names] for url, names in pages.items()}
     by_key = _refusals_by_key(ledger, list(chain(*keys.values())))
     return {url: [refusal for key in its for refusal in by_key.get(key, ())] for url, its in keys.items()}
 
 
-def _refusals_by_key(ledger: Ledger, keys: list[int]) -> dict[int, list[StandingRefusal]]:
+def _refusals_by_key(ledger: Snapshot, keys: list[int]) -> dict[int, list[StandingRefusal]]:
     by_key = defaultdict(list)
     query = f"SELECT {_REFUSALS} FROM refusals WHERE url_key IN (?)"
     for key, *values in plain.select(ledger.sql, query, keys):
@@ -149,12 +151,12 @@ def _refusals_by_key(ledger: Ledger, keys: list[int]) -> dict[int, list[Standing
     return by_key
 
 
-def add_refusal(ledger: Ledger, pages: Iterable[str], refusal: StandingRefusal) -> None:
+def add_refusal(ledger: Snapshot, pages: Iterable[str], refusal: StandingRefusal) -> None:
     rows = [(key, *refusal) for key in set(map(url_key, pages))]
     plain.insert(ledger.sql, f"refusals ({_REFUSALS})", rows, _NEW_REFUSAL)
 
 
-def lift_refusals(ledger: Ledger, served: list[tuple[str, str, str]]) -> None:
+def lift_refusals(ledger: Snapshot, served: list[tuple[str, str, str]]) -> None:
     """Forget earlier jobs' refusals of each (page, presented identity, job) that has now been served."""
     rows = [(url_key(url), who, job) for url, who, job in served]
     refused = _refusals_by_key(ledger, [key for key, _, _ in rows]) if rows else {}
@@ -178,10 +180,10 @@ def hops_to(workspace: Workspace, request: str | None, count: int) -> tuple[Hop,
     return tuple(hops)
 
 
-def free_connection(ledger: Ledger, request: str) -> None:
+def free_connection(ledger: Snapshot, request: str) -> None:
     """The request stays open, but holds neither a connection to its host nor a share of a byte budget."""
     ledger.sql.execute(flights.update().where(flights.c.id == request).values(host="", reserved_bytes=0))
 
 
-def is_open(ledger: Ledger, request: str) -> bool:
+def is_open(ledger: Snapshot, request: str) -> bool:
     return ledger.sql.scalar(sa.select(flights.c.id).where(flights.c.id == request)) is not None

@@ -8,10 +8,10 @@ from typing import cast
 from collector.ledger import codec
 from collector.ledger.events import Erased, PersonWithdrawn, RecordsWithdrawn, Withdrawn
 from collector.policy.scope import SiteList
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 
 
-def withdrawn(ledger: Ledger) -> SiteList:
+def withdrawn(ledger: Snapshot) -> SiteList:
     return _site_list(ledger.bodies(Withdrawn))
 
 
@@ -20,11 +20,11 @@ def _site_list(withdrawals: tuple[bytes, ...]) -> SiteList:
     return SiteList(cast(Withdrawn, codec.decode(body)).entry for body in withdrawals)
 
 
-def erased_requests(ledger: Ledger) -> set[str]:
+def erased_requests(ledger: Snapshot) -> set[str]:
     return {request for event in ledger.stream(Erased) for request in event.requests}
 
 
-def withdrawn_records(ledger: Ledger) -> frozenset[str]:
+def withdrawn_records(ledger: Snapshot) -> frozenset[str]:
     """The ids of withdrawn people's own records."""
     return _record_ids(ledger.bodies(RecordsWithdrawn))
 
@@ -34,6 +34,6 @@ def _record_ids(events: tuple[bytes, ...]) -> frozenset[str]:
     return frozenset(each for body in events for each in cast(RecordsWithdrawn, codec.decode(body)).records)
 
 
-def every_withdrawal(ledger: Ledger) -> tuple[bytes, ...]:
+def every_withdrawal(ledger: Snapshot) -> tuple[bytes, ...]:
     """It changes whenever something is withdrawn."""
     return (*ledger.bodies(Withdrawn), *ledger.bodies(PersonWithdrawn), *ledger.bodies(RecordsWithdrawn))

@@ -6,37 +6,37 @@ import sqlalchemy as sa
 
 from collector import clock
 from collector.ledger.events import ArchiveRepaired, Intent, Reply, request_fields
-from collector.model import Outcome
+from collector.values import Outcome
 from collector.workspace import spans
 from collector.workspace.core import Workspace
-from collector.workspace.ledger import Ledger, Transaction
+from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.sql import plain
 from collector.workspace.sql.tables import flights, hosts, origins, writers
 
 
-def add(ledger: Ledger, writer: str) -> None:
+def add(ledger: Snapshot, writer: str) -> None:
     ledger.sql.execute(writers.insert().values(id=writer))
 
 
-def listed(ledger: Ledger) -> list[str]:
+def listed(ledger: Snapshot) -> list[str]:
     return list(ledger.sql.scalars(sa.select(writers.c.id)))
 
 
-def count(ledger: Ledger) -> int:
+def count(ledger: Snapshot) -> int:
     return int(plain.select(ledger.sql, "SELECT count(*) FROM writers")[0][0])
 
 
-def note_whole(ledger: Ledger, writer: str, file: str) -> None:
+def note_whole(ledger: Snapshot, writer: str, file: str) -> None:
     """The writer's files up to this one are committed, so recovery need not look at them."""
     plain.change(ledger.sql, "UPDATE writers SET whole_through = ? WHERE id = ?", file, writer)
 
 
-def whole_through(ledger: Ledger, writer: str) -> str | None:
+def whole_through(ledger: Snapshot, writer: str) -> str | None:
     file: str | None = ledger.sql.scalar(sa.select(writers.c.whole_through).where(writers.c.id == writer))
     return file
 
 
-def remove(ledger: Ledger, writer: str, now: float) -> list[str]:
+def remove(ledger: Snapshot, writer: str, now: float) -> list[str]:
     """Free all that a writer held, and return the ids of the requests that it left open."""
     theirs = flights.c.writer == writer
     # An open request may have left at any moment until now, so its host's delay starts again.
@@ -54,12 +54,12 @@ def remove(ledger: Ledger, writer: str, now: float) -> list[str]:
 def any_dead(workspace: Workspace, but: str) -> bool:
     """A look that keeps no other writer waiting."""
     with workspace.read() as ledger:
-        return not all(workspace.is_held(writer) for writer in listed(ledger) if writer != but)
+        return not all(workspace.is_locked(writer) for writer in listed(ledger) if writer != but)
 
 
 def recover_dead_writers(workspace: Workspace, transaction: Transaction) -> None:
     for writer in listed(transaction):
-        if not workspace.is_held(writer):
+        if not workspace.is_locked(writer):
             retire(workspace, transaction, writer)
 
 
@@ -76,4 +76,4 @@ def retire(workspace: Workspace, transaction: Transaction, writer: str) -> None:
         if size > committed or not committed:
             workspace.archive.cut(file, committed)
             transaction.log(ArchiveRepaired(file=file, bytes_cut=size - committed))
-    workspace.holds.forget(writer)
+    workspace.locks.forget(writer)

@@ -3,7 +3,7 @@
 import pytest
 
 from collector.ledger.events import Choice, GoalSet, PageHandedOver, StepTaken
-from collector.model import Role, Seed
+from collector.values import Role, Seed
 from tests.support.audits import audit, only
 from tests.support.history import HARBOUR
 from tests.support.web import page, redirect, reply, text

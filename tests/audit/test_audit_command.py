@@ -8,7 +8,7 @@ import pytest
 
 from collector.errors import UsageError
 from collector.ledger.events import Denial
-from collector.model import Outcome, Role
+from collector.values import Outcome, Role
 from tests.support.audits import audit, tamper
 from tests.support.history import HARBOUR
 from tests.support.policies import policy, policy_file

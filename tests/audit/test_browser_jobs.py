@@ -6,7 +6,7 @@ import time
 import pytest
 
 from collector.ledger.events import Rendering
-from collector.model import Role
+from collector.values import Role
 from tests.support.audits import PAYWALL, audit, everything_in, failing, only
 from tests.support.chromium import chromium  # noqa: F401
 from tests.support.visits import CLOSED, browse, javascript, page_of_type, retitle, scripted

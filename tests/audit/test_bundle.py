@@ -16,7 +16,7 @@ from collector.audit import opening
 from collector.audit.release import RecordRelease, redacted_copy
 from collector.errors import ConfigError, StorageError, UsageError
 from collector.ledger.events import Denial, Withdrawn
-from collector.model import Role
+from collector.values import Role
 from collector.workspace.checkpoints import public_key, sign_checkpoint
 from collector.workspace.warc.records import NewRecord, unpack
 from tests.support.audits import PAYWALL, audit, everything_in, failing, members, only, repack, tamper

@@ -3,12 +3,12 @@ import random
 import lxml.html
 import pytest
 
-from collector.audit.compare import compare_job, compare_some
-from collector.audit.page_text import PageText
-from collector.audit.passages import differences as found_in
-from collector.audit.volatile import Moment, are_built_alike
-from collector.model import Document
+from collector.compare.page_text import PageText
+from collector.compare.pages import compare_job, compare_some
+from collector.compare.passages import differences as found_in
+from collector.compare.volatile import Moment, are_built_alike
 from collector.page.parse import Parsed
+from collector.values import Document
 from tests.support.crawls import crawl
 from tests.support.policies import policy_file
 from tests.support.web import page, redirect, reply, text

@@ -3,7 +3,7 @@
 import pytest
 
 from collector.ledger.events import Withdrawn
-from collector.model import Role, Verdict
+from collector.values import Role, Verdict
 from tests.support.audits import audit, only
 from tests.support.history import HARBOUR
 from tests.support.policies import policy

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from collector.ledger.events import Erased, Intent, Withdrawn, request_fields
-from collector.model import Outcome, Role
+from collector.values import Outcome, Role
 from collector.workspace import spans
 from collector.workspace.checkpoints import public_key, sign_checkpoint
 from collector.workspace.warc.records import NewRecord
@@ -236,7 +236,7 @@ def test_a_tail_is_a_finding_once_its_writer_is_dead(signed):
     tamper(signed.folder, "INSERT INTO writers (id) VALUES ('0123456789ab')")
     with signed.warc.open("ab") as file:
         file.write(b"\x1f\x8b")
-    with signed.workspace.hold("0123456789ab"):
+    with signed.workspace.lock("0123456789ab"):
         assert audit(signed.folder).findings == []
     assert "collector resume" in only(audit(signed.folder), "archive").text
 

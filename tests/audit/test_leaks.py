@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from collector.ledger.events import ExtractionSet, Withdrawn
-from collector.model import Role
+from collector.values import Role
 from tests.support.audits import audit, everything_in, failing
 from tests.support.history import HARBOUR
 from tests.support.policies import policy

@@ -9,7 +9,7 @@ from collector.audit import bundling
 from collector.audit.release import RecordRelease, redacted_copy
 from collector.audit.site_view import SiteView
 from collector.ledger.events import PolicySet
-from collector.model import Role
+from collector.values import Role
 from collector.workspace.checkpoints import public_key, sign_checkpoint
 from tests.support.audits import audit, failing, only
 from tests.support.web import page, reply

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from collector.model import Head
 from collector.policy.caching import fresh_until
+from collector.values import Head
 from collector.workspace.captures import page_captures
 from tests.support.audits import PAYWALL, audit, everything_in
 from tests.support.crawls import warc_records

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from collector.audit.compare import compare_job
-from collector.audit.compare_page import summed_up, write_comparison
+from collector.compare.pages import compare_job
+from collector.compare.report import summed_up, write_comparison
 from tests.support.visits import BROWSER, CLOSED, browse, retitle, scripted
 from tests.support.web import page
 

@@ -10,7 +10,7 @@ import pytest
 
 from collector.crawl.browser import rendering
 from collector.errors import UsageError
-from collector.model import Role
+from collector.values import Role
 from tests.support.crawls import crawl, endings, page_rows
 from tests.support.policies import policy_file
 from tests.support.visits import BROWSER, browse, page_of_type, rendered, resources, retitle, scripted

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from collector.errors import DamagedEvidence
-from collector.model import Span
 from collector.spool import IN_MEMORY_BYTES, Spool
+from collector.values import Span
 
 WRITER, OTHER = "0123456789ab", "ba9876543210"
 

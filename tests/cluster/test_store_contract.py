@@ -10,12 +10,12 @@ from alembic.migration import MigrationContext
 
 from collector.errors import StorageError
 from collector.ledger.events import JobResumed
-from collector.model import Outcome
 from collector.policy.outcomes import StandingRefusal
+from collector.values import Outcome
 from collector.workspace import erasure, frontier, origins, scans, traffic, writers
 from collector.workspace.core import Workspace
 from collector.workspace.frontier import NewRow, Rank, State, Target, Update
-from collector.workspace.holds import Taken
+from collector.workspace.locks import Taken
 from collector.workspace.sql.database import Database
 from collector.workspace.sql.tables import metadata
 
@@ -146,14 +146,14 @@ def test_pace_usage_and_refusals_come_back_as_saved(workspace):
 
 def test_a_name_is_held_once(workspace):
     other = Workspace(workspace.path)
-    with workspace.hold("job"):
-        assert (other.is_held("job"), other.is_held("another")) == (True, False)
+    with workspace.lock("job"):
+        assert (other.is_locked("job"), other.is_locked("another")) == (True, False)
         for each in (workspace, other):
-            with pytest.raises(Taken), each.hold("job"):
+            with pytest.raises(Taken), each.lock("job"):
                 pass
-    with other.hold("job"):
-        assert workspace.is_held("job")
-    assert not workspace.is_held("job")
+    with other.lock("job"):
+        assert workspace.is_locked("job")
+    assert not workspace.is_locked("job")
     other.close()
 
 

@@ -17,7 +17,7 @@ import pytest
 from collector.collection import Collection
 from collector.dataset.withdraw import withdraw
 from collector.ledger.events import LateOutcome
-from collector.model import Span
+from collector.values import Span
 from tests.support.crawls import crawl
 from tests.support.models import CLAUDE, StandIn, said
 from tests.support.policies import policy, policy_file

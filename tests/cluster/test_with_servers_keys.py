@@ -9,7 +9,7 @@ import pytest
 
 from collector.collection import Collection
 from collector.errors import StorageError
-from collector.model import Span
+from collector.values import Span
 from collector.workspace.request_key import request_signer
 from tests.crawl.test_signed_requests import AGENT, check_hits
 from tests.dataset.test_people import HERS, PSEUDONYM, ZOFIA, blog, exported  # noqa: F401

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from collector.config.seeds import read_seeds
 from collector.errors import ConfigError, InvalidURL, UsageError
-from collector.model import Seed
+from collector.values import Seed
 
 A, B = "https://example.org/a", "https://example.net/"
 DIGEST = "ab" * 32

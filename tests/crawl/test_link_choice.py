@@ -5,10 +5,10 @@ import json
 import pytest
 
 from collector.errors import UsageError
-from collector.model import Document
 from collector.page.scan import scan
 from collector.policy.links import LinkChoice
-from collector.policy.url_patterns import UrlPatterns
+from collector.urls.patterns import UrlPatterns
+from collector.values import Document
 from tests.support.audits import audit, everything_in, failing
 from tests.support.policies import policy
 from tests.support.web import page, redirect, reply, text

@@ -9,7 +9,7 @@ import pytest
 
 from collector.crawl.gate import Sender
 from collector.crawl.wire.connection import Connection
-from collector.model import Role
+from collector.values import Role
 from tests.support.crawls import crawl, endings, sending_gaps
 from tests.support.policies import policy, policy_file
 from tests.support.web import in_turn, page, reply, text

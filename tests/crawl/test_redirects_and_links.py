@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from collector.model import Head
-from collector.page.personal.links import masked_link
 from collector.policy.cookies import Hop, cookie_header
+from collector.privacy.links import masked_link
+from collector.values import Head
 from tests.support.audits import failing
 from tests.support.crawls import crawl, endings
 from tests.support.web import page, redirect, reply, text

@@ -1,8 +1,8 @@
 import pytest
 
-from collector.model import Document, Head
 from collector.page.offers import read_offers
 from collector.page.terms import read_clauses
+from collector.values import Document, Head
 from tests.support.audits import audit, failing
 from tests.support.crawls import crawl
 from tests.support.datasets import Output

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from collector.model import Role
+from collector.values import Role
 from tests.support.audits import failing
 from tests.support.crawls import crawl, endings
 from tests.support.policies import policy

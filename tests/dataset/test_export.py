@@ -12,7 +12,7 @@ from collector.ledger import codec
 from collector.ledger.checkpoint import Checkpoint
 from collector.ledger.events import JobResumed
 from collector.ledger.records import Content
-from collector.model import Signal
+from collector.values import Signal
 from tests.support.datasets import Output, altered, entry, prose, read_csv, sites
 from tests.support.policies import policy
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from collector.dataset import files
-from collector.dataset.review.sample import SampleOptions, sample
 from collector.errors import StorageError
+from collector.labels.review.sample import SampleOptions, sample
 from tests.support.datasets import read_csv, sites
 
 
@@ -76,7 +76,7 @@ def test_a_full_disk_leaves_no_sheet_and_a_retry_works(stocked, tmp_path, monkey
     stocked.job(sites(1, 3))
     before = set(tmp_path.iterdir())
     with monkeypatch.context() as full, pytest.raises(StorageError, match="cannot write"):
-        full.setattr("collector.dataset.review.sample.write_new", with_little_room)
+        full.setattr("collector.labels.review.sample.write_new", with_little_room)
         sample(stocked.workspace, tmp_path / "sheet.csv", SampleOptions())
     assert set(tmp_path.iterdir()) == before
     sample(stocked.workspace, tmp_path / "sheet.csv", SampleOptions())

@@ -4,7 +4,7 @@ import pytest
 
 from collector.dataset.names import without_paths
 from collector.errors import UsageError
-from collector.models.pretrained import catalog
+from collector.llm.pretrained import catalog
 from tests.support.datasets import entry, read_csv
 from tests.support.pretrained import needs_english, needs_german
 

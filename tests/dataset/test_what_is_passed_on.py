@@ -9,12 +9,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 from collector.dataset.formats import FORMATS
-from collector.dataset.review.sample import SampleOptions, sample
-from collector.dataset.review.score import ScoreOptions, score
 from collector.dataset.withdraw import withdraw
+from collector.labels.review.sample import SampleOptions, sample
+from collector.labels.review.score import ScoreOptions, score
 from collector.ledger.events import GoalSet
 from collector.ledger.records import Provenance
-from collector.model import Signal
+from collector.values import Signal
 from tests.support.datasets import Output, entry, prose, read_csv
 from tests.support.policies import policy
 from tests.support.web import page, text

@@ -16,7 +16,7 @@ def model(monkeypatch):
     stand_in = StandIn()
     for name, value in stand_in.environment.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("collector.models.calls.FIRST_PAUSE_SECONDS", 0.001)
-    monkeypatch.setattr("collector.models.batches.POLL_SECONDS", (0.001, 0.01))
+    monkeypatch.setattr("collector.llm.calls.FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr("collector.llm.batches.POLL_SECONDS", (0.001, 0.01))
     yield stand_in
     stand_in.close()

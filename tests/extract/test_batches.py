@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from collector.ledger.events import BatchSubmitted
-from collector.models.claude import Claude
+from collector.llm.claude import Claude
 from tests.support.models import CLAUDE, error, said
 from tests.support.policies import policy
 from tests.support.web import html, in_turn, reply

@@ -5,8 +5,8 @@ import pytest
 from collector.config.schema_file import load_schema
 from collector.errors import ConfigError
 from collector.extract.page_work import extract_without_model
-from collector.model import Schema
 from collector.page.parse import Parsed
+from collector.values import Schema
 from tests.page.written_pages import STORY, document, paragraphs
 
 DOCUMENT, ARTICLE = load_schema("document"), load_schema("article")

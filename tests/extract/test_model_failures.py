@@ -11,8 +11,8 @@ from collector.errors import UsageError
 from collector.extract.run import check_ready, estimate
 from collector.extract.settings import ExtractionSettings
 from collector.ledger.events import ModelIntent, ModelReplyReused, PageExtracted
+from collector.workspace.job_status import standing
 from collector.workspace.jobs import find_job
-from collector.workspace.standing import standing
 from tests.support.models import CLAUDE, KEY, Stop, error, said
 from tests.support.policies import policy
 from tests.support.web import html, in_turn, page, reply

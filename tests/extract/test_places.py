@@ -7,8 +7,8 @@ import pytest
 from collector.extract.citations import Citations
 from collector.extract.fields import Field
 from collector.extract.findings import Found
-from collector.model import Schema
 from collector.page.blocks import Block, Page
+from collector.values import Schema
 from tests.support.policies import policy
 from tests.support.web import page
 

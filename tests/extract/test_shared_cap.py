@@ -3,7 +3,7 @@
 import pytest
 
 from collector.ledger.events import Caller, JobResumed
-from collector.models.budget import ModelBudget
+from collector.llm.budget import ModelBudget
 from collector.workspace.sql.tables import model_calls
 from tests.support.models import CLAUDE
 from tests.support.web import html

@@ -10,8 +10,8 @@ from huggingface_hub import constants
 from safetensors.numpy import save
 
 from collector.errors import CollectorError, UsageError
-from collector.models.pretrained import catalog, toxicity
-from collector.models.pretrained.bert import WINDOW, windows
+from collector.llm.pretrained import catalog, toxicity
+from collector.llm.pretrained.bert import WINDOW, windows
 from tests.support.web import reply
 
 WIDTH = 24

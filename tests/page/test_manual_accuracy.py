@@ -11,8 +11,8 @@ from markdown_it import MarkdownIt
 
 from collector.config.schema_file import load_schema
 from collector.extract.page_work import extract_without_model
-from collector.model import Document
 from collector.page.parse import Parsed
+from collector.values import Document
 
 FILES = sorted(Path("/usr/share/doc").glob("postgresql-doc-*/html/*.html"))
 PAGES = 40

@@ -11,8 +11,8 @@ from collector.errors import UnreadablePage
 from collector.extract.citations import Citations
 from collector.extract.fields import Field
 from collector.extract.findings import Found
-from collector.model import Schema
 from collector.page import pdf as pdf_reader
+from collector.values import Schema
 from tests.page.written_pages import read, texts
 
 PICTURE = "q 500 0 0 700 50 50 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q"

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from collector.model import Document
 from collector.page.parse import Parsed
-from collector.page.people.markup import people_in
-from collector.page.people.matching import NameIndex, NameMatcher
-from collector.page.people.ownership import is_theirs
-from collector.page.people.spelling import spellings
+from collector.privacy.people.markup import people_in
+from collector.privacy.people.matching import NameIndex, NameMatcher
+from collector.privacy.people.ownership import is_theirs
+from collector.privacy.people.spelling import spellings
+from collector.values import Document
 
 BYLINE = '<h1>Tides</h1><p class="byline">By <a rel="author" href="/o">Odile Marchetti</a></p>'
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collector.page.personal.masking import find_details, mask
-from collector.page.personal.urls import with_shown_urls
-from collector.page.personal.values import Masker
+from collector.privacy.masking import find_details, mask
+from collector.privacy.urls import with_shown_urls
+from collector.privacy.values import Masker
 
 RANDOM = "q7Zp2Xv9Lm4Tn8Rk3Wd6Yb1Hc5Jf0Gs2Va8Ue4Qi"  # keys are put together here, so that no scanner sees one
 

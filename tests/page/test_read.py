@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from collector.errors import UnreadablePage
-from collector.model import Document, Head
 from collector.page.offers import read_offers
 from collector.page.parse import Parsed
 from collector.page.read import read_document, read_page
 from collector.page.scan import scan
+from collector.values import Document, Head
 from tests.page.written_pages import document, read, texts
 
 

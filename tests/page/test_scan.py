@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from collector.errors import UnreadablePage
-from collector.model import Document, Markup, RelatedLink
 from collector.page.scan import scan
+from collector.values import Document, Markup, RelatedLink
 
 SITE = "https://example.org"
 OPT_OUT = '<meta NAME="Robots" content="noai">'

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collector.model import Document
 from collector.page import parse
 from collector.page.parse import Parsed
 from collector.page.scan import scan
+from collector.values import Document
 
 MANUAL = Path("/usr/share/doc/postgresql-doc-15/html")
 CC_BY = "https://creativecommons.org/licenses/by/4.0/"

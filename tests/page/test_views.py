@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from collector.page.personal.masking import mask
 from collector.page.views import as_markdown, as_text
+from collector.privacy.masking import mask
 from tests.page.written_pages import read, texts
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -1,10 +1,10 @@
 """Small pages for the tests of reading and of the embedded extractor."""
 
 from collector.extract.embedded import extract_embedded
-from collector.model import Document, Schema
 from collector.page.parse import Parsed
-from collector.page.personal.values import Masker
 from collector.page.read import read_page
+from collector.privacy.values import Masker
+from collector.values import Document, Schema
 
 STORY = [
     "The harbour board met on Tuesday and agreed to dredge the outer channel before the herring season.",

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from collector import urls
 from collector.errors import InvalidURL
-from collector.model import Head
 from collector.policy.pace import retry_after
 from collector.policy.scope import is_permitted
-from collector.policy.traps import page_name, trap
+from collector.urls.traps import page_name, trap
+from collector.values import Head
 
 NOW = 784111777.0  # Sun, 06 Nov 1994 08:49:37 GMT
 

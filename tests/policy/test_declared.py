@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from collector.model import Tokens
 from collector.policy.declared import Identity, Policy, Scope
+from collector.values import Tokens
 
 
 @pytest.mark.parametrize(

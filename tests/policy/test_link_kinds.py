@@ -2,9 +2,9 @@
 
 import pytest
 
-from collector.policy.link_kinds import PageLinks
 from collector.policy.links import LinkChoice
-from collector.policy.traps import calendar_steps, numbered_next
+from collector.urls.link_kinds import PageLinks
+from collector.urls.traps import calendar_steps, numbered_next
 
 SITE = "https://example.org"
 KINDS = {

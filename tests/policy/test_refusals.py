@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from collector.model import Head, Refusal
 from collector.policy.refusals import find_refusal
+from collector.values import Head, Refusal
 
 STORY = "<p>The harbour board met on Tuesday and argued about the dredging.</p>" * 60
 WALLS = [

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collector.model import Refusal, Role, RuleFile, Tokens, Verdict
 from collector.policy.robots import LONGEST_DELAY, MAX_BYTES
 from collector.policy.rule_files import is_rsl, rule_file_state
 from collector.policy.site import SiteRules
 from collector.urls import canonical
+from collector.values import Refusal, Role, RuleFile, Tokens, Verdict
 
 SITE = "https://example.org"
 CLOSED = "User-agent: *\nDisallow: /closed\n"

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collector.model import Head, Markup, RelatedLink, Role, RuleFile, Signal, Tokens
 from collector.policy.declared import Policy
 from collector.policy.licences import creative_commons
 from collector.policy.signals import linked_rsl, response_signals, rsl_signals
 from collector.policy.site import SiteRules
 from collector.policy.use import judge_use
+from collector.values import Head, Markup, RelatedLink, Role, RuleFile, Signal, Tokens
 
 SITE = "https://example.org"
 PAGE = f"{SITE}/news/story"

@@ -9,13 +9,13 @@ from collector.extract.run import extract_job
 from collector.extract.settings import ExtractionSettings
 from collector.extract.summary import summarise
 from collector.ledger.events import Imported, JobStarted
-from collector.model import Outcome, Role
-from collector.models.calls import model_log
+from collector.llm.calls import model_log
+from collector.values import Outcome, Role
 from collector.workspace.core import Workspace
+from collector.workspace.job_status import standing
 from collector.workspace.jobs import find_job, policy_set
 from collector.workspace.recorder import recording
 from collector.workspace.records import read_records
-from collector.workspace.standing import standing
 from collector.workspace.warc.records import NewRecord, pack
 from tests.support.policies import policy
 from tests.support.web import body_hash, reply

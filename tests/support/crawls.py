@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from warcio.archiveiterator import ArchiveIterator
 
-from collector.model import Role
+from collector.values import Role
 from tests.support.policies import policy
 
 

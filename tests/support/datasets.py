@@ -23,7 +23,7 @@ from collector.ledger.events import (
     new_id,
 )
 from collector.ledger.records import Content, Evidence, Provenance
-from collector.model import Outcome, People, Role
+from collector.values import Outcome, People, Role
 from collector.workspace.checkpoints import sign_checkpoint
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import policy_set

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from collector import urls
+from collector.http.messages import parse_response
 from collector.ledger.events import (
     Intent,
     JobStarted,
@@ -17,17 +18,16 @@ from collector.ledger.events import (
     request_fields,
 )
 from collector.ledger.records import Content, Provenance
-from collector.model import DOM_TYPE, Role, RuleFile
 from collector.policy.outcomes import judge_answer
 from collector.policy.pace import retry_after
 from collector.policy.rule_files import rule_file_state
 from collector.policy.signals import response_signals
 from collector.policy.site import SiteRules
+from collector.values import DOM_TYPE, Role, RuleFile
 from collector.workspace import spans
 from collector.workspace.core import Workspace
-from collector.workspace.inspection import Look, inspect
+from collector.workspace.inspection import InspectOptions, inspect
 from collector.workspace.jobs import policy_set
-from collector.workspace.messages import parse_response
 from collector.workspace.records import PageResult, keep_pages
 from collector.workspace.warc.records import NewRecord, pack
 from tests.support.policies import policy
@@ -158,7 +158,7 @@ class Writer:
         lines = (f"{intent.method} {parts.target} HTTP/1.1", *(f"{k}: {v}" for k, v in sent), "", "")
         request = "\r\n".join(lines)
         head, body, _ = parse_response(response)
-        found = inspect(Look(url, intent.role, len(body)), head, body)
+        found = inspect(InspectOptions(url, intent.role, len(body)), head, body)
         signals = response_signals(url, head, found.markup, self.policy.tokens(intent.identity))
         return Reply(
             **request_fields(intent),

@@ -8,7 +8,7 @@ from random import Random
 
 import brotli
 
-from collector.workspace.codings import zstd
+from collector.http.codings import zstd
 
 STATUS_LINES = [
     *("HTTP/1.0 200 OK", "HTTP/1.1 200", "HTTP/1.1 200 ", "HTTP/1.1  200  OK", "HTTP/1.1 200OK", "HTTP/1.1"),

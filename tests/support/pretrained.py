@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from collector.models.pretrained.catalog import ENGLISH_NAMES, GERMAN_NAMES
+from collector.llm.pretrained.catalog import ENGLISH_NAMES, GERMAN_NAMES
 
 needs_english = pytest.mark.skipif(
     not ENGLISH_NAMES.folder.exists() and os.environ.get("CI") != "true",

@@ -1,7 +1,7 @@
 """A small labelling round over made-up pages."""
 
-from collector.dataset.review.sample import SampleOptions, sample
-from collector.dataset.review.score import ScoreOptions, score
+from collector.labels.review.sample import SampleOptions, sample
+from collector.labels.review.score import ScoreOptions, score
 from collector.workspace.labels import LabelBook
 from collector.workspace.records import read_records
 from tests.support.datasets import entry, prose

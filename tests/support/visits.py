@@ -1,6 +1,6 @@
 """Short ways to crawl as a browser in a test."""
 
-from collector.model import Role
+from collector.values import Role
 from collector.workspace.captures import page_captures, seal
 from tests.support.crawls import crawl
 from tests.support.web import page, reply, text

@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from collector.errors import CollectorError, UsageError
-from collector.model import Seed
+from collector.values import Seed
 from collector.web.offer import Offer
 from collector.web.server import Access, run_service
 from tests.support.audits import tamper

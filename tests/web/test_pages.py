@@ -302,7 +302,7 @@ def test_a_site_is_surveyed_collected_by_keyboard_watched_and_refreshed(tab, wri
 
 def test_a_restart_asks_to_sign_in_again_and_then_shows_the_same_page(tab, writer, collection, made):
     job, new = f"/jobs/{made.pair}", "the-token-after-the-restart"
-    held = collection.workspace.hold(made.pair)  # so that it is running, and its page keeps asking
+    held = collection.workspace.lock(made.pair)  # so that it is running, and its page keeps asking
     with held, socket.create_server(("127.0.0.1", 0)) as listener:
         with serving(collection, made.offer, listener=listener) as first:
             enter(tab, first, job)

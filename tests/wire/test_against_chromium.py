@@ -14,8 +14,8 @@ from collector.crawl.browser.proxy import as_read
 from collector.crawl.wire.client import Client
 from collector.crawl.wire.exchange import Exchange, Request
 from collector.errors import UnreadablePage
-from collector.workspace.codings import decode_body
-from collector.workspace.messages import parse_response
+from collector.http.codings import decode_body
+from collector.http.messages import parse_response
 from tests.support.chromium import chromium  # noqa: F401
 from tests.support.odd_replies import odd_reply
 from tests.support.web import page

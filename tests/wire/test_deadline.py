@@ -7,7 +7,7 @@ import pytest
 from collector import clock
 from collector.crawl.wire import deadline
 from collector.crawl.wire.connection import Connection
-from collector.workspace import shared_holds
+from collector.workspace import shared_locks
 
 REQUEST = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"
 
@@ -50,5 +50,5 @@ def test_a_freeze_after_the_write_does_not_pass_for_unsent():
 
 
 def test_a_request_has_arrived_or_is_dropped_before_its_lease_lapses():
-    latest = shared_holds.TRUST_SECONDS + deadline.WRITE_SECONDS + deadline.DELIVER_SECONDS
-    assert latest < shared_holds.LAPSE_SECONDS
+    latest = shared_locks.TRUST_SECONDS + deadline.WRITE_SECONDS + deadline.DELIVER_SECONDS
+    assert latest < shared_locks.LAPSE_SECONDS

@@ -13,7 +13,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from collector.workspace.codings import zstd
+from collector.http.codings import zstd
 from tests.support.chromium import chromium  # noqa: F401
 from tests.support.crawls import crawl, endings, page_rows, warc_records
 from tests.support.policies import policy_file

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from collector.errors import DamagedEvidence, UnreadablePage
-from collector.model import Head
-from collector.workspace.codings import decode_body, zstd
-from collector.workspace.messages import ResponseParser, parse_response, split_message
+from collector.http.codings import decode_body, zstd
+from collector.http.messages import ResponseParser, parse_response, split_message
+from collector.values import Head
 from collector.workspace.warc.records import NewRecord, pack, unpack
 from tests.support.odd_replies import odd_reply
 

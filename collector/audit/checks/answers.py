@@ -8,12 +8,12 @@ from collector import urls
 from collector.audit.checks.base import Check
 from collector.audit.findings import Finding
 from collector.audit.history import Step
-from collector.audit.opening import Seen
+from collector.audit.opening import ParsedResponse
 from collector.audit.sources import RESPONSES
 from collector.ledger.events import Answer, Reply
-from collector.model import SERVED, Outcome
 from collector.policy.pace import retry_after
 from collector.policy.vocabulary import restricted_uses
+from collector.values import SERVED, Outcome
 from collector.workspace.captures import ORIGINAL_DAMAGED
 
 _ROUNDING_SECONDS = 0.001
@@ -57,7 +57,7 @@ class Answers(Check):
                 yield "it is logged as unchanged, but no earlier capture has that body"
 
 
-def _against_response(event: Answer, seen: Seen, shown: Answer) -> Iterator[str]:
+def _against_response(event: Answer, seen: ParsedResponse, shown: Answer) -> Iterator[str]:
     if seen.url != " ".join(event.url.split()):
         yield "the archived exchange is for another URL"
     if seen.head is None:
@@ -78,7 +78,7 @@ def _against_response(event: Answer, seen: Seen, shown: Answer) -> Iterator[str]
             yield "it is logged as fetched, but the archived body is cut short"
 
 
-def _against_request(reply: Reply, seen: Seen) -> Iterator[str]:
+def _against_request(reply: Reply, seen: ParsedResponse) -> Iterator[str]:
     if seen.request is None:
         return
     parts = urls.split(reply.url)
@@ -94,7 +94,7 @@ def _against_request(reply: Reply, seen: Seen) -> Iterator[str]:
         yield "the archived request went to another address than the logged one"
 
 
-def _left_out(reply: Reply, seen: Seen, step: Step) -> Iterator[str]:
+def _left_out(reply: Reply, seen: ParsedResponse, step: Step) -> Iterator[str]:
     if seen.head is None:
         return
     if seen.response_bytes > reply.wire_bytes:

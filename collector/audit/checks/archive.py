@@ -10,7 +10,7 @@ from collector.audit.checks.base import Check
 from collector.audit.findings import Finding
 from collector.audit.history import History, Step
 from collector.ledger.events import Erased
-from collector.model import Span
+from collector.values import Span
 from collector.workspace.scratch import Shelf
 
 

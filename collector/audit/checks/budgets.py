@@ -10,8 +10,8 @@ from collector.audit.checks.base import Check
 from collector.audit.findings import Finding
 from collector.audit.history import History, Step
 from collector.ledger.events import Intent, ModelIntent, ModelOutcome, Reply
-from collector.model import SERVED, Role
 from collector.policy.declared import Limits
+from collector.values import SERVED, Role
 
 _ROUNDING_DOLLARS = 1e-9
 

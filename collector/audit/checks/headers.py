@@ -10,10 +10,10 @@ from collector.audit.findings import Finding, cannot_tell
 from collector.audit.history import History, LoggedRequest, Step
 from collector.audit.opening import SentRequest
 from collector.ledger.events import Intent, Reply, WebEvent
-from collector.model import Head, Headers, Role
 from collector.policy.browser_headers import chromium_in, to_send
 from collector.policy.cookies import Hop, cookie_header
 from collector.policy.declared import SIGNATURE_HEADERS
+from collector.values import Head, Headers, Role
 from collector.workspace.scratch import Shelf
 
 _CONDITIONS = ("if-none-match", "if-modified-since")

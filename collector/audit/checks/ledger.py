@@ -22,8 +22,8 @@ from collector.ledger.events import (
     request_fields,
 )
 from collector.ledger.merkle import Tree
-from collector.model import Outcome, Role
 from collector.policy.declared import policy_hash
+from collector.values import Outcome, Role
 from collector.workspace import scans
 
 _NAMES_POLICY = (Intent, ModelIntent, PageExtracted)

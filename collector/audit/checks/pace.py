@@ -12,8 +12,8 @@ from collector.audit.checks.base import Check
 from collector.audit.findings import Finding, cannot_tell
 from collector.audit.history import History, LoggedRequest, Step
 from collector.ledger.events import Intent, LateOutcome, RenderStarted, Reply
-from collector.model import Outcome, Role
 from collector.policy.pace import CLOCK_STEP_SECONDS, retry_after
+from collector.values import Outcome, Role
 from collector.workspace.scratch import Shelf
 
 CLOCK_SECONDS = 0.001  # timers and the wall clock differ by less than this

@@ -11,13 +11,13 @@ from collector.audit.checks.base import Check
 from collector.audit.findings import Finding
 from collector.audit.history import History, Step
 from collector.ledger.events import Answer, Intent, Reply
-from collector.model import SERVED, Outcome, Role
 from collector.policy.budgets import Usage, unwelcome
 from collector.policy.declared import Identity, Policy
 from collector.policy.outcomes import StandingRefusal, presented_as, refusal_names, ruled_out_by
 from collector.policy.rule_files import closes_site
-from collector.policy.traps import MOST_REDIRECTS
 from collector.policy.use import judge_use
+from collector.urls.traps import MOST_REDIRECTS
+from collector.values import SERVED, Outcome, Role
 from collector.workspace.scratch import Shelf
 
 

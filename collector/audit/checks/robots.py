@@ -12,7 +12,7 @@ from collector.audit.history import Step
 from collector.audit.site_rules import DAY_SECONDS, InForce, RuleReading
 from collector.audit.terms import Terms
 from collector.ledger.events import Intent
-from collector.model import Role, Verdict
+from collector.values import Role, Verdict
 
 
 class Robots(Check):

@@ -18,9 +18,9 @@ from collector.ledger.events import (
     PageWithheld,
     StepTaken,
 )
-from collector.model import Outcome, Role
 from collector.policy import reasons
 from collector.policy.copies import ClosedPages
+from collector.values import Outcome, Role
 from collector.workspace.scratch import Shelf
 
 _CHOSEN = (Role.PAGE, Role.SITEMAP)

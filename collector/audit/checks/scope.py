@@ -11,12 +11,12 @@ from collector.audit.history import History, Step
 from collector.audit.licences import Licences
 from collector.audit.terms import Terms
 from collector.ledger.events import Intent, JobStarted, Reply, SeedHosts
-from collector.model import Role
-from collector.page.personal.links import masked_link
 from collector.policy import rule_files
 from collector.policy.declared import Policy
 from collector.policy.links import LinkChoice
 from collector.policy.scope import is_permitted
+from collector.privacy.links import masked_link
+from collector.values import Role
 from collector.workspace.scratch import Shelf
 
 

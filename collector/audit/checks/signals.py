@@ -16,8 +16,8 @@ from collector.ledger.events import (
     PageExtracted,
     PageHandedOver,
 )
-from collector.model import SERVED, Role, Signal
 from collector.policy.use import Permission, judge_use
+from collector.values import SERVED, Role, Signal
 
 
 class Signals(Check):

@@ -14,7 +14,7 @@ from collector.audit.history import History, Step
 from collector.ledger.events import Erased, Labelled, PageExtracted
 from collector.workspace import scans
 from collector.workspace.labels import StoredLabel, copied
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.scratch import Shelf
 
 
@@ -115,7 +115,7 @@ class Tables(Check):
     def _audited(self, rows: Iterator[Any]) -> Iterator[Any]:
         return (row for row in rows if not self._skipped.get(row.request))
 
-    def _stored_records(self, ledger: Ledger) -> Iterator[Finding]:
+    def _stored_records(self, ledger: Snapshot) -> Iterator[Finding]:
         for row in self._audited(scans.record_rows(ledger)):
             named = self._records.pop(str(row.id))
             if named is None:
@@ -126,7 +126,7 @@ class Tables(Check):
             if not self._is_erased(named.page):
                 yield self._in_ledger(f"record {named.id} is missing", named.page)
 
-    def _stored_labels(self, ledger: Ledger) -> Iterator[Finding]:
+    def _stored_labels(self, ledger: Snapshot) -> Iterator[Finding]:
         for row in self._audited(scans.label_rows(ledger)):
             label = self._labels.pop(f"{row.request} {row.item} {row.field}")
             if fault := self._label_fault(row, label):

@@ -20,8 +20,8 @@ from collector.ledger.events import (
     WebEvent,
     Withdrawn,
 )
-from collector.model import Role
 from collector.policy.scope import SiteList
+from collector.values import Role
 from collector.workspace.scratch import Shelf
 
 

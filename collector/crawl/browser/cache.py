@@ -8,9 +8,9 @@ from weakref import WeakValueDictionary
 
 from collector import clock
 from collector.crawl.attempt import Attempt
-from collector.model import Headers
 from collector.policy.caching import fresh_until, listed
 from collector.spool import Spool
+from collector.values import Headers
 
 MOST_FILES = 300  # a large one is an open file
 MOST_BYTES = 200_000_000

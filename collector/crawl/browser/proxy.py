@@ -20,10 +20,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from collector.errors import UnreadablePage
-from collector.model import Headers
+from collector.http.codings import decode_body
+from collector.http.messages import parse_response
 from collector.spool import Spool
-from collector.workspace.codings import decode_body
-from collector.workspace.messages import parse_response
+from collector.values import Headers
 
 MOST_REQUEST_BYTES = 1_000_000
 _READ_BYTES = 64 * 1024

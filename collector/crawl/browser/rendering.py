@@ -23,9 +23,9 @@ from collector.crawl.browser.tab import OPEN_SECONDS, Tab, open_tab
 from collector.crawl.responses import bare_reply
 from collector.crawl.wire.exchange import Failure
 from collector.ledger.events import Rendering
-from collector.model import Outcome, Rendered, Role
 from collector.policy import browser_headers
 from collector.spool import Spool
+from collector.values import Outcome, Rendered, Role
 from collector.workspace.workers import cores
 
 if TYPE_CHECKING:

@@ -15,11 +15,11 @@ from collector.crawl.browser.proxy import MOST_REQUEST_BYTES, BrowserRequest
 from collector.crawl.browser.tab import Tab
 from collector.errors import InvalidURL
 from collector.ledger.events import Missing, Reply
-from collector.model import Outcome, Role, Signal
-from collector.page.personal.links import masked_link
 from collector.policy import browser_headers
 from collector.policy.subrequests import SHELL_CHARACTERS, Kind, held_back, inherited, is_missed, kind_of
+from collector.privacy.links import masked_link
 from collector.spool import Spool
+from collector.values import Outcome, Role, Signal
 from collector.workspace.withdrawals import withdrawn
 
 if TYPE_CHECKING:

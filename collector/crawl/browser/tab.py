@@ -54,7 +54,7 @@ class Remainder(NamedTuple):
     selector: str | None  # of that control
 
 
-class Snapshot(NamedTuple):
+class DomSnapshot(NamedTuple):
     dom: bytes  # UTF-8
     text_characters: int
     remainder: Remainder
@@ -169,7 +169,7 @@ class Tab:
         selector: str | None = await self._evaluate(_call("actions.press", selectors))
         return selector
 
-    async def snapshot(self, most_bytes: int, selectors: Sequence[str]) -> Snapshot:
+    async def snapshot(self, most_bytes: int, selectors: Sequence[str]) -> DomSnapshot:
         """In one go with scrolling back, so that the page cannot undo what scrolling showed."""
         if self._frame is None:
             raise Failure("render-failed", "Chromium did not show the page")
@@ -179,7 +179,7 @@ class Tab:
         )
         if html is None or len(dom := html.encode()) > most_bytes:
             raise Failure("too-large", f"the rendered page is over the limit of {most_bytes} bytes")
-        return Snapshot(dom, text_characters, Remainder(*left))
+        return DomSnapshot(dom, text_characters, Remainder(*left))
 
     async def screenshot(self) -> bytes | None:
         """A PNG of the first screen, unless the page has stopped drawing."""

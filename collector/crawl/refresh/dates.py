@@ -16,9 +16,9 @@ from collector import urls
 from collector.crawl.enquiry import Enquiry
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer, Conclusion, Reply
-from collector.model import Document, Head, Role
 from collector.page.offers import Offers, read_offers
 from collector.policy import reasons
+from collector.values import Document, Head, Role
 from collector.workspace.captures import last_served, page_name, seen_at
 
 PAGES_FOR_A_REQUEST = 3  # dates are asked for only while each request could spare this many

@@ -12,9 +12,9 @@ from collector.crawl.enquiry import Enquiry
 from collector.crawl.gate import Gate, open_gate
 from collector.crawl.refresh.dates import SiteDates
 from collector.crawl.refresh.known import KnownPage
-from collector.ledger.events import Answer, Reply, Revisit, SeedHosts, Spared, new_id
-from collector.model import SERVED, OnProgress, Outcome, Progress, Role
+from collector.ledger.events import Answer, NotRefetched, Reply, Revisit, SeedHosts, new_id
 from collector.tasks import together
+from collector.values import SERVED, OnProgress, Outcome, Progress, Role
 from collector.workspace import origins, refreshes
 from collector.workspace.captures import page_name, seen_at
 from collector.workspace.core import Workspace
@@ -129,8 +129,8 @@ class Refresh:
             await dates.ask([page.captures[0] for page in undecided], named)
         return dates
 
-    def _spared(self, depth: int, capture: Answer, reason: str) -> Spared:
-        return Spared(
+    def _spared(self, depth: int, capture: Answer, reason: str) -> NotRefetched:
+        return NotRefetched(
             job=self._job.id,
             id=new_id(),
             url=capture.url,

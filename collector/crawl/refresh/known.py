@@ -8,13 +8,13 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from collector.ledger.events import Answer, Conclusion, PageExtracted, Reply, Spared
-from collector.model import SERVED, Outcome, Role, Seed
+from collector.ledger.events import Answer, Conclusion, NotRefetched, PageExtracted, Reply
 from collector.policy import reasons
+from collector.values import SERVED, Outcome, Role, Seed
 from collector.workspace import spans
 from collector.workspace.captures import is_gone, last_served, page_name
 from collector.workspace.jobs import Job
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.records import current_extraction, pages_of
 from collector.workspace.refreshes import PastRow, rows_of
 
@@ -29,12 +29,12 @@ class KnownPage:
     is_file: bool = False  # of a type that gives no record, such as an image
 
 
-def seeds_of(ledger: Ledger, job: Job) -> list[Seed]:
+def seeds_of(ledger: Snapshot, job: Job) -> list[Seed]:
     targets = (row.target for row in rows_of(ledger, job.id) if _is_seed(row))
     return list(dict.fromkeys(Seed(each.with_session or each.url, each.sha256) for each in targets))
 
 
-def known_pages(ledger: Ledger, job: Job, *, many_a_page: bool) -> list[KnownPage]:
+def known_pages(ledger: Snapshot, job: Job, *, many_a_page: bool) -> list[KnownPage]:
     """Those that the job got, or might yet have got. Seeds whose links are wanted are not among them."""
     rows, by_url = rows_of(ledger, job.id), defaultdict[str, list[PastRow]](list)
     is_start = job.depth > 0 or many_a_page
@@ -52,11 +52,11 @@ def known_pages(ledger: Ledger, job: Job, *, many_a_page: bool) -> list[KnownPag
     for url, some in by_url.items():
         captures = [capture for row in some if (capture := _capture(ledger, row))]
         is_listing = any(capture.id in listings for capture in captures)
-        is_held = len(captures) == len(job.identities) and not (is_listing and many_a_page)
+        is_locked = len(captures) == len(job.identities) and not (is_listing and many_a_page)
         leads_on = is_listing and some[0].depth < job.depth
-        is_file = is_held and all(capture.id in files for capture in captures)
+        is_file = is_locked and all(capture.id in files for capture in captures)
         pages[url] = KnownPage(
-            page_name(url), some, captures if is_held else [], is_listing, leads_on, is_file
+            page_name(url), some, captures if is_locked else [], is_listing, leads_on, is_file
         )
 
     @cache
@@ -79,7 +79,7 @@ def _is_seed(row: PastRow) -> bool:
     return row.depth == 0 and row.target.parent is None and not row.target.role.is_rule_file
 
 
-def _may_be_there(ledger: Ledger, job: Job, row: PastRow) -> bool:
+def _may_be_there(ledger: Snapshot, job: Job, row: PastRow) -> bool:
     if row.outcome in (*SERVED, Outcome.SPARED, None):
         return True
     reason = reasons.of(row.outcome, row.reason)
@@ -92,9 +92,9 @@ def _may_be_there(ledger: Ledger, job: Job, row: PastRow) -> bool:
     return bool(last_served(ledger, job.id, [event.url]))
 
 
-def _capture(ledger: Ledger, row: PastRow) -> Answer | None:
+def _capture(ledger: Snapshot, row: PastRow) -> Answer | None:
     event = ledger.find(Conclusion, row.request) if row.request else None
-    if isinstance(event, Spared):
+    if isinstance(event, NotRefetched):
         event = ledger.find(Answer, event.capture)
     if not isinstance(event, Answer) or event.outcome not in SERVED:
         return None

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from collector.model import Signal
 from collector.page.offers import Api
+from collector.values import Signal
 
 
 @dataclass(frozen=True)

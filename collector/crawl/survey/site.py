@@ -15,15 +15,15 @@ from collector.crawl.gate import Gate, open_gate
 from collector.crawl.survey.findings import RobotsSummary, SitemapSize, Survey, TermsPage
 from collector.errors import UnreadablePage
 from collector.ledger.events import Conclusion, Reply, Surveyed
-from collector.model import OnProgress, Progress, Role, Tokens
 from collector.page.offers import Offers, read_offers
-from collector.page.personal.urls import shown_url, with_shown_urls
 from collector.page.terms import read_clauses
 from collector.policy import reasons
 from collector.policy.crawlers import AI_CRAWLERS
 from collector.policy.site import SiteRules
 from collector.policy.use import judge_use
+from collector.privacy.urls import shown_url, with_shown_urls
 from collector.tasks import together
+from collector.values import OnProgress, Progress, Role, Tokens
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job
 

@@ -24,7 +24,7 @@ from collector.crawl.wire.login import ProxyLogin
 from collector.crawl.wire.resolver import SystemResolver
 from collector.credentials import PROXY_LOGIN
 from collector.errors import UnreadablePage
-from collector.model import Headers
+from collector.values import Headers
 
 OPEN_FILES = 2048  # connections in use and idle, and their spools; macOS starts a process with 256
 

@@ -6,11 +6,11 @@ import hashlib
 from dataclasses import dataclass, field
 
 from collector.crawl.wire.connection import MOST_HEAD_BYTES, Connection
+from collector.http.codings import codings_of
+from collector.http.messages import ResponseParser
 from collector.ledger.events import Truncation
-from collector.model import Head, Headers
 from collector.spool import Spool
-from collector.workspace.codings import codings_of
-from collector.workspace.messages import ResponseParser
+from collector.values import Head, Headers
 
 BROWSER_DIED = "browser-died"
 MOST_INTERIM_HEADS = 100

@@ -12,9 +12,9 @@ from collector import urls
 from collector.crawl.wire.exchange import Exchange, Failure
 from collector.credentials import PROXY_LOGIN
 from collector.errors import UnreadablePage, UsageError
+from collector.http.codings import decode_body
+from collector.http.messages import parse_response
 from collector.spool import Spool
-from collector.workspace.codings import decode_body
-from collector.workspace.messages import parse_response
 
 _LOGIN = re.compile(r"http://([^:]+):(.*)@([^@/]+:\d+)/?", re.IGNORECASE)
 _MOST_DECODED_BYTES = 1024 * 1024

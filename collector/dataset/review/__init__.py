@@ -1,1 +1,1 @@
-"""Drawing a sample for labellers, and scoring what they send back."""
+"""Reviewers' verdicts on extracted values, and the corrections that they settle."""

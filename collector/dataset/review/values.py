@@ -8,10 +8,10 @@ import unicodedata
 from decimal import Decimal
 
 from collector.dataset.columns import Column
-from collector.model import Json
 from collector.page.locales.conventions import Conventions
 from collector.page.locales.dates import dates_in
 from collector.page.locales.numbers import as_json, numbers_in
+from collector.values import Json
 
 NOTHING = "(none)"
 _TRUTHS = {

@@ -29,12 +29,12 @@ from collector.dataset.source import schema_with_hash
 from collector.errors import DamagedEvidence, NotFound, UsageError
 from collector.ledger.events import Corrected, Event, Judged
 from collector.ledger.records import Record
-from collector.model import Json
 from collector.page.blocks import Page
 from collector.text import printable
+from collector.values import Json
 from collector.workspace import private_lists
 from collector.workspace.core import Workspace
-from collector.workspace.ledger import Ledger
+from collector.workspace.ledger import Snapshot
 from collector.workspace.people import withdrawn_people
 from collector.workspace.private_lists import REVIEWS
 from collector.workspace.records import extractions, find_record, records_of, shown_id
@@ -88,7 +88,7 @@ class ReviewFile:
 class Verdicts:
     """Like a correction, a verdict is on one value of one body, and outlives a replay that finds the same."""
 
-    def __init__(self, workspace: Workspace, ledger: Ledger) -> None:
+    def __init__(self, workspace: Workspace, ledger: Snapshot) -> None:
         self._ledger, self._file = ledger, ReviewFile(workspace)
         self._corrections = Corrections(workspace, ledger)
         self._schema = cache(partial(schema_with_hash, ledger))
@@ -167,7 +167,7 @@ class Verdicts:
         return [self.on(record, field) for field in schema.definition["properties"]]
 
 
-def withdrawal_test(ledger: Ledger) -> Callable[[Record], bool]:
+def withdrawal_test(ledger: Snapshot) -> Callable[[Record], bool]:
     pages, own = withdrawn(ledger), withdrawn_records(ledger)
     return lambda record: record.id in own or bool(pages.covering(record.url))
 
@@ -217,7 +217,7 @@ def judge(
         return verdicts_of(workspace, whole)
 
 
-def _shown_record(ledger: Ledger, name: str) -> Record:
+def _shown_record(ledger: Snapshot, name: str) -> Record:
     if withdrawal_test(ledger)(record := find_record(ledger, name)[0]):
         raise NotFound(f"record {record.id} was withdrawn", "`collector records` lists the rest")
     return record

@@ -15,7 +15,7 @@ from msgspec import Struct
 from collector.dataset.columns import Column
 from collector.dataset.review.values import typed
 from collector.ledger.records import Record
-from collector.model import Json, Schema
+from collector.values import Json, Schema
 
 T = TypeVar("T")
 F = TypeVar("F", bound="_Named")

@@ -20,13 +20,13 @@ from collector.extract.embedded.text import find_document, find_text, find_title
 from collector.extract.embedded.values import typed
 from collector.extract.fields import Field, Rule
 from collector.extract.findings import Finding, Found, Row
-from collector.model import Schema
 from collector.page.blocks import Page
 from collector.page.layout import Layout
 from collector.page.locales.dates import first_date
 from collector.page.parse import Parsed
-from collector.page.personal.values import Masker
 from collector.page.read import Reading, read_document
+from collector.privacy.values import Masker
+from collector.values import Schema
 
 _Finder = Callable[[Source], Found | None]
 

@@ -22,8 +22,8 @@ from collector.page.agents import addresses_agents
 from collector.page.blocks import Metadatum
 from collector.page.characters import tidy
 from collector.page.marks import base_url
-from collector.page.personal.urls import shown_url
 from collector.page.views import as_text
+from collector.privacy.urls import shown_url
 
 _ONLY_MARKUP = frozenset({"meta", "link", "title"})
 _HOLDS_ADDRESS = re.compile(r"@(?:(?:data-(?:lazy-)?)?(?:href|src)|data-url|action|poster|cite)$", re.I)

@@ -9,11 +9,11 @@ from collector.extract.fields import Field
 from collector.extract.findings import Found
 from collector.extract.grounding.context import Setting
 from collector.extract.grounding.moments import days_in
-from collector.model import Json
 from collector.page.blocks import Block
 from collector.page.locales.conventions import Conventions
 from collector.page.locales.numbers import as_json
 from collector.page.locales.quantities import quantities_in
+from collector.values import Json
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _LONGEST = 2000  # characters in which a number or a date is looked for

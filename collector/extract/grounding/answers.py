@@ -14,8 +14,8 @@ from collector.extract.grounding.quotes import QuotableText, QuotePlace
 from collector.extract.grounding.values import Support, support
 from collector.extract.grounding.words import fold, weight
 from collector.extract.parts import PromptPart
-from collector.model import Json
 from collector.page.blocks import Block
+from collector.values import Json
 
 _BARE = re.compile(r"\W*(\d\d?|[^\W\d])\W*")  # a small number or one letter is on almost any page
 _LEAST_WEIGHT_TO_JUDGE = 6

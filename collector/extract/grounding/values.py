@@ -9,10 +9,10 @@ from decimal import Decimal
 from collector.extract.grounding.context import Context, Setting
 from collector.extract.grounding.moments import MOMENT, states_time, stating_moment
 from collector.extract.grounding.words import fold, has_inflected, has_whole, is_part_of_name
-from collector.model import Json
 from collector.page.blocks import Block
 from collector.page.locales.currencies import is_code, names_currency
 from collector.page.locales.quantities import Measure, quantities_in
+from collector.values import Json
 
 _ADDRESS = re.compile(r"[a-z0-9_.+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)+")
 _AROUND = 40  # characters read on each side, so that a quote cannot cut a value in two

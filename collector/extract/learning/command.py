@@ -16,7 +16,7 @@ from collector.extract.admission import Admission
 from collector.extract.changes import Change, differences
 from collector.extract.fields import Rule
 from collector.extract.learning.examples import Example
-from collector.extract.learning.learner import Learner, Specimen, Taught, spread
+from collector.extract.learning.learner import Learner, SamplePage, Taught, spread
 from collector.extract.learning.lessons import learnable
 from collector.extract.learning.results import (
     FieldFit,
@@ -32,10 +32,10 @@ from collector.extract.learning.tutor import Tutor, alike_groups
 from collector.extract.learning.voting import Ruled, apply_rules
 from collector.extract.settings import ExtractionSettings
 from collector.ledger.events import Answer, new_id
-from collector.model import OnProgress, Schema
-from collector.models.calls import ModelCalls, open_budget
-from collector.page.personal.urls import shown_url
+from collector.llm.calls import ModelCalls, open_budget
 from collector.policy.declared import Policy
+from collector.privacy.urls import shown_url
+from collector.values import OnProgress, Schema
 from collector.workspace.captures import page_captures
 from collector.workspace.core import Workspace
 from collector.workspace.named_pages import pages_named
@@ -94,7 +94,7 @@ async def learn_schema(
         cause = (model and models.stopped) or "; ".join(causes) or "no page gave a value to learn from"
         raise CollectorError(f"no rule could be learned: {cause}")
     write_schema(out, schema, rules)
-    members: dict[int | None, list[Specimen]] = defaultdict(list)
+    members: dict[int | None, list[SamplePage]] = defaultdict(list)
     for page in learner.pages:
         members[template_of(page.features, rules.templates)].append(page)
     work = partial(apply_rules, schema, rules, learner.personal)
@@ -186,10 +186,10 @@ def _fit(schema: Schema, taught: Taught, pages: int, checked: list[Ruled]) -> Te
     return TemplateFit(_shown(taught.examples[0]), pages, examples, len(records), tuple(fields))
 
 
-def _doubts(taught: Taught, checked: list[tuple[Specimen, Ruled]]) -> Iterator[tuple[float, PageToLabel]]:
+def _doubts(taught: Taught, checked: list[tuple[SamplePage, Ruled]]) -> Iterator[tuple[float, PageToLabel]]:
     """One page for each doubt, weighed by the pages that share it."""
     unlabelled = [(page, ruled) for page, ruled in checked if not page.examples]
-    sharing: dict[str, list[Specimen]] = defaultdict(list)
+    sharing: dict[str, list[SamplePage]] = defaultdict(list)
     for page, ruled in unlabelled:
         for doubt in dict.fromkeys(taught.doubts(ruled.extracted.contents)):
             if not doubt.endswith("no-rule"):
@@ -208,7 +208,7 @@ def _doubts(taught: Taught, checked: list[tuple[Specimen, Ruled]]) -> Iterator[t
 
 
 def _preview(
-    workspace: Workspace, job: str, schema: Schema, checked: list[tuple[Specimen, Ruled]]
+    workspace: Workspace, job: str, schema: Schema, checked: list[tuple[SamplePage, Ruled]]
 ) -> Preview:
     changes: list[Change] = []
     with workspace.read() as ledger:
@@ -231,7 +231,7 @@ def _and_like(others: int) -> str:
     return f", like {others:,} more" if others else ""
 
 
-def _shown(page: Specimen) -> str:
+def _shown(page: SamplePage) -> str:
     return shown_url(page.capture.page_url)
 
 

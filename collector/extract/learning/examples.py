@@ -18,7 +18,7 @@ from collector.extract.embedded.keyed import plain_name
 from collector.extract.fields import Field
 from collector.extract.learning.lessons import Values, learnable
 from collector.extract.learning.locating import letters
-from collector.model import Json, Schema
+from collector.values import Json, Schema
 
 _MOST_BYTES = 20_000_000
 _NO_DATA = re.compile(r"^(?:#|//|```).*", re.M)  # a comment, or a fence that was pasted along

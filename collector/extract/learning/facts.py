@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from lxml.html import HtmlElement
 
-from collector.model import Json
 from collector.page.characters import tidy
 from collector.page.metadata import page_facts
+from collector.values import Json
 
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 _DEEPEST_JSON = 12

@@ -18,7 +18,7 @@ from collector.extract.admission import Admission, Excluded
 from collector.extract.embedded import fillable
 from collector.extract.fields import Rule
 from collector.extract.learning import lessons
-from collector.extract.learning.lessons import Sighting, Values
+from collector.extract.learning.lessons import ExampleMatch, Values
 from collector.extract.learning.ranking import Trial, item_of, words_in
 from collector.extract.learning.templates import (
     Features,
@@ -32,9 +32,9 @@ from collector.extract.learning.templates import (
 from collector.extract.learning.voting import UNUSUAL_ROW
 from collector.ledger.events import Answer
 from collector.ledger.records import Content
-from collector.model import OnProgress, Progress, Schema
 from collector.page.parse import Parsed
 from collector.tasks import together
+from collector.values import OnProgress, Progress, Schema
 from collector.workspace.workers import cores
 
 T = TypeVar("T")
@@ -50,13 +50,13 @@ _NONE_ON = 3  # so many examples without a field, and none with it, show that a 
 
 
 @dataclass(eq=False)
-class Specimen:
+class SamplePage:
     """One of the job's pages."""
 
     capture: Answer
     features: Features
     examples: list[Values] = field(default_factory=list)
-    sighting: Sighting | None = None
+    sighting: ExampleMatch | None = None
 
     @property
     def site(self) -> str:
@@ -68,9 +68,9 @@ class Taught:
     """A template's rules, and how they did on its examples."""
 
     template: Template
-    examples: list[Specimen]
+    examples: list[SamplePage]
     held_out: dict[str, tuple[int, int, int]]
-    misses: list[tuple[Specimen, int, str]]  # values that they do not give, by example and field
+    misses: list[tuple[SamplePage, int, str]]  # values that they do not give, by example and field
 
     @cached_property
     def always(self) -> set[str]:
@@ -100,7 +100,7 @@ class Learner:
             )
         self._rule, self.by_hand = Rule.of(schema), fillable(schema, selectors_only=True)
         self.admission, self.schema, self.personal, self._report = admission, schema, personal, report
-        self.pages: list[Specimen] = []
+        self.pages: list[SamplePage] = []
         self.unread: dict[str, str] = {}  # by capture, why not
         self.taught: list[Taught] = []
         self.earlier: tuple[Template, ...] = ()  # rules that the examples amend
@@ -129,8 +129,8 @@ class Learner:
         return results
 
     async def each(
-        self, stage: str, pages: Sequence[Specimen], work: Callable[[Specimen], Callable[[Parsed], T]]
-    ) -> list[tuple[Specimen, T]]:
+        self, stage: str, pages: Sequence[SamplePage], work: Callable[[SamplePage], Callable[[Parsed], T]]
+    ) -> list[tuple[SamplePage, T]]:
         by_id = {page.capture.id: page for page in pages}
         results = await self.read(stage, [page.capture for page in pages], lambda one: work(by_id[one.id]))
         return [(page, result) for page, result in zip(pages, results, strict=True) if result is not None]
@@ -142,7 +142,7 @@ class Learner:
         captures = [each for each in captures if each.id in wanted]
         found = await self.read("Grouping pages", captures, lambda _: features_of)
         self.pages += [
-            Specimen(capture, frozenset(map(sys.intern, features)))
+            SamplePage(capture, frozenset(map(sys.intern, features)))
             for capture, features in zip(captures, found, strict=True)
             if features is not None
         ]
@@ -165,7 +165,7 @@ class Learner:
         rest = (each for index, each in enumerate(self.earlier) if index not in amended)
         return LearnedRules(teacher=teacher, templates=(*useful, *rest))
 
-    async def _template(self, examples: list[Specimen], members: list[Specimen]) -> Taught:
+    async def _template(self, examples: list[SamplePage], members: list[SamplePage]) -> Taught:
         index = template_of(examples[0].features, self.earlier)
         base = None if index is None else self.earlier[index]
         rows = base.rows if base else _best_rows(examples)
@@ -175,7 +175,7 @@ class Learner:
         work = partial(partial, lessons.try_out, self.schema, rows, candidates)
         tried = await self.each("Trying rules", sample, lambda page: work(page.examples))
         labels: dict[str, dict[int, frozenset[str]]] = defaultdict(dict)
-        numbers: dict[tuple[Specimen, int], int] = {}
+        numbers: dict[tuple[SamplePage, int], int] = {}
         first = 0
         for page, result in tried:
             for (number, name), (record, keys) in result.labels.items():
@@ -212,10 +212,10 @@ class Learner:
         return Taught(template, examples, held_out, misses)
 
     async def _draw(
-        self, examples: list[Specimen], rows: Rows | None
-    ) -> dict[str, dict[Locator, list[tuple[Specimen, int]]]]:
+        self, examples: list[SamplePage], rows: Rows | None
+    ) -> dict[str, dict[Locator, list[tuple[SamplePage, int]]]]:
         """By field, each candidate with the examples that gave it. The latest show what the rules lacked."""
-        asked: dict[Specimen, list[Values]] = {}
+        asked: dict[SamplePage, list[Values]] = {}
         counts: Counter[str] = Counter()
         for page in reversed(examples):
             some = page.examples[:_MOST_DRAWN_FROM]
@@ -224,7 +224,9 @@ class Learner:
                 asked[page] = some
                 counts.update(names)
         work = partial(partial, lessons.propose, self.schema, rows)
-        sources: dict[str, dict[Locator, list[tuple[Specimen, int]]]] = defaultdict(lambda: defaultdict(list))
+        sources: dict[str, dict[Locator, list[tuple[SamplePage, int]]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
         for page, proposed in await self.each("Drawing rules", list(asked), lambda page: work(asked[page])):
             for number, candidates in enumerate(proposed):
                 for name, rules in candidates.items():
@@ -233,7 +235,7 @@ class Learner:
         return sources
 
     def _marks(
-        self, examples: list[Specimen], members: list[Specimen], values: _Values
+        self, examples: list[SamplePage], members: list[SamplePage], values: _Values
     ) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The frame tells this site from others, and the landmarks this kind of page from the rest."""
         inside, sites = set(members), {page.site for page in examples}
@@ -258,7 +260,7 @@ class Learner:
 class _Values:
     """The examples' values, none of which may be written into the schema."""
 
-    def __init__(self, pages: Iterable[Specimen]) -> None:
+    def __init__(self, pages: Iterable[SamplePage]) -> None:
         examples = (each for page in pages for each in page.examples)
         self.stated = [
             {name: value for name, value in each.items() if value is not None} for each in examples
@@ -276,7 +278,7 @@ class _Values:
         return self.in_text(" ".join(words_in(rule)), 2) or self.in_text(f"{names} {rule.metadata or ''}")
 
 
-def _names(landmarks: Sequence[str], members: list[Specimen], values: _Values) -> str:
+def _names(landmarks: Sequence[str], members: list[SamplePage], values: _Values) -> str:
     """None where rows have hardly a name: rows of another design would then bring no new one either."""
     if len(names_in(landmarks)) < 2:
         return ""
@@ -293,7 +295,7 @@ def spread(items: Sequence[T], most: int) -> list[T]:
     return [items[at] for at in sorted(random.Random(0).sample(range(len(items)), min(most, len(items))))]
 
 
-def _akin(page: Specimen, example: Specimen) -> float:
+def _akin(page: SamplePage, example: SamplePage) -> float:
     """How like the example a page is, if it may be of the same template."""
     alike = likeness(page.features, example.features)
     if alike < (SAME_SITE if page.site == example.site else _SAME_ANYWHERE):
@@ -302,11 +304,11 @@ def _akin(page: Specimen, example: Specimen) -> float:
     return alike if share(paths, page.features) > 0.6 or (near and share(near, page.features) >= 0.75) else 0
 
 
-def _grouped(examples: list[Specimen], earlier: Sequence[Template]) -> list[list[Specimen]]:
-    known: dict[int | None, list[Specimen]] = defaultdict(list)
+def _grouped(examples: list[SamplePage], earlier: Sequence[Template]) -> list[list[SamplePage]]:
+    known: dict[int | None, list[SamplePage]] = defaultdict(list)
     for page in examples:
         known[template_of(page.features, earlier)].append(page)
-    groups: list[list[Specimen]] = []
+    groups: list[list[SamplePage]] = []
     for page in sorted(known.pop(None, []), key=lambda page: not (page.sighting and page.sighting.paths)):
         kinship = [
             max(max(_akin(page, other), _akin(other, page)) for other in group[:5]) for group in groups
@@ -318,7 +320,7 @@ def _grouped(examples: list[Specimen], earlier: Sequence[Template]) -> list[list
     return [*known.values(), *groups]
 
 
-def _members(groups: list[list[Specimen]], pages: list[Specimen]) -> list[list[Specimen]]:
+def _members(groups: list[list[SamplePage]], pages: list[SamplePage]) -> list[list[SamplePage]]:
     members = [list(group) for group in groups]
     for page in pages:
         if not page.sighting and any(kinship := [max(_akin(page, e) for e in group[:5]) for group in groups]):
@@ -336,7 +338,7 @@ def _main_item(candidates: lessons.Candidates) -> str:
     return next((item for item, count in counts.most_common(1) if count > 1), "")
 
 
-def _best_rows(examples: list[Specimen]) -> Rows | None:
+def _best_rows(examples: list[SamplePage]) -> Rows | None:
     scores: dict[Rows, tuple[float, float]] = {}
     for page in examples:
         for rows, (held, alike) in page.sighting.rows.items() if page.sighting else ():

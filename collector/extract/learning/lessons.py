@@ -19,9 +19,9 @@ from collector.extract.learning.places import Places, Wanted
 from collector.extract.learning.ranking import Yield
 from collector.extract.learning.templates import feature
 from collector.extract.learning.voting import choices, converts
-from collector.model import Json, Schema
 from collector.page.parse import Parsed
-from collector.page.personal.masking import mask
+from collector.privacy.masking import mask
+from collector.values import Json, Schema
 
 # One example. A field that is left out is unknown, and None is one that is not there.
 Values = dict[str, Json]
@@ -42,7 +42,7 @@ def learnable(schema: Schema) -> dict[str, Field]:
 
 
 @dataclass
-class Sighting:
+class ExampleMatch:
     """Where a page has its examples."""
 
     # By example and field, the nearest text.
@@ -80,8 +80,8 @@ class _Lesson:
         return Listing(self.places, self.wanted).records() if rows else [0] * len(self.wanted)
 
 
-def sight(schema: Schema, examples: Sequence[Values], personal: bool, parsed: Parsed) -> Sighting:
-    lesson, seen = _Lesson(schema, examples, parsed), Sighting()
+def sight(schema: Schema, examples: Sequence[Values], personal: bool, parsed: Parsed) -> ExampleMatch:
+    lesson, seen = _Lesson(schema, examples, parsed), ExampleMatch()
     places = lesson.places
     for number, (example, wanted) in enumerate(zip(examples, lesson.wanted, strict=True)):
         for name, value in example.items():

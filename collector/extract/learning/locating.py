@@ -22,13 +22,13 @@ from collector.extract.embedded.values import typed
 from collector.extract.fields import Field, Rule
 from collector.extract.findings import Found
 from collector.extract.learning.facts import Fact, facts_of, outline
-from collector.model import Json, Schema
 from collector.page.agents import addresses_agents
 from collector.page.characters import LINE_BREAK, tidy, tidy_lines
 from collector.page.marks import base_url
 from collector.page.parse import Parsed
-from collector.page.personal.urls import shown_url
 from collector.page.read import read_document
+from collector.privacy.urls import shown_url
+from collector.values import Json, Schema
 
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 LABEL_TAGS = (*HEADINGS[1:], "th", "dt", "b", "strong", "label")

@@ -17,9 +17,9 @@ from collector.extract.fields import Field
 from collector.extract.grounding.moments import days_in
 from collector.extract.learning.locating import ADDRESSES, Finder, Snippet, Stretch, key_of, letters
 from collector.extract.learning.templates import STEADY_NAME
-from collector.model import Json
 from collector.page.locales.conventions import Conventions
 from collector.page.locales.dates import dates_in
+from collector.values import Json
 
 _ATTRIBUTES = (*ADDRESSES, "content", "datetime", "alt", "title", "value")
 _NAMING = ("itemprop", "data-testid", "data-test", "role", "rel")

@@ -14,7 +14,7 @@ from ruamel.yaml.comments import CommentedMap
 from collector.config.learned_rules import KEY, LearnedRules
 from collector.config.yaml_file import MAX_BYTES
 from collector.errors import StorageError, UsageError
-from collector.model import Schema
+from collector.values import Schema
 
 _HEADER = "# Written by `collector learn`. The rules under x-learned may be edited: see docs/learning.md.\n"
 _BLANK = "sha256-" + "0" * 16

@@ -17,7 +17,7 @@ from collector.errors import DamagedEvidence, UnreadablePage
 from collector.extract import page_work
 from collector.extract.admission import Admission, Admitted, Excluded
 from collector.extract.learning.examples import values_of
-from collector.extract.learning.learner import SAME_SITE, Learner, Specimen, spread
+from collector.extract.learning.learner import SAME_SITE, Learner, SamplePage, spread
 from collector.extract.learning.lessons import learnable
 from collector.extract.learning.locating import key_of
 from collector.extract.learning.results import LearningUse
@@ -29,10 +29,10 @@ from collector.extract.settings import ExtractionSettings
 from collector.extract.with_model import ModelReading
 from collector.ledger.events import Answer
 from collector.ledger.records import Content
-from collector.model import OnProgress
-from collector.models.calls import ModelCalls
+from collector.llm.calls import ModelCalls
 from collector.tasks import together
 from collector.text import without_path
+from collector.values import OnProgress
 from collector.workspace.captures import page_captures
 
 _FIRST_PAGES = 3  # of each template, and up to two more that have parts which those lack
@@ -46,7 +46,7 @@ class Tutor:
     def __init__(self, learner: Learner, models: ModelCalls, settings: ExtractionSettings) -> None:
         self._learner, self._models, self._settings = learner, models, settings
         self._plan, self._fields = Plan(settings), learnable(settings.schema)
-        self._answers: dict[Specimen, list[Content]] = {}
+        self._answers: dict[SamplePage, list[Content]] = {}
         self._asked: set[str] = set()
         self._calls = self._by_rules = self._relearned = self.checked = self.agreed = 0
         self.rules = LearnedRules(teacher=f"model {without_path(settings.model or '')}", templates=())
@@ -114,12 +114,12 @@ class Tutor:
     async def _learn(self) -> None:
         self.rules = await self._learner.learn(self.rules.teacher)
 
-    async def _ask(self, pages: Sequence[Specimen]) -> None:
+    async def _ask(self, pages: Sequence[SamplePage]) -> None:
         await together(
             self._ask_about(page) for page in dict.fromkeys(pages) if page.capture.id not in self._asked
         )
 
-    async def _ask_about(self, page: Specimen) -> None:
+    async def _ask_about(self, page: SamplePage) -> None:
         self._asked.add(page.capture.id)
         work = partial(page_work.read, self._settings.schema, self._learner.personal)
         try:
@@ -138,7 +138,7 @@ class Tutor:
             )
             page.examples = spread([values for values in taught if values], _MOST_EXAMPLES)
 
-    def _of_new_templates(self, smallest: int) -> list[Specimen]:
+    def _of_new_templates(self, smallest: int) -> list[SamplePage]:
         strangers = [
             page for page in self._learner.pages if template_of(page.features, self.rules.templates) is None
         ]
@@ -149,12 +149,12 @@ class Tutor:
                 chosen += _varied(group)
         return [page for page in chosen if page.capture.id not in self._asked]
 
-    async def _in_doubt(self) -> list[Specimen]:
+    async def _in_doubt(self) -> list[SamplePage]:
         """For each template, one page for each doubt that another example could settle."""
         if not self.rules.templates:
             return []
         unasked = [page for page in self._learner.pages if page.capture.id not in self._asked]
-        doubts: dict[tuple[int, str], Specimen] = {}
+        doubts: dict[tuple[int, str], SamplePage] = {}
         unusual = list({page.features: page for page in unasked}.values())  # one of each structure
         tried = dict.fromkeys([*spread(unasked, _MOST_TRIED), *spread(unusual, _MOST_TRIED // 2)])
         for page, ruled in await self._apply(list(tried)):
@@ -169,9 +169,9 @@ class Tutor:
         taught = next(each for each in self._learner.taught if each.template is template)
         return next(taught.doubts(contents), None if any(each.evidence for each in contents) else "empty")
 
-    async def _spot_check(self) -> list[Specimen]:
+    async def _spot_check(self) -> list[SamplePage]:
         """Pages at random from each stretch of each template's. Gives those on which the two differ."""
-        members: dict[int | None, list[Specimen]] = {}
+        members: dict[int | None, list[SamplePage]] = {}
         for page in self._learner.pages:
             if page.capture.id not in self._asked:
                 members.setdefault(template_of(page.features, self.rules.templates), []).append(page)
@@ -211,7 +211,7 @@ class Tutor:
                 taught.template = templates[index] = replace(taught.template, fields=fields)
         self.rules = replace(self.rules, templates=tuple(templates))
 
-    def _agreement(self, page: Specimen, ruled: Ruled) -> list[tuple[str, bool]]:
+    def _agreement(self, page: SamplePage, ruled: Ruled) -> list[tuple[str, bool]]:
         """For each value that the model gave or said was not there."""
         if page not in self._answers:
             return []
@@ -230,13 +230,13 @@ class Tutor:
                 )
         return agreement
 
-    async def _apply(self, pages: Sequence[Specimen]) -> list[tuple[Specimen, Ruled]]:
+    async def _apply(self, pages: Sequence[SamplePage]) -> list[tuple[SamplePage, Ruled]]:
         return await self._learner.each("Checking rules", pages, lambda _: self._work)
 
 
-def alike_groups(pages: Sequence[Specimen]) -> list[list[Specimen]]:
+def alike_groups(pages: Sequence[SamplePage]) -> list[list[SamplePage]]:
     """By site and structure alone, the largest first."""
-    sites: dict[str, list[list[Specimen]]] = {}
+    sites: dict[str, list[list[SamplePage]]] = {}
     for page in pages:
         groups = sites.setdefault(page.site, [])
         group = next(
@@ -248,11 +248,11 @@ def alike_groups(pages: Sequence[Specimen]) -> list[list[Specimen]]:
     return sorted((group for groups in sites.values() for group in groups), key=len, reverse=True)
 
 
-def _varied(group: list[Specimen]) -> list[Specimen]:
+def _varied(group: list[SamplePage]) -> list[SamplePage]:
     """Pages that between them show the parts which the template has only now and then."""
     counts = Counter(feature for page in group for feature in page.features)
     unseen = {feature for feature, count in counts.items() if count >= max(2, len(group) / 200)}
-    chosen: list[Specimen] = []
+    chosen: list[SamplePage] = []
     for usual, _ in zip_longest(spread(group, _FIRST_PAGES), range(_FIRST_PAGES + 2)):
         richest = max(group, key=lambda page: len(unseen & page.features))
         if page := (richest if chosen and unseen & richest.features else usual):

@@ -23,10 +23,10 @@ from collector.extract.learning.templates import features_of, template_of
 from collector.extract.masking import masked_page
 from collector.extract.page_work import Extracted, extract_without_model, extracted
 from collector.ledger.records import Content, FieldState, Mention
-from collector.model import Json, Schema
 from collector.page.blocks import Metadatum
 from collector.page.parse import Parsed
-from collector.page.personal.values import Masker
+from collector.privacy.values import Masker
+from collector.values import Json, Schema
 
 UNKNOWN_TEMPLATE = "unknown-template"
 UNUSUAL_ROW = "unusual-row"

@@ -10,8 +10,8 @@ from collector.errors import UsageError
 from collector.jobs.agent.private_urls import without_details
 from collector.jobs.agent.prompt import Prompter
 from collector.ledger.events import GoalSet
-from collector.model import Seed
-from collector.models.choice import Model
+from collector.llm.choice import Model
+from collector.values import Seed
 
 USUAL_STEPS = 50
 MOST_SEEDS = 1000

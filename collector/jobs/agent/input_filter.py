@@ -11,12 +11,12 @@ from collector.extract.page_work import look_over
 from collector.jobs.agent.fetcher import SingleFetcher
 from collector.jobs.agent.view import Link, View, view_of
 from collector.ledger.events import PageWithheld, Reply
-from collector.model import Role, Signal
-from collector.models.name_masking import InputMasker
-from collector.page.people.ownership import WITHDRAWN_PERSON
-from collector.page.personal.links import masked_link
+from collector.llm.name_masking import InputMasker
 from collector.policy.signals import linked_rsl
 from collector.policy.use import judge_use
+from collector.privacy.links import masked_link
+from collector.privacy.people.ownership import WITHDRAWN_PERSON
+from collector.values import Role, Signal
 from collector.workspace.captures import seal
 from collector.workspace.rules import RuleBook
 from collector.workspace.sealed import SealedCapture

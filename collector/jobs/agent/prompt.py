@@ -18,10 +18,10 @@ from collector.errors import UsageError
 from collector.extract.plan import BYTES_A_TOKEN
 from collector.jobs.agent.private_urls import without_details
 from collector.jobs.agent.view import Link
-from collector.model import Json, Role
-from collector.models.choice import Model
-from collector.models.messages import DONE, ModelReply, Prompt
-from collector.page.personal.masking import mask
+from collector.llm.choice import Model
+from collector.llm.messages import DONE, ModelReply, Prompt
+from collector.privacy.masking import mask
+from collector.values import Json, Role
 
 MOST_PICKS = 10
 MOST_IN_A_GROUP = 500

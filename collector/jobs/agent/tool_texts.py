@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from collector.errors import UsageError
 from collector.jobs.agent.view import Link, View
 from collector.ledger.events import Reply
-from collector.model import Outcome, Role
-from collector.page.personal.masking import mask
-from collector.page.personal.urls import shown_url
+from collector.privacy.masking import mask
+from collector.privacy.urls import shown_url
+from collector.values import Outcome, Role
 from collector.workspace.agent_account import Obstacle
 
 PART_CHARACTERS = 20_000

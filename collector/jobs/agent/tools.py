@@ -27,9 +27,9 @@ from collector.jobs.agent.private_urls import carries_detail
 from collector.jobs.agent.view import View
 from collector.jobs.lifecycle import settings_set
 from collector.ledger.events import Conclusion, PageExtracted, PageHandedOver, PageWithheld, Reply, SeedHosts
-from collector.model import SERVED, Outcome, Schema
-from collector.page.personal.urls import shown_url
+from collector.privacy.urls import shown_url
 from collector.tasks import stop
+from collector.values import SERVED, Outcome, Schema
 from collector.workspace.agent_account import Obstacle
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job

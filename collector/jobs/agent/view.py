@@ -11,16 +11,16 @@ from lxml.html import HtmlElement
 
 from collector import urls
 from collector.extract.masking import masked_page
-from collector.model import Role
 from collector.page.agents import addresses_agents
 from collector.page.blocks import Block
 from collector.page.marks import base_url
 from collector.page.parse import Parsed
-from collector.page.personal.values import Masker
 from collector.page.read import Reading, read_document
 from collector.page.scan import scan
 from collector.page.sitemap import is_sitemap, read_sitemap
 from collector.page.views import as_markdown
+from collector.privacy.values import Masker
+from collector.values import Role
 from collector.workspace.sealed import SealedCapture
 
 MOST_LINK_WORDS = 120  # characters

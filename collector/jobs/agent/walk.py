@@ -31,12 +31,12 @@ from collector.ledger.events import (
     StepTaken,
     new_id,
 )
-from collector.model import SERVED, OnProgress, Progress, Role
-from collector.models import messages
-from collector.models.budget import Question
-from collector.models.calls import ModelCalls, open_budget
-from collector.models.choice import Model
-from collector.page.personal.masking import mask
+from collector.llm import messages
+from collector.llm.budget import Question
+from collector.llm.calls import ModelCalls, open_budget
+from collector.llm.choice import Model
+from collector.privacy.masking import mask
+from collector.values import SERVED, OnProgress, Progress, Role
 from collector.workspace import origins
 from collector.workspace.agent_account import is_put_off, is_settled
 from collector.workspace.core import Workspace

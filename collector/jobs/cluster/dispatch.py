@@ -29,12 +29,12 @@ from collector.jobs.cluster.workflows import (
 )
 from collector.jobs.local import visit_until_done
 from collector.ledger.events import ExtractionStarted
-from collector.model import OnProgress, Progress
 from collector.tasks import stop, together
+from collector.values import OnProgress, Progress
 from collector.workspace import model_calls, records, traffic, writers
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job
-from collector.workspace.shared_holds import count_held
+from collector.workspace.shared_locks import count_held
 
 MOST_ORIGINS = 512  # each is a long poll, and Temporal allows a namespace about 1,200
 MOST_CHUNKS = 64
@@ -106,7 +106,7 @@ async def _dispatching(
     run = JobRun(job, f"{job}/run/{secrets.token_hex(4)}")
     client = await connection.connect()
     try:
-        with workspace.hold(run.name):
+        with workspace.lock(run.name):
             yield _Dispatch(workspace, client, run, report, progress)
     finally:
         await workers_gone(workspace, job)
@@ -142,7 +142,7 @@ class _Dispatch:
 
     def look(self) -> None:
         now = time.monotonic()
-        self._workspace.holds.check(self.run.name)
+        self._workspace.locks.check(self.run.name)
         if now < self._next_look:
             return
         self._next_look = now + _LOOK_SECONDS

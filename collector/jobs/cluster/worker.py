@@ -23,7 +23,7 @@ from collector.errors import CollectorError, LeaseLost, StorageError
 from collector.extract.chunks import ChunkResult
 from collector.extract.run import check_ready, extract_chunk
 from collector.jobs.cluster import connection
-from collector.jobs.cluster.shifts import CrawlShift, RunOver, during
+from collector.jobs.cluster.worker_session import CrawlShift, RunOver, during
 from collector.jobs.cluster.workflows import (
     EXTRACT,
     VISIT,
@@ -39,9 +39,9 @@ from collector.ledger.events import ExtractionStarted
 from collector.tasks import stop, together
 from collector.workspace import origins
 from collector.workspace.core import Workspace
-from collector.workspace.holds import Taken
 from collector.workspace.jobs import find_job
-from collector.workspace.shared_holds import count_held
+from collector.workspace.locks import Taken
+from collector.workspace.shared_locks import count_held
 
 MOST_CHUNKS = 2
 _ATTEMPTS_AT_A_FAULT = 6
@@ -98,11 +98,11 @@ async def _poll(client: Client, queue: str, workflow: type, work: Callable[..., 
 async def _stay_joined(workspace: Workspace, note: Note) -> None:
     name = _joined_here() + secrets.token_hex(6)
     while True:
-        with suppress(LeaseLost, StorageError, Taken), workspace.hold(name):
+        with suppress(LeaseLost, StorageError, Taken), workspace.lock(name):
             note("Joined the cluster. Waiting for work until Ctrl-C.")
             while True:
                 await asyncio.sleep(_HEARTBEAT_SECONDS)
-                workspace.holds.check(name)
+                workspace.locks.check(name)
         await asyncio.sleep(_HEARTBEAT_SECONDS)
 
 
@@ -150,7 +150,7 @@ class _Activities:
         check_ready(settings)
         while True:
             # Temporal may give up on an earlier attempt before the database does.
-            with suppress(Taken), workspace.hold(f"{extraction.id}/{order.chunk.after}"):
+            with suppress(Taken), workspace.lock(f"{extraction.id}/{order.chunk.after}"):
                 return await extract_chunk(workspace, extraction, job.policy, settings, order.chunk)
             await asyncio.sleep(_HEARTBEAT_SECONDS)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec import Struct
 
 from collector.ledger.events.base import Event
-from collector.model import Json
+from collector.values import Json
 
 
 class Exported(Event, tag="exported", frozen=True, kw_only=True):

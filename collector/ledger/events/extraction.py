@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from collector.ledger.events.base import Event
 from collector.ledger.records import Provenance
-from collector.model import Signal
+from collector.values import Signal
 
 PageOutcome = Literal["extracted", "failed", "restricted", "skipped"]
 

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from collector.ledger.events.base import Event
-from collector.model import Json, Role, Seed, Signal
+from collector.values import Json, Role, Seed, Signal
 
 JobSource = Literal["web", "archive", "check", "survey", "agent", "mcp"]
 Revisit = Literal["all", "changed", "new"]

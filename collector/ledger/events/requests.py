@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from collector.ledger.events.base import Event
-from collector.model import Outcome, Refusal, Role, Signal, Verdict
+from collector.values import Outcome, Refusal, Role, Signal, Verdict
 
 Truncation = Literal["length", "time", "disconnect", "unspecified"]
 
@@ -51,7 +51,7 @@ class Denial(Conclusion, tag="denial", frozen=True, kw_only=True):
     signals: tuple[Signal, ...] = ()
 
 
-class Spared(Denial, tag="spared", frozen=True, kw_only=True):
+class NotRefetched(Denial, tag="spared", frozen=True, kw_only=True):
     """A refresh had no need to ask for a page, and takes an earlier capture as its own."""
 
     capture: str

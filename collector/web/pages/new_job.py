@@ -9,7 +9,7 @@ from starlette.datastructures import FormData
 
 from collector.collection import Collection
 from collector.errors import CollectorError, ConfigError, UsageError
-from collector.model import Seed
+from collector.values import Seed
 from collector.web import inputs
 from collector.web.access import TheVisitor
 from collector.web.pages.forms import Form, lines_of, redirect, validated

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from fastapi import APIRouter, Depends, Request, Response
 
 from collector.errors import CollectorError, UsageError
-from collector.model import Outcome, Role
+from collector.values import Outcome, Role
 from collector.web import inputs, operations
 from collector.web.api import only_operator
 from collector.web.pages.forms import Form, redirect, validated

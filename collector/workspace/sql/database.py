@@ -16,7 +16,7 @@ from sqlalchemy.dialects.sqlite import Insert
 
 from collector.credentials import without_credentials
 from collector.errors import StorageError
-from collector.workspace.ledger import Ledger, Transaction
+from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.sql import plain
 from collector.workspace.sql.tables import metadata
 
@@ -40,11 +40,11 @@ class Database(ABC):
             raise StorageError(f"the ledger cannot be used: {without_credentials(error.orig)}") from error
 
     @contextmanager
-    def read(self) -> Iterator[Ledger]:
+    def read(self) -> Iterator[Snapshot]:
         """One unchanging state of the workspace."""
         with self.connect() as sql:
             self._begin_reading(sql)
-            yield Ledger(sql)
+            yield Snapshot(sql)
 
     @contextmanager
     def write(self, hosts: Collection[str] | None = None) -> Iterator[Transaction]:

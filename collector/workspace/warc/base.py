@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Protocol
 
-from collector.model import Span
 from collector.spool import Spool
+from collector.values import Span
 
 SUFFIX = ".warc.gz"
 

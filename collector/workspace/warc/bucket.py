@@ -16,8 +16,8 @@ from obstore.store import S3Store
 
 from collector.credentials import without_credentials
 from collector.errors import DamagedEvidence, StorageError
-from collector.model import Span
 from collector.spool import Spool
+from collector.values import Span
 from collector.workspace.warc.base import SUFFIX, writer_of
 
 _WARC = "warc"

@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from collector.errors import DamagedEvidence, StorageError
-from collector.model import Span
 from collector.spool import Spool
+from collector.values import Span
 from collector.workspace.warc.base import SUFFIX
 
 ROLL_OVER_BYTES = 1_000_000_000  # the size that the WARC standard recommends

@@ -89,8 +89,8 @@ def test_the_toxicity_model_teaches_under_the_signals(truth, collection, monkeyp
         read.extend(texts)
         return [0.9 - len(text) / 1e5 if "basket" in text else 0.01 for text in texts]
 
-    monkeypatch.setattr("collector.models.pretrained.catalog.installed", lambda model: None)
-    monkeypatch.setattr("collector.models.pretrained.toxicity.toxicity", toxicity)
+    monkeypatch.setattr("collector.llm.pretrained.catalog.installed", lambda model: None)
+    monkeypatch.setattr("collector.llm.pretrained.toxicity.toxicity", toxicity)
     assert collection.classify("toxic", model="toxicity").by == {"model": 11, "classifier": 1}
     assert not any("unshared" in text for text in read)
     assert {truth[url] for url, x in labelled(collection, "toxic").items() if x.value > 0.8} == {"shop"}

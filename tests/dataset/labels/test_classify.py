@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from collector.dataset.labels.student import LabelledText, Student
 from collector.errors import ConfigError, UsageError
+from collector.labels.student import LabelledText, Student
 from collector.ledger.events import Sampled
 from collector.workspace.labels import LabelBook, StoredLabel, keep_labels
 from tests.support.datasets import entry, prose
@@ -210,7 +210,7 @@ def test_a_rule_and_a_file_spell_a_label_alike(job, collection, tmp_path):
 
 
 def test_a_pattern_that_would_never_end(stocked, collection, tmp_path, monkeypatch):
-    monkeypatch.setattr("collector.dataset.labels.rules.PATTERN_SECONDS", 0.05)
+    monkeypatch.setattr("collector.labels.rules.PATTERN_SECONDS", 0.05)
     stocked.job([entry(A, text="a" * 200 + "!")])
     (tmp_path / "rules.yaml").write_text("- {label: a, pattern: '^(a|aa|a)+$'}")
     with pytest.raises(ConfigError, match="line 1: the pattern took over"):

@@ -4,10 +4,10 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from collector.dataset.review.sample import SampleOptions, sample
-from collector.dataset.review.score import ScoreOptions, score
 from collector.dataset.withdraw import withdraw
 from collector.errors import ConfigError, DamagedEvidence, UsageError
+from collector.labels.review.sample import SampleOptions, sample
+from collector.labels.review.score import ScoreOptions, score
 from collector.ledger.records import Rejection
 from tests.support.datasets import entry, read_csv
 

@@ -4,10 +4,10 @@ import io
 import pytest
 
 from collector.dataset.columns import Column
-from collector.dataset.review.tools import read_answers
 from collector.dataset.review.values import typed
 from collector.dataset.review.votes import read_verdict
 from collector.errors import ConfigError
+from collector.labels.review.tools import read_answers
 
 ROWS = [
     ["item", "field", "value", "verdict", "correction"],

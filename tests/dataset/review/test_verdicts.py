@@ -2,12 +2,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from collector.dataset.review.sample import SampleOptions, sample
-from collector.dataset.review.score import ScoreOptions, score
 from collector.dataset.review.verdicts import Verdicts, judge, verdicts_of
 from collector.dataset.review.votes import Correction, Place
 from collector.dataset.withdraw import withdraw
 from collector.errors import DamagedEvidence, NotFound, UsageError
+from collector.labels.review.sample import SampleOptions, sample
+from collector.labels.review.score import ScoreOptions, score
 from collector.page.blocks import Block, Page
 from collector.workspace.records import read_records
 from tests.support.datasets import entry

@@ -1,7 +1,7 @@
 import pytest
 
 from collector.extract.embedded import fillable
-from collector.model import Schema
+from collector.values import Schema
 from tests.page.written_pages import findings, values
 
 BOATS = """<title>Boats</title><meta name="section" content="Sales"><h1>Boats for sale</h1><ul>

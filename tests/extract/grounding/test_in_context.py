@@ -7,7 +7,7 @@ from collector.extract.fields import Field
 from collector.extract.grounding.answers import Grounder
 from collector.extract.grounding.quotes import QuotableText
 from collector.extract.parts import PromptPart
-from collector.model import Schema
+from collector.values import Schema
 from tests.page.written_pages import findings, read
 
 DATED = "<meta property='article:published_time' content='2026-03-04'>"

@@ -1,0 +1,198 @@
+"""A page as it is compared: blocks of words, and the signs among them, such as links and ticks."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from lxml.html import HtmlElement
+
+from collector import urls
+from collector.audit.redaction import link_replacements
+from collector.compare.volatile import (
+    Moment,
+    Volatile,
+    find_volatile,
+    lasting_url,
+)
+from collector.errors import UnreadablePage
+from collector.page.layout import Layout
+from collector.page.parse import Parsed
+from collector.page.read import read_outline
+from collector.privacy.masking import find_details
+from collector.privacy.people.ownership import WITHDRAWN_PERSON
+
+_WORD = re.compile(r"[^\W\u3040-\u9fff]+(?:[.,:'’][^\W\u3040-\u9fff]+)*|\S")  # each ideograph by itself
+_TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"'})
+_CONTROLS = frozenset({"a", "button", "input", "select", "textarea"})
+_SIGN_TAGS = frozenset({"a", "area", "input", "del", "s", "strike", "meter", "progress", "img"})
+LINK = "link"
+
+
+@dataclass(frozen=True, slots=True)
+class DifferingPassage:
+    text: str
+    sponsored: str | None = None  # its disclosure
+    addresses_agents: bool = False
+    hidden: bool = False
+    changed: tuple[tuple[int, int], ...] = ()  # where the words that differ start and end in `text`
+    words: tuple[str, ...] = ()  # those words
+    links: tuple[str, ...] = ()  # the targets that differ
+    signs: tuple[str, ...] = ()  # what else differs, such as `picture: Two stars` or `ticked`
+
+    @property
+    def marks(self) -> list[str]:
+        marks = {"sponsored": self.sponsored, "to AI agents": self.addresses_agents, "hidden": self.hidden}
+        return [mark for mark, holds in marks.items() if holds]
+
+    @property
+    def pieces(self) -> list[tuple[str, bool]]:
+        """The text in runs, each with whether it differs."""
+        edges = [0, *(edge for span in self.changed for edge in span), len(self.text)]
+        runs = (self.text[start:end] for start, end in pairwise(edges))
+        return [(run, number % 2 == 1) for number, run in enumerate(runs) if run]
+
+    @property
+    def notes(self) -> list[str]:
+        return [*(f"links to {link}" for link in self.links), *self.signs]
+
+
+class Sign(NamedTuple):
+    """What a page says without words: a link's target, a picture's description, a tick."""
+
+    start: int  # in its block, counted in characters that are not spaces
+    end: int
+    kind: str
+    value: str
+
+
+class Token(NamedTuple):
+    key: str
+    block: ComparedBlock
+    start: int
+    end: int
+    volatile: Volatile | None = None
+    sign: Sign | None = None
+
+    @property
+    def text(self) -> str:
+        return self.block.passage.text[self.start : self.end]
+
+
+@dataclass(eq=False, slots=True)
+class ComparedBlock:
+    passage: DifferingPassage
+    before: str = ""
+    signs: list[Sign] = field(default_factory=list)
+    changed: set[Token] = field(default_factory=set)
+    is_shown: bool = False  # without a changed word too, if the other page adds one to it
+
+
+class PageText:
+    def __init__(self, parsed: Parsed, served: Moment) -> None:
+        self.served = served
+        self.visible: list[ComparedBlock] = []
+        self.hidden: list[ComparedBlock] = []
+        try:
+            page = read_outline(parsed)
+        except UnreadablePage as problem:
+            if problem.reason != "no-text" or parsed.format == "pdf":
+                raise
+            return  # to be sent an empty page is a difference too
+        for number, run in enumerate(page.layout.runs):
+            before = self.visible[-1].passage.text if self.visible else ""
+            passage = DifferingPassage(run.text, page.sponsored.get(number), number in page.speaking)
+            self.visible.append(ComparedBlock(passage, before))
+        self.visible = _with_signs(self.visible, page.layout, parsed.document.url)
+        # Comments carry build numbers and the like, so only those that speak to agents count.
+        hidden = (*page.hidden, *page.facts.unseen)
+        unseen = (each for each in hidden if each.how != "comment" or each.addresses_agents)
+        self.hidden = [
+            ComparedBlock(DifferingPassage(each.text, None, each.addresses_agents, hidden=True))
+            for each in unseen
+        ]
+
+    def has_details(self, *, personal: bool) -> bool:
+        text = "\n".join(block.passage.text for block in self.visible)
+        return bool(
+            find_details(text, personal=personal) or link_replacements(text) or WITHDRAWN_PERSON in text
+        )
+
+
+def tokens_in(blocks: list[ComparedBlock], served: Moment) -> list[Token]:
+    return [token for block in blocks for token in _block_tokens(block, served)]
+
+
+def _block_tokens(block: ComparedBlock, served: Moment) -> list[Token]:
+    text, position = block.passage.text, 0
+    tokens: list[Token] = []
+    for volatile in (*find_volatile(text, served, block.before), None):
+        for word in _WORD.finditer(text, position, volatile.start if volatile else len(text)):
+            key = (
+                word[0] if word[0].isascii() else unicodedata.normalize("NFC", word[0]).translate(_TYPOGRAPHY)
+            )
+            tokens.append(Token(key, block, *word.span()))
+        if volatile:
+            tokens.append(Token(f"<{volatile.kind}>", block, volatile.start, volatile.end, volatile))
+            position = volatile.end
+    places = (
+        [*(n for n, character in enumerate(text) if not character.isspace()), len(text)]
+        if block.signs
+        else []
+    )
+    for sign in block.signs:
+        start, end = (min(each, len(places) - 1) for each in (sign.start, sign.end))
+        value = lasting_url(sign.value, served) if sign.kind == LINK else sign.value
+        span = (places[start], places[end - 1] + 1 if end > start else places[start])
+        tokens.append(Token(f"<{sign.kind} {value}>", block, *span, sign=sign))
+    return sorted(tokens, key=lambda token: token.end)
+
+
+def _with_signs(blocks: list[ComparedBlock], layout: Layout, url: str) -> list[ComparedBlock]:
+    """Each sign goes into the block in which it ends. One that lies between blocks becomes a block."""
+    base = layout.root.find(".//base[@href]")
+    base_url = (base is not None and urls.resolve(url, base.get("href", ""))) or url
+    letters = [0, *accumulate(len("".join(part.split())) for part in layout.parts)]
+    starts = [run.start for run in layout.runs]
+    apart: dict[int, ComparedBlock] = {}
+    for element, (start, end) in layout.spans.items():
+        if not (element.tag in _SIGN_TAGS or element.get("aria-label")):
+            continue
+        if (said := _sign_of(element, url, base_url, has_text=letters[end] > letters[start])) is None:
+            continue
+        number = bisect_left(starts, max(end, start + 1)) - 1
+        if number >= 0 and start < (run := layout.runs[number]).end:
+            origin = letters[run.start]
+            blocks[number].signs.append(Sign(max(0, letters[start] - origin), letters[end] - origin, *said))
+        else:
+            apart.setdefault(number, ComparedBlock(DifferingPassage(""))).signs.append(Sign(0, 0, *said))
+    places = sorted(
+        [*((n, 0, block) for n, block in enumerate(blocks)), *((n, 1, b) for n, b in apart.items())]
+    )
+    return [block for *_, block in places]
+
+
+def _sign_of(element: HtmlElement, url: str, base: str, *, has_text: bool) -> tuple[str, str] | None:
+    tag = element.tag
+    if tag in ("a", "area") and (href := element.get("href", "").strip()):
+        address, mark, fragment = href.partition("#")
+        if address.lower().startswith("javascript:"):
+            return None
+        target = urls.resolve(base, address) or address
+        if target == url and not fragment.startswith(("/", "!")):
+            return None  # it leads nowhere, and such anchors' names are often made anew each time
+        return LINK, target + mark + fragment
+    if tag == "input":
+        return ("ticked", "") if "checked" in element.attrib else None
+    if tag in ("del", "s", "strike"):
+        return "struck out", ""
+    if tag in ("meter", "progress"):
+        return "gauge", f"{element.get('value')} of {element.get('max', 1)}"
+    label = element.get("alt") if tag == "img" else None
+    if not (label or has_text or tag in _CONTROLS):
+        label = element.get("aria-label")
+    return ("picture", " ".join(label.split())) if label and label.strip() else None

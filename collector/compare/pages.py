@@ -1,0 +1,331 @@
+"""What each identity was sent for the same URL, read from the archive."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+from collector import urls
+from collector.audit.redaction import shown_text
+from collector.compare.page_text import DifferingPassage, PageText
+from collector.compare.passages import differences
+from collector.compare.volatile import Moment, are_built_alike
+from collector.errors import DamagedEvidence, NotFound, UnreadablePage
+from collector.ledger import codec
+from collector.ledger.events import Conclusion, Denial, Intent, Missing, Reply
+from collector.page.parse import Parsed
+from collector.privacy.urls import shown_url
+from collector.tasks import together, wait
+from collector.urls.traps import MOST_REDIRECTS
+from collector.values import SERVED, OnProgress, Outcome, Progress, Role, Verdict
+from collector.workspace import scans
+from collector.workspace.captures import seal
+from collector.workspace.core import Workspace
+from collector.workspace.jobs import Job
+from collector.workspace.ledger import Snapshot
+from collector.workspace.sealed import SealedCapture
+from collector.workspace.withdrawals import erased_requests, withdrawn
+
+URLS_A_ROUND = 250  # each round reads the ledger in one state
+_URLS_A_CALL = 16
+_CALLS_AT_A_TIME = 4
+_MOST_BYTES_A_CALL = 1024**2  # of compressed captures
+
+
+@dataclass(frozen=True, kw_only=True)
+class IdentityView:
+    """How one identity fared, at the end of any redirects."""
+
+    identity: str
+    outcome: Outcome | None = None  # None if its turn has not come
+    reason: str | None = None
+    verdict: Verdict | None = None
+    status: int | None = None
+    final_url: str | None = None
+    request: str | None = None
+    sha256: str | None = None
+    media_type: str | None = None
+    size: int | None = None  # of the decoded body, as served
+    rendered: bool = False
+    missing: tuple[Missing, ...] = ()  # what the page was rendered without
+    unreadable: str | None = None
+    passages: tuple[DifferingPassage, ...] = ()  # that not every other identity got
+    has_details: bool = False  # a rendered page shows something that is masked, and so would its screenshot
+
+    def summary(self, url: str) -> str:
+        verdict = self.verdict
+        parts = (
+            f"{self.outcome} ({self.reason})" if self.reason else self.outcome or "not asked yet",
+            self.status,
+            self.media_type and f"{self.media_type}, {self.size:,} bytes",
+            self.rendered and "rendered" + _without(self.missing),
+            self.unreadable and f"not compared ({self.unreadable})",
+            self.final_url not in (None, url.partition("#")[0]) and f"at {self.final_url}",
+            verdict and verdict.rule and f"robots.txt line {verdict.line}: {verdict.rule}",
+        )
+        return ", ".join(str(part) for part in parts if part)
+
+
+def _without(missing: tuple[Missing, ...]) -> str:
+    more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
+    return f" without {missing[0].url} ({missing[0].reason}){more}" if missing else ""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    url: str
+    same: bool | None  # None when the evidence cannot tell
+    only: dict[str, tuple[str, ...]]
+    views: tuple[IdentityView, ...]
+
+    @property
+    def verdict(self) -> str:
+        return {True: "same", False: "differs", None: "unknown"}[self.same]
+
+    @property
+    def is_damaged(self) -> bool:
+        return any(view.unreadable == "damaged" for view in self.views)
+
+
+def compare_job(workspace: Workspace, job: Job, report: OnProgress = lambda _: None) -> Iterator[Comparison]:
+    """Each URL of a job, in the order in which they were asked for."""
+    after: int | None = 0
+    done = 0
+    while after is not None:
+        found, after = compare_some(workspace, job, after, URLS_A_ROUND)
+        report(Progress("Comparing", done := done + len(found), None))
+        yield from found
+
+
+def compare_some(
+    workspace: Workspace, job: Job, after: int, limit: int
+) -> tuple[list[Comparison], int | None]:
+    """Up to `limit` comparisons, and the `after` of the next ones, if there are any."""
+    if len(job.identities) < 2:
+        raise NotFound(
+            f"job {job.id} did not fetch as several identities", "try `collector compare URL --as ID,ID`"
+        )
+    with workspace.read() as ledger:
+        reader = _JobReader(workspace, ledger, job)
+        starts = list(islice(reader.starts(after, limit + 1), limit + 1))
+        found = wait(_compare_all(workspace, reader.pages([url for _, url in starts[:limit]])))
+    return found, starts[limit - 1][0] if len(starts) > limit else None
+
+
+class _Captures(NamedTuple):
+    """One URL's captures, for a worker to open and compare."""
+
+    url: str
+    views: dict[str, IdentityView]
+    sealed: dict[str, tuple[SealedCapture, Moment]]
+    limit: int
+    personal: bool
+
+
+class _JobReader:
+    def __init__(self, workspace: Workspace, ledger: Snapshot, job: Job) -> None:
+        self._workspace, self._ledger, self._job = workspace, ledger, job
+        self._withdrawn, self._erased = withdrawn(ledger), erased_requests(ledger)
+        self._personal = job.policy.masks_early
+        self._by_url: dict[str, list[Conclusion]] = {}
+
+    def starts(self, after: int, batch: int) -> Iterator[tuple[int, str]]:
+        """The first identity asks for every URL, and the first browser for every route."""
+        job = self._job
+        declared = job.policy.identities
+        browsers = [
+            name for name in job.identities if name in declared and declared[name].client == "browser"
+        ]
+        while found := self._ledger.page(Conclusion, job.id, after=after, limit=batch):
+            firsts = [
+                (seq, event)
+                for seq, event in found
+                if event.role is Role.PAGE
+                and event.asked is None
+                and event.identity in (browsers if _route(event) else job.identities)[:1]
+            ]
+            self._load([event.url for _, event in firsts])
+            for seq, event in firsts:
+                route = _route(event) or ""
+                tried = self._attempts(event.url, event.identity, route)
+                if event == next(each for each in tried if not each.asked and (_route(each) or "") == route):
+                    yield seq, event.url + route
+            after = found[-1][0]
+
+    def pages(self, wanted: list[str]) -> Iterator[_Captures]:
+        chains = [{name: self._chain(url, name) for name in self._job.identities} for url in wanted]
+        ids = [chain[-1].id for each in chains for chain in each.values() if chain]
+        events = list(map(codec.decode, scans.bodies_with_ids(self._ledger, ids)))
+        self._workspace.read_ahead(self._ledger, (event for event in events if isinstance(event, Reply)))
+        verdicts = {event.id: event.verdict for event in events if isinstance(event, Intent)}
+        for url, by_identity in zip(wanted, chains, strict=True):
+            page = _Captures(self._shown(url), {}, {}, self._job.policy.limits.response_bytes, self._personal)
+            for identity, chain in by_identity.items():
+                view = IdentityView(identity=identity)
+                if chain:
+                    last = chain[-1]
+                    verdict = last.verdict if isinstance(last, Denial) else verdicts.get(last.id)
+                    view = replace(self._view(last, verdict), unreadable=self._seal(page, chain))
+                page.views[identity] = view
+            yield page
+
+    def _seal(self, page: _Captures, chain: list[Conclusion]) -> str | None:
+        """Add the capture to the page, or say why it cannot be read."""
+        last = chain[-1]
+        if last.id in self._erased or any(self._withdrawn.covering(hop.url) for hop in chain):
+            return "withdrawn"
+        if isinstance(last, Reply) and last.outcome in SERVED:
+            try:
+                capture = seal(self._workspace, self._ledger, last)
+            except (UnreadablePage, DamagedEvidence) as problem:
+                return _reason(problem)
+            page.sealed[last.identity] = capture, Moment(last.sent_at or last.at, last.at)
+        return None
+
+    def _view(self, last: Conclusion, verdict: Verdict | None) -> IdentityView:
+        rendering = last.rendering if isinstance(last, Reply) else None
+        return IdentityView(
+            identity=last.identity,
+            outcome=last.outcome,
+            reason=last.reason,
+            verdict=verdict and replace(verdict, rule=verdict.rule and shown_text(verdict.rule)),
+            status=last.status if isinstance(last, Reply) else None,
+            final_url=self._shown(last.url),
+            request=last.id,
+            sha256=last.sha256 if isinstance(last, Reply) else None,
+            rendered=rendering is not None,
+            missing=tuple(Missing(self._shown(m.url), m.reason) for m in rendering.missing)
+            if rendering
+            else (),
+        )
+
+    def _shown(self, url: str) -> str:
+        return shown_url(url, personal=self._personal)
+
+    def _load(self, wanted: list[str]) -> None:
+        found = defaultdict(list)
+        for event in self._ledger.about_urls(Conclusion, wanted) if wanted else ():
+            if (event.job, event.role) == (self._job.id, Role.PAGE):
+                found[urls.comparable(event.url)].append(event)
+        self._by_url |= {url: found[urls.comparable(url)] for url in wanted}
+
+    def _attempts(self, url: str, identity: str, route: str) -> list[Conclusion]:
+        if url not in self._by_url:
+            self._load([url])
+        return [
+            each for each in self._by_url[url] if each.identity == identity and _route(each) in (None, route)
+        ]
+
+    def _chain(self, page: str, identity: str) -> list[Conclusion]:
+        """Through redirects, and through the pages that a script or a refresh moved on from."""
+        chain: list[Conclusion] = []
+        url, mark, fragment = page.partition("#")
+        route = mark + fragment
+        while len(chain) < MOST_REDIRECTS + 2 and (attempts := self._attempts(url, identity, route)):
+            chain.append(last := ([each for each in attempts if _route(each) == route] or attempts)[-1])
+            if not isinstance(last, Reply):
+                break
+            onward = last.rendering.moved_to if last.rendering else last.location
+            if onward is None or onward == url:
+                break
+            url, route = onward, "" if last.rendering else route
+        return chain
+
+
+def _route(event: Conclusion) -> str | None:
+    """Such as `#/inbox`. None if no browser ran the page, for then the answer is that of any route."""
+    return event.rendering.route if isinstance(event, Reply) and event.rendering else None
+
+
+def _reason(problem: UnreadablePage | DamagedEvidence) -> str:
+    return problem.reason if isinstance(problem, UnreadablePage) else "damaged"
+
+
+async def _compare_all(workspace: Workspace, pages: Iterator[_Captures]) -> list[Comparison]:
+    comparisons: list[Comparison] = []
+    batches = _batches(pages)
+    while some := list(islice(batches, _CALLS_AT_A_TIME)):
+        for found in await together(_in_worker(workspace, batch) for batch in some):
+            comparisons += found
+    return comparisons
+
+
+def _batches(pages: Iterator[_Captures]) -> Iterator[list[_Captures]]:
+    batch: list[_Captures] = []
+    size = 0
+    for page in pages:
+        batch.append(page)
+        size += sum(len(capture.data) for capture, _ in page.sealed.values())
+        if len(batch) == _URLS_A_CALL or size >= _MOST_BYTES_A_CALL:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+async def _in_worker(workspace: Workspace, pages: list[_Captures]) -> list[Comparison]:
+    try:
+        return await workspace.workers.run(_compare_pages, pages)
+    except UnreadablePage as problem:  # one of them ended the worker
+        if len(pages) > 1:
+            return [found for page in pages for found in await _in_worker(workspace, [page])]
+        url, views, sealed, *_ = pages[0]
+        return [_comparison(url, views | {n: replace(views[n], unreadable=problem.reason) for n in sealed})]
+
+
+def _compare_pages(pages: list[_Captures]) -> list[Comparison]:
+    return [_compare_page(page) for page in pages]
+
+
+def _compare_page(page: _Captures) -> Comparison:
+    views = dict(page.views)
+    documents: dict[str, tuple[Parsed, Moment]] = {}
+    for identity, (capture, moment) in page.sealed.items():
+        try:
+            opened = capture.open()
+            served = opened.as_served(page.limit)
+            views[identity] = replace(views[identity], media_type=served.media_type, size=len(served.data))
+            documents[identity] = Parsed(opened.document(page.limit) if opened.dom else served), moment
+        except (UnreadablePage, DamagedEvidence) as problem:
+            views[identity] = replace(views[identity], unreadable=_reason(problem))
+    is_rendered = any(view.rendered for view in views.values())  # its screenshot must be cleared
+    if not is_rendered and all(are_built_alike(*a, *b) for a, b in pairwise(documents.values())):
+        return _comparison(page.url, views)
+    texts: dict[str, PageText] = {}
+    for identity, document in documents.items():
+        try:
+            texts[identity] = PageText(*document)
+        except UnreadablePage as problem:
+            views[identity] = replace(views[identity], unreadable=problem.reason)
+    for identity, passages in zip(texts, differences([*texts.values()], personal=page.personal), strict=True):
+        has_details = views[identity].rendered and texts[identity].has_details(personal=page.personal)
+        views[identity] = replace(views[identity], passages=passages, has_details=has_details)
+    return _comparison(page.url, views)
+
+
+def _comparison(url: str, views: dict[str, IdentityView]) -> Comparison:
+    only = {
+        name: tuple(each.text or "; ".join(each.notes) for each in view.passages)
+        for name, view in views.items()
+    }
+    return Comparison(url, _same(list(views.values())), only, tuple(views.values()))
+
+
+def _same(views: list[IdentityView]) -> bool | None:
+    """True only if all were served the same. A failure on one side shows nothing either way."""
+    served = [view for view in views if view.outcome in SERVED]
+    turned_away = any(view.outcome is Outcome.REFUSED or view.reason == "robots" for view in views)
+    differs_in_status = any((view.status or 0) in (404, 410) for view in views)
+    if any(view.passages for view in views) or (served and (turned_away or differs_in_status)):
+        return False
+    if len(served) < len(views) or any(view.missing for view in views):
+        return None
+    if any(view.unreadable for view in views):
+        is_one_body = len({view.sha256 for view in views}) == 1 and all(
+            v.unreadable != "damaged" for v in views
+        )
+        return True if is_one_body and not any(view.rendered for view in views) else None
+    return True

@@ -1,0 +1,71 @@
+"""A whole job's comparison, summed up and with what differs first, for `templates/comparison.html`."""
+
+from __future__ import annotations
+
+import base64
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from collector.audit.report_page import who
+from collector.compare.pages import Comparison, IdentityView
+from collector.ledger.events import Reply
+from collector.output import write_page
+from collector.text import counted
+from collector.workspace.captures import screenshot
+from collector.workspace.core import Workspace
+from collector.workspace.jobs import Job
+
+MOST_SAME = 200  # so that memory and the page grow only with what differs
+_VERDICTS = ("differs", "unknown", "same")
+
+
+@dataclass(frozen=True)
+class JobComparison:
+    job: str
+    identities: dict[str, str]  # who each one is, in words
+    counts: dict[str, int]  # of pages, by verdict
+    comparisons: list[Comparison]
+
+    @property
+    def left_out(self) -> int:
+        return sum(self.counts.values()) - len(self.comparisons)
+
+    @property
+    def verdict(self) -> str:
+        return next((verdict for verdict in _VERDICTS if self.counts[verdict]), "unknown")
+
+    @property
+    def headline(self) -> str:
+        differs, unknown, same = (self.counts[verdict] for verdict in _VERDICTS)
+        if not (pages := differs + unknown + same):
+            return "No page has been asked for yet."
+        if pages == same:
+            return f"Every identity was sent the same, on {counted(pages, 'page')}."
+        words = f"{differs:,} of {counted(pages, 'page')} differed between identities."
+        return words + f" For {unknown:,}, the evidence cannot tell." * bool(unknown)
+
+
+def summed_up(job: Job, comparisons: Iterable[Comparison]) -> JobComparison:
+    counts, kept = Counter(dict.fromkeys(_VERDICTS, 0)), []
+    for comparison in comparisons:
+        counts[comparison.verdict] += 1
+        if not comparison.same or counts["same"] <= MOST_SAME:
+            kept.append(comparison)
+    kept.sort(key=lambda each: (_VERDICTS.index(each.verdict), not each.is_damaged))
+    return JobComparison(job.id, {name: who(job.policy, name) for name in job.identities}, dict(counts), kept)
+
+
+def write_comparison(workspace: Workspace, compared: JobComparison, file: Path) -> None:
+    write_page(file, "comparison_file.html", compared=compared, picture=partial(_picture, workspace))
+
+
+def _picture(workspace: Workspace, view: IdentityView) -> str | None:
+    if not view.rendered or view.unreadable or view.has_details or view.request is None:
+        return None
+    with workspace.read() as ledger:
+        reply = ledger.find(Reply, view.request)
+        picture = screenshot(workspace, ledger, reply) if reply else None
+    return f"data:image/png;base64,{base64.b64encode(picture).decode()}" if picture else None

@@ -1,0 +1,1 @@
+"""Drawing a sample for labellers, and scoring what they send back."""

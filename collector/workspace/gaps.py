@@ -1,0 +1,221 @@
+"""What a job lacks, in words, and what would help."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import msgspec
+import sqlalchemy as sa
+
+from collector.ledger import codec
+from collector.ledger.events import (
+    ArchivesImported,
+    ExtractionEnded,
+    ExtractionStarted,
+    JobStarted,
+    Rendering,
+    RenderStarted,
+    Reply,
+)
+from collector.policy import reasons
+from collector.policy.declared import Limits
+from collector.policy.reasons import Retry
+from collector.text import counted
+from collector.values import Outcome, Role
+from collector.workspace import frontier
+from collector.workspace.agent_account import Account
+from collector.workspace.jobs import Job
+from collector.workspace.ledger import Snapshot
+from collector.workspace.sql import tables
+from collector.workspace.withdrawals import withdrawn
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    outcome: str  # or `deferred`, for URLs that are left for `resume`
+    reason: str | None
+    count: int
+    example: str | None = None  # one of the URLs, with what was logged about it
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """One thing that a job lacks. It has a `command` only if running that can change something."""
+
+    what: str
+    remedy: str | None = None  # what a person must do first
+    command: tuple[str, ...] = ()  # the words after `collector`
+
+    def advice(self, *options: str) -> str:
+        """`options` go at the command's end."""
+        words = " ".join(("collector", *self.command, *options))
+        command = f"{'Then' if self.remedy else 'To go on'}: {words}" if self.command else None
+        return " ".join(filter(None, (self.remedy, command)))
+
+    def __str__(self) -> str:
+        return f"{self.what}. {self.advice()}".rstrip()
+
+
+def shortfalls_of(
+    ledger: Snapshot,
+    job: Job,
+    steered: Account | None,
+    urls: tuple[Tally, ...],
+    pages: tuple[Tally, ...],
+    made: ExtractionStarted | None,
+) -> tuple[Gap, ...]:
+    """`urls` tallies how its requests ended, and `pages` what the extraction `made` of its captures."""
+    lacks: list[Gap] = []
+    if job.state == "interrupted":
+        lacks.append(
+            _interruption(ledger, job, is_replaying=made != ledger.latest(ExtractionStarted, job.id))
+        )
+    if job.state != "running":
+        lacks += _short_of_goal(job, steered) if steered else _short_of_urls(ledger, job, urls)
+        lacks += _cut_short(ledger, job)
+        lacks += _short_of_records(
+            ledger, job, pages, ledger.find(ExtractionEnded, made.id) if made else None
+        )
+    if job.state == "incomplete" and not (lacks and job.is_signed):
+        lacks.append(_left_incomplete(job))
+    return tuple(lacks)
+
+
+def pages_with_more(ledger: Snapshot, job: str) -> Iterator[tuple[str, Rendering]]:
+    """The rendered pages that have more than they showed, by URL."""
+    if ledger.latest(RenderStarted, job) is None:
+        return
+    events, rows, hidden = tables.events.c, tables.frontier.c, withdrawn(ledger)
+    last_requests = sa.select(rows.request).where(rows.job == job)
+    replies = sa.select(events.body).where(events.ref.in_(last_requests), events.kind == Reply.kind())
+    for reply in map(codec.decode, ledger.sql.scalars(replies.order_by(events.seq)).all()):
+        assert isinstance(reply, Reply)
+        if reply.rendering and reply.rendering.more_to_load and not hidden.covering(reply.url):
+            yield reply.page_url, reply.rendering
+
+
+def _cut_short(ledger: Snapshot, job: Job) -> Iterator[Gap]:
+    """A control that the policy does not name is like a link beyond the depth: it was not asked for."""
+    causes = Counter(page.more_to_load for _, page in pages_with_more(ledger, job.id) if page.is_cut_short)
+    for cause, count in causes.most_common():
+        yield Gap(
+            f"{counted(count, 'page')} had more to load ({cause})", "For the rest of a page, start a new job."
+        )
+
+
+def _shortfall(job: Job, tally: Tally, noun: str) -> Gap:
+    reason = reasons.of(tally.outcome, tally.reason)
+    what = f"{counted(tally.count, noun)} {tally.outcome}" + (f" ({tally.reason})" if tally.reason else "")
+    if tally.reason == "budget":  # one row can stand for the rest of a long list
+        what = f"at least {what}"
+    if reason.retry is Retry.NEVER or job.source == "mcp":
+        return Gap(what, reason.remedy)
+    new_policy = ("--policy", "FILE") if reason.retry is Retry.UNDER_NEW_POLICY else ()
+    is_needed_first = (
+        reason.retry in (Retry.UNDER_NEW_POLICY, Retry.IF_MENDED) or tally.reason == "host-paused"
+    )
+    return Gap(what, reason.remedy if is_needed_first else None, ("resume", job.id, *new_policy))
+
+
+def _is_lacking(tally: Tally) -> bool:
+    return tally.outcome == "deferred" or reasons.of(tally.outcome, tally.reason).incomplete
+
+
+def _short_of_urls(ledger: Snapshot, job: Job, urls: tuple[Tally, ...]) -> Iterator[Gap]:
+    for tally in filter(_is_lacking, urls):
+        if tally.reason or job.state != "interrupted":  # those that simply wait go with the interruption
+            yield _shortfall(job, tally, "URL")
+    met, outcomes = {tally.reason for tally in urls}, {tally.outcome for tally in urls}
+    started = ledger.latest(JobStarted, job.id)
+    if started and started.refreshes and outcomes and outcomes <= {Outcome.DENIED, Outcome.REFUSED}:
+        yield Gap("every page was denied or refused, so nothing is known of what changed")
+    if met.intersection(reasons.GONE):
+        gone = _seeds_ending_in(ledger, job.id, reasons.GONE)
+        yield from (*_gone(gone[Role.PAGE]), *_gone(gone[Role.SITEMAP], "sitemap"))
+    if "trap" in met and (deep := _seeds_ending_in(ledger, job.id, ("trap",))[Role.SITEMAP]):
+        yield Gap(f"{counted(deep, 'sitemap')} lay too deep", "Give the innermost index as a seed.")
+
+
+def _gone(count: int, noun: str = "seed") -> Iterator[Gap]:
+    if count:
+        yield Gap(f"{counted(count, noun)} {'is' if count == 1 else 'are'} gone", "Check the address.")
+
+
+def _seeds_ending_in(ledger: Snapshot, job: str, causes: tuple[str, ...]) -> Counter[Role]:
+    """Seeds that end so, through any redirects. A sitemap stands for seeds, so it counts."""
+    c = tables.frontier.c
+    rows = sa.select(c.key, c.leads_to, c.target).where(
+        c.job == job, c.depth == 0, c.reason.in_(causes) | c.leads_to.is_not(None)
+    )
+    onward, seeds = {}, []
+    for key, leads_to, stored in ledger.sql.execute(rows):
+        onward[key], target = leads_to, msgspec.json.decode(stored, type=frontier.Target)
+        if target.role is Role.SITEMAP or (target.role is Role.PAGE and target.parent is None):
+            seeds.append((key, target.role))
+    ends = {}
+    for key, role in seeds:
+        passed = set()
+        while onward.get(key) is not None and key not in passed:
+            passed.add(key)
+            key = onward[key]
+        if key in onward and onward[key] is None:
+            ends[key] = role
+    return Counter(ends.values())
+
+
+def _short_of_goal(job: Job, steered: Account) -> Iterator[Gap]:
+    if steered.ending == "steps":
+        yield Gap("it stopped short of its goal (steps)", command=("resume", job.id))
+    elif steered.ending in ("budget", "model"):
+        yield _stopped(job, f"it stopped short of its goal ({steered.ending})", steered.stopped)
+    for (outcome, reason), count in Counter(
+        (each.outcome, each.reason) for each in steered.obstacles
+    ).items():
+        if outcome == "unanswered":
+            what = f"{counted(count, 'page')} got no usable answer ({reason})"
+            yield Gap(what, command=("resume", job.id))
+        elif _is_lacking(tally := Tally(outcome, reason, count)):
+            yield _shortfall(job, tally, "URL")
+    yield from _gone(steered.seeds_gone)
+
+
+def _short_of_records(
+    ledger: Snapshot, job: Job, pages: tuple[Tally, ...], ended: ExtractionEnded | None
+) -> Iterator[Gap]:
+    if (imported := ledger.latest(ArchivesImported, job.id)) and imported.losses:
+        yield Gap("some of what its archives held could not be read")
+    yield from (_shortfall(job, tally, "page") for tally in pages if tally.outcome == "failed")
+    if ended and ended.deferred:
+        yield _stopped(job, f"{counted(ended.deferred, 'page')} not extracted yet", ended.stopped)
+
+
+def _stopped(job: Job, what: str, cause: str | None) -> Gap:
+    """The ledger holds the cause only in words, which name the policy's key if a limit was reached."""
+    resume = ("resume", job.id)
+    if cause and any(f"limits.{key}" in cause for key in Limits.model_fields):
+        return Gap(f"{what}: {cause}", reasons.DECLARED["budget"].remedy, (*resume, "--policy", "FILE"))
+    return Gap(f"{what}: {cause}" if cause else what, command=resume)
+
+
+def _interruption(ledger: Snapshot, job: Job, *, is_replaying: bool) -> Gap:
+    if job.source == "archive" and not ledger.latest(ArchivesImported, job.id):
+        return Gap("it was interrupted while reading its archives", "Replay the files again.")
+    what = "it was interrupted"
+    if is_replaying:
+        what = "its last replay was interrupted, so its records are those from before"
+    return Gap(
+        what,
+        command={"check": (), "survey": (), "mcp": ("replay", job.id)}.get(job.source, ("resume", job.id)),
+    )
+
+
+def _left_incomplete(job: Job) -> Gap:
+    if not job.is_signed:
+        return Gap("the ledger was not signed at its end", command=("checkpoint",))
+    if job.source == "check":
+        return Gap("some rules could not be read")
+    if job.source == "survey":
+        return Gap("some of what it looked for could not be read")
+    return Gap("it ended incomplete", command=("replay" if job.source == "mcp" else "resume", job.id))

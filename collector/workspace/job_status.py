@@ -1,0 +1,210 @@
+"""A job's standing: its counts, whether it is whole, and what would help.
+
+Summaries, exit statuses, the service and exports all take it from here. It is counted from what the
+job has committed, so the job may be running in any process.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from collector.ledger.events import (
+    Conclusion,
+    ExtractionEnded,
+    ExtractionStarted,
+    JobStarted,
+    LinksLeftOut,
+    Reply,
+)
+from collector.privacy.urls import shown_url, with_shown_urls
+from collector.values import Role
+from collector.workspace import frontier, origins, records
+from collector.workspace.agent_account import Account, account
+from collector.workspace.gaps import Gap as Gap
+from collector.workspace.gaps import Tally as Tally
+from collector.workspace.gaps import pages_with_more, shortfalls_of
+from collector.workspace.jobs import Job, JobState
+from collector.workspace.ledger import Snapshot
+from collector.workspace.withdrawals import withdrawn
+
+EXAMPLES = 10
+ExtractionState = Literal["none", "unfinished", "sample", "whole"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobStatus:
+    """`done` means that the job did all that it was asked to. That may have been a sample, or no records."""
+
+    job: str
+    state: JobState
+    shortfalls: tuple[Gap, ...]  # none if it is done or running
+    urls: tuple[Tally, ...]  # how each ended, as each identity. Rule files and retries are in the log.
+    extraction: ExtractionState
+    pages: tuple[Tally, ...]  # what that extraction made of the captures
+    records: dict[str, int]  # by status
+    rejected: int = 0  # values, by the evidence check
+    omissions: int = 0  # caught by the completeness pass
+
+    @property
+    def complete(self) -> bool:
+        return self.state == "done"
+
+    @property
+    def outcomes(self) -> dict[str, int]:
+        return _by_outcome(self.urls)
+
+    @property
+    def records_lack(self) -> tuple[Gap, ...]:
+        """Why the job's records are not those of all its pages."""
+        if self.shortfalls or self.extraction == "whole":
+            return self.shortfalls
+        what = {
+            "none": "it has not been extracted",
+            "sample": "only a sample of its pages was extracted",
+            "unfinished": "not all of its pages have been extracted",
+        }[self.extraction]
+        return (Gap(what, command=() if self.state == "running" else ("replay", self.job)),)
+
+
+@dataclass(frozen=True)
+class LatestExtraction:
+    is_first: bool
+    reached_every_page: bool
+    sample: int | None
+
+
+@dataclass(frozen=True)
+class CrawlSummary:
+    tallies: tuple[Tally, ...]
+    links_outside: int
+    changed: int  # pages that differ from their last capture in an earlier job
+    changed_examples: tuple[str, ...]
+    more_to_load: tuple[Tally, ...] = ()  # rendered pages, by what would get the rest
+    left_out: tuple[Tally, ...] = ()  # links in scope that were not followed, the commonest reason first
+
+    @property
+    def outcomes(self) -> dict[str, int]:
+        return _by_outcome(self.tallies)
+
+
+def standing(ledger: Snapshot, job: Job) -> JobStatus:
+    steered = _steered(ledger, job)
+    urls = _steered_urls(steered) if steered else tuple(_crawled_urls(ledger, job))
+    made = records.current_extraction(ledger, job.id)
+    pages = tuple(_page_tallies(ledger, made)) if made else ()
+    counts = records.count_records(ledger, made) if made else []
+    lacks = shortfalls_of(ledger, job, steered, urls, pages, made)
+    return JobStatus(
+        job=job.id,
+        state="incomplete" if lacks and job.state == "done" else job.state,
+        shortfalls=lacks,
+        urls=urls,
+        extraction=_extraction_state(ledger, job, steered, made, pages) if made else "none",
+        pages=pages,
+        records={each.status: each.records for each in counts},
+        rejected=sum(each.rejected for each in counts),
+        omissions=sum(each.omissions for each in counts),
+    )
+
+
+def latest_extraction(ledger: Snapshot, job: Job) -> LatestExtraction | None:
+    """It spares the counts of URLs and records, which are most of a standing's cost."""
+    if not (made := records.extractions(ledger, job.id)):
+        return None
+    pages = tuple(_page_tallies(ledger, made[-1]))
+    state = _extraction_state(ledger, job, _steered(ledger, job), made[-1], pages)
+    started = ledger.latest(JobStarted, job.id)
+    is_first = len(made) == 1 and not (started and started.refreshes)
+    return LatestExtraction(is_first, state != "unfinished", made[-1].sample)
+
+
+def _steered(ledger: Snapshot, job: Job) -> Account | None:
+    return account(ledger, job.id) if job.source in ("agent", "mcp") else None
+
+
+def _extraction_state(
+    ledger: Snapshot, job: Job, steered: Account | None, made: ExtractionStarted, pages: tuple[Tally, ...]
+) -> ExtractionState:
+    ended = ledger.find(ExtractionEnded, made.id)
+    is_cut = job.state in ("running", "interrupted") and made == ledger.latest(ExtractionStarted, job.id)
+    was_fetched_since = steered and not made.sample and len(steered.pages) > sum(n.count for n in pages)
+    if not ended or ended.deferred or is_cut or was_fetched_since:
+        return "unfinished"
+    taken = sum(each.count for each in pages if each.outcome not in ("skipped", "restricted"))
+    return "sample" if made.sample and (steered or taken >= made.sample) else "whole"
+
+
+def crawl_summary(ledger: Snapshot, stands: JobStatus) -> CrawlSummary:
+    hidden = withdrawn(ledger)
+    changed, examples, advised, first = 0, list[str](), Counter[str | None](), dict[str | None, str]()
+    for reply in ledger.stream(Reply, stands.job):
+        if reply.changed and reply.role is Role.PAGE and not hidden.covering(reply.url):
+            changed += 1
+            if len(examples) < EXAMPLES:
+                examples.append(shown_url(reply.url))
+    for url, rendering in pages_with_more(ledger, stands.job):
+        advised[rendering.more_to_load] += 1
+        first.setdefault(rendering.more_to_load, url)
+    more = tuple(Tally("more-to-load", why, n, shown_url(first[why])) for why, n in advised.most_common())
+    outside = origins.links_outside(ledger, stands.job)
+    return CrawlSummary(
+        stands.urls, outside, changed, tuple(examples), more, links_left_out(ledger, stands.job)
+    )
+
+
+def links_left_out(ledger: Snapshot, job: str) -> tuple[Tally, ...]:
+    counts: Counter[str] = Counter()
+    examples: dict[str, str] = {}
+    for event in ledger.stream(LinksLeftOut, job):
+        for links in event.links:
+            counts[links.reason] += links.count
+            examples.setdefault(links.reason, links.example)
+    return tuple(
+        Tally("left-out", reason, count, _example(ledger, examples[reason], None))
+        for reason, count in counts.most_common()
+    )
+
+
+def _by_outcome(tallies: tuple[Tally, ...]) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for tally in tallies:
+        counts[tally.outcome] += tally.count
+    return dict(counts)
+
+
+def _crawled_urls(ledger: Snapshot, job: Job) -> Iterator[Tally]:
+    for outcome, reason, count, request in frontier.tally(ledger, job.id):
+        event = ledger.find(Conclusion, request) if request and reason else None
+        example = _example(ledger, event.url, event.detail) if event and event.reason == reason else None
+        yield Tally(outcome, reason, count, example)
+
+
+def _steered_urls(steered: Account) -> tuple[Tally, ...]:
+    why = Counter(
+        (each.outcome, each.reason) for each in steered.obstacles if each.outcome in steered.outcomes
+    )
+    explained = {outcome for outcome, _ in why}
+    return (
+        *(
+            Tally(outcome, None, count)
+            for outcome, count in steered.outcomes.items()
+            if outcome not in explained
+        ),
+        *(Tally(outcome, reason, count) for (outcome, reason), count in why.items()),
+    )
+
+
+def _page_tallies(ledger: Snapshot, extraction: ExtractionStarted) -> Iterator[Tally]:
+    for outcome, reason, count, request in records.count_pages(ledger, extraction.id):
+        failed = records.records_of(ledger, extraction.id, request) if reason else []
+        example = _example(ledger, failed[0].url, next(iter(failed[0].errors), None)) if failed else None
+        yield Tally(outcome, reason, count, example)
+
+
+def _example(ledger: Snapshot, url: str, detail: str | None) -> str | None:
+    if withdrawn(ledger).covering(url):
+        return None
+    return f"{shown_url(url)}: {with_shown_urls(detail)}" if detail else shown_url(url)
