@@ -15,6 +15,7 @@ from pathlib import Path
 from benchmarks.export import entries
 from collector.collection import Collection
 from collector.ledger.events import Intent, Reply, request_fields
+from collector.queries import Queries
 from collector.web.offer import Offer
 from tests.support.datasets import Stocked
 from tests.support.service import serving
@@ -59,7 +60,7 @@ def measure(count):
             yield "The job's page, with fill rates", seconds(job)
             yield "The same page again", seconds(job)
             began = time.process_time()
-            collection.download_records(None, "csv", by="benchmark")
+            Queries(collection).download_records(None, "csv", by="benchmark")
             yield "A download of all, until its first line", time.process_time() - began
 
 

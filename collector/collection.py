@@ -1,6 +1,6 @@
-"""The public Python API. Every face of the product goes through it, and it only delegates.
+"""The public Python API. It has the methods that docs/python.md documents, and they only delegate.
 
-A method imports the verb that it needs, so that a command loads only its own.
+A method imports the subsystem that it needs, so that a command loads only its own.
 """
 
 from __future__ import annotations
@@ -11,37 +11,31 @@ from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypedDict, TypeVar, Unpack, overload
 
-from collector import clock
-from collector.config.addresses import to_url
-from collector.config.cluster import NEEDED, cluster_settings
+from collector.config.cluster import cluster_settings
 from collector.config.option_values import Moment, Names, moment, names
-from collector.errors import CollectorError, InvalidURL, UsageError
-from collector.extract.settings import ExtractionSettings
+from collector.errors import UsageError
 from collector.jobs.settings import (
     ExtractionOptions,
     ModelOptions,
     in_turn,
-    plain_identity,
     settings_from,
     stored_settings,
 )
-from collector.ledger.events import Caller, JobStarted, Revisit, Withdrawn
+from collector.ledger.events import Caller, JobStarted, Revisit
 from collector.ledger.records import Record
 from collector.policy.crawlers import AI_CRAWLERS, is_product_token
 from collector.policy.declared import Policy
 from collector.tasks import wait
 from collector.urls.patterns import checked_patterns
-from collector.values import Json, OnProgress, Outcome, Role, Schema, Seed
-from collector.workspace import jobs, model_calls, records
-from collector.workspace.checkpoints import public_key, sign_checkpoint
+from collector.values import Json, OnProgress, Outcome, Role, Seed
+from collector.workspace import jobs, records
+from collector.workspace.checkpoints import sign_checkpoint
 from collector.workspace.core import LEDGER, Workspace
-from collector.workspace.counted import Counted, CountedUrls, counted_urls
 from collector.workspace.jobs import Job, new_job_id
-from collector.workspace.log import LogFilter, LogPage, LogRow, log_page, read_log
+from collector.workspace.log import LogFilter, LogRow, read_log
 from collector.workspace.people import withdrawn_people
-from collector.workspace.search import FoundRecords, RecordQuery, RecordSearch
 from collector.workspace.tokens import NamedToken, Right, issue_token, list_tokens, revoke_token
-from collector.workspace.withdrawals import every_withdrawal, withdrawn
+from collector.workspace.withdrawals import withdrawn
 from collector.workspace.workers import Workers
 
 if TYPE_CHECKING:
@@ -49,10 +43,8 @@ if TYPE_CHECKING:
     from collector.audit.report import AuditReport
     from collector.audit.trace import Trace
     from collector.compare.pages import Comparison
-    from collector.compare.report import JobComparison
     from collector.crawl.checking import Checked, Forecast
     from collector.crawl.survey.findings import Survey
-    from collector.dataset.download import RecordsDownload
     from collector.dataset.export import ExportReport
     from collector.dataset.review.verdicts import Judgement
     from collector.dataset.review.votes import Place
@@ -61,9 +53,7 @@ if TYPE_CHECKING:
     from collector.extract.changes import Change
     from collector.extract.estimate import Estimate
     from collector.extract.learning.results import LearningReport
-    from collector.jobs.agent.tools import Session
     from collector.jobs.lifecycle import Jobs, Report
-    from collector.jobs.overview import Overview
     from collector.labels.reports import ClassifyReport, Diagnosis
     from collector.labels.review.sample import SampleReport
     from collector.labels.review.score import Score
@@ -74,6 +64,7 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Reader = TypeVar("Reader", bound=Any)
 
 PolicySource = Policy | str | Path | None  # a file, or a ready policy's name
 Sources = str | Path | Iterable[str | Path]
@@ -96,13 +87,14 @@ class LogOptions(TypedDict, total=False):
 
 
 def _without_withdrawn_names(
-    method: Callable[Concatenate[Collection, P], T],
-) -> Callable[Concatenate[Collection, P], T]:
+    method: Callable[Concatenate[Reader, P], T],
+) -> Callable[Concatenate[Reader, P], T]:
     """For a result that can hold a page's words or URL. Records are masked where they are read."""
 
     @wraps(method)
-    def masking(self: Collection, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self.without_withdrawn_names(method(self, *args, **kwargs))
+    def masking(self: Reader, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        result = method(self, *args, **kwargs)  # first, since it may be what makes the workspace
+        return without_withdrawn_names(self.workspace, result)
 
     return masking
 
@@ -118,8 +110,8 @@ class Collection:
         caller: Caller | None = None,
     ) -> None:
         """`caller` is logged with each job that is started, resumed or replayed."""
-        self.path, self._caller, self._search = _path(path), caller, RecordSearch()
-        self._report: OnProgress = on_progress or (lambda _: None)
+        self.path, self.caller = _path(path), caller
+        self.on_progress: OnProgress = on_progress or (lambda _: None)
         self._workspace: Workspace | None = None
         self._workers = Workers()
 
@@ -225,14 +217,6 @@ class Collection:
         wanted = goal_set(new_job_id(), goal, _seeds(seeds), steps, settings.chosen_model)
         return self._jobs(create=True).agent(wanted, DEPTH, declared, settings, _steer)
 
-    def session(self, policy: PolicySource = None) -> Session:
-        """An MCP client's calls. The policy is read now, and the job starts with the first call."""
-        from collector.jobs.agent.tools import Session
-
-        declared = _policy(policy)
-        opening = self._jobs(create=True).session(declared, plain_identity(declared))
-        return Session(self.workspace, opening)
-
     @_without_withdrawn_names
     def resume(self, job: str | None = None, *, policy: PolicySource = None) -> Report:
         """Finish a job, extraction included. A new policy is logged, and holds from then on."""
@@ -285,7 +269,7 @@ class Collection:
 
         found = self.job(job)
         return learn(
-            self.workspace, found, extraction, _path(examples), corrections, _path(out), self._report
+            self.workspace, found, extraction, _path(examples), corrections, _path(out), self.on_progress
         )
 
     @_without_withdrawn_names
@@ -324,14 +308,6 @@ class Collection:
     def job(self, name: str | None = None) -> Job:
         return jobs.find_job(self.workspace, name)
 
-    def latest_refresh(self, job: str | None = None) -> Job:
-        """The job that `refresh` would go on from: this one, if it has not been refreshed."""
-        from collector.workspace.refreshes import latest_refresh
-
-        name = self.job(job).id
-        with self.workspace.read() as ledger:
-            return self.job(latest_refresh(ledger, name).job)
-
     @_without_withdrawn_names
     def standing(self, job: Job | str | None = None) -> JobStatus:
         """The job's counts, whether it is whole, and what would help."""
@@ -340,43 +316,6 @@ class Collection:
         found = job if isinstance(job, Job) else self.job(job)
         with self.workspace.read() as ledger:
             return standing(ledger, found)
-
-    @_without_withdrawn_names
-    def overview(self, job: str | None = None) -> Overview:
-        """Who ran the job under which policies, the links that it left out, and each field's fill rate."""
-        from collector.jobs.overview import overview
-
-        return overview(self.workspace, self.job(job))
-
-    @_without_withdrawn_names
-    def urls(
-        self,
-        job: str | None = None,
-        of: Counted = "urls",
-        *,
-        outcome: str | None = None,
-        reason: str | None = None,
-        start: int = 0,
-        limit: int = 100,
-    ) -> CountedUrls:
-        """What a count of the job's counted: its `urls`, `seeds`, extracted `pages` or links `left-out`."""
-        found = self.job(job)
-        with self.workspace.read() as ledger:
-            return counted_urls(ledger, found, of, outcome, reason, start, limit)
-
-    def model_dollars_spent(self) -> float:
-        """By all jobs, with what is reserved for calls that have no answer yet."""
-        with self.workspace.read() as ledger:
-            return model_calls.spent(ledger, None)
-
-    def seed_hosts(self, job: Job) -> tuple[str, ...]:
-        with self.workspace.read() as ledger:
-            return jobs.seed_hosts(ledger, job.id)
-
-    def events_logged(self) -> int:
-        """It grows whenever anything in the workspace changes."""
-        with self.workspace.read() as ledger:
-            return ledger.size()
 
     def extraction(self, job: str | None = None) -> LatestExtraction | None:
         """How far the extraction that gave the job's records got, or None if it has had none."""
@@ -390,50 +329,22 @@ class Collection:
         self, job: str | None = None, *, status: str | None = None, after: str | None = None
     ) -> Generator[Record, None, None]:
         """The job's records, or those behind the one whose id is `after`."""
-        return self._redacted(
-            records.read_records(self.workspace, self.job(job).id, after=after, status=status)
+        return _redacted(
+            self.workspace, records.read_records(self.workspace, self.job(job).id, after=after, status=status)
         )
-
-    def find_records(
-        self,
-        job: str | None = None,
-        query: RecordQuery | None = None,
-        *,
-        limit: int = 50,
-        after: str | None = None,
-        before: str | None = None,
-    ) -> FoundRecords:
-        """One page of the records that match, with their total. `after` and `before` are records' ids."""
-        job, query = self.job(job).id, query or RecordQuery()
-        return self._redacted(self._search.page(self.workspace, job, query, limit, after, before))
-
-    def records_csv(self, job: str | None = None) -> Iterator[str]:
-        """The lines of a CSV file of `records`."""
-        from collector.dataset.download import records_csv
-
-        return records_csv(self.workspace, self.job(job).id)
-
-    def download_records(
-        self, job: str | None, kind: str, query: RecordQuery | None = None, *, by: str
-    ) -> RecordsDownload:
-        """The records that match, as a `csv` or `jsonl` file to hand on, masked and logged."""
-        from collector.dataset.download import download_records
-
-        job, query = self.job(job).id, query or RecordQuery()
-        return download_records(self.workspace, job, kind, self._search, query, by)
 
     def changes(self, job: str | None = None) -> Iterator[Change]:
         """How the job's records differ from the extraction before, or from the job that it refreshes."""
         from collector.extract.changes import changes
 
-        return self._redacted(changes(self.workspace, self.job(job).id))
+        return _redacted(self.workspace, changes(self.workspace, self.job(job).id))
 
     @_without_withdrawn_names
     def trace(self, record: str) -> Trace:
         """One record back to its quotes, capture, verdict and policy."""
         from collector.audit.trace import trace
 
-        return self._redacted(trace(self.workspace, record))
+        return _redacted(self.workspace, trace(self.workspace, record))
 
     def trace_in_bundle(
         self, record: str, bundle: str | Path, *, dataset: str | Path | None = None
@@ -443,25 +354,12 @@ class Collection:
         from collector.dataset.files import export_in
 
         export, files = (None, {}) if dataset is None else export_in(_path(dataset))
-        return trace_in_bundle(_path(bundle), record, export, files, self._report)
-
-    @_without_withdrawn_names
-    def page(self, record: str) -> Page:
-        """The text blocks that a record cites. A hostile page costs a worker process, and not this one."""
-        from collector.extract.page_text import page_source
-
-        source = page_source(self.workspace, record)
-        return self._redacted(wait(self.workspace.workers.run(source.read)))
+        return trace_in_bundle(_path(bundle), record, export, files, self.on_progress)
 
     @_without_withdrawn_names
     def log(self, **wanted: Unpack[LogOptions]) -> Iterator[LogRow]:
         """Every web request and denial, in all jobs unless one is named."""
-        return read_log(self.workspace, self._log_filter(wanted))
-
-    @_without_withdrawn_names
-    def log_page(self, limit: int, *, before: int = 0, **wanted: Unpack[LogOptions]) -> LogPage:
-        """It answers soon, so a page can be short."""
-        return log_page(self.workspace, self._log_filter(wanted), limit, before)
+        return read_log(self.workspace, log_filter(self.workspace, wanted))
 
     @_without_withdrawn_names
     def model_log(self, job: str | None = None) -> Iterator[LoggedCall]:
@@ -477,30 +375,14 @@ class Collection:
 
         found = self.job(job)
         if html is None:
-            return self._redacted(compare_job(self.workspace, found))
-        self.check_html_file(html)
-        comparisons = self.without_withdrawn_names(
-            self._redacted(list(compare_job(self.workspace, found, self._report)))
+            return _redacted(self.workspace, compare_job(self.workspace, found))
+        check_html_file(_path(html))
+        comparisons = without_withdrawn_names(
+            self.workspace,
+            _redacted(self.workspace, list(compare_job(self.workspace, found, self.on_progress))),
         )
         write_comparison(self.workspace, summed_up(found, comparisons), _path(html))
         return comparisons
-
-    @_without_withdrawn_names
-    def compared(self, job: str | None = None) -> JobComparison:
-        """The whole job's comparison, summed up, with the pages that differ first."""
-        from collector.compare.pages import compare_job
-        from collector.compare.report import summed_up
-
-        found = self.job(job)
-        return summed_up(found, self._redacted(compare_job(self.workspace, found, self._report)))
-
-    @_without_withdrawn_names
-    def comparisons_page(
-        self, job: str | None, after: int, limit: int
-    ) -> tuple[list[Comparison], int | None]:
-        from collector.compare.pages import compare_some
-
-        return self._redacted(compare_some(self.workspace, self.job(job), after, limit))
 
     def audit(
         self,
@@ -533,25 +415,20 @@ class Collection:
             if (_path(name) / LEDGER).exists():  # as bare archives, it would pass with its ledger unread
                 raise UsageError(f"{name} is a workspace: name it with -w")
         if named:
-            return wait(audit_files(named, options, self._report))
+            return wait(audit_files(named, options, self.on_progress))
         if bodies:
             from collector.dataset.copies import copies_of_withdrawn
             from collector.dataset.withdraw_person import pages_naming_the_withdrawn
 
             finders = copies_of_withdrawn, pages_naming_the_withdrawn
             options = replace(
-                options, copies=[url for f in finders for url in f(self.workspace, self._report)]
+                options, copies=[url for f in finders for url in f(self.workspace, self.on_progress)]
             )
-        return wait(audit_workspace(self.path, options, self._report))
+        return wait(audit_workspace(self.path, options, self.on_progress))
 
     def checkpoint(self) -> str:
         """A signed note that commits to the ledger as it stands."""
         return sign_checkpoint(self.workspace, from_start=True)
-
-    @staticmethod
-    def public_key() -> str:
-        """The key that checks this user's checkpoints."""
-        return public_key()
 
     @staticmethod
     def keys() -> dict[str, Json]:
@@ -560,20 +437,13 @@ class Collection:
 
         return request_signer().directory
 
-    @staticmethod
-    def signed_keys(authority: str) -> tuple[bytes, dict[str, str]] | None:
-        """The body and headers to serve it with at this host. None if no key has been made."""
-        from collector.workspace.request_key import has_request_key, request_signer
-
-        return request_signer().directory_response(authority, clock.now()) if has_request_key() else None
-
     def download(
         self, model: str, *, languages: Names = (), source: str | Path | None = None
     ) -> list[Download]:
         """Get the `names` or `toxicity` model from its publisher, or from a folder of its files."""
         from collector.llm.pretrained.download import download
 
-        return download(model, names(languages), None if source is None else _path(source), self._report)
+        return download(model, names(languages), None if source is None else _path(source), self.on_progress)
 
     def export(
         self,
@@ -594,7 +464,7 @@ class Collection:
             from collector.jobs.recheck import recheck as read_rules_again
 
             reader = partial(read_rules_again, self._jobs())
-        return export(self.workspace, _path(folder), wanted, recheck=reader, report=self._report)
+        return export(self.workspace, _path(folder), wanted, recheck=reader, report=self.on_progress)
 
     def classify(
         self,
@@ -614,7 +484,7 @@ class Collection:
         teaching = TeacherOptions(
             _path(labels), labelled_by and labelled_by.lower(), _path(rules), rubric, sample
         )
-        return classify(self.workspace, field, job, teaching, model, self._report)
+        return classify(self.workspace, field, job, teaching, model, self.on_progress)
 
     def diagnose(
         self,
@@ -629,8 +499,8 @@ class Collection:
         from collector.output import write_page
 
         if html is not None:
-            self.check_html_file(html)
-        diagnosis = diagnose(_path(folder), label, _path(against), self._report)
+            check_html_file(_path(html))
+        diagnosis = diagnose(_path(folder), label, _path(against), self.on_progress)
         if html is not None:
             write_page(_path(html), "diagnosis.html", diagnosis=diagnosis)
         return diagnosis
@@ -663,7 +533,7 @@ class Collection:
             pilot=pilot,
             format=format.lower(),
         )
-        return sample(self.workspace, _path(file), options, report=self._report)
+        return sample(self.workspace, _path(file), options, report=self.on_progress)
 
     def review_score(
         self,
@@ -702,23 +572,15 @@ class Collection:
         from collector.dataset.review.verdicts import judge
 
         return judge(
-            self.workspace, record, field, verdict, by=by, correction=correction, place=place, page=self.page
+            self.workspace,
+            record,
+            field,
+            verdict,
+            by=by,
+            correction=correction,
+            place=place,
+            page=partial(cited_page, self.workspace),
         )
-
-    @_without_withdrawn_names
-    def verdicts(self, record: str) -> list[Judgement]:
-        """Each of the record's values that has been judged, on a sheet or with `judge`."""
-        from collector.dataset.review.verdicts import verdicts_of
-
-        return verdicts_of(self.workspace, record)
-
-    def count_confirmed(self, job: str | None = None) -> int:
-        """The records with a value that people confirmed or corrected, from which `learn` can learn."""
-        from collector.dataset.review.verdicts import Verdicts
-
-        name = self.job(job).id
-        with self.workspace.read() as ledger:
-            return len(Verdicts(self.workspace, ledger).confirmed_in(name))
 
     def withdraw(
         self,
@@ -735,23 +597,18 @@ class Collection:
 
         if target is None or person is not None:
             return withdraw_person(
-                self.workspace, _person(target, person, with_copies), reason, erase=erase, report=self._report
+                self.workspace,
+                _person(target, person, with_copies),
+                reason,
+                erase=erase,
+                report=self.on_progress,
             )
-        return self.without_withdrawn_names(
+        return without_withdrawn_names(
+            self.workspace,
             withdraw(
-                self.workspace, target, reason, erase=erase, with_copies=with_copies, report=self._report
-            )
+                self.workspace, target, reason, erase=erase, with_copies=with_copies, report=self.on_progress
+            ),
         )
-
-    def count_withdrawals(self) -> int:
-        """Of pages and of people. Whatever was read before it grew may hold what must no longer be shown."""
-        with self.workspace.read() as ledger:
-            return len(every_withdrawal(ledger))
-
-    @_without_withdrawn_names
-    def withdrawals(self) -> list[Withdrawn]:
-        with self.workspace.read() as ledger:
-            return list(ledger.stream(Withdrawn))
 
     def preview_withdrawal(
         self, target: str | None = None, *, person: str | None = None, erase: bool = False
@@ -761,8 +618,10 @@ class Collection:
         from collector.dataset.withdraw_person import preview_person
 
         if target is None or person is not None:
-            return preview_person(self.workspace, _person(target, person), self._report)
-        return self.without_withdrawn_names(preview(self.workspace, target, erase=erase, report=self._report))
+            return preview_person(self.workspace, _person(target, person), self.on_progress)
+        return without_withdrawn_names(
+            self.workspace, preview(self.workspace, target, erase=erase, report=self.on_progress)
+        )
 
     def tokens(self) -> list[NamedToken]:
         return list_tokens(self.workspace)
@@ -773,87 +632,6 @@ class Collection:
 
     def revoke_token(self, name: str) -> None:
         revoke_token(self.workspace, name)
-
-    def work(self, note: Callable[[str], None], *, only_check: bool = False) -> None:
-        """Join the cluster that the environment names, and work on its jobs until Ctrl-C."""
-        if cluster_settings() is None:
-            raise UsageError(f"a worker joins a cluster: set {', '.join(NEEDED)}")
-        from collector.jobs.cluster.worker import has_joined_here, work
-
-        if not only_check:
-            wait(work(self.workspace, note))
-        elif not has_joined_here(self.workspace):
-            raise CollectorError("no worker on this machine has joined the cluster")
-
-    # For a face that must refuse a bad choice before any job begins. None of these needs a workspace.
-
-    @staticmethod
-    def policy(source: PolicySource = None) -> Policy:
-        return _policy(source)
-
-    @staticmethod
-    def schemas(*files: str | Path) -> list[Schema]:
-        """The built-in ones, and then these."""
-        from collector.config.schema_file import BUILT_IN, load_schema
-
-        return [load_schema(name) for name in (*BUILT_IN, *files)]
-
-    @staticmethod
-    def settings(
-        job: Job | None = None, *, key_needed: bool = True, **extraction: Unpack[ExtractionOptions]
-    ) -> ExtractionSettings:
-        """These options, laid over the job's settings or the defaults."""
-        return settings_from(extraction, stored_settings(job) if job else None, key_needed=key_needed)
-
-    @staticmethod
-    def seed(url: str) -> Seed:
-        """Never taken for a file's name."""
-        if len(url.split()) != 1:  # a URL parser would join what a line break separates
-            raise InvalidURL("expected one URL; write a space as %20")
-        return Seed(to_url(url.strip()))
-
-    @staticmethod
-    def seeds(text: str) -> list[Seed]:
-        """From the text of a list. A `ConfigError` gives the line of any fault."""
-        from collector.config.seeds import typed_seeds
-
-        return typed_seeds("seeds", text)
-
-    @staticmethod
-    def check_html_file(file: str | Path) -> None:
-        from collector.output import check_target
-
-        check_target(_path(file), ".html", ".htm")
-
-    new_job_id = staticmethod(new_job_id)
-
-    def without_withdrawn_names(self, result: T) -> T:
-        """Also for a result that was kept, since someone may have withdrawn in the meantime."""
-        with self.workspace.read() as ledger:
-            return withdrawn_people(self.workspace, ledger).hidden(result)
-
-    def _redacted(self, result: T) -> T:
-        """Without the passages of a withdrawn page that other pages quote."""
-        with self.workspace.read() as ledger:
-            if not withdrawn(ledger):
-                return result
-        from collector.dataset.copies import without_withdrawn_passages
-
-        return without_withdrawn_passages(self.workspace, result)
-
-    def _log_filter(self, wanted: LogOptions) -> LogFilter:
-        if unknown := wanted.keys() - LogOptions.__optional_keys__:
-            raise UsageError(f"there is no option called {min(unknown)}")
-        job, outcome = wanted.get("job"), wanted.get("outcome")
-        if outcome is not None and outcome not in list(Outcome):
-            raise UsageError(f"{outcome!r} is no outcome: choose from {', '.join(Outcome)}")
-        read: dict[str, Any] = {
-            "job": job and self.job(job).id,
-            "outcome": outcome and Outcome(outcome),
-            "since": moment(wanted.get("since")),
-            "until": moment(wanted.get("until"), day_included=True),
-        }
-        return LogFilter(**{**wanted, **read})
 
     def _new_id(self, wanted: str | None) -> str:
         return new_job_id() if wanted is None else jobs.unused_id(self.create().workspace, wanted)
@@ -866,7 +644,53 @@ class Collection:
     def _jobs(self, *, create: bool = False) -> Jobs:
         from collector.jobs.lifecycle import Jobs
 
-        return Jobs(self._open(create=create), self._report, self._caller)
+        return Jobs(self._open(create=create), self.on_progress, self.caller)
+
+
+def without_withdrawn_names(workspace: Workspace, result: T) -> T:
+    """Also for a result that was kept, since someone may have withdrawn in the meantime."""
+    with workspace.read() as ledger:
+        return withdrawn_people(workspace, ledger).hidden(result)
+
+
+def _redacted(workspace: Workspace, result: T) -> T:
+    """Without the passages of a withdrawn page that other pages quote."""
+    with workspace.read() as ledger:
+        if not withdrawn(ledger):
+            return result
+    from collector.dataset.copies import without_withdrawn_passages
+
+    return without_withdrawn_passages(workspace, result)
+
+
+def log_filter(workspace: Workspace, wanted: LogOptions) -> LogFilter:
+    if unknown := wanted.keys() - LogOptions.__optional_keys__:
+        raise UsageError(f"there is no option called {min(unknown)}")
+    job, outcome = wanted.get("job"), wanted.get("outcome")
+    if outcome is not None and outcome not in list(Outcome):
+        raise UsageError(f"{outcome!r} is no outcome: choose from {', '.join(Outcome)}")
+    read: dict[str, Any] = {
+        "job": job and jobs.find_job(workspace, job).id,
+        "outcome": outcome and Outcome(outcome),
+        "since": moment(wanted.get("since")),
+        "until": moment(wanted.get("until"), day_included=True),
+    }
+    return LogFilter(**{**wanted, **read})
+
+
+def cited_page(workspace: Workspace, record: str) -> Page:
+    """Return the text blocks that a record cites. A worker process reads them, as a page may be hostile."""
+    from collector.extract.page_text import page_source
+
+    page = wait(workspace.workers.run(page_source(workspace, record).read))
+    return without_withdrawn_names(workspace, _redacted(workspace, page))
+
+
+def check_html_file(file: Path) -> None:
+    """Raise a `UsageError` unless a page can be written to this file."""
+    from collector.output import check_target
+
+    check_target(file.expanduser(), ".html", ".htm")
 
 
 async def _steer(workspace: Workspace, job: Job, report: OnProgress) -> None:

@@ -12,6 +12,7 @@ import pytest
 
 from collector.errors import CollectorError
 from collector.ledger.events import Event
+from collector.queries import Queries, read_schemas
 from collector.web.offer import Offer
 from tests.support.models import StandIn, said
 from tests.support.policies import policy_file
@@ -154,20 +155,18 @@ def test_a_withdrawn_name_is_in_no_face_and_a_commenter_s_in_nothing_that_is_rel
     cli("replay", "--schema", "article", "--model", "local", "--model-url", model.url)
     model.close()
     cli("replay", "--schema", "document", "--model", "embedded")
-    every, logged = [record.id for record in collection.records()], collection.events_logged()
+    every, logged = [record.id for record in collection.records()], Queries(collection).events_logged()
     done = cli("withdraw", "--person", "Inés Núñez", "--reason", "Ines Nunez wrote to us")
     cli("audit", "--bundle", out / "bodies.wacz", "--bodies")
     written = through_every_face(collection, cli, site, out, every)
     written["withdraw"] = done.stdout.encode()
 
     async def through_mcp():
-        session = collection.session(policy)
+        session = Queries(collection).session(policy)
         try:
             with pytest.raises(CollectorError, match="private-detail"):
                 await session.fetch(site.url("/members/ines-nunez"))
-            return await session.fetch(site.url()) + await session.extract(
-                site.url(), collection.schemas()[0]
-            )
+            return await session.fetch(site.url()) + await session.extract(site.url(), read_schemas()[0])
         finally:
             await session.close()
 

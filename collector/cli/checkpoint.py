@@ -21,10 +21,10 @@ def checkpoint(
 
     Example: collector checkpoint > checkpoint.txt
     """
-    from collector.collection import Collection
+    from collector import queries
 
     if public_key:
-        say(Collection.public_key())
+        say(queries.public_key())
         return
     with opened(workspace) as collection:
         note = collection.checkpoint()

@@ -42,6 +42,8 @@ def compare(
 
     Example: collector compare example.org/review --as main,claudebot --policy policy.yaml
     """
+    from collector.collection import check_html_file
+
     sources, complete = sources or [], True
     fetch_as = list(dict.fromkeys(",".join(identities or ()).replace(",", " ").split()))
     if not fetch_as and (policy or len(sources) > 1 or any("." in source for source in sources)):
@@ -50,7 +52,7 @@ def compare(
         raise UsageError("--as needs two identities or more to compare")
     with opened(workspace) as collection:
         if html:
-            collection.check_html_file(html)  # before any fetching
+            check_html_file(html)  # before any fetching
         job = sources[0] if sources else None
         if fetch_as:
             report = collection.run(sources, policy=named_policy(policy), identities=fetch_as, extract=False)

@@ -37,6 +37,8 @@ def records(
     """
     from msgspec.structs import asdict
 
+    from collector.queries import Queries
+
     if as_csv and (as_json or diff):
         raise UsageError("--csv cannot go with --json or --diff")
     with opened(workspace) as collection:
@@ -54,7 +56,7 @@ def records(
             made = collection.extraction(job)
             _print_changes(collection.changes(job), is_first=made is None or made.is_first)
         elif as_csv:
-            for line in collection.records_csv(job):
+            for line in Queries(collection).records_csv(job):
                 print(line, end="")
         else:
             _print_table(collection.records(job))

@@ -82,12 +82,14 @@ def run(
 
     Example: collector run https://example.org/news --depth 1 --policy policy.yaml
     """
+    from collector.queries import extraction_settings
+
     options, policy = extraction_options(context), named_policy(policy)
     if no_extract and estimate:
         raise UsageError("--no-extract cannot go with --estimate")
     with opened(workspace) as collection:
         if dry_run or estimate:  # neither extracts, but a bad option should be known before any request
-            settings = collection.settings(key_needed=False, **options)
+            settings = extraction_settings(key_needed=False, **options)
             if estimate and settings.model is None:
                 raise UsageError("--estimate needs --model: the embedded extractor costs nothing")
         if dry_run:

@@ -22,5 +22,7 @@ def worker(
 
     Example: collector worker
     """
+    from collector.queries import Queries
+
     with opened(DEFAULT_WORKSPACE) as collection:
-        collection.work(note, only_check=check)
+        Queries(collection).work(note, only_check=check)

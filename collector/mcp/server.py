@@ -12,6 +12,7 @@ from pydantic import Field
 
 from collector.collection import Collection, PolicySource
 from collector.errors import CollectorError, MissingExtra
+from collector.queries import Queries, read_schemas
 
 try:
     from mcp.server.mcpserver import MCPServer
@@ -65,10 +66,10 @@ class Tools:
     def __init__(
         self, collection: Collection, policy: PolicySource, schema: str | Path | None = None
     ) -> None:
-        *built_in, default = collection.schemas(schema or "article")
+        *built_in, default = read_schemas(schema or "article")
         self._schemas = {each.name: each for each in (*built_in, default)}
         self._collection, self._default = collection, default.name
-        self.session = collection.session(policy)
+        self.session = Queries(collection).session(policy)
         self.about_schemas = {"schemas": ", ".join(self._schemas), "default": default.name}
 
     async def fetch(self, url: str, part: Annotated[int, Field(ge=1)] = 1) -> str:

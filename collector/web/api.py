@@ -166,7 +166,7 @@ def refresh_job(
 @router.get("/jobs/{job}/urls", **answers(views.UrlsPage, 404))
 def list_urls(service: TheService, job: TheJob, query: Annotated[UrlsQuery, Query()]) -> Response:
     """What one of the job's counts counted."""
-    found = service.collection.urls(job.id, **query.model_dump())
+    found = service.queries.urls(job.id, **query.model_dump())
     return as_json(views.UrlsPage(found.items, found.total))
 
 
@@ -179,7 +179,7 @@ def download_records(
     wanted: Annotated[RecordsFilter, Query()],
 ) -> Response:
     """The records that match and that may be passed on: corrected, masked and logged as an export is."""
-    download = service.collection.download_records(ended_id(job), kind, wanted.query, by=visitor.name)
+    download = service.queries.download_records(ended_id(job), kind, wanted.query, by=visitor.name)
     chunks = iter(lambda: "".join(islice(download.lines, _CHUNK_LINES)), "")  # each costs a change of thread
     headers = {
         "Content-Disposition": f'attachment; filename="{download.name}"',
@@ -212,14 +212,14 @@ def trace_record(service: TheService, record: str) -> Response:
 def get_page(service: TheService, record: str) -> Response:
     """The text blocks that the record's evidence cites."""
     try:
-        return as_json(service.collection.page(record))
+        return as_json(service.queries.page(record))
     except UnreadablePage as error:
         raise Conflict(f"the page cannot be shown ({error})") from None
 
 
 @router.get("/records/{record}/verdicts", **answers(views.VerdictsView, 404))
 def list_verdicts(service: TheService, record: str) -> Response:
-    return as_json(views.VerdictsView(service.collection.verdicts(record)))
+    return as_json(views.VerdictsView(service.queries.verdicts(record)))
 
 
 @router.post("/records/{record}/verdicts", **answers(views.VerdictsView, 404))

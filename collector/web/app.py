@@ -13,8 +13,8 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from collector.collection import Collection
 from collector.errors import CollectorError
+from collector.queries import signed_keys
 from collector.text import printable
 from collector.web import api, pages, views
 from collector.web.access import HEALTH, KEY_DIRECTORY, Access, Guard
@@ -52,7 +52,7 @@ def build_app(service: Service, access: Access) -> FastAPI:
 
     @app.get(KEY_DIRECTORY, include_in_schema=False)
     def read_keys(request: Request) -> Response:
-        if (signed := Collection.signed_keys(request.headers["host"])) is None:
+        if (signed := signed_keys(request.headers["host"])) is None:
             raise HTTPException(404, "there is no key yet: `collector keys` makes one")
         return Response(signed[0], headers=signed[1])
 

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from collector.collection import Collection, ExtractionOptions
+from collector.collection import ExtractionOptions
 from collector.errors import InvalidURL
+from collector.queries import read_seed
 from collector.results import Counted, RecordQuery, Right, Status
 from collector.values import Outcome, Role, Seed
 
@@ -51,7 +52,7 @@ class NewSurvey(Input):
         """A message leaves the text out, since a URL can hold a password."""
         seeds: list[Seed] = []
         try:
-            seeds.extend(map(Collection.seed, self.seeds))
+            seeds.extend(map(read_seed, self.seeds))
         except InvalidURL as error:
             raise InvalidURL(f"seed {len(seeds) + 1}: {error}") from None
         return seeds

@@ -35,7 +35,7 @@ class Metrics(Collector):
         free = service.runner.free_slots()
         yield GaugeMetricFamily("collector_job_slots_free", "How many more jobs may start now.", free)
         yield CounterMetricFamily(
-            "collector_events", "Events in the ledger.", service.collection.events_logged()
+            "collector_events", "Events in the ledger.", service.queries.events_logged()
         )
 
 

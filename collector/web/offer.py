@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
-from collector.collection import Collection, ExtractionOptions
+from collector.collection import ExtractionOptions
 from collector.errors import UsageError
+from collector.queries import extraction_settings, read_policy, read_schemas
 from collector.results import Job, Policy
 from collector.text import without_path
 from collector.values import EMBEDDED, Schema
@@ -45,10 +46,10 @@ class Offer:
         if len(named) > 1 and (server.get("price") or server.get("context_tokens")):
             raise UsageError("--price and --context-tokens describe one model, so offer only one with them")
         for options in named.values() or [server]:
-            Collection.settings(**options)
+            extraction_settings(**options)
         return cls(
-            _by_name("policies", map(Collection.policy, policies or [None])),
-            _by_name("schemas", Collection.schemas(*schemas)),
+            _by_name("policies", map(read_policy, policies or [None])),
+            _by_name("schemas", read_schemas(*schemas)),
             {EMBEDDED: {"model": EMBEDDED}, **named},
             model_dollars,
         )

@@ -19,6 +19,7 @@ from typing import Any, Literal
 
 from collector.collection import Collection
 from collector.errors import CollectorError, ConfigError, NotFound, UsageError
+from collector.queries import Queries
 from collector.results import Caller, LearningReport, Policy
 from collector.values import Json, Seed
 from collector.web.problems import Busy, Conflict
@@ -49,6 +50,7 @@ class Operations:
 
     def __init__(self, collection: Collection) -> None:
         self._collection, self._folder = collection, tempfile.mkdtemp(prefix="collector-serve-")
+        self._queries = Queries(collection)
         self._latest: dict[tuple[Kind, str], Operation] = {}
         self._lock, self._closed = threading.Lock(), threading.Event()
         cleaner = (sys.executable, "-I", "-S", "-c", _CLEANER, self._folder)
@@ -80,7 +82,7 @@ class Operations:
                 earlier = replace(last, earlier=None) if last.task.result else last.earlier
             folder, withdrawals = (
                 Path(tempfile.mkdtemp(dir=self._folder)),
-                self._collection.count_withdrawals(),
+                self._queries.count_withdrawals(),
             )
             task = Task(self._collection.path, by, partial(work, folder=folder))
             self._drop(kind, name)
@@ -127,7 +129,7 @@ class Operations:
         """An audit's findings stay, since a new audit would show them too."""
         with self._lock:
             ended = [(kind, each) for (kind, _), each in self._latest.items() if not each.task.running]
-            withdrawals = self._collection.count_withdrawals() if ended else 0
+            withdrawals = self._queries.count_withdrawals() if ended else 0
             for kind, each in ended:
                 if each.withdrawals != withdrawals:
                     shutil.rmtree(each.folder, ignore_errors=True)
@@ -183,7 +185,7 @@ def learn(collection: Collection, folder: Path, job: str) -> LearningReport:
 
 
 def compare(collection: Collection, folder: Path, job: str) -> object:
-    return collection.compared(job)
+    return Queries(collection).compared(job)
 
 
 def survey(collection: Collection, folder: Path, seeds: Sequence[Seed], policy: Policy) -> object:

@@ -10,6 +10,7 @@ from functools import partial
 
 from collector.collection import Collection
 from collector.errors import CollectorError, UsageError
+from collector.queries import Queries, new_job_id, read_schemas
 from collector.results import Caller, Job
 from collector.values import Seed
 from collector.web import operations
@@ -33,6 +34,7 @@ def ended_id(job: Job) -> str:
 class Runner:
     def __init__(self, collection: Collection, offer: Offer, max_jobs: int) -> None:
         self._collection, self._offer, self.max_jobs = collection, offer, max_jobs
+        self._queries = Queries(collection)
         self._lock = threading.Lock()
         self.tasks: dict[
             str, Task
@@ -44,7 +46,7 @@ class Runner:
         return {job: task for job, task in self.tasks.items() if task.running}
 
     def start(self, asked: NewJob, seeds: Sequence[Seed], by: str) -> str:
-        policy, job = self._offer.policy(asked.policy), Collection.new_job_id()
+        policy, job = self._offer.policy(asked.policy), new_job_id()
         extraction = self._offer.extraction(asked.schema_name, asked.model) | asked.extraction
         work = partial(
             Collection.run,
@@ -60,7 +62,7 @@ class Runner:
 
     def refresh(self, job: Job, asked: NewRefresh, by: str) -> str:
         """The new job's id. It goes on from the last refresh, whose policy and model must be on offer."""
-        last, new = self._collection.latest_refresh(job.id), Collection.new_job_id()
+        last, new = self._queries.latest_refresh(job.id), new_job_id()
         self._offer.extraction(None, None, last)
         policy = self._offer.policy_change(last, asked.policy)
         asks = {"only_new": asked.pages == "new", "full": asked.pages == "all"}
@@ -80,9 +82,7 @@ class Runner:
         elif asked.schema_name or asked.model:
             raise UsageError("learned rules go with no other schema, and need no model")
         else:
-            options = {
-                "schema": Collection.schemas(self.operations.file("learn", job.id, operations.SCHEMA))[-1]
-            }
+            options = {"schema": read_schemas(self.operations.file("learn", job.id, operations.SCHEMA))[-1]}
         policy = self._offer.policy_change(job, asked.policy)
         self._launch(job.id, job, by, partial(Collection.replay, source=job.id, policy=policy, **options))
 

@@ -13,6 +13,7 @@ from msgspec import structs
 
 from collector.collection import Collection
 from collector.errors import NotFound
+from collector.queries import Queries
 from collector.results import FoundRecords, Job, JobStatus, Judgement, LogPage, Overview, Place
 from collector.text import without_path
 from collector.web import views
@@ -38,6 +39,7 @@ class _Kept(NamedTuple):
 class Service:
     def __init__(self, collection: Collection, offer: Offer, max_jobs: int) -> None:
         self.collection, self.offer = collection.create(), offer
+        self.queries = Queries(collection)
         self.runner = Runner(collection, offer, max_jobs)
         self.operations = self.runner.operations
         self._kept: dict[object, _Kept] = {}
@@ -56,7 +58,7 @@ class Service:
             list(offer.models),
             self.runner.max_jobs,
             offer.model_dollars,
-            self.collection.model_dollars_spent(),
+            self.queries.model_dollars_spent(),
         )
 
     def jobs(self, query: JobsQuery) -> views.JobsPage:
@@ -84,14 +86,14 @@ class Service:
         )
 
     def overview(self, job: Job) -> Overview:
-        return self._counted(job, "overview", lambda: self.collection.overview(job.id))
+        return self._counted(job, "overview", lambda: self.queries.overview(job.id))
 
     def log(self, query: LogQuery) -> LogPage:
         wanted = query.model_dump(exclude={"order", "q"})
-        return self.collection.log_page(newest_first=query.order == "newest", text=query.q, **wanted)
+        return self.queries.log_page(newest_first=query.order == "newest", text=query.q, **wanted)
 
     def records(self, job: str, asked: RecordsQuery) -> FoundRecords:
-        return self.collection.find_records(
+        return self.queries.find_records(
             job, asked.query, limit=asked.limit, after=asked.after, before=asked.before
         )
 
@@ -104,7 +106,7 @@ class Service:
     def comparisons(self, job: Job, query: CompareQuery) -> views.ComparisonsPage:
         try:
             with self._comparing:
-                found, following = self.collection.comparisons_page(job.id, query.after, query.limit)
+                found, following = self.queries.comparisons_page(job.id, query.after, query.limit)
         except NotFound as error:
             raise Conflict(error.cause) from None
         return views.ComparisonsPage(found, following)
@@ -127,8 +129,8 @@ class Service:
         work = work_view(operation)
         if work.state != "done":
             return views.AuditView(**structs.asdict(work))
-        work.report = self.collection.without_withdrawn_names(work.report)  # some may have withdrawn since
-        since = max(0, self.collection.events_logged() - work.report["events"])
+        work.report = self.queries.without_withdrawn_names(work.report)  # some may have withdrawn since
+        since = max(0, self.queries.events_logged() - work.report["events"])
         return views.AuditView(**structs.asdict(work), verdict=work.report["verdict"], events_since=since)
 
     def _view(self, job: Job, task: Task | None) -> views.JobView:
@@ -143,7 +145,7 @@ class Service:
             started_at=datetime.fromtimestamp(job.started_at, UTC),
             started_by=job.started_by,
             refreshes=job.refreshes,
-            hosts=self.collection.seed_hosts(job)[:_HOSTS_NAMED],
+            hosts=self.queries.seed_hosts(job)[:_HOSTS_NAMED],
             policy=job.policy.name,
             policy_sha256=job.policy.sha256,
             identities=job.identities,
@@ -163,7 +165,7 @@ class Service:
     def _counted(self, job: Job, what: str, count: Callable[[], T]) -> T:
         """Counting reads all of a job's rows, so it is done again only when they may have changed."""
         is_running, key = job.state == "running", (job.id, what)
-        version = job.state, job.resumed_at, None if is_running else self.collection.count_withdrawals()
+        version = job.state, job.resumed_at, None if is_running else self.queries.count_withdrawals()
         with self._counting.setdefault(key, threading.Lock()):
             kept, began = self._kept.get(key), time.monotonic()
             if kept is None or kept.version != version or (is_running and began > kept.until):

@@ -1,6 +1,7 @@
 import pytest
 
 from collector.errors import ConfigError
+from collector.queries import Queries
 from tests.support.agents import command
 from tests.support.policies import policy, policy_file
 from tests.support.web import page
@@ -24,4 +25,4 @@ def test_seeds_that_differ_in_a_key_have_a_row_each(web, collection, tmp_path):
 def test_a_records_page_has_no_email_address_in_its_url(web, collection):
     site = web.site({"/": page()})
     collection.run(site.url("/?to=al%40bo.org"), policy=policy())
-    assert collection.page(next(collection.records()).id).url == site.url("/?to=[EMAIL]")
+    assert Queries(collection).page(next(collection.records()).id).url == site.url("/?to=[EMAIL]")

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from collector.policy import signatures
 from collector.policy.declared import Identity
 from collector.policy.signatures import Signer, signature_fault
+from collector.queries import public_key
 from collector.workspace.request_key import request_signer
 from tests.support.audits import audit, failing
 from tests.support.chromium import chromium  # noqa: F401
@@ -107,7 +108,7 @@ def test_every_request_and_hop_is_signed_afresh(collection, web, monkeypatch):
     assert "/robots.txt" in site.paths and other.pages == ["/"]
     check_hits(collection, web.hits)
     assert not list(collection.path.rglob("*.pem"))
-    ledgers_key = base64.b64decode(collection.public_key().split("+", 2)[2])[-32:]
+    ledgers_key = base64.b64decode(public_key().split("+", 2)[2])[-32:]
     assert base64.urlsafe_b64decode(request_signer().directory["keys"][0]["x"] + "=") != ledgers_key
 
     monkeypatch.setattr(Signer, "signed", lambda _, identity, url, headers, now: headers)

@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from collector.dataset.withdraw import withdraw
+from collector.queries import Queries
 from tests.dataset.test_versions import export
 from tests.support.audits import audit, failing
 from tests.support.crawls import crawl, warc_records
@@ -84,9 +85,9 @@ def test_no_face_shows_a_withdrawn_passage_where_another_page_quotes_it(collecti
     records = list(collection.records())
     cut = [record.id for record in records if "withdrawn-passage" in record.flags]
     assert len(cut) == 2
-    shown = [records, collection.find_records(), list(collection.changes())]
-    shown += [*map(collection.trace, cut), *map(collection.page, cut)]
-    shown.append("".join(collection.records_csv()))
+    shown = [records, Queries(collection).find_records(), list(collection.changes())]
+    shown += [*map(collection.trace, cut), *map(Queries(collection).page, cut)]
+    shown.append("".join(Queries(collection).records_csv()))
     assert [place for place, result in enumerate(map(repr, shown)) if OPENING in result] == []
     assert POSTS["/post1"][0] in repr(records) and "The story of post0" not in repr(records)
 

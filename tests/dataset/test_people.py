@@ -11,6 +11,7 @@ import pytest
 from collector import Collection
 from collector.errors import ConfigError, NotFound, UsageError
 from collector.ledger.events import Event, PersonWithdrawn
+from collector.queries import Queries, read_schemas
 from tests.page.test_pdf import LEFT, lines, pdf
 from tests.support.agents import follow, send_agent, steer
 from tests.support.datasets import Output, Stocked, entry, prose, read_csv
@@ -134,7 +135,7 @@ def test_records_keep_a_personal_value_and_a_download_has_its_pseudonym(blog, co
     blog.run(blog.comments)
     assert TOBIAH in cli("records", "--csv").stdout
     for kind in ("csv", "jsonl"):
-        download = "".join(collection.download_records(None, kind, by="board").lines)
+        download = "".join(Queries(collection).download_records(None, kind, by="board").lines)
         assert PSEUDONYM.search(download) and not re.search(f"(?i)zofia|blewska|quennell|{ODILE}", download)
 
 
@@ -167,7 +168,7 @@ def test_an_agent_s_walk_neither_reads_nor_logs_a_withdrawn_name(blog, collectio
     seeds, options = [blog.url(), blog.url("/users/zofia-wroblewska")], {"model": "local"}
     earlier = send_agent(collection, model, seeds, goal=goal, steps=1, options=options)
     collection.withdraw(person=ZOFIA)
-    logged, calls, asked = collection.events_logged(), len(model.calls), len(blog.pages)
+    logged, calls, asked = Queries(collection).events_logged(), len(model.calls), len(blog.pages)
     reports = [
         collection.resume(earlier.job),
         send_agent(collection, model, seeds, goal=goal, options=options),
@@ -274,16 +275,16 @@ def test_lists_objects_ids_and_addresses_can_be_personal(tmp_path):
 def test_what_cannot_be_personal(tmp_path, field):
     schema = {"type": "object", "properties": {"who": field | {"x-personal": True}}}
     with pytest.raises(ConfigError, match="cannot be `x-personal`"):
-        Collection.schemas(schema_file(tmp_path / "schema.json", schema))
+        read_schemas(schema_file(tmp_path / "schema.json", schema))
 
 
 def test_a_person_is_dropped_and_masked_now_and_in_later_jobs(blog, collection, cli, tmp_path):
     blog.run(blog.comments)
     exported(collection, tmp_path / "earlier")
     hers = [record.id for record in collection.records() if HERS.search(record.data.get("who", "").encode())]
-    before = collection.events_logged()
+    before = Queries(collection).events_logged()
     assert collection.preview_withdrawal(person=ZOFIA).records_dropped == 3  # with that of her profile
-    assert collection.events_logged() == before
+    assert Queries(collection).events_logged() == before
 
     done = cli("withdraw", "--person", "wroblewska, zofia", "--reason", "Zofia asked")
     assert (
@@ -293,16 +294,16 @@ def test_a_person_is_dropped_and_masked_now_and_in_later_jobs(blog, collection, 
     left = [record for record in collection.records() if record.data]
     assert {record.data["who"] for record in left} - {None} == {TOBIAH, ODILE, "Will"}
     assert not HERS.search(msgspec.json.encode(left))
-    assert collection.find_records().total == len(list(collection.records()))
+    assert Queries(collection).find_records().total == len(list(collection.records()))
     with pytest.raises(NotFound, match="withdrawn"):
         collection.trace(hers[0])
     output = exported(collection, tmp_path / "later")
     assert len(output.rows) == 3 and b"Thanks, Withdrawn-Person!" in output.everything
     with collection.workspace.read() as ledger:
         assert [each.reason for each in ledger.stream(PersonWithdrawn)] == ["Withdrawn-Person asked"]
-    logged = collection.events_logged()
+    logged = Queries(collection).events_logged()
     collection.withdraw(person=ZOFIA)
-    assert collection.events_logged() == logged
+    assert Queries(collection).events_logged() == logged
 
     asked = len(blog.pages)
     blog.run(blog.comments)

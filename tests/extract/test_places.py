@@ -8,6 +8,7 @@ from collector.extract.citations import Citations
 from collector.extract.fields import Field
 from collector.extract.findings import Found
 from collector.page.blocks import Block, Page
+from collector.queries import Queries
 from collector.values import Schema
 from tests.support.policies import policy
 from tests.support.web import page
@@ -31,7 +32,7 @@ def test_a_selector_or_pattern_gives_the_place_that_it_took(collection, web, tmp
     (schema := tmp_path / "s.json").write_text(json.dumps({"type": "object", "properties": fields}))
     collection.run(web.site({"/": page(body=body)}).url(), policy=policy(), schema=schema)
     [record] = collection.records()
-    blocks = collection.page(record.id).blocks
+    blocks = Queries(collection).page(record.id).blocks
     assert [marked(blocks[each.blocks[0]].text, each) for each in record.evidence.values()] == [
         "Rovers | 12 | 2 | [2]",
         "In our 2024 range of 24 colours, now only £[24]",

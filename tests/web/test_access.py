@@ -7,6 +7,7 @@ import httpx
 import pytest
 
 from collector.errors import UsageError
+from collector.queries import Queries
 from collector.web import api, pages
 from collector.web.access import KEY_DIRECTORY, MOST_BODY_BYTES, Access
 from tests.support.service import TOKEN, Caller, serving
@@ -81,13 +82,13 @@ def test_named_tokens_do_only_what_they_may_until_they_are_revoked(writer, colle
         for route in (route for router in (api.router, *pages.ROUTERS) for route in router.routes):
             for method in route.methods - {"GET"}:
                 assert board.request(method, re.sub(r"{\w+}", made.pair, route.path)).status_code == 403
-        logged = collection.events_logged()
+        logged = Queries(collection).events_logged()
         for route in (route for router in (api.router, *pages.ROUTERS) for route in router.routes):
             path = route.path.replace("{job}", made.pair)
             if "GET" in route.methods and not path.endswith("/compare"):  # that one only takes longer
                 answer = board.get(re.sub(r"{\w+}", made.records["front"].id, path))
                 assert answer.status_code < 500, path
-        assert collection.events_logged() == logged and board.get("/new").status_code == 403
+        assert Queries(collection).events_logged() == logged and board.get("/new").status_code == 403
         assert "Replay" not in board.get(f"/jobs/{made.pair}").text
         reviewer.order("/tokens", 403, name="Another", may="run")
         assert reviewer.get("/tokens").status_code == 403

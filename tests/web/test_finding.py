@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from collector.errors import UsageError
+from collector.queries import Queries
 from collector.results import RecordQuery
 from collector.workspace.labels import LabelBook, StoredLabel, keep_labels
 from tests.support.agents import greedy, steer
@@ -28,11 +29,17 @@ def stock(tmp_path, collection):
     stocked.workspace.close()
 
 
-def titles(collection, **query):
-    return [each.data["title"] for each in collection.find_records(query=RecordQuery(**query)).items]
+@pytest.fixture
+def queries(collection):
+    """One for the whole test, so that a search which it remembers has to be renewed."""
+    return Queries(collection)
 
 
-def test_a_search_finds_values_and_urls_as_they_are_shown(collection, stock):
+def titles(queries, **query):
+    return [each.data["title"] for each in queries.find_records(query=RecordQuery(**query)).items]
+
+
+def test_a_search_finds_values_and_urls_as_they_are_shown(queries, stock):
     stock(
         [
             entry(f"{SITE}/caf%C3%A9", title="Straße", price=24.5),
@@ -40,19 +47,19 @@ def test_a_search_finds_values_and_urls_as_they_are_shown(collection, stock):
             entry(f"{SITE}/c", title="ÉCOPE", flags=("listing",), quotes={"title": "only quoted"}),
         ]
     )
-    first, second, third = titles(collection)
+    first, second, third = titles(queries)
     expected = {
         **dict.fromkeys(("STRASSE", "café", "caf%c3", "24.5"), (first,)),
         **dict.fromkeys(('50% "cut" \\', "/b?p=2"), (second,)),
         " écope ": (third,),
         **dict.fromkeys(("title", "only quoted", "0123456789", "_", "complete"), ()),
     }
-    assert {text: tuple(titles(collection, text=text)) for text in expected} == expected
-    assert titles(collection, flag="listing") == [third] and collection.find_records().flags == ("listing",)
-    assert (titles(collection, has="price"), titles(collection, lacks="price")) == ([first], [second, third])
+    assert {text: tuple(titles(queries, text=text)) for text in expected} == expected
+    assert titles(queries, flag="listing") == [third] and queries.find_records().flags == ("listing",)
+    assert (titles(queries, has="price"), titles(queries, lacks="price")) == ([first], [second, third])
 
 
-def test_pages_go_both_ways_through_any_order(collection, stock):
+def test_pages_go_both_ways_through_any_order(queries, stock):
     prices = [100, 9, None, 25.5, 9, -1, None]
     stock(
         [entry(f"{SITE}/{n}", title=str(n), price=each, status=str(9 - n)) for n, each in enumerate(prices)]
@@ -66,33 +73,33 @@ def test_pages_go_both_ways_through_any_order(collection, stock):
     }
     for sort, expected in orders.items():
         query = RecordQuery(sort=sort)
-        pages = [collection.find_records(query=query, limit=3)]
+        pages = [queries.find_records(query=query, limit=3)]
         while pages[-1].next:
-            pages.append(collection.find_records(query=query, limit=3, after=pages[-1].next))
+            pages.append(queries.find_records(query=query, limit=3, after=pages[-1].next))
         assert "".join(each.data["title"] for page in pages for each in page.items) == expected
         assert [(page.start, page.total) for page in pages] == [(0, 7), (3, 7), (6, 7)]
-        assert [collection.find_records(query=query, limit=3, before=p.previous) for p in pages[1:]] == pages[
+        assert [queries.find_records(query=query, limit=3, before=p.previous) for p in pages[1:]] == pages[
             :-1
         ]
 
 
-def test_what_is_withdrawn_is_neither_found_nor_counted(collection, stock):
+def test_what_is_withdrawn_is_neither_found_nor_counted(collection, stock, queries):
     people = ["Ingrid Aldersey wins", "Tide tables", "Ingrid Aldersey again", "Bay closed"]
     stock([entry(f"{SITE}/{n}", title=title) for n, title in enumerate(people)])
-    second = collection.find_records().items[1].id
-    assert len(titles(collection, text="aldersey")) == 2 and titles(collection, text="tide")
+    second = queries.find_records().items[1].id
+    assert len(titles(queries, text="aldersey")) == 2 and titles(queries, text="tide")
     collection.withdraw(f"{SITE}/1", reason="the owner asked")
     collection.withdraw(person="Ingrid Aldersey", reason="she asked")
     for text in ("aldersey", "grid ald", "tide"):
-        assert collection.find_records(query=RecordQuery(text=text)).total == 0
-    assert collection.find_records().total == 3 and "Aldersey" not in str(titles(collection, sort="title"))
-    assert collection.find_records(after=second).start == 1  # paging goes on past it
+        assert queries.find_records(query=RecordQuery(text=text)).total == 0
+    assert queries.find_records().total == 3 and "Aldersey" not in str(titles(queries, sort="title"))
+    assert queries.find_records(after=second).start == 1  # paging goes on past it
 
 
-def test_records_are_filtered_by_their_labels(collection, stock):
+def test_records_are_filtered_by_their_labels(collection, stock, queries):
     job = stock([entry(f"{SITE}/{n}", title=str(n)) for n in range(4)])
     with pytest.raises(UsageError, match="no record has a label"):
-        titles(collection, label="kind=forum")
+        titles(queries, label="kind=forum")
     with collection.workspace.write() as transaction:
         subjects = [LabelBook(transaction).subject(each) for each in collection.records()]
         for field, values in (("kind", ["forum", "shop", "forum"]), ("quality", [1, 3, 4.5, 2])):
@@ -100,21 +107,19 @@ def test_records_are_filtered_by_their_labels(collection, stock):
             keep_labels(transaction, job, field, zip(subjects, labels, strict=False))
     expected = {"kind=Forum": ["0", "2"], "kind != forum": ["1"], "quality>=3": ["1", "2"]}
     expected |= {"kind=shop,null": ["1", "3"]}
-    assert {test: titles(collection, label=test) for test in expected} == expected
-    assert collection.find_records().labels == ("kind=forum", "kind=shop", "quality>=")
-    rows = rows_of("".join(collection.download_records(job, "csv", by="Board").lines).encode())
+    assert {test: titles(queries, label=test) for test in expected} == expected
+    assert queries.find_records().labels == ("kind=forum", "kind=shop", "quality>=")
+    rows = rows_of("".join(queries.download_records(job, "csv", by="Board").lines).encode())
     assert [row["labels.kind"] for row in rows] == ["forum", "shop", "forum", ""]
     with pytest.raises(UsageError, match="is not a number"):
-        titles(collection, label="quality=high")
+        titles(queries, label="quality=high")
 
 
 @pytest.mark.parametrize("masked", [True, False])
-def test_a_long_value_goes_on_in_further_cells(collection, stock, masked):
+def test_a_long_value_goes_on_in_further_cells(queries, stock, masked):
     long = "tide " * 14_000 + "turns"
     job = stock([entry(f"{SITE}/1", title="=1+1"), entry(f"{SITE}/2", title=long, status="sold")])
-    lines = (
-        collection.download_records(job, "csv", by="Board").lines if masked else collection.records_csv(job)
-    )
+    lines = queries.download_records(job, "csv", by="Board").lines if masked else queries.records_csv(job)
     short, whole = rows_of("".join(lines).encode())
     assert whole["title"] + whole["title (part 2)"] + whole["title (part 3)"] == long
     assert max(map(len, whole.values())) <= 32_767
@@ -142,18 +147,18 @@ def test_a_download_is_corrected_and_masked_as_an_export_is(chandlery, collectio
     assert "no field 'prise'" in chandlery.read(f"{chandlery.job}/records", 422, lacks="prise")["error"]
 
 
-def test_a_download_says_what_it_leaves_out_and_a_withdrawal_names_it(chandlery, collection):
+def test_a_download_says_what_it_leaves_out_and_a_withdrawal_names_it(chandlery, collection, queries):
     site = chandlery.site
     site.routes["/item/1"], unchanged = item(1, headers={"TDM-Reservation": "1"}), site.routes["/item/1"]
     try:  # the site has reserved its rights since
         collection.run(site.url("/item/1"), policy=policy(), extract=False)
     finally:
         site.routes["/item/1"] = unchanged
-    path, sizes = f"/api{chandlery.job}/records.csv", [collection.events_logged()]
+    path, sizes = f"/api{chandlery.job}/records.csv", [queries.events_logged()]
     with Caller(chandlery.url, collection.issue_token("Board")) as board:
         for _ in range(2):
             answer = board.get(path)
-            sizes.append(collection.events_logged())
+            sizes.append(queries.events_logged())
     assert len(rows_of(answer.content)) == int(answer.headers["collector-records"]) == 12
     assert json.loads(answer.headers["collector-left-out"]) == {"tdm-reservation": 2}
     assert answer.headers["content-disposition"].endswith('-12-of-14.csv"')
@@ -163,15 +168,15 @@ def test_a_download_says_what_it_leaves_out_and_a_withdrawal_names_it(chandlery,
     assert collection.audit().findings == []
 
 
-def test_an_agents_counts_open_what_they_counted(collection, web):
+def test_an_agents_counts_open_what_they_counted(collection, web, queries):
     site = web.site({"/": page("/story", "/paid", "/gone"), "/story": page(), "/paid": reply(402)})
     with closing(StandIn()) as model:
         steer(model, greedy)
         collection.agent("Find the news", site.url(), policy=policy(), model="scripted", model_url=model.url)
     tallies = collection.standing().urls
-    opened = [collection.urls(outcome=each.outcome, reason=each.reason or "none").items for each in tallies]
+    opened = [queries.urls(outcome=each.outcome, reason=each.reason or "none").items for each in tallies]
     assert len(tallies) == 3 and list(map(len, opened)) == [each.count for each in tallies]
-    assert [each.url for each in collection.overview().seeds.items] == [site.url()]
+    assert [each.url for each in queries.overview().seeds.items] == [site.url()]
 
 
 def test_the_log_is_searched_by_url_and_reason(chandlery, collection):

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from collector.collection import Collection
+from collector.queries import Queries
 from tests.support.service import TOKEN, Held, rows_of, serving
 from tests.support.waiting import until
 from tests.support.web import page, text
@@ -199,7 +200,7 @@ def test_a_value_is_marked_where_it_stands_judged_and_given_by_selecting_it(
     tab.get_by_label("Is the right").select_option("reduced")
     with tab.expect_navigation():
         tab.locator("#selected").get_by_role("button", name="Save").press("Enter")
-    judged = {each.field: each for each in collection.verdicts(record)}
+    judged = {each.field: each for each in Queries(collection).verdicts(record)}
     assert {name: (each.outcome, each.votes[0].by) for name, each in judged.items()} == {
         "maker": ("correct", "operator"),
         "reduced": ("wrong", "operator"),

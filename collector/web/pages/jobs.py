@@ -56,7 +56,7 @@ def refresh(request: Request, service: TheService, visitor: TheVisitor, job: The
 @router.get("/jobs/{job}/urls")
 def urls(request: Request, service: TheService, job: TheJob) -> Response:
     wanted = validated(inputs.UrlsQuery, request.query_params)
-    found = service.collection.urls(job.id, **wanted.model_dump())
+    found = service.queries.urls(job.id, **wanted.model_dump())
     return render(request, "urls", job=service.summary(job.id), wanted=wanted, page=found)
 
 

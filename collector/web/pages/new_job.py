@@ -7,8 +7,8 @@ import re
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import FormData
 
-from collector.collection import Collection
 from collector.errors import CollectorError, ConfigError, UsageError
+from collector.queries import read_seeds
 from collector.values import Seed
 from collector.web import inputs
 from collector.web.access import TheVisitor
@@ -75,7 +75,7 @@ def _options(form: FormData) -> dict[str, object]:
 
 def _seeds(text: str, most: int) -> list[Seed]:
     try:
-        seeds = Collection.seeds(text)
+        seeds = read_seeds(text)
     except ConfigError as error:
         if error.line is None:
             raise UsageError(f"the list {error.cause}") from None
@@ -88,5 +88,5 @@ def _seeds(text: str, most: int) -> list[Seed]:
 
 
 def _job_form(request: Request, service: Service, form: FormData, error: CollectorError | None) -> Response:
-    values = {"offer": service.offer, "spent": service.collection.model_dollars_spent(), "form": form}
+    values = {"offer": service.offer, "spent": service.queries.model_dollars_spent(), "form": form}
     return render(request, "new", error, **values)

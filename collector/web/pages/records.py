@@ -24,9 +24,7 @@ def records(request: Request, service: TheService, job: TheJob) -> Response:
     try:
         page = service.records(job.id, validated(inputs.RecordsQuery, request.query_params))
     except UsageError as error:
-        return render(
-            request, "records", error, page=service.collection.find_records(job.id, limit=0), **values
-        )
+        return render(request, "records", error, page=service.queries.find_records(job.id, limit=0), **values)
     return render(request, "records", page=page, **values)
 
 
@@ -54,14 +52,14 @@ def next_record(request: Request, service: TheService, name: str) -> Response:
     """In the list that the record was opened from, or back to that list after its last."""
     record = service.collection.trace(name).record
     wanted = validated(inputs.RecordsFilter, request.query_params)
-    found = service.collection.find_records(record.job, wanted.query, limit=1, after=record.id).items
+    found = service.queries.find_records(record.job, wanted.query, limit=1, after=record.id).items
     path = f"/records/{found[0].id}" if found else f"/jobs/{record.job}/records"
     return redirect(request, f"{path}?{request.query_params}")
 
 
 @router.get("/jobs/{job}/learn")
 def learning(request: Request, service: TheService, job: TheJob) -> Response:
-    values = {"work": service.work("learn", job.id), "confirmed": service.collection.count_confirmed(job.id)}
+    values = {"work": service.work("learn", job.id), "confirmed": service.queries.count_confirmed(job.id)}
     return render(request, "learn", job=service.summary(job.id), offer=service.offer, stored=job, **values)
 
 
@@ -79,11 +77,11 @@ def _record(
     values: dict[str, object] = {
         "trace": trace,
         "claims": claims,
-        "judged": {each.field: each for each in service.collection.verdicts(trace.record.id)},
+        "judged": {each.field: each for each in service.queries.verdicts(trace.record.id)},
         "form": form,
     }
     try:
-        page = service.collection.page(trace.record.id)
+        page = service.queries.page(trace.record.id)
     except UnreadablePage as problem:
         values |= {"page": None, "unreadable": str(problem)}
     else:

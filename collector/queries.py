@@ -1,0 +1,263 @@
+"""What the interfaces need beyond the public API: paged reads, counts, and checks of what a user chose.
+
+None of it is documented for users, so it may change with any release.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar, Unpack
+
+from collector import clock
+from collector.collection import (
+    Collection,
+    LogOptions,
+    PolicySource,
+    _policy,
+    _redacted,
+    _without_withdrawn_names,
+    cited_page,
+    log_filter,
+    without_withdrawn_names,
+)
+from collector.config.addresses import to_url
+from collector.config.cluster import NEEDED, cluster_settings
+from collector.errors import CollectorError, InvalidURL, UsageError
+from collector.extract.settings import ExtractionSettings
+from collector.jobs.settings import (
+    ExtractionOptions,
+    plain_identity,
+    settings_from,
+    stored_settings,
+)
+from collector.ledger.events import Withdrawn
+from collector.policy.declared import Policy
+from collector.tasks import wait
+from collector.values import Schema, Seed
+from collector.workspace import jobs, model_calls
+from collector.workspace.checkpoints import public_key as public_key
+from collector.workspace.core import Workspace
+from collector.workspace.counted import Counted, CountedUrls, counted_urls
+from collector.workspace.jobs import Job
+from collector.workspace.jobs import new_job_id as new_job_id
+from collector.workspace.log import LogPage, log_page
+from collector.workspace.search import FoundRecords, RecordQuery, RecordSearch
+from collector.workspace.withdrawals import every_withdrawal
+
+if TYPE_CHECKING:
+    from collector.compare.pages import Comparison
+    from collector.compare.report import JobComparison
+    from collector.dataset.download import RecordsDownload
+    from collector.dataset.review.verdicts import Judgement
+    from collector.jobs.agent.tools import Session
+    from collector.jobs.overview import Overview
+    from collector.page.blocks import Page
+
+T = TypeVar("T")
+
+
+class Queries:
+    """Reads of one collection. Keep the object, because it remembers its latest searches."""
+
+    def __init__(self, collection: Collection) -> None:
+        self._collection, self._search = collection, RecordSearch()
+
+    @property
+    def workspace(self) -> Workspace:
+        return self._collection.workspace
+
+    def session(self, policy: PolicySource = None) -> Session:
+        """An MCP client's calls. The policy is read now, and the job starts with the first call."""
+        from collector.jobs.agent.tools import Session
+        from collector.jobs.lifecycle import Jobs
+
+        collection, declared = self._collection.create(), read_policy(policy)
+        lifecycle = Jobs(self.workspace, collection.on_progress, collection.caller)
+        opening = lifecycle.session(declared, plain_identity(declared))
+        return Session(self.workspace, opening)
+
+    def latest_refresh(self, job: str | None = None) -> Job:
+        """The job that `refresh` would go on from: this one, if it has not been refreshed."""
+        from collector.workspace.refreshes import latest_refresh
+
+        name = self._collection.job(job).id
+        with self.workspace.read() as ledger:
+            return self._collection.job(latest_refresh(ledger, name).job)
+
+    @_without_withdrawn_names
+    def overview(self, job: str | None = None) -> Overview:
+        """Who ran the job under which policies, the links that it left out, and each field's fill rate."""
+        from collector.jobs.overview import overview
+
+        return overview(self.workspace, self._collection.job(job))
+
+    @_without_withdrawn_names
+    def urls(
+        self,
+        job: str | None = None,
+        of: Counted = "urls",
+        *,
+        outcome: str | None = None,
+        reason: str | None = None,
+        start: int = 0,
+        limit: int = 100,
+    ) -> CountedUrls:
+        """What a count of the job's counted: its `urls`, `seeds`, extracted `pages` or links `left-out`."""
+        found = self._collection.job(job)
+        with self.workspace.read() as ledger:
+            return counted_urls(ledger, found, of, outcome, reason, start, limit)
+
+    def model_dollars_spent(self) -> float:
+        """By all jobs, with what is reserved for calls that have no answer yet."""
+        with self.workspace.read() as ledger:
+            return model_calls.spent(ledger, None)
+
+    def seed_hosts(self, job: Job) -> tuple[str, ...]:
+        with self.workspace.read() as ledger:
+            return jobs.seed_hosts(ledger, job.id)
+
+    def events_logged(self) -> int:
+        """It grows whenever anything in the workspace changes."""
+        with self.workspace.read() as ledger:
+            return ledger.size()
+
+    def find_records(
+        self,
+        job: str | None = None,
+        query: RecordQuery | None = None,
+        *,
+        limit: int = 50,
+        after: str | None = None,
+        before: str | None = None,
+    ) -> FoundRecords:
+        """One page of the records that match, with their total. `after` and `before` are records' ids."""
+        job, query = self._collection.job(job).id, query or RecordQuery()
+        return _redacted(self.workspace, self._search.page(self.workspace, job, query, limit, after, before))
+
+    def records_csv(self, job: str | None = None) -> Iterator[str]:
+        """The lines of a CSV file of `records`."""
+        from collector.dataset.download import records_csv
+
+        return records_csv(self.workspace, self._collection.job(job).id)
+
+    def download_records(
+        self, job: str | None, kind: str, query: RecordQuery | None = None, *, by: str
+    ) -> RecordsDownload:
+        """The records that match, as a `csv` or `jsonl` file to hand on, masked and logged."""
+        from collector.dataset.download import download_records
+
+        job, query = self._collection.job(job).id, query or RecordQuery()
+        return download_records(self.workspace, job, kind, self._search, query, by)
+
+    def page(self, record: str) -> Page:
+        """Return the text blocks that a record cites."""
+        return cited_page(self.workspace, record)
+
+    @_without_withdrawn_names
+    def log_page(self, limit: int, *, before: int = 0, **wanted: Unpack[LogOptions]) -> LogPage:
+        """It answers soon, so a page can be short."""
+        return log_page(self.workspace, log_filter(self.workspace, wanted), limit, before)
+
+    @_without_withdrawn_names
+    def compared(self, job: str | None = None) -> JobComparison:
+        """The whole job's comparison, summed up, with the pages that differ first."""
+        from collector.compare.pages import compare_job
+        from collector.compare.report import summed_up
+
+        found = self._collection.job(job)
+        return summed_up(
+            found, _redacted(self.workspace, compare_job(self.workspace, found, self._collection.on_progress))
+        )
+
+    @_without_withdrawn_names
+    def comparisons_page(
+        self, job: str | None, after: int, limit: int
+    ) -> tuple[list[Comparison], int | None]:
+        from collector.compare.pages import compare_some
+
+        return _redacted(
+            self.workspace, compare_some(self.workspace, self._collection.job(job), after, limit)
+        )
+
+    @_without_withdrawn_names
+    def verdicts(self, record: str) -> list[Judgement]:
+        """Each of the record's values that has been judged, on a sheet or with `judge`."""
+        from collector.dataset.review.verdicts import verdicts_of
+
+        return verdicts_of(self.workspace, record)
+
+    def count_confirmed(self, job: str | None = None) -> int:
+        """The records with a value that people confirmed or corrected, from which `learn` can learn."""
+        from collector.dataset.review.verdicts import Verdicts
+
+        name = self._collection.job(job).id
+        with self.workspace.read() as ledger:
+            return len(Verdicts(self.workspace, ledger).confirmed_in(name))
+
+    def count_withdrawals(self) -> int:
+        """Of pages and of people. Whatever was read before it grew may hold what must no longer be shown."""
+        with self.workspace.read() as ledger:
+            return len(every_withdrawal(ledger))
+
+    @_without_withdrawn_names
+    def withdrawals(self) -> list[Withdrawn]:
+        with self.workspace.read() as ledger:
+            return list(ledger.stream(Withdrawn))
+
+    def work(self, note: Callable[[str], None], *, only_check: bool = False) -> None:
+        """Join the cluster that the environment names, and work on its jobs until Ctrl-C."""
+        if cluster_settings() is None:
+            raise UsageError(f"a worker joins a cluster: set {', '.join(NEEDED)}")
+        from collector.jobs.cluster.worker import has_joined_here, work
+
+        if not only_check:
+            wait(work(self.workspace, note))
+        elif not has_joined_here(self.workspace):
+            raise CollectorError("no worker on this machine has joined the cluster")
+
+    def without_withdrawn_names(self, result: T) -> T:
+        """Mask a result that was kept, since someone may have withdrawn in the meantime."""
+        return without_withdrawn_names(self.workspace, result)
+
+
+# These need no workspace, so an interface can refuse a bad choice before any job begins.
+
+
+def read_policy(source: PolicySource = None) -> Policy:
+    return _policy(source)
+
+
+def signed_keys(authority: str) -> tuple[bytes, dict[str, str]] | None:
+    """The body and headers to serve it with at this host. None if no key has been made."""
+    from collector.workspace.request_key import has_request_key, request_signer
+
+    return request_signer().directory_response(authority, clock.now()) if has_request_key() else None
+
+
+def read_schemas(*files: str | Path) -> list[Schema]:
+    """The built-in ones, and then these."""
+    from collector.config.schema_file import BUILT_IN, load_schema
+
+    return [load_schema(name) for name in (*BUILT_IN, *files)]
+
+
+def extraction_settings(
+    job: Job | None = None, *, key_needed: bool = True, **extraction: Unpack[ExtractionOptions]
+) -> ExtractionSettings:
+    """These options, laid over the job's settings or the defaults."""
+    return settings_from(extraction, stored_settings(job) if job else None, key_needed=key_needed)
+
+
+def read_seed(url: str) -> Seed:
+    """Never taken for a file's name."""
+    if len(url.split()) != 1:  # a URL parser would join what a line break separates
+        raise InvalidURL("expected one URL; write a space as %20")
+    return Seed(to_url(url.strip()))
+
+
+def read_seeds(text: str) -> list[Seed]:
+    """From the text of a list. A `ConfigError` gives the line of any fault."""
+    from collector.config.seeds import typed_seeds
+
+    return typed_seeds("seeds", text)
