@@ -19,7 +19,6 @@ from collector import urls
 from collector.audit import bundle
 from collector.audit.findings import AuditedSite
 from collector.audit.history import History
-from collector.audit.redaction import shown
 from collector.audit.release import RecordRelease, redacted_copy
 from collector.audit.site_view import SiteView
 from collector.audit.sources import RESPONSES, LedgerEntry
@@ -29,6 +28,7 @@ from collector.ledger.events import Answer, Event, PolicySet, Stored
 from collector.ledger.merkle import Tree
 from collector.output import written_whole
 from collector.policy.declared import policy_hash
+from collector.privacy.redaction import shown
 from collector.spool import Spool
 from collector.values import SERVED, Json, Role
 from collector.workspace.checkpoints import signing_key

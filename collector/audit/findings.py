@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from collector import urls
-from collector.audit.redaction import shown_link, shown_text
 from collector.errors import InvalidURL, UsageError
+from collector.privacy.redaction import shown_link, shown_text
 
 # Of how the collector behaved, of the evidence, or of the checkpoint or key that the auditor brought.
 Kind = Literal["conduct", "damage", "checkpoint"]

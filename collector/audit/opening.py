@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from collector.audit.redaction import holds_secret
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.http.codings import decode_body
 from collector.http.messages import parse_response, split_message
 from collector.ledger.events import Stored
 from collector.page.parse import is_html
 from collector.policy.refusals import find_refusal
+from collector.privacy.redaction import holds_secret
 from collector.values import DOM_TYPE, Document, Head, Headers, Markup, Refusal, Role, Span
 from collector.workspace.inspection import InspectOptions, inspect, inspect_dom, with_rendered
 from collector.workspace.warc.base import Archive

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable
 from collector import urls
 from collector.audit.history import History, Step
 from collector.audit.opening import ParsedResponse
-from collector.audit.redaction import is_private_header, shown_link, shown_text
 from collector.audit.sources import RESPONSES
 from collector.audit.terms import Terms
 from collector.http.messages import parse_response, split_message
@@ -24,6 +23,7 @@ from collector.ledger.events import (
 from collector.policy.scope import SiteList
 from collector.policy.signals import response_signals
 from collector.policy.vocabulary import FOLLOW_LINKS, restricted_uses
+from collector.privacy.redaction import is_private_header, shown_link, shown_text
 from collector.values import SERVED, Outcome, Role, Signal
 from collector.workspace.rules import has_rules
 from collector.workspace.scratch import Shelf

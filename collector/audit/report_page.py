@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 from collector import clock
 from collector.audit.findings import Finding
-from collector.audit.redaction import shown_text
 from collector.audit.traffic import Timeline, TrafficSummary
 from collector.policy.declared import Policy
+from collector.privacy.redaction import shown_text
 from collector.templates import moment
 from collector.text import counted
 from collector.values import Json, Outcome
@@ -106,7 +106,7 @@ def _rules(policy: Policy, *, is_for_site: bool) -> Iterator[tuple[str, str]]:
     yield "Contact", policy.contact or "None was given"
     yield "Purpose", _PURPOSES[policy.purpose]
     yield from ((key.replace("_", " ").capitalize(), value) for key, value in policy.about.items())
-    yield "Identities", "\n".join(f"{name}: {who(policy, name)}" for name in policy.identities)
+    yield "Identities", "\n".join(f"{name}: {policy.describe_identity(name)}" for name in policy.identities)
     yield "robots.txt", ", and ".join(["Obeyed for each identity", *(f"for {t}" for t in policy.also_obey)])
     if not is_for_site:
         scope = policy.scope
@@ -126,17 +126,6 @@ def _rules(policy: Policy, *, is_for_site: bool) -> Iterator[tuple[str, str]]:
     yield "Limits of a job", ", ".join([*most, f"${limits.model_dollars:g} for language models"])
     if policy.licences:
         yield "Licences released", ", ".join(policy.licences)
-
-
-def who(policy: Policy, name: str) -> str:
-    """An identity, in words."""
-    if (identity := policy.identities.get(name)) is None:
-        return "the job's policy no longer declares it"
-    client = "A browser" if identity.client == "browser" else "A plain HTTP client"
-    words = f"{client} that calls itself “{dict(policy.headers(name))['User-Agent']}”."
-    if identity.borrowed:
-        words += f" The name {identity.token} is borrowed, for this reason: {identity.borrowed}"
-    return words + " It signs its requests." * bool(identity.signature_agent)
 
 
 def _some(names: Sequence[str], between: str = ", ") -> str:

@@ -9,7 +9,6 @@ from itertools import takewhile
 
 from msgspec import structs
 
-from collector.audit.redaction import shown
 from collector.errors import DamagedEvidence, UsageError
 from collector.ledger.events import (
     Answer,
@@ -26,6 +25,7 @@ from collector.ledger.events import (
 from collector.ledger.records import Record
 from collector.llm.calls import LoggedCall, logged_call
 from collector.policy.scope import SiteList
+from collector.privacy.redaction import shown
 from collector.values import Json, Signal, Verdict
 from collector.workspace import spans
 from collector.workspace.captures import seal

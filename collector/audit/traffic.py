@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 from collector import urls
 from collector.audit.findings import AuditedSite
 from collector.audit.history import LoggedRequest, Step
-from collector.audit.redaction import shown_link, shown_text
 from collector.audit.sources import LedgerEntry
 from collector.ledger.events import (
     Answer,
@@ -27,6 +26,7 @@ from collector.ledger.events import (
     Withdrawn,
 )
 from collector.policy.declared import Policy
+from collector.privacy.redaction import shown_link, shown_text
 from collector.values import Outcome, Role
 from collector.workspace.log import named_outcome
 

@@ -12,7 +12,6 @@ from typing import NamedTuple
 from lxml.html import HtmlElement
 
 from collector import urls
-from collector.audit.redaction import link_replacements
 from collector.compare.volatile import (
     Moment,
     Volatile,
@@ -25,6 +24,7 @@ from collector.page.parse import Parsed
 from collector.page.read import read_outline
 from collector.privacy.masking import find_details
 from collector.privacy.people.ownership import WITHDRAWN_PERSON
+from collector.privacy.redaction import link_replacements
 
 _WORD = re.compile(r"[^\W\u3040-\u9fff]+(?:[.,:'’][^\W\u3040-\u9fff]+)*|\S")  # each ideograph by itself
 _TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"'})

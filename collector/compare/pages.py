@@ -9,7 +9,6 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from collector import urls
-from collector.audit.redaction import shown_text
 from collector.compare.page_text import DifferingPassage, PageText
 from collector.compare.passages import differences
 from collector.compare.volatile import Moment, are_built_alike
@@ -17,6 +16,7 @@ from collector.errors import DamagedEvidence, NotFound, UnreadablePage
 from collector.ledger import codec
 from collector.ledger.events import Conclusion, Denial, Intent, Missing, Reply
 from collector.page.parse import Parsed
+from collector.privacy.redaction import shown_text
 from collector.privacy.urls import shown_url
 from collector.tasks import together, wait
 from collector.urls.traps import MOST_REDIRECTS

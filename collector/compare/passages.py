@@ -12,12 +12,12 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import accumulate, combinations
 
-from collector.audit.redaction import link_replacements
 from collector.compare.page_text import LINK, ComparedBlock, DifferingPassage, PageText, Token, tokens_in
 from collector.compare.volatile import (
     agree,
 )
 from collector.privacy.masking import PLACEHOLDERS, find_details, mask
+from collector.privacy.redaction import link_replacements
 from collector.privacy.urls import shown_url
 
 _MOST_PAIRS = 1_000_000  # lining up two sequences can take a step for each pair of their items

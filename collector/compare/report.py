@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from collector.audit.report_page import who
 from collector.compare.pages import Comparison, IdentityView
 from collector.ledger.events import Reply
 from collector.output import write_page
@@ -55,7 +54,8 @@ def summed_up(job: Job, comparisons: Iterable[Comparison]) -> JobComparison:
         if not comparison.same or counts["same"] <= MOST_SAME:
             kept.append(comparison)
     kept.sort(key=lambda each: (_VERDICTS.index(each.verdict), not each.is_damaged))
-    return JobComparison(job.id, {name: who(job.policy, name) for name in job.identities}, dict(counts), kept)
+    identities = {name: job.policy.describe_identity(name) for name in job.identities}
+    return JobComparison(job.id, identities, dict(counts), kept)
 
 
 def write_comparison(workspace: Workspace, compared: JobComparison, file: Path) -> None:

@@ -149,24 +149,3 @@ def _move_in(draft: Path, old: list[Path]) -> None:
         path.rename(draft / f"old-{path.name}")
     for path in new:
         path.rename(draft.parent / path.name)
-
-
-def write_new(path: Path, content: bytes) -> None:
-    """The file appears whole or not at all."""
-    draft = path.with_name(f"{_DRAFT}-{os.getpid()}")
-    try:
-        draft.write_bytes(content)
-        refuse_existing(path)
-        draft.rename(path)
-    except (FileNotFoundError, NotADirectoryError):
-        raise UsageError(f"{path}: name a file in a folder that exists") from None
-    except OSError as error:
-        raise StorageError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
-
-
-def refuse_existing(path: Path) -> None:
-    if os.path.lexists(path):
-        raise UsageError(f"{path} already exists, and may hold someone's labels: name a new file")

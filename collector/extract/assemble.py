@@ -16,6 +16,7 @@ from collector.extract.citations import Citations
 from collector.extract.claims import Claim, Node
 from collector.extract.fields import Field, Rule
 from collector.extract.findings import Found, lifted
+from collector.extract.markdown import as_markdown, as_text, inline
 from collector.ledger.records import (
     Agreement,
     Content,
@@ -27,7 +28,6 @@ from collector.ledger.records import (
     Status,
 )
 from collector.page.blocks import Page
-from collector.page.views import as_markdown, as_text, inline
 from collector.values import Json
 
 # Flags that mean part of the page was not read.

@@ -195,6 +195,18 @@ class Policy(Section):
         }
         return tuple((name, value) for name, value in headers.items() if value)
 
+    def describe_identity(self, name: str) -> str:
+        """Say in a sentence or two who an identity is, for a report."""
+        if (identity := self.identities.get(name)) is None:
+            return "the job's policy no longer declares it"
+        client = "A browser" if identity.client == "browser" else "A plain HTTP client"
+        words = f"{client} that calls itself “{dict(self.headers(name))['User-Agent']}”."
+        if identity.borrowed:
+            words += f" The name {identity.token} is borrowed, for this reason: {identity.borrowed}"
+        if identity.signature_agent:
+            words += " It signs its requests."
+        return words
+
 
 def policy_hash(stored: dict[str, Json]) -> str:
     return hashlib.sha256(json.dumps(stored, sort_keys=True, separators=(",", ":")).encode()).hexdigest()

@@ -4,6 +4,7 @@ import resource
 import shutil
 import signal
 import sys
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pytest
 from collector.dataset import files
 from collector.errors import StorageError
 from collector.labels.review.sample import SampleOptions, sample
+from collector.output import written_whole
 from tests.support.datasets import read_csv, sites
 
 
@@ -61,14 +63,16 @@ def test_a_replaced_folder_keeps_its_mode_and_its_link(stocked, tmp_path):
 
 
 def test_a_full_disk_leaves_no_sheet_and_a_retry_works(stocked, tmp_path, monkeypatch):
-    def with_little_room(path, content):
+    @contextmanager
+    def with_little_room(path, **options):
         limits, handler = (
             resource.getrlimit(resource.RLIMIT_FSIZE),
             signal.signal(signal.SIGXFSZ, signal.SIG_IGN),
         )
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
         try:
-            files.write_new(path, content)
+            with written_whole(path, **options) as output:
+                yield output
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
             signal.signal(signal.SIGXFSZ, handler)
@@ -76,7 +80,7 @@ def test_a_full_disk_leaves_no_sheet_and_a_retry_works(stocked, tmp_path, monkey
     stocked.job(sites(1, 3))
     before = set(tmp_path.iterdir())
     with monkeypatch.context() as full, pytest.raises(StorageError, match="cannot write"):
-        full.setattr("collector.labels.review.sample.write_new", with_little_room)
+        full.setattr("collector.labels.review.sample.written_whole", with_little_room)
         sample(stocked.workspace, tmp_path / "sheet.csv", SampleOptions())
     assert set(tmp_path.iterdir()) == before
     sample(stocked.workspace, tmp_path / "sheet.csv", SampleOptions())

@@ -19,12 +19,12 @@ from collector.errors import UnreadablePage
 from collector.extract.embedded.source import Source
 from collector.extract.fields import Field
 from collector.extract.findings import Found
+from collector.extract.markdown import as_markdown, as_text
 from collector.extract.masking import masked_page
 from collector.page.agents import addresses_agents
 from collector.page.characters import smuggled, well_formed, without_invisible
 from collector.page.parse import Parsed
 from collector.page.read import read_document
-from collector.page.views import as_markdown, as_text
 from collector.privacy.masking import find_details
 from collector.privacy.urls import shown_url
 from collector.privacy.values import Masker

@@ -18,11 +18,11 @@ from collector.extract.embedded.source import Source
 from collector.extract.embedded.values import typed
 from collector.extract.fields import Field
 from collector.extract.findings import Finding, Found, Row, letters_in, lifted
+from collector.extract.markdown import as_text
 from collector.page.agents import addresses_agents
 from collector.page.blocks import Metadatum
 from collector.page.characters import tidy
 from collector.page.marks import base_url
-from collector.page.views import as_text
 from collector.privacy.urls import shown_url
 
 _ONLY_MARKUP = frozenset({"meta", "link", "title"})

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from lxml.html import HtmlElement
 
 from collector import urls
+from collector.extract.markdown import as_markdown
 from collector.extract.masking import masked_page
 from collector.page.agents import addresses_agents
 from collector.page.blocks import Block
@@ -18,7 +19,6 @@ from collector.page.parse import Parsed
 from collector.page.read import Reading, read_document
 from collector.page.scan import scan
 from collector.page.sitemap import is_sitemap, read_sitemap
-from collector.page.views import as_markdown
 from collector.privacy.values import Masker
 from collector.values import Role
 from collector.workspace.sealed import SealedCapture

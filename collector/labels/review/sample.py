@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from collector.dataset.columns import Column, data_column
-from collector.dataset.files import refuse_existing, taking_turn, write_new
+from collector.dataset.files import taking_turn
 from collector.dataset.review.verdicts import ReviewFile
 from collector.dataset.review.votes import UNSURE, VERDICTS
 from collector.dataset.rights import Granted, Rights
@@ -33,6 +33,7 @@ from collector.labels.review.sheet import ITEM_PREFIX, SheetRow, row_of, sheet_r
 from collector.labels.review.tools import SUFFIXES, files_for
 from collector.ledger.events import Sampled, new_id
 from collector.ledger.records import Record
+from collector.output import refuse_existing, written_whole
 from collector.values import OnProgress, Progress
 from collector.workspace import labels
 from collector.workspace.core import Workspace
@@ -100,7 +101,8 @@ def sample(
         with workspace.write() as transaction:  # first, so that no sheet is of a sample that was never logged
             transaction.log(event)
         for path, content in reversed(new.items()):  # the sheet last
-            write_new(path, content)
+            with written_whole(path, overwrite=False) as output:
+                output.write(content)
     kinds = [check.kind for check in checks.values()]
     return SampleReport(
         id=event.id,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from collector.dataset.files import refuse_existing, taking_turn, write_new
+from collector.dataset.files import taking_turn
 from collector.dataset.review import statistics
 from collector.dataset.review.values import shown
 from collector.dataset.review.verdicts import Verdicts
@@ -22,6 +22,7 @@ from collector.labels.review.ballots import Ballots
 from collector.labels.review.rounds import item_of
 from collector.labels.review.sheet import ITEM_PREFIX, row_of, sheet_bytes, sheet_row
 from collector.ledger.events import Accuracy, ExtractionStarted, Reviewed, Sampled
+from collector.output import refuse_existing, written_whole
 from collector.workspace.core import Workspace
 from collector.workspace.labels import LabelBook, StoredLabel, keep_labels
 from collector.workspace.ledger import Transaction
@@ -123,7 +124,8 @@ def score(workspace: Workspace, files: Sequence[Path], options: ScoreOptions) ->
             checks=figures.on_checks(ballots, ballots.labellers),
         )
         if options.disagreements:
-            write_new(options.disagreements, _for_adjudicator(ballots, rows))
+            with written_whole(options.disagreements, overwrite=False) as output:
+                output.write(_for_adjudicator(ballots, rows))
         kept = {} if sample.pilot else _keep(workspace, ballots, reviewed)
     majorities = tuple(
         Majority(

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from collector.page.views import as_markdown, as_text
+from collector.extract.markdown import as_markdown, as_text
 from collector.privacy.masking import mask
 from tests.page.written_pages import read, texts
 
