@@ -72,7 +72,7 @@ def the_lock(bench, servers, folder):
     print(f"{len(held)} turns at the lock, of {1000 * median(held):.0f} ms in the median", file=sys.stderr)
     return (
         f"| The writer's lock, {1000 * round_trip:.1f} ms from the database: {1e6 * each:.0f} µs a page, "
-        f"so at most {1 / each:,.0f} pages/s {'| ' * 9}5,000 pages/s |"
+        f"so at most {1 / each:,.0f} pages/s {'| ' * 9}512 pages/s |"
     )
 
 
@@ -91,19 +91,19 @@ def _other_workers(url, held):
     """The lock is fair, so whoever waited has one turn before we get it back."""
     import psycopg
 
-    from collector.workspace.sql.pipeline import WRITERS_TURN
+    from collector.workspace.sql.postgres import WRITER_LOCK
 
     done = threading.Event()
     waiting = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
 
     def take_turns():
         with psycopg.connect(url, autocommit=True) as database:
-            database.execute(f"SELECT pg_advisory_lock({WRITERS_TURN})")
+            database.execute(f"SELECT pg_advisory_lock({WRITER_LOCK})")
             while not done.wait(OTHERS_SECONDS):
                 if database.execute(waiting).fetchone()[0]:
                     began = time.perf_counter()
                     database.execute(
-                        f"SELECT pg_advisory_unlock({WRITERS_TURN}); SELECT pg_advisory_lock({WRITERS_TURN})"
+                        f"SELECT pg_advisory_unlock({WRITER_LOCK}); SELECT pg_advisory_lock({WRITER_LOCK})"
                     )
                     held.append(time.perf_counter() - began)
 

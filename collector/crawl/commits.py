@@ -33,33 +33,33 @@ THROTTLED_SECONDS = 1.0  # how long resources wait after a 429 or 503 that names
 
 
 class TrafficControl:
-    """One writer's part in one job. The public methods are the recorder's handlers."""
+    """Grants and settles one writer's requests in one job. The public methods are the recorder's handlers."""
 
     def __init__(self, job: Job, writer: str, planner: Planner) -> None:
         self._job, self._policy, self._writer, self._planner = job.id, job.policy, writer, planner
 
     def grant(self, transaction: Transaction, attempts: list[Attempt]) -> list[Exception | None]:
-        """For each attempt, what stands in its way. One that has nothing is logged, and must be sent."""
+        """Return what stops each attempt, if anything. One that nothing stops is logged, and must be sent."""
         now, requests = clock.now(), [attempt.request for attempt in attempts]
         hosts = [urls.split(request.url).host for request in requests]
         paces = [_pace_key(request.role, host) for request, host in zip(requests, hosts, strict=True)]
-        state, flights, held, nos = transaction.together(
-            lambda: Traffic.of(transaction, self._job, {*hosts, *paces}),
-            lambda: traffic.open_flights(transaction, set(hosts)),
-            lambda: origins.still_held(transaction, {request.lease for request in requests if request.lease}),
-            lambda: self.blocked_reasons(transaction, requests),
-        )
+        state = Traffic.of(transaction, self._job, {*hosts, *paces})
+        flights = traffic.open_flights(transaction, set(hosts))
+        held = origins.still_held(transaction, {request.lease for request in requests if request.lease})
+        denials = self.blocked_reasons(transaction, requests)
         for pace in state.pace.values():
             pace.correct_clock(now)
         already_open = len(flights)
         obstacles: list[Exception | None] = []
-        for attempt, host, no in zip(attempts, hosts, nos, strict=True):
+        for attempt, host, denial in zip(attempts, hosts, denials, strict=True):
             request = attempt.request
             if request.lease is not None and request.lease not in held:
                 obstacles.append(LeaseLost(f"another worker has taken over {request.lease.origin}"))
                 continue
             obstacle = (
-                no or self._spent(request, state, host) or self._schedule(attempt, state, host, flights, now)
+                denial
+                or self._spent(request, state, host)
+                or self._schedule(attempt, state, host, flights, now)
             )
             obstacles.append(obstacle)
             if obstacle is None:
@@ -76,13 +76,11 @@ class TrafficControl:
         return obstacles
 
     def blocked_reasons(self, ledger: Snapshot, requests: list[CrawlRequest]) -> list[Denied | None]:
-        """For each request, the withdrawal or earlier refusal that rules it out."""
-        withdrawn, refusals = ledger.together(
-            lambda: withdrawals.withdrawn(ledger),
-            lambda: self._refusals(ledger, [request.url for request in requests]),
-        )
+        """Return, for each request, the withdrawal or earlier refusal that rules it out."""
+        withdrawn = withdrawals.withdrawn(ledger)
+        refusals = self._refusals(ledger, [request.url for request in requests])
 
-        def standing_no(request: CrawlRequest) -> Denied | None:
+        def blocked_reason(request: CrawlRequest) -> Denied | None:
             if entry := withdrawn.covering(request.url):
                 return Denied("withdrawn", f"{entry} was withdrawn")
             identity = self._policy.identities[request.identity]
@@ -91,10 +89,10 @@ class TrafficControl:
                 return Denied("refused-before", f"request {refusal.request} was refused {what}")
             return None
 
-        return [standing_no(request) for request in requests]
+        return [blocked_reason(request) for request in requests]
 
     def hand_over(self, transaction: Transaction, replies: list[Reply]) -> list[Reply]:
-        """These pages are in. While they run, their sub-requests need the connections and the budget."""
+        """Log that these pages go to the browser, and free their connections and budget for sub-requests."""
         hosts = [urls.split(reply.url).host for reply in replies]
         state = Traffic.of(transaction, self._job, hosts)
         for reply, host in zip(replies, hosts, strict=True):
@@ -106,14 +104,13 @@ class TrafficControl:
         return replies
 
     def settle(self, transaction: Transaction, attempts: list[Attempt]) -> None:
+        """Log each attempt's outcome, and update its host and the frontier."""
         transaction.log(*(attempt.event for attempt in attempts))
-        transaction.together(
-            lambda: self._close(transaction, [attempt for attempt in attempts if attempt.denial is None]),
-            lambda: self._planner.commit(transaction, [each.update for each in attempts if each.update]),
-        )
+        self._close(transaction, [attempt for attempt in attempts if attempt.denial is None])
+        self._planner.commit(transaction, [each.update for each in attempts if each.update])
 
     def settle_late(self, transaction: Transaction, attempts: list[Attempt]) -> None:
-        """These were closed as unknown, and their rows wait again. A refusal or a pause still binds."""
+        """Log the outcomes of requests that were closed as unknown. A refusal or a pause still binds."""
         binding = []
         for attempt in attempts:
             reply, logged = attempt.reply, transaction.find(Reply, attempt.reply.id)
@@ -175,10 +172,8 @@ class TrafficControl:
         paused = (host for each, host in zip(attempts, hosts, strict=True) if _asks_for_pause(each.reply))
         paces = {*hosts, *(_pace_key(Role.RESOURCE, host) for host in paused)}
         locations = [each.reply.location for each in attempts if each.reply.location is not None]
-        state, walls = transaction.together(
-            lambda: Traffic.of(transaction, self._job, paces),
-            lambda: self._refusals(transaction, locations) if locations else {},
-        )
+        state = Traffic.of(transaction, self._job, paces)
+        walls = self._refusals(transaction, locations) if locations else {}
         lifted: list[tuple[str, str, str]] = []
         for attempt, host in zip(attempts, hosts, strict=True):
             _adjust_pace(state, host, attempt)
@@ -195,7 +190,7 @@ class TrafficControl:
     def _note_page(
         self, ledger: Snapshot, attempt: Attempt, usage: Usage, walls: dict[str, list[StandingRefusal]]
     ) -> list[tuple[str, str, str]]:
-        """Keep the host's streaks and the page's refusals. Gives those that are to be lifted."""
+        """Update the host's streaks and the page's refusals, and return the refusals to lift."""
         reply, identity = attempt.reply, self._policy.identities[attempt.reply.identity]
         names = refusal_names(self._policy, (*attempt.request.chain, reply.url))
         if reply.outcome in SERVED:
@@ -206,9 +201,9 @@ class TrafficControl:
             if not identity.borrowed:
                 refusal = StandingRefusal(presented_as(identity), reply.job, reply.id)
                 traffic.add_refusal(ledger, names, refusal)
-                for location, standing in walls.items():  # they were read before this commit's refusals
+                for location, refusals in walls.items():  # they were read before this commit's refusals
                     if names & refusal_names(self._policy, [location]):
-                        standing.append(refusal)
+                        refusals.append(refusal)
         elif reply.location is not None:
             to_wall = ruled_out_by(walls[reply.location], reply.job, identity, reply.role) is not None
             usage.note_redirect(reply.identity, reply.url, reply.location, to_wall=to_wall)
@@ -224,7 +219,7 @@ class TrafficControl:
 
 
 def _pace_key(role: Role, host: str) -> str:
-    """A page's resources keep to their host's pauses but not to its delay, so they have their own row."""
+    """Return the key of a pace. Resources keep their host's pauses but not its delay, so have their own."""
     return f"{host} resources" if role is Role.RESOURCE else host
 
 

@@ -13,13 +13,12 @@ from msgspec.structs import replace
 from collector import clock, urls
 from collector.crawl.attempt import Attempt, CrawlRequest, Deferred, Denied, NotYet
 from collector.crawl.commits import TrafficControl
-from collector.crawl.confinement import confine
 from collector.crawl.planning import Planner
 from collector.crawl.responses import ResponseReader, bare_reply
 from collector.crawl.screening import JobScope, Screen
 from collector.crawl.site_rules import RuleReader
 from collector.crawl.wire.client import Client
-from collector.crawl.wire.deadline import WRITE_SECONDS
+from collector.crawl.wire.connection import WRITE_SECONDS, most_connections
 from collector.crawl.wire.exchange import Exchange, Failure, Request
 from collector.ledger.events import Conclusion, Denial, Intent, new_id
 from collector.policy.cookies import cookie_header
@@ -40,8 +39,6 @@ from collector.workspace.request_key import request_signer
 if TYPE_CHECKING:
     from collector.crawl.browser.rendering import Renderer
     from collector.policy.signatures import Signer
-
-MOST_IN_FLIGHT = 256
 
 Plan = Callable[[Attempt], Update]
 
@@ -85,9 +82,7 @@ class Gate:
         self._signers = {name: request_signer(self.workspace) for name in signing}
         self._sender, self._renderer = Sender(job.policy, client, recorder, self._signers), renderer
         self._headers = cache(job.policy.headers)
-        self._in_flight = asyncio.Semaphore(MOST_IN_FLIGHT)
-        if self.workspace.cluster_id:
-            confine(recorder, job, self.control, self.planner)
+        self._in_flight = asyncio.Semaphore(most_connections())
 
     async def fetch(self, request: CrawlRequest) -> Conclusion:
         """Make one attempt, and return once its outcome is committed. Raises Deferred."""

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from itertools import chain, islice
 
 from msgspec.structs import replace
@@ -25,29 +22,20 @@ from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.origins import Lease
 
 SEEDS_AT_A_TIME = 4096
-_TURN_SECONDS = 0.0001
 
 
 def queue_seeds(
     workspace: Workspace, transaction: Transaction, job: Job, seeds: Iterable[Seed], report: OnProgress
 ) -> int:
-    """Queue the seeds, and return how many were merged into another spelling of the same page.
-
-    `seeds` must not use the transaction.
-    """
+    """Queue the seeds, and return how many were merged into another spelling of the same page."""
     planner, remaining = Planner(workspace, job, JobScope(workspace, job)), iter(seeds)
-    entries, stored = 0, list[Future[int]]()
-    # The database needs about as long for a batch as we do to make the next, so they work side by side.
-    with ThreadPoolExecutor(1, "seeds") as database, _quick_turns():
-        while rows := frontier.encoded(
-            job.id, chain.from_iterable(map(planner.seed_rows, islice(remaining, SEEDS_AT_A_TIME)))
-        ):
-            if stored:
-                stored[-1].result()
-            stored.append(database.submit(_store_seeds, transaction, job.id, rows))
-            entries += len(rows)
-            report(Progress("Reading seeds", entries))
-    return entries - sum(added.result() for added in stored)
+    entries = added = 0
+    while batch := list(islice(remaining, SEEDS_AT_A_TIME)):
+        rows = frontier.encoded(job.id, chain.from_iterable(map(planner.seed_rows, batch)))
+        added += _store_seeds(transaction, job.id, rows)
+        entries += len(rows)
+        report(Progress("Reading seeds", entries))
+    return entries - added
 
 
 def _store_seeds(transaction: Transaction, job: str, rows: list[frontier.Encoded]) -> int:
@@ -58,17 +46,6 @@ def _store_seeds(transaction: Transaction, job: str, rows: list[frontier.Encoded
         origins.add_to_scope(transaction, job, fresh)
         transaction.log(SeedHosts(job=job, hosts=tuple(fresh)))
     return added
-
-
-@contextmanager
-def _quick_turns() -> Iterator[None]:
-    """After each call to the database its thread would wait 5 ms for the interpreter's lock."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(_TURN_SECONDS)
-    try:
-        yield
-    finally:
-        sys.setswitchinterval(usual)
 
 
 def reopen(transaction: Transaction, job: Job, *, retry_failed: bool) -> None:

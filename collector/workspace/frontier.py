@@ -144,7 +144,7 @@ def encoded(job: str, entries: Iterable[NewRow]) -> list[Encoded]:
 
 
 def add_new(ledger: Snapshot, rows: Sequence[Encoded]) -> int:
-    return plain.insert_new(ledger.sql, _NEW, rows)
+    return plain.insert(ledger.sql, _NEW, rows, plain.IF_NEW)
 
 
 def origins_of(rows: Iterable[Encoded]) -> set[str]:
@@ -208,7 +208,7 @@ def change(ledger: Snapshot, updates: Sequence[Update]) -> None:
         for each in updates
         if each.state
     ]
-    plain.update_each(ledger.sql, _CHANGE, rows)
+    plain.change_each(ledger.sql, _CHANGE, rows)
     for each in updates:
         if each.state is None:
             plain.change(ledger.sql, "DELETE FROM frontier WHERE id = ?", each.row.id)

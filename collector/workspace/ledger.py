@@ -22,7 +22,6 @@ _LATEST = (
     .limit(1)
 )
 _EVENTS = f"events (seq, body, {', '.join(codec.Columns._fields)})"
-_SIZE = "SELECT events FROM counter"
 _BY_REF = sa.select(events.c.body).where(events.c.ref == sa.bindparam("ref")).order_by(events.c.seq.desc())
 
 
@@ -33,8 +32,7 @@ class Snapshot:
         self.sql = sql
 
     def together(self, *steps: Callable[[], Any]) -> list[Any]:
-        """Do steps whose order does not matter, in as few round trips as the longest needs."""
-        return plain.together(self.sql, steps)
+        return [step() for step in steps]
 
     def page(
         self, family: type[E], job: str | None = None, *, after: int = 0, limit: int = 500
@@ -66,7 +64,7 @@ class Snapshot:
         return (0, None) if row is None else (row.seq, cast(E, codec.decode(row.body)))
 
     def size(self) -> int:
-        return next((count for (count,) in plain.select(self.sql, _SIZE)), 0)
+        return next((count for (count,) in plain.select(self.sql, "SELECT events FROM counter")), 0)
 
     def bodies(self, kind: type[Event]) -> tuple[bytes, ...]:
         """Every event of a rare kind, undecoded."""
@@ -136,8 +134,8 @@ class Transaction(Snapshot):
         """Make the events logged so far readable inside the transaction."""
         if not self.pending:
             return
-        rows = [(codec.encode(event), *codec.columns(event)) for event in self.pending]
-        plain.take_turn(self.sql)
-        plain.append(self.sql, _EVENTS, rows, _SIZE)
+        numbered = enumerate(self.pending, self.size() + 1)
+        rows = [(number, codec.encode(event), *codec.columns(event)) for number, event in numbered]
+        plain.insert(self.sql, _EVENTS, rows)
         plain.change(self.sql, "UPDATE counter SET events = events + ?", len(rows))
         self.pending.clear()

@@ -48,7 +48,7 @@ def upcoming(ledger: Snapshot, job: str, limit: int) -> list[tuple[str, float]]:
 def take(ledger: Snapshot, job: str, origin: str, writer: str) -> tuple[Lease, int] | None:
     """The lease and the origin's failures in a row, unless another writer holds it."""
     taking = f"UPDATE origins SET writer = ?, epoch = epoch + 1 WHERE {_THIS} AND writer IS NULL"
-    if not plain.changed(ledger.sql, taking, writer, job, origin):
+    if not plain.change(ledger.sql, taking, writer, job, origin):
         return None
     taken = f"SELECT epoch, failures FROM origins WHERE {_THIS}"
     [(epoch, failures)] = plain.select(ledger.sql, taken, job, origin)
@@ -59,7 +59,7 @@ def release(ledger: Snapshot, lease: Lease, due_at: float, failures: int, links_
     """Let go, and return whether the lease was still ours."""
     values = f"writer = NULL, {_WHEN_DUE}, failures = ?, links_outside = links_outside + ?"
     releasing = f"UPDATE origins SET {values} WHERE {_THIS} AND epoch = ?"
-    return plain.changed(ledger.sql, releasing, due_at, failures, links_outside, *lease) > 0
+    return plain.change(ledger.sql, releasing, due_at, failures, links_outside, *lease) > 0
 
 
 def still_held(ledger: Snapshot, leases: Collection[Lease]) -> set[Lease]:
@@ -88,7 +88,7 @@ def links_outside(ledger: Snapshot, job: str) -> int:
 
 def add_to_scope(ledger: Snapshot, job: str, hosts: Iterable[str]) -> None:
     rows = [(job, host) for host in hosts]
-    plain.insert(ledger.sql, "scope_hosts (job, host)", rows, "ON CONFLICT DO NOTHING")
+    plain.insert(ledger.sql, "scope_hosts (job, host)", rows, plain.IF_NEW)
 
 
 def in_scope(ledger: Snapshot, job: str, hosts: list[str]) -> set[str]:

@@ -13,10 +13,9 @@ import secrets
 import threading
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from importlib.metadata import version
 from typing import Any, TypeVar
 
@@ -30,10 +29,8 @@ from collector.workspace.warc.records import NewRecord, Packed, pack
 
 T = TypeVar("T")
 R = TypeVar("R")
-HostsOf = dict[Callable[..., Any], Callable[[Any], Iterable[str]]]
 
 LOOK_FOR_DEAD_WRITERS_SECONDS = 1.0
-MOST_CONFINED = 1024  # pieces of work in a commit that runs beside others
 _QUIET_GROUP, _LARGE_GROUP = 6, 32
 _LULL_SECONDS, _MOST_LULLS = 0.005, 6
 
@@ -74,8 +71,6 @@ class Recorder:
         self._has_large_group = threading.Event()
         self._failure: Exception | None = None
         self._late: defaultdict[Callable[[Transaction, list[Any]], None], list[Any]] = defaultdict(list)
-        self._confined: HostsOf = {}
-        self._may_confine: Callable[[Transaction], bool] = lambda _: False
         self._next_recovery = time.monotonic() + LOOK_FOR_DEAD_WRITERS_SECONDS
         self._thread = threading.Thread(target=self._commit_groups, name="recorder", daemon=True)
         self._thread.start()
@@ -105,13 +100,7 @@ class Recorder:
         return await self.submit(_run_each, work)
 
     async def run_at(self, host: str | None, work: Callable[[Transaction], R]) -> R:
-        """The same, for work on one origin's rows, or on none. It shares round trips with other such work."""
-        return await self.submit(_run_together, (host, work))
-
-    def confine(self, hosts_of: HostsOf, while_true: Callable[[Transaction], bool]) -> None:
-        """These handlers touch only the hosts named for their items. See `Database.write`."""
-        self._confined = {**hosts_of, _run_together: lambda item: filter(None, item[:1])}
-        self._may_confine = while_true
+        return await self.run(work)
 
     async def log(self, *events: Event, packed: Packed | None = None) -> None:
         """Commit events. One of them carries `packed.stored`, if there are records to archive."""
@@ -123,7 +112,7 @@ class Recorder:
         self.post(_log_each, events, packed)
 
     async def flush(self) -> None:
-        await self.run_at(None, lambda _: None)
+        await self.run(lambda _: None)
 
     def check(self) -> None:
         if self._failure is not None:
@@ -196,7 +185,8 @@ class Recorder:
         if time.monotonic() > self._next_recovery:
             has_dead = writers.any_dead(self.workspace, but=self.writer)
             self._next_recovery = time.monotonic() + LOOK_FOR_DEAD_WRITERS_SECONDS
-        with self._writing(None if has_dead else self._hosts_of(group)) as transaction:
+        with self.workspace.write() as transaction:
+            self.workspace.locks.check(self.writer, transaction)
             if started and self._archive.whole_through:
                 writers.note_whole(transaction, self.writer, self._archive.whole_through)
             if has_dead:
@@ -207,24 +197,6 @@ class Recorder:
                 returned = handler(transaction, [work.item for work in works])
                 results += zip(works, returned, strict=True) if works[0].result is not None else ()
         return results
-
-    def _hosts_of(self, group: list[_Work]) -> set[str] | None:
-        if len(group) > MOST_CONFINED or any(work.handler not in self._confined for work in group):
-            return None
-        return {host for work in group for host in self._confined[work.handler](work.item)}
-
-    @contextmanager
-    def _writing(self, hosts: set[str] | None) -> Iterator[Transaction]:
-        check = partial(self.workspace.locks.check, self.writer)
-        if hosts is not None and self._confined:
-            with self.workspace.db.write(hosts) as confined:
-                if confined.together(lambda: self._may_confine(confined), lambda: check(confined))[0]:
-                    yield confined
-                    return
-            self._confined = {}
-        with self.workspace.write() as transaction:
-            check(transaction)
-            yield transaction
 
     def _write_records(self, batches: list[Packed]) -> tuple[list[ArchiveStarted], dict[str, Span]]:
         started, located = [], {}
@@ -250,10 +222,6 @@ class Recorder:
 
 def _run_each(transaction: Transaction, works: list[Callable[[Transaction], R]]) -> list[R]:
     return [work(transaction) for work in works]
-
-
-def _run_together(transaction: Transaction, works: list[tuple[Any, Callable[[Transaction], R]]]) -> list[R]:
-    return transaction.together(*(partial(work, transaction) for _, work in works))
 
 
 def _log_each(transaction: Transaction, batches: list[tuple[Event, ...]]) -> None:

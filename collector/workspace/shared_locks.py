@@ -23,11 +23,10 @@ from collector.workspace.ledger import Snapshot
 from collector.workspace.locks import Taken
 from collector.workspace.sql import plain
 from collector.workspace.sql.database import Database
-from collector.workspace.sql.postgres import cut_off_stalled
 from collector.workspace.sql.tables import holders, holds
 
 LAPSE_SECONDS = 15.0
-TRUST_SECONDS = 5.0  # the rest is for a request to leave and to arrive: see crawl/wire/deadline.py
+TRUST_SECONDS = 5.0  # the rest is for a request to leave and to arrive: see crawl/wire/connection.py
 _RENEW_SECONDS = 1.0
 
 _NOW = sa.cast(sa.extract("epoch", sa.func.clock_timestamp()), sa.Double)
@@ -124,9 +123,8 @@ class SharedLocks:
 
     def _keep_renewing(self, holder: _Holder) -> None:
         while not holder.ended.wait(_RENEW_SECONDS):
-            with suppress(StorageError), self._db.connect() as sql:
+            with suppress(StorageError):
                 self._renew(holder)
-                cut_off_stalled(sql)  # another of our threads may be waiting for a host that one has locked
 
     def _renew(self, holder: _Holder) -> bool:
         if holder.ended.is_set():

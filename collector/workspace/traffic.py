@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -34,9 +33,6 @@ _USAGES = f"SELECT job, host, {_COUNTS}, CAST(refusals AS TEXT) FROM usage WHERE
 _NEW_PACE = plain.replacing("host", _PACE)
 _NEW_USAGE = plain.replacing("job, host", f"{_COUNTS}, refusals")
 _USAGE = f"usage (job, host, {_COUNTS}, refusals)"
-_MORE_USAGE = "ON CONFLICT (job, host) DO UPDATE SET " + ", ".join(
-    f"{count} = usage.{count} + excluded.{count}" for count in ("pages", "requests", "bytes")
-)
 _REFUSALS = "url_key, presented, job, request"
 _NEW_REFUSAL = plain.replacing("url_key, presented", "job, request")
 _FLIGHTS = "id, job, host, writer, reserved_bytes"
@@ -59,7 +55,6 @@ class Traffic:
         self.usage: dict[tuple[str, str], Usage] = defaultdict(Usage)
         self._read: set[tuple[str, str]] = set()
         self._stored: set[tuple[object, ...]] = set()
-        self._totals: dict[str, tuple[int, ...]] = {}  # by job, as they were read
 
     @classmethod
     def of(cls, transaction: Transaction, job: str, hosts: Iterable[str]) -> Traffic:
@@ -70,19 +65,14 @@ class Traffic:
         return traffic
 
     def _load(self, job: str, hosts: list[str]) -> None:
-        """Another step may have read and changed some of these while we waited."""
-        select = partial(plain.select, self._sql)
-        paces, usages = plain.together(
-            self._sql, [partial(select, _PACES, hosts), partial(select, _USAGES, job, hosts)]
-        )
+        """Read these hosts' rows. A pace that this transaction has changed for another job is kept."""
+        paces, usages = plain.select(self._sql, _PACES, hosts), plain.select(self._sql, _USAGES, job, hosts)
         self._read.update((job, host) for host in hosts)
         self._stored.update(paces, usages)
         for host, *pace in paces:
             self.pace.setdefault(host, HostPace(*pace))
         for row in usages:
             self.usage.setdefault(row[:2], Usage(row[2], row[3], row[4], row[5], msgspec.json.decode(row[6])))
-            if row[1] == WHOLE_JOB:
-                self._totals.setdefault(job, row[2:5])
 
     def save(self) -> None:
         paces = (
@@ -93,18 +83,8 @@ class Traffic:
         usages = (
             (*key, used.pages, used.requests, used.bytes, used.opt_outs, _json(used.refusals))
             for key, used in self.usage.items()
-            if key[1] != WHOLE_JOB
         )
         plain.insert(self._sql, _USAGE, self._changed(usages), _NEW_USAGE)
-        for job in [job for job, host in self.usage if host == WHOLE_JOB]:
-            self._add_to_total(job)
-
-    def _add_to_total(self, job: str) -> None:
-        """Writers at other hosts may have added to it since we read it."""
-        used, (pages, requests, size) = self.usage[job, WHOLE_JOB], self._totals.get(job, (0, 0, 0))
-        if any(added := (used.pages - pages, used.requests - requests, used.bytes - size)):
-            plain.take_turn(self._sql)
-            plain.insert(self._sql, _USAGE, [(job, WHOLE_JOB, *added, 0, "{}")], _MORE_USAGE)
 
     def _changed(self, rows: Iterable[tuple[object, ...]]) -> list[tuple[object, ...]]:
         return [row for row in rows if row not in self._stored]

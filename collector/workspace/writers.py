@@ -22,10 +22,6 @@ def listed(ledger: Snapshot) -> list[str]:
     return list(ledger.sql.scalars(sa.select(writers.c.id)))
 
 
-def count(ledger: Snapshot) -> int:
-    return int(plain.select(ledger.sql, "SELECT count(*) FROM writers")[0][0])
-
-
 def note_whole(ledger: Snapshot, writer: str, file: str) -> None:
     """The writer's files up to this one are committed, so recovery need not look at them."""
     plain.change(ledger.sql, "UPDATE writers SET whole_through = ? WHERE id = ?", file, writer)

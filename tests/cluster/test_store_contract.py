@@ -16,7 +16,6 @@ from collector.workspace import erasure, frontier, origins, scans, traffic, writ
 from collector.workspace.core import Workspace
 from collector.workspace.frontier import NewRow, Rank, State, Target, Update
 from collector.workspace.locks import Taken
-from collector.workspace.sql.database import Database
 from collector.workspace.sql.tables import metadata
 
 ORIGIN = "http://a.localhost"
@@ -28,22 +27,14 @@ def test_the_migrations_make_exactly_the_declared_tables(workspace):
         assert compare_metadata(MigrationContext.configure(ledger.sql), metadata) == []
 
 
-def test_a_new_file_is_made_as_the_migrations_would_make_it(tmp_path, monkeypatch):
+def test_workspaces_can_be_made_in_several_threads_at_once(tmp_path):
     def made(name):
         with closing(Workspace(tmp_path / name, create=True)) as workspace, workspace.read() as ledger:
             assert compare_metadata(MigrationContext.configure(ledger.sql), metadata) == []
-            assert len(scans.collection_id(ledger)) == 16
-            names = ledger.sql.exec_driver_sql("SELECT type, name FROM sqlite_master").all()
-            rows = {
-                name: ledger.sql.exec_driver_sql(f"SELECT * FROM {name}").all()
-                for kind, name in names
-                if kind == "table" and name != "collection"
-            }
-            return sorted(names), rows
+            return scans.collection_id(ledger)
 
-    directly = made("directly")
-    monkeypatch.setattr(Database, "_create", lambda *_: False)
-    assert made("migrated") == directly
+    with ThreadPoolExecutor(4) as threads:
+        assert len(set(threads.map(made, "abcd"))) == 4
 
 
 def test_tables_from_a_newer_version_are_refused(workspace):

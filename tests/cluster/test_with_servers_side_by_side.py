@@ -1,4 +1,4 @@
-"""Crawl commits at different hosts share the database, and still keep every limit."""
+"""Several writers share the database, and still keep every limit."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +13,6 @@ from collector.jobs.local import visit_until_done
 from collector.ledger.events import JobResumed
 from collector.workspace import scans, traffic
 from collector.workspace.core import Workspace
-from collector.workspace.sql.pipeline import Pipeline
-from collector.workspace.sql.postgres import Postgres
 from tests.support.crawls import crawl
 from tests.support.policies import policy
 from tests.support.waiting import until
@@ -28,45 +26,29 @@ def take_a_page(transaction, host):
     transaction.log(JobResumed(job=host))
 
 
-@pytest.mark.parametrize(("hosts", "waits"), [(["b"], False), (["b", "a"], True), (None, True)])
-def test_a_writer_waits_only_for_its_own_hosts(opened, hosts, waits):
+def test_a_writer_waits_for_the_one_before_and_adds_to_its_counts(opened):
     def second():
-        with opened.db.write(hosts) as transaction:
+        with opened.write() as transaction:
             take_a_page(transaction, "b")
 
     def is_waiting():
         with opened.db.connect() as sql:
             return sql.exec_driver_sql("SELECT count(*) FROM pg_locks WHERE NOT granted").scalar()
 
-    with ThreadPoolExecutor(1) as thread, opened.db.write(["a"]) as first:
+    with ThreadPoolExecutor(1) as thread, opened.write() as first:
         take_a_page(first, "a")
         other = thread.submit(second)
-        until(is_waiting if waits else other.done)
+        until(is_waiting)
     other.result()
     with opened.read() as ledger:
         assert traffic.pages_asked(ledger, "job") == 2
         order = [(seq, row.job) for seq, _, row in scans.event_rows(ledger)]
-    assert order == list(enumerate("ab" if waits else "ba", 1))
-
-
-def test_steps_share_round_trips_and_see_earlier_changes(opened, monkeypatch):
-    trips, send = [], Pipeline.send
-    monkeypatch.setattr(Pipeline, "send", lambda self: trips.append(1) or send(self))
-    with opened.write() as transaction:
-        transaction.log(JobResumed(job="job"))
-        transaction.write_events()
-        trips.clear()
-
-        def nested():
-            return transaction.together(transaction.size, lambda: transaction.size() + transaction.size())
-
-        assert (transaction.together(*[nested] * 50), len(trips)) == ([[1, 2]] * 50, 2)
+    assert order == list(enumerate("ab", 1))
 
 
 @pytest.fixture
 def four_writers(environment, monkeypatch):
-    """Each has its own connections and holds, as a worker does. Gives the hosts of each transaction."""
-    asked, write = [], Postgres.write
+    """Crawl with four writers. Each has its own connections and locks, as a worker does."""
 
     async def crawl_share(path, job):
         with closing(Workspace(path)) as workspace:
@@ -79,10 +61,6 @@ def four_writers(environment, monkeypatch):
         )
 
     monkeypatch.setattr("collector.jobs.cluster.dispatch.crawl_job", crawl_job)
-    monkeypatch.setattr(Postgres, "write", lambda db, hosts=None: asked.append(hosts) or write(db, hosts))
-    for module in ("workspace.recorder", "crawl.confinement"):
-        monkeypatch.setattr(f"collector.{module}.MOST_CONFINED", 8)
-    return asked
 
 
 def test_sites_that_link_to_one_another_are_collected_once_and_within_the_budget(four_writers, web):
@@ -96,7 +74,6 @@ def test_sites_that_link_to_one_another_are_collected_once_and_within_the_budget
             collection, [site.url("/0") for site in sites], depth=20, limits={"pages": 90}
         ).complete
         assert sum(len(site.pages) for site in sites) == 90
-        assert any(four_writers) and four_writers[-1] is None
         collection.resume(policy=policy(limits={"pages": 1000}))
         assert [sorted(site.pages) for site in sites] == [sorted(site.routes) for site in sites]
         assert sorted(row.url for row in collection.log() if row.sent) == sorted(hit.url for hit in web.hits)

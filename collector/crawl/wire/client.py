@@ -8,7 +8,6 @@ from __future__ import annotations
 import asyncio
 import os
 import re
-import resource
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
@@ -26,8 +25,6 @@ from collector.credentials import PROXY_LOGIN
 from collector.errors import UnreadablePage
 from collector.values import Headers
 
-OPEN_FILES = 2048  # connections in use and idle, and their spools; macOS starts a process with 256
-
 # For TLS 1.2, best first. As in Chromium there is no DHE, which old servers prefer with too small a group.
 _CIPHERS = "@SECLEVEL=2:ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES:kRSA+AESGCM:kRSA+AES:!AESCCM:!aNULL:!PSK"
 _TOKEN = r"[\w!#$%&'*+.^`|~-]+"
@@ -44,11 +41,6 @@ class Client:
         self._login = ProxyLogin.for_proxy(self._proxy) if self._proxy else None
         self._resolve = SystemResolver()  # for the proxy's name alone
         self._idle = IdleConnections()
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < OPEN_FILES:
-            resource.setrlimit(
-                resource.RLIMIT_NOFILE, (OPEN_FILES if hard < 0 else min(OPEN_FILES, hard), hard)
-            )
 
     def close(self) -> None:
         self._idle.close()

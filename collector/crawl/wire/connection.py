@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import resource
 import socket
 import ssl
+import sys
 import time
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -13,14 +15,29 @@ from typing import cast
 from aiohappyeyeballs import AddrInfoType, start_connection
 
 from collector import clock
-from collector.crawl.wire.deadline import write_by
 
 HEAD_START_SECONDS = 0.25  # that each address has over the next, as RFC 8305 advises
 MOST_RACED = 16  # of each family, or one host's name could use up our sockets
 IDLE_SECONDS = 20
-MOST_IDLE = 256
+MOST_CONNECTIONS = 256  # in use, and as many again that are idle
 MOST_HEAD_BYTES = 256 * 1024  # as in Chromium
 _MOST_BUFFERED_BYTES = 256 * 1024
+_OTHER_FILES = 128  # left for the database, the archive and the worker processes
+
+# In a cluster, these two and the time for which a worker trusts its lease add up to less than the lease.
+WRITE_SECONDS = 2.0
+DELIVER_SECONDS = 7
+
+
+def most_connections() -> int:
+    """Return how many requests may be open at once, within the process's limit on open files.
+
+    Each takes up to three files: its socket, the spool for a large answer, and a place in the idle pool.
+    """
+    limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if limit == resource.RLIM_INFINITY:
+        return MOST_CONNECTIONS
+    return max(8, min(MOST_CONNECTIONS, (limit - _OTHER_FILES) // 3))
 
 
 class Connection(asyncio.Protocol):
@@ -63,9 +80,15 @@ class Connection(asyncio.Protocol):
         return not self._ended and not self._buffer
 
     def write(self, data: bytes, deadline: float | None = None) -> float | None:
-        """Gives the time at which it left, or None if it was too late to."""
+        """Write the data, and return the time. After the deadline, write nothing and return None."""
         if deadline is not None:
-            return write_by(deadline, self._transport, data)
+            if (
+                sys.platform == "linux"
+            ):  # or the kernel would go on trying to deliver for a quarter of an hour
+                ours = self._transport.get_extra_info("socket")
+                ours.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, DELIVER_SECONDS * 1000)
+            if clock.now() > deadline:
+                return None
         self._transport.write(data)
         return clock.now()
 
@@ -129,7 +152,7 @@ class IdleConnections:
     def keep(self, key: Hashable, connection: Connection) -> None:
         self._by_key.setdefault(key, []).append(connection)
         self._since[connection] = (key, time.monotonic())
-        if len(self._since) > MOST_IDLE:
+        if len(self._since) > most_connections():
             self._close_oldest()
 
     def close(self) -> None:

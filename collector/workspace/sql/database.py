@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import importlib
-import secrets
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -17,22 +17,23 @@ from sqlalchemy.dialects.sqlite import Insert
 from collector.credentials import without_credentials
 from collector.errors import StorageError
 from collector.workspace.ledger import Snapshot, Transaction
-from collector.workspace.sql import plain
-from collector.workspace.sql.tables import metadata
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 WAIT_FOR_WRITER_SECONDS = 300  # another process may be loading a very long seed list
 WAIT_FOR_READERS_SECONDS = 5
 _READABLE_AS_IT_IS = ("0003",)  # it lacks only `labels`, which no reader asks for until one is logged
+_MIGRATING = threading.Lock()  # Alembic keeps its connection in a global
 
 
 class Database(ABC):
+    """The workspace's SQL database, on SQLite or PostgreSQL."""
+
     engine: sa.Engine
     _is_read_only = False
 
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
-        """A connection on which each statement commits by itself."""
+        """Open a connection on which each statement commits by itself."""
         try:
             with self.engine.connect() as sql:
                 yield sql
@@ -41,26 +42,20 @@ class Database(ABC):
 
     @contextmanager
     def read(self) -> Iterator[Snapshot]:
-        """One unchanging state of the workspace."""
+        """Open one unchanging view of the workspace."""
         with self.connect() as sql:
             self._begin_reading(sql)
             yield Snapshot(sql)
 
     @contextmanager
-    def write(self, hosts: Collection[str] | None = None) -> Iterator[Transaction]:
-        """The only writer until the block ends, so what it reads stays true.
-
-        With `hosts`, that holds only for their rows, and it may change no others but by adding to a total.
-        """
+    def write(self) -> Iterator[Transaction]:
+        """Open a transaction. It is the only writer until the block ends, so what it reads stays true."""
         with self.connect() as sql:
-            if hosts is None:
-                self._begin_writing(sql)
-            else:
-                self._begin_confined(sql, hosts)
+            self._begin_writing(sql)
             transaction = Transaction(sql)
             yield transaction
             transaction.finish()
-            self._commit(sql)
+            sql.commit()
 
     def migrate(self) -> None:
         """Bring the tables up to this version's. Alembic is slow to import, so look first."""
@@ -72,37 +67,16 @@ class Database(ABC):
             return
         if current is not None and current not in known:
             raise StorageError("this workspace was written by a newer collector: upgrade to open it")
-        if current is None and self.engine.name == "sqlite" and self._create(known[-1]):
-            return
 
         from alembic import command, config
 
-        with self.write() as transaction:
+        with _MIGRATING, self.write() as transaction:
             settings = config.Config(attributes={"connection": transaction.sql})
             settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(settings, "head")
 
-    def _create(self, revision: str) -> bool:
-        """Make the tables as the migrations would. False if there are some already."""
-        with self.write() as transaction:
-            sql = transaction.sql
-            if sa.inspect(sql).get_table_names():
-                return False
-            metadata.create_all(sql, checkfirst=False)
-            sql.exec_driver_sql("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
-            plain.insert(sql, "alembic_version (version_num)", [(revision,)])
-            plain.insert(sql, "counter (events)", [(0,)])
-            plain.insert(sql, "collection (id)", [(secrets.token_hex(8),)])
-        return True
-
     def close(self) -> None:
         self.engine.dispose()
-
-    def _begin_confined(self, sql: sa.Connection, hosts: Collection[str]) -> None:
-        self._begin_writing(sql)
-
-    def _commit(self, sql: sa.Connection) -> None:
-        sql.commit()
 
     @abstractmethod
     def rebuild(self, sql: sa.Connection) -> bool:
@@ -122,7 +96,7 @@ def upsert(sql: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> N
 
 
 def inserting(dialect: str, table: sa.Table) -> Insert:
-    """An INSERT that can take ON CONFLICT. The databases spell it alike, but SQLAlchemy has two classes."""
+    """Return an INSERT that can take ON CONFLICT, for which SQLAlchemy has a class in each dialect."""
     statement: Insert = importlib.import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
     return statement
 
