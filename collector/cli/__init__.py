@@ -9,6 +9,7 @@ from __future__ import annotations
 import gc
 import importlib
 import os
+import resource
 import signal
 import sys
 from typing import Annotated, Any
@@ -80,7 +81,16 @@ def build(asked: str = "") -> typer.Typer:
     return app
 
 
+def _allow_open_files() -> None:
+    """Raise the limit on open files to what a crawl at full width needs. macOS starts a process with 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 2048 if hard == resource.RLIM_INFINITY else min(2048, hard)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
 def main() -> None:
+    _allow_open_files()
     gc.set_threshold(50_000, 5, 20)  # imports and pages make many objects, and few cycles
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts `command &` with it ignored
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))

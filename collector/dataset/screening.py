@@ -29,7 +29,7 @@ from collector.dataset.rows import (
 from collector.dataset.sensitive import SensitiveRows
 from collector.dataset.source import JobSelection
 from collector.dataset.versions import GONE, SUPERSEDED, Versions
-from collector.dataset.words import languages_of, words_of
+from collector.dataset.words import language_of, words_of
 from collector.ledger.records import Record
 from collector.privacy.masking import KEY, KEY_FLAG, mask
 from collector.privacy.urls import shown_url, with_shown_urls
@@ -65,8 +65,8 @@ class Screening:
         admitted = self._admitted()
         while batch := list(islice(admitted, _BATCH)):
             rows = [row for _, row, _ in batch]
-            for row, language in zip(rows, languages_of([row.text for row in rows]), strict=True):
-                row.language = language
+            for row in rows:
+                row.language = language_of(row.text)
             if self._names:
                 batch = list(compress(batch, self._names.mask(rows, self._report)))
             yield from self._filtered(batch, row_filter, grouping)

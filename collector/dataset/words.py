@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
+from typing import Any
 
 from collector.dataset.rights import UNKNOWN
 from collector.errors import MissingExtra, UsageError
@@ -55,20 +56,20 @@ def identifier() -> str | None:
 
 
 def language_of(text: str) -> str:
-    return languages_of([text])[0]
+    """Return the code of the text's language, or `unknown` if it is too short or cannot be identified."""
+    start = text[:_CHARACTERS_READ]
+    if not (identifier() and _has_enough_letters(start)):
+        return UNKNOWN
+    code: str = _language_model().classify(start)[0]
+    return UNKNOWN if code == _NO_LANGUAGE else code
 
 
-def languages_of(texts: Sequence[str]) -> list[str]:
-    starts = [text[:_CHARACTERS_READ] for text in texts]
-    readable = [start for start in starts if _has_enough_letters(start)] if identifier() else []
-    if not readable:
-        return [UNKNOWN] * len(texts)
-    from collector.dataset.language_model import classify  # slow to import
+@cache
+def _language_model() -> Any:
+    """Load a model of our own, since the user's program may narrow py3langid's shared one."""
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier  # slow to import
 
-    codes = {
-        start: code for start, code in zip(readable, classify(readable), strict=True) if code != _NO_LANGUAGE
-    }
-    return [codes.get(start, UNKNOWN) for start in starts]
+    return LanguageIdentifier.from_model_file(MODEL_FILE)
 
 
 def _has_enough_letters(text: str) -> bool:
@@ -77,12 +78,10 @@ def _has_enough_letters(text: str) -> bool:
 
 
 def check_languages(codes: tuple[str, ...] = ()) -> None:
-    """A mistyped code would quietly exclude every row."""
+    """Raise unless each code can be identified, since a mistyped one would quietly exclude every row."""
     if identifier() is None:
         raise MissingExtra("export", "Identifying languages")
-    from collector.dataset.language_model import model
-
-    known = {*model().nb_classes, UNKNOWN}
+    known = {*_language_model().labels, UNKNOWN}
     for code in codes:
         if code not in known:
             raise UsageError(

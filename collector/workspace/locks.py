@@ -1,9 +1,10 @@
-"""Holds: a name that one process has for as long as it lives, such as a job's or a writer's."""
+"""Locks: a name that one process holds for as long as it lives, such as a job's or a writer's."""
 
 from __future__ import annotations
 
 import fcntl
 import os
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -12,15 +13,21 @@ from typing import Protocol
 from collector.errors import CollectorError, StorageError
 from collector.workspace.ledger import Snapshot
 
+_RETRY_SECONDS = 0.001
+
 
 class Taken(CollectorError):
+    """Another process holds the lock."""
+
     def __init__(self, name: str) -> None:
         super().__init__(f"job {name} is running in another process")
 
 
 class Locks(Protocol):
+    """Named locks: files on one machine, and leases in a cluster."""
+
     def lock(self, name: str) -> AbstractContextManager[None]:
-        """Raises `Taken` if it is held already."""
+        """Hold the name until the block ends. Raise `Taken` if it is held already."""
 
     def is_locked(self, name: str) -> bool: ...
 
@@ -28,11 +35,11 @@ class Locks(Protocol):
         """Raise `LeaseLost` unless it is still ours. Inside a write transaction, that stays true."""
 
     def forget(self, name: str) -> None:
-        """The name will not be held again."""
+        """Remove what is left of a name that will not be locked again."""
 
 
 class FileLocks:
-    """File locks. Death lets go at once, and a living process never loses one."""
+    """Locks on files. A process that dies frees its own at once, and a living one never loses any."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -45,9 +52,10 @@ class FileLocks:
         except OSError as error:
             raise StorageError(f"cannot write to {self._folder.parent}: {error.strerror}") from None
         try:
-            if self.is_locked(name):
-                raise Taken(name)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)  # waits only for someone's glance in `is_held`
+            while not _try_lock(descriptor):
+                if self.is_locked(name):
+                    raise Taken(name)
+                time.sleep(_RETRY_SECONDS)  # another process was only looking, in `is_locked`
             yield
         finally:
             os.close(descriptor)
@@ -67,3 +75,12 @@ class FileLocks:
 
     def forget(self, name: str) -> None:
         (self._folder / name).unlink(missing_ok=True)
+
+
+def _try_lock(descriptor: int) -> bool:
+    """Take the lock if it is free. To wait would let the loser of a race run once the winner has ended."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,4 +1,4 @@
-"""The quick ways to words and languages give what the plain ways do."""
+"""Splitting a text into words, and identifying its language."""
 
 import random
 import unicodedata
@@ -6,7 +6,6 @@ import unicodedata
 import pytest
 
 from collector.dataset import words
-from tests.support.datasets import prose
 
 TEXTS = (
     "The ferry leaves the harbour at six, unless the wind rises – and it’s rising now.",
@@ -27,12 +26,7 @@ def test_words_are_those_of_the_pattern():
         assert words.words_of(text) == words._WORD.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
-def test_languages_of_many_texts_are_those_that_the_library_gives_for_each():
-    language_model = pytest.importorskip("collector.dataset.language_model")
-    texts = [
-        *TEXTS,
-        *(text[start:] for text in TEXTS for start in (9, 20)),
-        *(prose(n, n) for n in range(9, 60)),
-    ]
-    assert language_model.classify(texts) == [language_model.model().classify(text)[0] for text in texts]
-    assert words.languages_of(["12 34", *texts])[:7] == ["unknown", "en", "de", "fr", "ru", "ja", "hi"]
+def test_languages_are_identified_in_any_script_and_case():
+    pytest.importorskip("py3langid")
+    found = [words.language_of(text) for text in ("12 34", *TEXTS)]
+    assert found == ["unknown", "en", "de", "fr", "ru", "ja", "hi"]
