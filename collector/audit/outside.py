@@ -32,6 +32,7 @@ from collector.policy.use import judge_use
 from collector.values import OnProgress, Outcome, Progress, Role, Tokens
 from collector.workspace.log import named_outcome
 from collector.workspace.scratch import Scratch, Shelf
+from collector.workspace.warc.outside_captures import oldest_first
 from collector.workspace.workers import Workers
 
 CHECKS = {
@@ -63,7 +64,7 @@ async def audit_archives(
     with closing(Scratch()) as scratch:
         with closing(Workers()) as workers:
             archives = OutsideArchives(scratch, workers, terms.policy.limits.response_bytes)
-            for done, path in enumerate(paths):
+            for done, path in enumerate(oldest_first(paths)):
                 on_progress(Progress("Reading archives", done, len(paths)))
                 for damage in await archives.read(path):
                     findings.add(replace(damage, check="archive"))

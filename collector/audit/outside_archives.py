@@ -9,22 +9,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from collector import urls
 from collector.audit.checks.pace import CLOCK_SECONDS
 from collector.audit.findings import Finding
 from collector.audit.opening import ParsedResponse, read_response
 from collector.audit.site_rules import DAY_SECONDS
-from collector.errors import ConfigError, InvalidURL, UnreadablePage
-from collector.http.messages import parse_response, split_message
-from collector.policy.outcomes import judge_answer
-from collector.policy.rule_files import is_rsl, role_at, rule_file_state
+from collector.errors import ConfigError, UnreadablePage
+from collector.http.messages import split_message
+from collector.policy.rule_files import rule_file_state
 from collector.urls.traps import MOST_REDIRECTS
 from collector.values import Role, RuleFile
 from collector.workspace.inspection import InspectOptions
 from collector.workspace.rules import RULE_FILE_BYTES
 from collector.workspace.scratch import Scratch, Shelf
 from collector.workspace.sealed import Capture
-from collector.workspace.warc.outside import OutsideRecord, read_archive
+from collector.workspace.warc.outside import OutsideRecord
+from collector.workspace.warc.outside_captures import CaptureReader, OutsideCapture, response_of
 from collector.workspace.workers import Workers
 
 
@@ -51,27 +50,30 @@ class _RuleCapture:
 class OutsideArchives:
     def __init__(self, scratch: Scratch, workers: Workers, body_limit: int) -> None:
         self._workers, self._body_limit = workers, body_limit
+        self._reader = CaptureReader(body_limit)
         self._fetches: Shelf[Fetch] = scratch.shelf()
         self._requests: Shelf[Fetch] = scratch.shelf()  # the last for each URL
         self._unanswered: Shelf[int] = scratch.shelf()  # requests less responses, for each URL
         self._rule_bodies: Shelf[bytes] = scratch.shelf()  # by each name that a revisit could use
         self._rule_captures: Shelf[_RuleCapture] = scratch.shelf()
         self._rule_times: dict[str, list[tuple[float, str]]] = defaultdict(list)
-        self._moved: dict[str, Role] = {}  # where a rule file redirected to
         self._agents: Shelf[str] = scratch.shelf()  # by URL, and by each of a request's ties
         self.records = 0
 
     async def read(self, path: Path) -> list[Finding]:
-        """Take in one file, and give its damage."""
+        """Read one file, and return a finding for each damaged part."""
         damage = []
         try:
-            for number, record in enumerate(read_archive(path, self._body_limit), 1):
+            for number, found in enumerate(self._reader.read(path), 1):
+                record, url = (
+                    (found.record, found.url) if isinstance(found, OutsideCapture) else (found, None)
+                )
                 self.records += 1
                 if not _matches_digest(record):
                     text = f"record {number} ({record.type}) does not match its WARC-Block-Digest"
-                    damage.append(Finding(text, url=_web_address(record), file=path.name))
-                if url := _web_address(record):
-                    await self._take(record, url, path.name)
+                    damage.append(Finding(text, url=url, file=path.name))
+                if isinstance(found, OutsideCapture):
+                    await self._take(found, path.name)
         except ConfigError as error:
             damage.append(Finding(error.cause, file=path.name))
         return damage
@@ -110,8 +112,8 @@ class OutsideArchives:
             return RuleFile(role, url, state)
         return None if capture.data is None else RuleFile(role, url, state, capture.data)
 
-    async def _take(self, record: OutsideRecord, url: str, file: str) -> None:
-        role = role_at(url) or self._moved.get(url) or Role.PAGE
+    async def _take(self, capture: OutsideCapture, file: str) -> None:
+        record, url, role = capture.record, capture.url, capture.role
         precision = CLOCK_SECONDS if "." in record.headers.get("warc-date", "") else 1.0
         ties = tuple(filter(None, map(record.headers.get, ("warc-record-id", "warc-concurrent-to"))))
         fetch = Fetch(url, role, record.at, precision, record.headers.get("warc-ip-address"), file, ties)
@@ -122,11 +124,9 @@ class OutsideArchives:
                 self._agents[f"{url} {tie}"] = dict(split_message(record.block)[1]).get("user-agent", "")
             return
         seen = await self._response(record, InspectOptions(url, role, self._body_limit))
-        if role is Role.PAGE and is_rsl(record.block):
-            role = Role.RSL
         if role.is_rule_file:
-            self._keep_rules(record, url, role, seen)
-        self._keep(replace(fetch, role=role, seen=seen))
+            self._keep_rules(capture, seen)
+        self._keep(replace(fetch, seen=seen))
 
     async def _response(self, record: OutsideRecord, look: InspectOptions) -> ParsedResponse:
         parts = (record.type, record.headers.get("content-type", ""), record.block, look)
@@ -138,41 +138,24 @@ class OutsideArchives:
     def _keep(self, fetch: Fetch) -> None:
         self._fetches[f"{fetch.at or 0:020.6f} {self.records:012} {fetch.url}"] = fetch
 
-    def _keep_rules(self, record: OutsideRecord, url: str, role: Role, seen: ParsedResponse) -> None:
-        location = judge_answer(url, seen.head, seen.refusal).location if seen.head else None
-        if location is not None:
-            self._moved[location] = role
-        is_unchanged = seen.head is not None and seen.head.status == 304
-        names = [record.headers.get(name) for name in ("warc-record-id", "warc-payload-digest")]
-        if record.type == "revisit" or is_unchanged:
-            names += [record.headers.get("warc-refers-to"), url if is_unchanged else None]
-            bodies = (self._rule_bodies.get(name) for name in names if name)
+    def _keep_rules(self, capture: OutsideCapture, seen: ParsedResponse) -> None:
+        record = capture.record
+        if record.type == "revisit" or (seen.head is not None and seen.head.status == 304):
+            bodies = map(self._rule_bodies.get, capture.original_names)
             data = next((body for body in bodies if body is not None), None)
         elif (data := _rule_text(record)) is not None:
-            for name in filter(None, (*names, url)):
+            for name in capture.names:
                 self._rule_bodies[name] = data
         if record.at is not None:
             key = f"{self.records:012}"
-            self._rule_captures[key] = _RuleCapture(record.at, seen, location, data)
-            self._rule_times[url].append((record.at, key))
-
-
-def _web_address(record: OutsideRecord) -> str | None:
-    try:
-        return (
-            urls.canonical(record.url)
-            if record.type in ("request", "response", "revisit", "resource")
-            else None
-        )
-    except InvalidURL:  # such as dns: and urn:
-        return None
+            self._rule_captures[key] = _RuleCapture(record.at, seen, capture.moves_to, data)
+            self._rule_times[capture.url].append((record.at, key))
 
 
 def _rule_text(record: OutsideRecord) -> bytes | None:
-    if record.type == "resource":
-        return record.block[:RULE_FILE_BYTES]
+    """Return the decoded body of a rule file, or None if it is cut or cannot be decoded."""
     try:
-        head, body, is_whole = parse_response(record.block)
+        head, body, is_whole = response_of(record.type, "", record.block)
         is_cut = "warc-truncated" in record.headers or not is_whole
         return None if is_cut else Capture(record.url, head, body).document(RULE_FILE_BYTES, prefix=True).data
     except UnreadablePage:

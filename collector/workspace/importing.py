@@ -7,27 +7,27 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from collector import urls
-from collector.errors import ConfigError, InvalidURL, UnreadablePage
-from collector.http.messages import parse_response, split_message
+from collector.errors import ConfigError, UnreadablePage
+from collector.http.messages import split_message
 from collector.ledger.events import ArchivesImported, Imported, new_id
 from collector.policy.outcomes import judge_answer
 from collector.policy.refusals import find_refusal
-from collector.policy.rule_files import is_rsl, role_at
 from collector.policy.use import judge_use
 from collector.tasks import together
-from collector.values import SERVED, Head, OnProgress, Outcome, Progress, Role
+from collector.values import SERVED, OnProgress, Outcome, Progress
 from collector.workspace.core import Workspace
 from collector.workspace.inspection import Inspection, InspectOptions, inspect
 from collector.workspace.jobs import Job
 from collector.workspace.recorder import Recorder, recording
 from collector.workspace.rules import RuleBook
 from collector.workspace.warc.outside import ARCHIVE_SUFFIXES, OutsideRecord, read_archive
+from collector.workspace.warc.outside_captures import CaptureReader, OutsideCapture, oldest_first, response_of
 from collector.workspace.warc.records import NewRecord, pack
 
 AT_A_TIME = 16
@@ -50,18 +50,19 @@ class ImportSummary:
     def losses(self) -> int:
         return self.failed + bool(self.damage)
 
-
-@dataclass(frozen=True)
-class _OutsideCapture:
-    record: OutsideRecord
-    url: str
-    role: Role
-    asked: str | None
-    summary: ImportSummary
+    def count(self, event: Imported) -> None:
+        """Count one capture by its outcome."""
+        if event.role.is_rule_file:
+            self.others["rule file"] += 1
+        elif event.outcome in SERVED:
+            self.pages += 1
+        else:
+            self.others[f"{event.outcome} ({event.reason})" if event.reason else event.outcome] += 1
+            self.failed += event.outcome is Outcome.FAILED and event.reason != f"http-{event.status}"
 
 
 def archives_named(names: Sequence[str]) -> list[Path]:
-    """The archives that these names mean, or none if they name a job. A folder means those in it."""
+    """Return the archives that these names mean, or none if they name a job. A folder means those in it."""
     if len(names) == 1 and _JOB_NAME.fullmatch(names[0]) and not Path(names[0]).exists():
         return []
     paths: list[Path] = []
@@ -77,55 +78,73 @@ def archives_named(names: Sequence[str]) -> list[Path]:
 async def import_archives(
     workspace: Workspace, job: Job, paths: Sequence[Path], report: OnProgress
 ) -> list[ImportSummary]:
+    """Copy the archives' captures into a job, and return what each archive held."""
     summaries = {path: ImportSummary(path.name) for path in paths}
+    ordered, limit = oldest_first(paths), job.policy.limits.response_bytes
     async with recording(workspace) as recorder:
         importer = _Importer(job, recorder)
         # Rule files first, since they say what may be kept. Revisits last, when their bodies are in.
-        for done, (path, summary) in enumerate(summaries.items()):
+        reader = CaptureReader(limit)
+        for done, path in enumerate(ordered):
             report(Progress("Reading archives", done, len(paths)))
-            await importer.copy_all(importer.captures(path, summary, rule_files=True))
+            await importer.copy_all(_rule_files(reader, path), summaries[path])
         await recorder.flush()
-        for done, (path, summary) in enumerate(summaries.items()):
+        reader = CaptureReader(limit)
+        revisits: dict[Path, list[OutsideCapture]] = {path: [] for path in ordered}
+        for done, path in enumerate(ordered):
             report(Progress("Copying archives", done, len(paths)))
-            captures = importer.captures(path, summary, rule_files=False)
-            await together(importer.copy_all(captures) for _ in range(AT_A_TIME))
-        await importer.copy_all(importer.revisits)
+            captures = _pages(reader, path, summaries[path], revisits[path])
+            await together(importer.copy_all(captures, summaries[path]) for _ in range(AT_A_TIME))
+        for path in ordered:
+            await importer.copy_all(revisits[path], summaries[path])
         pages = sum(summary.pages for summary in summaries.values())
         losses = sum(summary.losses for summary in summaries.values())
         await recorder.log(ArchivesImported(job=job.id, pages=pages, losses=losses))
     return list(summaries.values())
 
 
+def _rule_files(reader: CaptureReader, path: Path) -> Iterator[OutsideCapture]:
+    """Yield the rule files in an archive, apart from revisits."""
+    with suppress(ConfigError):  # the pass over its pages notes the damage
+        for found in reader.read(path):
+            if isinstance(found, OutsideRecord) or found.record.type in ("request", "revisit"):
+                continue
+            if found.role.is_rule_file:
+                yield found
+
+
+def _pages(
+    reader: CaptureReader, path: Path, summary: ImportSummary, revisits: list[OutsideCapture]
+) -> Iterator[OutsideCapture]:
+    """Yield the pages in an archive. Its revisits go to `revisits`, and its other records are counted."""
+    try:
+        for found in reader.read(path):
+            if isinstance(found, OutsideRecord):
+                summary.others[f"{found.type} record"] += 1
+            elif found.record.type == "request":
+                summary.others["request record"] += 1
+            elif found.record.type == "revisit":
+                revisits.append(found)
+            elif not found.role.is_rule_file:
+                yield found
+    except ConfigError as error:
+        summary.damage = error.cause
+
+
 class _Importer:
+    """Judges each capture as the crawl would have, and logs it with a copy of its record."""
+
     def __init__(self, job: Job, recorder: Recorder) -> None:
         self._job, self._recorder, self._workers = job, recorder, recorder.workspace.workers
         self._rules = RuleBook(recorder.workspace)
-        self._moved_rules: dict[str, tuple[Role, str]] = {}  # where a rule file redirected to
         self._bodies: dict[str, tuple[str, str | None]] = {}  # by each name that a revisit could use
-        self.revisits: list[_OutsideCapture] = []
         self._unflushed = 0
 
-    def captures(self, path: Path, summary: ImportSummary, *, rule_files: bool) -> Iterator[_OutsideCapture]:
-        try:
-            for record in read_archive(path, self._job.policy.limits.response_bytes):
-                found = self._identify(record, summary)
-                if found is not None and record.type != "revisit":
-                    if found.role.is_rule_file == rule_files:
-                        yield found
-                elif rule_files:  # the rest is met in both passes, and counts in one
-                    continue
-                elif found is None:
-                    summary.others[f"{record.type} record"] += 1
-                else:
-                    self.revisits.append(found)
-        except ConfigError as error:
-            summary.damage = error.cause
-
-    async def copy_all(self, captures: Iterable[_OutsideCapture]) -> None:
+    async def copy_all(self, captures: Iterable[OutsideCapture], summary: ImportSummary) -> None:
         for found in captures:
-            await self._copy(found)
+            await self._copy(found, summary)
 
-    async def _copy(self, found: _OutsideCapture) -> None:
+    async def _copy(self, found: OutsideCapture, summary: ImportSummary) -> None:
         record = found.record
         event = Imported(
             job=self._job.id,
@@ -136,36 +155,28 @@ class _Importer:
             asked=found.asked,
             outcome=Outcome.FAILED,
             sent_at=record.at,
-            archive=found.summary.archive,
+            archive=summary.archive,
         )
         try:
-            event = await (self._judge_revisit if record.type == "revisit" else self._judge)(event, record)
+            if record.type == "revisit":
+                event = self._judge_revisit(event, found)
+            else:
+                event = await self._judge(event, record)
         except UnreadablePage as problem:
             event = replace(event, reason=problem.reason, detail=problem.detail or None)
         packed = pack([_copy_of(record, event)])
         self._recorder.post_events(replace(event, stored=packed.stored), packed=packed)
-        self._count(found, event)
+        if event.outcome is Outcome.FETCHED:
+            self._bodies.update(dict.fromkeys(found.names, (event.id, event.sha256)))
+        summary.count(event)
         self._unflushed += len(packed.data)
         if self._unflushed > _BYTES_BETWEEN_FLUSHES:
             self._unflushed = 0
             await self._recorder.flush()
 
-    def _identify(self, record: OutsideRecord, summary: ImportSummary) -> _OutsideCapture | None:
-        if record.type not in ("response", "revisit", "resource"):
-            return None
-        try:
-            url = urls.canonical(record.url)
-        except InvalidURL:  # such as dns: and urn:
-            return None
-        role, asked = self._moved_rules.get(url) or (role_at(url) or Role.PAGE, None)
-        if role is Role.PAGE and is_rsl(record.block):
-            role = Role.RSL
-        return _OutsideCapture(record, url, role, asked, summary)
-
     async def _judge(self, event: Imported, record: OutsideRecord) -> Imported:
         policy = self._job.policy
-        plain = Head(200, (("content-type", record.headers.get("content-type", "")),)), record.block, True
-        head, body, whole = plain if record.type == "resource" else parse_response(record.block)
+        head, body, whole = response_of(record.type, record.headers.get("content-type", ""), record.block)
         try:
             look = InspectOptions(event.url, event.role, policy.limits.response_bytes)
             found = await self._workers.run(inspect, look, head, body)
@@ -189,17 +200,12 @@ class _Importer:
             body_kept=judge_use(policy, signals).keep_body,
         )
 
-    async def _judge_revisit(self, event: Imported, record: OutsideRecord) -> Imported:
-        head = parse_response(record.block)[0] if record.block.strip() else Head(304)
+    def _judge_revisit(self, event: Imported, found: OutsideCapture) -> Imported:
+        head = response_of("revisit", "", found.record.block)[0]
         outcome, reason, location = judge_answer(event.url, head, find_refusal(head, b""), conditional=True)
         if outcome not in SERVED:
             return replace(event, outcome=outcome, reason=reason, status=head.status, location=location)
-        names = [record.headers.get("warc-refers-to")]
-        if "server-not-modified" in record.headers.get("warc-profile", ""):
-            names += [record.headers.get("warc-refers-to-target-uri"), record.url]
-        else:
-            names.append(_payload_digest(record))
-        original = next((self._bodies[name] for name in names if name in self._bodies and name), None)
+        original = next((self._bodies[name] for name in found.original_names if name in self._bodies), None)
         if original is None:
             raise UnreadablePage(
                 "original-missing", "it revisits a capture that is in none of these archives"
@@ -208,28 +214,9 @@ class _Importer:
             event, outcome=Outcome.UNCHANGED, status=head.status, same_as=original[0], sha256=original[1]
         )
 
-    def _count(self, found: _OutsideCapture, event: Imported) -> None:
-        record, summary = found.record, found.summary
-        if event.outcome is Outcome.FETCHED:
-            names = (record.headers.get("warc-record-id"), _payload_digest(record), record.url)
-            self._bodies.update({name: (event.id, event.sha256) for name in names if name})
-        if event.role.is_rule_file:
-            summary.others["rule file"] += 1
-            if event.location is not None and role_at(event.location) is None:
-                self._moved_rules[event.location] = (event.role, event.asked or event.url)
-        elif event.outcome in SERVED:
-            summary.pages += 1
-        else:
-            summary.others[f"{event.outcome} ({event.reason})" if event.reason else event.outcome] += 1
-            summary.failed += event.outcome is Outcome.FAILED and event.reason != f"http-{event.status}"
-
-
-def _payload_digest(record: OutsideRecord) -> str:
-    """One archive may spell it both `sha-256:` and `sha256:`."""
-    return record.headers.get("warc-payload-digest", "").lower().replace("-", "").rstrip("=")
-
 
 def _copy_of(record: OutsideRecord, event: Imported) -> NewRecord:
+    """Return the record for our own archive, without its body if the site asked that it not be kept."""
     kind, block = record.type, record.block
     content_type = record.headers.get("content-type") or "application/octet-stream"
     headers = {name: record.headers[name.lower()] for name in _KEPT_HEADERS if name.lower() in record.headers}

@@ -153,3 +153,9 @@ def test_damage(warc, change):
 )
 def test_a_crawlers_name(agent, token):
     assert crawler_token(agent) == token
+
+
+def test_a_page_that_robots_txt_redirects_to_is_judged_as_a_page(warc):
+    home = [("/", page(), second) for second in (2, 4, 6)]
+    report = audit(warc(("/robots.txt", redirect("/"), 0), *home), policy=policy(limits={"pages": 1}))
+    assert "limits.pages" in only(report, "budgets").text

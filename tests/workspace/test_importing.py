@@ -2,14 +2,22 @@
 
 import gzip
 import io
+import re
+import tempfile
 import zipfile
+from contextlib import closing
+from pathlib import Path
 
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from warcio.warcwriter import WARCWriter
 
+from collector.collection import Collection
 from collector.errors import ConfigError
 from tests.support.crawls import warc_records
-from tests.support.web import page, redirect, reply, text
+from tests.support.policies import policy
+from tests.support.web import Web, page, redirect, reply, text
 
 SITE = "http://quay.example"
 
@@ -17,9 +25,11 @@ SITE = "http://quay.example"
 def warc(*responses, revisits=(), compress=True):
     output = io.BytesIO()
     writer = WARCWriter(output, gzip=compress)
-    made = {
-        path: writer.create_warc_record(SITE + path, "response", io.BytesIO(data)) for path, data in responses
-    }
+    records = [
+        (path, writer.create_warc_record(SITE + path, "response", io.BytesIO(data)))
+        for path, data in responses
+    ]
+    made = dict(records)
     for path, original in revisits:  # before their originals, as when archives are given in any order
         digest = (
             made[original].rec_headers["WARC-Payload-Digest"].replace("sha1", "SHA-1")
@@ -29,7 +39,7 @@ def warc(*responses, revisits=(), compress=True):
         writer.write_record(
             writer.create_revisit_record(SITE + path, digest, SITE + original, "2020-01-01T00:00:00Z")
         )
-    for record in made.values():
+    for _, record in records:
         writer.write_record(record)
     return output.getvalue()
 
@@ -119,3 +129,84 @@ def test_what_is_no_archive_is_refused_before_a_job_is_made(collection, replay, 
     with pytest.raises(ConfigError, match=r"outside\.warc"):
         replay(data)
     assert not collection.path.exists()
+
+
+HOME, TO_HOME = ("/", page(title="Home")), ("/robots.txt", redirect("/"))
+CLOSED_TO_TRAINING = text("User-agent: *\nContent-Signal: /one ai-train=no\n")
+
+
+@pytest.mark.parametrize(
+    "captures",
+    [(TO_HOME, HOME, HOME), (HOME, TO_HOME, HOME), (TO_HOME, ("/", reply(503)), HOME)],
+    ids=["page last", "page first", "rule file given up"],
+)
+def test_the_page_that_robots_txt_redirects_to_is_still_a_page(replay, captures):
+    report, titles = replay(warc(*captures))
+    assert (titles, report.archives[0].pages, report.archives[0].others) == (
+        {"/": "Home"},
+        1,
+        {"rule file": 2},
+    )
+
+
+@pytest.mark.parametrize("failures", [0, 1])
+def test_a_rule_files_redirect_is_followed_into_the_next_archive(collection, tmp_path, failures):
+    earlier, later = tmp_path / "b.warc", tmp_path / "a.warc"
+    earlier.write_bytes(dated(warc(("/robots.txt", redirect("/rules")), compress=False), 2025))
+    rules = [("/rules", reply(503))] * failures + [("/rules", CLOSED_TO_TRAINING)]
+    later.write_bytes(dated(warc(*rules, ONE, HOME, compress=False), 2026))
+    collection.replay(tmp_path, policy="ai-training")
+    assert [record.data["title"] for record in collection.records()] == ["Home"]
+
+
+def dated(data, year):
+    return re.sub(rb"WARC-Date: \d{4}", b"WARC-Date: %d" % year, data)
+
+
+PATHS = ("/", "/1", "/2", "/3")
+RULE_FILES = {
+    "absent": reply(404),
+    "present": text("User-agent: *\nDisallow: /3"),
+    "sent home": redirect("/"),
+    "sent to a page": redirect("/1"),
+    "sent through a hop": redirect("/hop"),
+    "moved": redirect("/rules.txt"),
+}
+PAGES = {
+    "plain": lambda path: page(*PATHS, title=f"At {path}"),
+    "moved": lambda path: redirect("/new"),
+    "gone": lambda path: reply(404),
+    "refused": lambda path: reply(403),
+    "reserved": lambda path: page(title=f"At {path}", headers={"tdm-reservation": "1"}),
+}
+
+
+@settings(max_examples=12)
+@example(robots="sent home", tdmrep="absent", kinds=["plain"] * 3)
+@example(robots="sent home", tdmrep="sent home", kinds=["plain"] * 3)
+@given(
+    robots=st.sampled_from(list(RULE_FILES)),
+    tdmrep=st.sampled_from(list(RULE_FILES)),
+    kinds=st.lists(st.sampled_from(list(PAGES)), min_size=3, max_size=3),
+)
+def test_replaying_a_jobs_own_archive_gives_the_same_records(robots, tdmrep, kinds):
+    routes = {path: PAGES[kind](path) for path, kind in zip(PATHS, ["plain", *kinds], strict=True)} | {
+        "/robots.txt": RULE_FILES[robots],
+        "/.well-known/tdmrep.json": RULE_FILES[tdmrep],
+        "/hop": redirect("/"),
+        "/rules.txt": text("User-agent: *\nDisallow: /2"),
+        "/new": page(title="New"),
+    }
+    with (
+        closing(Web()) as web,
+        tempfile.TemporaryDirectory() as folder,
+        Collection(Path(folder, "first")) as first,
+        Collection(Path(folder, "second")) as second,
+    ):
+        first.run(web.site(routes).url(), depth=1, policy=policy())
+        second.replay(first.path / "warc", policy=policy())
+        crawled, replayed = (
+            sorted((record.url, record.sha256, record.status, repr(record.data)) for record in each.records())
+            for each in (first, second)
+        )
+    assert replayed == crawled != []

@@ -1,0 +1,157 @@
+"""What each record of another tool's archive is: a page, a rule file, or a revisit of an earlier capture.
+
+A WARC record does not say why it was fetched. `replay` and `audit` both take that from here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from collector import urls
+from collector.errors import InvalidURL, UnreadablePage
+from collector.http.messages import parse_response
+from collector.page.parse import is_html
+from collector.policy.outcomes import judge_answer
+from collector.policy.reasons import is_retryable
+from collector.policy.refusals import find_refusal
+from collector.policy.rule_files import is_rsl, role_at
+from collector.values import Document, Head, Role
+from collector.workspace.warc.outside import OutsideRecord, read_archive
+
+_WEB_RECORDS = ("request", "response", "revisit", "resource")
+
+
+@dataclass(frozen=True)
+class OutsideCapture:
+    """A request or a response for a web URL, in another tool's archive."""
+
+    record: OutsideRecord
+    url: str  # in canonical form
+    role: Role
+    asked: str | None = None  # the rule file's own URL, if that redirected here
+    moves_to: str | None = None  # where this rule file redirects
+
+    @property
+    def names(self) -> list[str]:
+        """The names by which a revisit may refer to this capture."""
+        record = self.record
+        names = (record.headers.get("warc-record-id"), _payload_digest(record), record.url, self.url)
+        return list(filter(None, names))
+
+    @property
+    def original_names(self) -> list[str]:
+        """The names of the capture whose body this one repeats, the most exact first."""
+        record = self.record
+        names = [record.headers.get("warc-refers-to")]
+        is_304 = bool(record.block.strip()) and _head(record).status == 304
+        if is_304 or "server-not-modified" in record.headers.get("warc-profile", ""):
+            names += [record.headers.get("warc-refers-to-target-uri"), self.url]
+        else:
+            names.append(_payload_digest(record))
+        return list(filter(None, names))
+
+
+def response_of(kind: str, content_type: str, block: bytes) -> tuple[Head, bytes, bool]:
+    """Return the head and body in a WARC record of this type, and whether the body is whole.
+
+    A resource has no HTTP head and a revisit may leave it out, so they get the one that they imply.
+    """
+    if kind == "resource":
+        return Head(200, (("content-type", content_type),)), block, True
+    if kind == "revisit" and not block.strip():
+        return Head(304), b"", True
+    return parse_response(block)
+
+
+@dataclass(frozen=True)
+class _Awaited:
+    """A rule file whose redirect has been read, and whose target has not."""
+
+    role: Role
+    since: float | None
+    is_retry: bool = False
+
+
+class CaptureReader:
+    """Reads archives one after another, following rule files' redirects from one record to the next.
+
+    Only the capture that follows such a redirect is the rule file. Many sites send /robots.txt to their
+    home page, whose other captures are pages.
+    """
+
+    def __init__(self, body_limit: int) -> None:
+        self._body_limit = body_limit
+        self._awaited: dict[str, dict[str, _Awaited]] = {}  # by target, then by the rule file's own URL
+
+    def read(self, path: Path) -> Iterator[OutsideCapture | OutsideRecord]:
+        """Yield each record of one file, as a capture if it is about a web URL.
+
+        A damaged file raises `ConfigError` after its sound records.
+        """
+        for record in read_archive(path, self._body_limit):
+            url = _web_url(record)
+            yield record if url is None else self._identify(record, url)
+
+    def _identify(self, record: OutsideRecord, url: str) -> OutsideCapture:
+        role, asked = role_at(url), None
+        if record.type == "request":
+            return OutsideCapture(record, url, role or Role.PAGE)
+        if role is None and url in self._awaited:
+            role, asked = self._take_awaited(record, url)
+        if role is None and is_rsl(record.block):
+            role = Role.RSL
+        if role is None:
+            return OutsideCapture(record, url, Role.PAGE)
+
+        head = _head(record)
+        outcome, reason, location = judge_answer(url, head, find_refusal(head, b""))
+        if location is not None and role_at(location) is None:
+            self._awaited.setdefault(location, {})[asked or url] = _Awaited(role, record.at)
+        elif asked and is_retryable(outcome, reason, head.status):
+            self._awaited.setdefault(url, {})[asked] = _Awaited(role, record.at, is_retry=True)
+        return OutsideCapture(record, url, role, asked, location)
+
+    def _take_awaited(self, record: OutsideRecord, url: str) -> tuple[Role | None, str | None]:
+        """Return the role and own URL of the rule file that this capture answers, if it answers one."""
+        waiting = self._awaited[url]
+        asked, awaited = next(iter(waiting.items()))
+        if record.at is not None and awaited.since is not None and record.at < awaited.since:
+            return None, None
+        del waiting[asked]
+        if not waiting:
+            del self._awaited[url]
+        # After a failure, the crawler may have given the rule file up and gone on to the page.
+        if awaited.is_retry and is_html(Document(url, _head(record).get("content-type") or "", b"")):
+            return None, None
+        return awaited.role, asked
+
+
+def oldest_first(paths: Iterable[Path]) -> list[Path]:
+    """Sort archives by the date of their first record, since a redirect's target may be in the next file."""
+
+    def start(path: Path) -> float:
+        first = next(read_archive(path, 0), None)
+        return (first.at if first else None) or 0.0
+
+    return sorted(paths, key=start)
+
+
+def _web_url(record: OutsideRecord) -> str | None:
+    try:
+        return urls.canonical(record.url) if record.type in _WEB_RECORDS else None
+    except InvalidURL:  # such as dns: and urn:
+        return None
+
+
+def _head(record: OutsideRecord) -> Head:
+    try:
+        return response_of(record.type, record.headers.get("content-type", ""), record.block)[0]
+    except UnreadablePage:  # whoever reads the capture reports that
+        return Head(0)
+
+
+def _payload_digest(record: OutsideRecord) -> str:
+    """Return the digest in one spelling, since an archive may write both `sha-256:` and `sha256:`."""
+    return record.headers.get("warc-payload-digest", "").lower().replace("-", "").rstrip("=")
