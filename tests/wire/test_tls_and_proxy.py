@@ -9,7 +9,7 @@ import pytest
 import trustme
 
 from collector.errors import UsageError
-from tests.support.crawls import crawl, endings, warc_records
+from tests.support.crawls import crawl, endings, page_rows, warc_records
 from tests.support.web import page, reply, then_hang_up
 
 PASSWORD = "p@ss/w:rd>>>?"
@@ -200,3 +200,29 @@ def test_the_address_guard_holds_behind_a_proxy(web, collection):
     crawl(collection, site.url(), proxy=f"http://127.0.0.1:{proxy.port}", scope={"private_addresses": []})
     assert proxy.hits == []
     assert endings(collection, site) == {"/": ("denied", "private-address")}
+
+
+@pytest.mark.parametrize(
+    ("permitted", "ending"),
+    [("127.0.0.1/32", ("denied", "private-address")), ("127.0.0.0/30", ("fetched", None))],
+)
+def test_behind_a_proxy_every_address_of_a_host_must_be_permitted(
+    web, collection, monkeypatch, permitted, ending
+):
+    """The proxy picks the address, so it could pick the one that is not permitted."""
+    look_up = socket.getaddrinfo
+
+    def two_addresses(host, *rest, **options):
+        names = ("127.0.0.1", "127.0.0.2") if host in ("two.example", b"two.example") else (host,)
+        return [found for name in names for found in look_up(name, *rest, **options)]
+
+    monkeypatch.setattr(socket, "getaddrinfo", two_addresses)
+    proxy = web.site({"http://two.example/": page()})
+    crawl(
+        collection,
+        "http://two.example/",
+        proxy=f"http://127.0.0.1:{proxy.port}",
+        scope={"private_addresses": [permitted]},
+    )
+    assert [(row.outcome, row.reason) for row in page_rows(collection)] == [ending]
+    assert bool(proxy.hits) == (ending[0] == "fetched")
