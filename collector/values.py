@@ -36,6 +36,7 @@ class Role(StrEnum):
 
     PAGE = "page"
     RESOURCE = "resource"  # a rendered page asked for it
+    CONTROL = "control"  # a page again, to tell noise from what differs between identities. It gives no record.
     SITEMAP = "sitemap"
     SURVEY = "survey"  # to learn of the site, such as its terms or what has changed. It gives no record.
     ROBOTS = "robots.txt"
@@ -45,6 +46,7 @@ class Role(StrEnum):
 
     def __init__(self, value: str) -> None:
         self.is_rule_file = value in ("robots.txt", "tdmrep", "ai.txt", "rsl")
+        self.loads_page = value in ("page", "control")  # so a browser renders it
 
 
 @dataclass(frozen=True, slots=True)

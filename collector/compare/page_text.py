@@ -1,4 +1,4 @@
-"""A page as it is compared: blocks of words, and the signs among them, such as links and ticks."""
+"""Read a page into what is compared: blocks of words, and the signs among them, such as links and ticks."""
 
 from __future__ import annotations
 
@@ -12,12 +12,6 @@ from typing import NamedTuple
 from lxml.html import HtmlElement
 
 from collector import urls
-from collector.compare.volatile import (
-    Moment,
-    Volatile,
-    find_volatile,
-    lasting_url,
-)
 from collector.errors import UnreadablePage
 from collector.page.layout import Layout
 from collector.page.parse import Parsed
@@ -26,7 +20,11 @@ from collector.privacy.masking import find_details
 from collector.privacy.people.ownership import WITHDRAWN_PERSON
 from collector.privacy.redaction import link_replacements
 
-_WORD = re.compile(r"[^\W\u3040-\u9fff]+(?:[.,:'’][^\W\u3040-\u9fff]+)*|\S")  # each ideograph by itself
+_WORD = re.compile(
+    r"(?=[A-Za-z_+/=-]{0,63}[0-9])[0-9A-Za-z_+/=-]{20,}"  # a long code, such as a UUID, is one word
+    r"|[^\W\u3040-\u9fff]+(?:(?:[.,:'’]|(?<=\d)-(?=\d))[^\W\u3040-\u9fff]+)*"  # so is a date
+    r"|\S"  # each ideograph or sign by itself
+)
 _TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"'})
 _CONTROLS = frozenset({"a", "button", "input", "select", "textarea"})
 _SIGN_TAGS = frozenset({"a", "area", "input", "del", "s", "strike", "meter", "progress", "img"})
@@ -35,6 +33,8 @@ LINK = "link"
 
 @dataclass(frozen=True, slots=True)
 class DifferingPassage:
+    """A block of a page, with the words and signs in it that not every identity got."""
+
     text: str
     sponsored: str | None = None  # its disclosure
     addresses_agents: bool = False
@@ -43,10 +43,17 @@ class DifferingPassage:
     words: tuple[str, ...] = ()  # those words
     links: tuple[str, ...] = ()  # the targets that differ
     signs: tuple[str, ...] = ()  # what else differs, such as `picture: Two stars` or `ticked`
+    varies: bool = False  # those words also differ between the first identity's own two captures
 
     @property
     def marks(self) -> list[str]:
-        marks = {"sponsored": self.sponsored, "to AI agents": self.addresses_agents, "hidden": self.hidden}
+        """The tags that are shown in front of the passage."""
+        marks = {
+            "sponsored": self.sponsored,
+            "to AI agents": self.addresses_agents,
+            "hidden": self.hidden,
+            "varies": self.varies,
+        }
         return [mark for mark, holds in marks.items() if holds]
 
     @property
@@ -58,6 +65,7 @@ class DifferingPassage:
 
     @property
     def notes(self) -> list[str]:
+        """The links and signs that differ, in words."""
         return [*(f"links to {link}" for link in self.links), *self.signs]
 
 
@@ -71,30 +79,32 @@ class Sign(NamedTuple):
 
 
 class Token(NamedTuple):
-    key: str
+    """One word or sign, and where it lies in its block."""
+
+    key: str  # equal for tokens that say the same
     block: ComparedBlock
     start: int
     end: int
-    volatile: Volatile | None = None
     sign: Sign | None = None
-
-    @property
-    def text(self) -> str:
-        return self.block.passage.text[self.start : self.end]
 
 
 @dataclass(eq=False, slots=True)
 class ComparedBlock:
+    """A block of a page, on which the comparison marks what it finds."""
+
     passage: DifferingPassage
-    before: str = ""
+    before: str = ""  # the block in front, which may be its label
     signs: list[Sign] = field(default_factory=list)
     changed: set[Token] = field(default_factory=set)
+    set_aside: set[Token] = field(default_factory=set)
+    varying: set[Token] = field(default_factory=set)  # those that the control lacks
     is_shown: bool = False  # without a changed word too, if the other page adds one to it
 
 
 class PageText:
-    def __init__(self, parsed: Parsed, served: Moment) -> None:
-        self.served = served
+    """A page's visible and hidden blocks."""
+
+    def __init__(self, parsed: Parsed) -> None:
         self.visible: list[ComparedBlock] = []
         self.hidden: list[ComparedBlock] = []
         try:
@@ -117,43 +127,37 @@ class PageText:
         ]
 
     def has_details(self, *, personal: bool) -> bool:
+        """Return whether the page shows something that is masked in output."""
         text = "\n".join(block.passage.text for block in self.visible)
         return bool(
             find_details(text, personal=personal) or link_replacements(text) or WITHDRAWN_PERSON in text
         )
 
 
-def tokens_in(blocks: list[ComparedBlock], served: Moment) -> list[Token]:
-    return [token for block in blocks for token in _block_tokens(block, served)]
+def tokens_in(blocks: list[ComparedBlock]) -> list[Token]:
+    """Return the words and signs of these blocks, in order."""
+    return [token for block in blocks for token in _block_tokens(block)]
 
 
-def _block_tokens(block: ComparedBlock, served: Moment) -> list[Token]:
-    text, position = block.passage.text, 0
-    tokens: list[Token] = []
-    for volatile in (*find_volatile(text, served, block.before), None):
-        for word in _WORD.finditer(text, position, volatile.start if volatile else len(text)):
-            key = (
-                word[0] if word[0].isascii() else unicodedata.normalize("NFC", word[0]).translate(_TYPOGRAPHY)
-            )
-            tokens.append(Token(key, block, *word.span()))
-        if volatile:
-            tokens.append(Token(f"<{volatile.kind}>", block, volatile.start, volatile.end, volatile))
-            position = volatile.end
-    places = (
-        [*(n for n, character in enumerate(text) if not character.isspace()), len(text)]
-        if block.signs
-        else []
-    )
+def _block_tokens(block: ComparedBlock) -> list[Token]:
+    text = block.passage.text
+    tokens = [Token(_key_of(word[0]), block, *word.span()) for word in _WORD.finditer(text)]
+    if not block.signs:
+        return tokens
+    offsets = [offset for offset, character in enumerate(text) if not character.isspace()] + [len(text)]
     for sign in block.signs:
-        start, end = (min(each, len(places) - 1) for each in (sign.start, sign.end))
-        value = lasting_url(sign.value, served) if sign.kind == LINK else sign.value
-        span = (places[start], places[end - 1] + 1 if end > start else places[start])
-        tokens.append(Token(f"<{sign.kind} {value}>", block, *span, sign=sign))
+        first, last = (min(each, len(offsets) - 1) for each in (sign.start, sign.end))
+        end = offsets[last - 1] + 1 if last > first else offsets[first]
+        tokens.append(Token(f"<{sign.kind} {sign.value}>", block, offsets[first], end, sign))
     return sorted(tokens, key=lambda token: token.end)
 
 
+def _key_of(word: str) -> str:
+    return word if word.isascii() else unicodedata.normalize("NFC", word).translate(_TYPOGRAPHY)
+
+
 def _with_signs(blocks: list[ComparedBlock], layout: Layout, url: str) -> list[ComparedBlock]:
-    """Each sign goes into the block in which it ends. One that lies between blocks becomes a block."""
+    """Add each sign to the block in which it ends. One that lies between blocks becomes a block."""
     base = layout.root.find(".//base[@href]")
     base_url = (base is not None and urls.resolve(url, base.get("href", ""))) or url
     letters = [0, *accumulate(len("".join(part.split())) for part in layout.parts)]
@@ -170,13 +174,14 @@ def _with_signs(blocks: list[ComparedBlock], layout: Layout, url: str) -> list[C
             blocks[number].signs.append(Sign(max(0, letters[start] - origin), letters[end] - origin, *said))
         else:
             apart.setdefault(number, ComparedBlock(DifferingPassage(""))).signs.append(Sign(0, 0, *said))
-    places = sorted(
-        [*((n, 0, block) for n, block in enumerate(blocks)), *((n, 1, b) for n, b in apart.items())]
-    )
-    return [block for *_, block in places]
+    ordered = [apart[-1]] if -1 in apart else []
+    for number, block in enumerate(blocks):
+        ordered += [block, apart[number]] if number in apart else [block]
+    return ordered
 
 
 def _sign_of(element: HtmlElement, url: str, base: str, *, has_text: bool) -> tuple[str, str] | None:
+    """Return the kind and value of the sign that an element gives, if it gives one."""
     tag = element.tag
     if tag in ("a", "area") and (href := element.get("href", "").strip()):
         address, mark, fragment = href.partition("#")
@@ -185,7 +190,7 @@ def _sign_of(element: HtmlElement, url: str, base: str, *, has_text: bool) -> tu
         target = urls.resolve(base, address) or address
         if target == url and not fragment.startswith(("/", "!")):
             return None  # it leads nowhere, and such anchors' names are often made anew each time
-        return LINK, target + mark + fragment
+        return LINK, urls.without_session(target) + mark + fragment
     if tag == "input":
         return ("ticked", "") if "checked" in element.attrib else None
     if tag in ("del", "s", "strike"):

@@ -1,4 +1,4 @@
-"""What each identity was sent for the same URL, read from the archive."""
+"""Compare what each identity was sent for the same URL, reading only the archive."""
 
 from __future__ import annotations
 
@@ -6,12 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from collector import urls
 from collector.compare.page_text import DifferingPassage, PageText
 from collector.compare.passages import differences
-from collector.compare.volatile import Moment, are_built_alike
 from collector.errors import DamagedEvidence, NotFound, UnreadablePage
 from collector.ledger import codec
 from collector.ledger.events import Conclusion, Denial, Intent, Missing, Reply
@@ -20,7 +19,7 @@ from collector.privacy.redaction import shown_text
 from collector.privacy.urls import shown_url
 from collector.tasks import together, wait
 from collector.urls.traps import MOST_REDIRECTS
-from collector.values import SERVED, OnProgress, Outcome, Progress, Role, Verdict
+from collector.values import SERVED, Document, OnProgress, Outcome, Progress, Role, Verdict
 from collector.workspace import scans
 from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
@@ -53,9 +52,11 @@ class IdentityView:
     missing: tuple[Missing, ...] = ()  # what the page was rendered without
     unreadable: str | None = None
     passages: tuple[DifferingPassage, ...] = ()  # that not every other identity got
+    set_aside: tuple[DifferingPassage, ...] = ()  # that differ too, but that the control shows to be noise
     has_details: bool = False  # a rendered page shows something that is masked, and so would its screenshot
 
     def summary(self, url: str) -> str:
+        """Describe the outcome in one line. `url` is the one that was asked for."""
         verdict = self.verdict
         parts = (
             f"{self.outcome} ({self.reason})" if self.reason else self.outcome or "not asked yet",
@@ -76,10 +77,20 @@ def _without(missing: tuple[Missing, ...]) -> str:
 
 @dataclass(frozen=True)
 class Comparison:
+    """What each identity was sent for one URL, and whether it was the same."""
+
     url: str
     same: bool | None  # None when the evidence cannot tell
     only: dict[str, tuple[str, ...]]
     views: tuple[IdentityView, ...]
+    control: Literal["used", "missing"] | None = None  # None if no text differs, so that none is needed
+
+    @property
+    def note(self) -> str | None:
+        """A warning to show with the passages, if there is one."""
+        if self.control != "missing":
+            return None
+        return "There is no control request, so clocks, nonces and other noise count as differences."
 
     @property
     def verdict(self) -> str:
@@ -91,7 +102,7 @@ class Comparison:
 
 
 def compare_job(workspace: Workspace, job: Job, report: OnProgress = lambda _: None) -> Iterator[Comparison]:
-    """Each URL of a job, in the order in which they were asked for."""
+    """Yield a comparison for each URL of a job, in the order in which they were asked for."""
     after: int | None = 0
     done = 0
     while after is not None:
@@ -103,7 +114,7 @@ def compare_job(workspace: Workspace, job: Job, report: OnProgress = lambda _: N
 def compare_some(
     workspace: Workspace, job: Job, after: int, limit: int
 ) -> tuple[list[Comparison], int | None]:
-    """Up to `limit` comparisons, and the `after` of the next ones, if there are any."""
+    """Return up to `limit` comparisons, and the `after` of the next ones, if there are any."""
     if len(job.identities) < 2:
         raise NotFound(
             f"job {job.id} did not fetch as several identities", "try `collector compare URL --as ID,ID`"
@@ -120,20 +131,27 @@ class _Captures(NamedTuple):
 
     url: str
     views: dict[str, IdentityView]
-    sealed: dict[str, tuple[SealedCapture, Moment]]
+    sealed: dict[str, SealedCapture]
     limit: int
     personal: bool
+    control: SealedCapture | None = None
 
 
 class _JobReader:
+    """Finds a job's captures of each URL in one state of the ledger."""
+
     def __init__(self, workspace: Workspace, ledger: Snapshot, job: Job) -> None:
         self._workspace, self._ledger, self._job = workspace, ledger, job
         self._withdrawn, self._erased = withdrawn(ledger), erased_requests(ledger)
         self._personal = job.policy.masks_early
         self._by_url: dict[str, list[Conclusion]] = {}
+        self._controls: dict[str | None, Reply] = {}  # by the request that each repeats
 
     def starts(self, after: int, batch: int) -> Iterator[tuple[int, str]]:
-        """The first identity asks for every URL, and the first browser for every route."""
+        """Yield each URL once, with the number of its first event.
+
+        The first identity asks for every URL, and the first browser for every route.
+        """
         job = self._job
         declared = job.policy.identities
         browsers = [
@@ -151,11 +169,13 @@ class _JobReader:
             for seq, event in firsts:
                 route = _route(event) or ""
                 tried = self._attempts(event.url, event.identity, route)
-                if event == next(each for each in tried if not each.asked and (_route(each) or "") == route):
+                earliest = next(each for each in tried if not each.asked and (_route(each) or "") == route)
+                if event == earliest:
                     yield seq, event.url + route
             after = found[-1][0]
 
     def pages(self, wanted: list[str]) -> Iterator[_Captures]:
+        """Yield the captures of each of these URLs."""
         chains = [{name: self._chain(url, name) for name in self._job.identities} for url in wanted]
         ids = [chain[-1].id for each in chains for chain in each.values() if chain]
         events = list(map(codec.decode, scans.bodies_with_ids(self._ledger, ids)))
@@ -170,7 +190,16 @@ class _JobReader:
                     verdict = last.verdict if isinstance(last, Denial) else verdicts.get(last.id)
                     view = replace(self._view(last, verdict), unreadable=self._seal(page, chain))
                 page.views[identity] = view
-            yield page
+            yield page._replace(control=self._control_of(page.views[self._job.identities[0]]))
+
+    def _control_of(self, first: IdentityView) -> SealedCapture | None:
+        control = self._controls.get(first.request)
+        if control is None or first.unreadable or control.id in self._erased:
+            return None
+        try:
+            return seal(self._workspace, self._ledger, control)
+        except (UnreadablePage, DamagedEvidence):
+            return None
 
     def _seal(self, page: _Captures, chain: list[Conclusion]) -> str | None:
         """Add the capture to the page, or say why it cannot be read."""
@@ -182,11 +211,12 @@ class _JobReader:
                 capture = seal(self._workspace, self._ledger, last)
             except (UnreadablePage, DamagedEvidence) as problem:
                 return _reason(problem)
-            page.sealed[last.identity] = capture, Moment(last.sent_at or last.at, last.at)
+            page.sealed[last.identity] = capture
         return None
 
     def _view(self, last: Conclusion, verdict: Verdict | None) -> IdentityView:
         rendering = last.rendering if isinstance(last, Reply) else None
+        missing = rendering.missing if rendering else ()
         return IdentityView(
             identity=last.identity,
             outcome=last.outcome,
@@ -197,9 +227,7 @@ class _JobReader:
             request=last.id,
             sha256=last.sha256 if isinstance(last, Reply) else None,
             rendered=rendering is not None,
-            missing=tuple(Missing(self._shown(m.url), m.reason) for m in rendering.missing)
-            if rendering
-            else (),
+            missing=tuple(Missing(self._shown(each.url), each.reason) for each in missing),
         )
 
     def _shown(self, url: str) -> str:
@@ -210,6 +238,8 @@ class _JobReader:
         for event in self._ledger.about_urls(Conclusion, wanted) if wanted else ():
             if (event.job, event.role) == (self._job.id, Role.PAGE):
                 found[urls.comparable(event.url)].append(event)
+            elif event.role is Role.CONTROL and isinstance(event, Reply) and event.outcome in SERVED:
+                self._controls[event.parent] = event
         self._by_url |= {url: found[urls.comparable(url)] for url in wanted}
 
     def _attempts(self, url: str, identity: str, route: str) -> list[Conclusion]:
@@ -220,12 +250,14 @@ class _JobReader:
         ]
 
     def _chain(self, page: str, identity: str) -> list[Conclusion]:
-        """Through redirects, and through the pages that a script or a refresh moved on from."""
+        """Return an identity's requests for a page, through redirects and moves by script or refresh."""
         chain: list[Conclusion] = []
         url, mark, fragment = page.partition("#")
         route = mark + fragment
         while len(chain) < MOST_REDIRECTS + 2 and (attempts := self._attempts(url, identity, route)):
-            chain.append(last := ([each for each in attempts if _route(each) == route] or attempts)[-1])
+            on_route = [each for each in attempts if _route(each) == route]
+            last = (on_route or attempts)[-1]
+            chain.append(last)
             if not isinstance(last, Reply):
                 break
             onward = last.rendering.moved_to if last.rendering else last.location
@@ -236,7 +268,7 @@ class _JobReader:
 
 
 def _route(event: Conclusion) -> str | None:
-    """Such as `#/inbox`. None if no browser ran the page, for then the answer is that of any route."""
+    """Return the route, such as `#/inbox`. It is None if no browser ran the page: any route is then alike."""
     return event.rendering.route if isinstance(event, Reply) and event.rendering else None
 
 
@@ -258,7 +290,7 @@ def _batches(pages: Iterator[_Captures]) -> Iterator[list[_Captures]]:
     size = 0
     for page in pages:
         batch.append(page)
-        size += sum(len(capture.data) for capture, _ in page.sealed.values())
+        size += sum(len(capture.data) for capture in page.sealed.values())
         if len(batch) == _URLS_A_CALL or size >= _MOST_BYTES_A_CALL:
             yield batch
             batch, size = [], 0
@@ -282,28 +314,44 @@ def _compare_pages(pages: list[_Captures]) -> list[Comparison]:
 
 def _compare_page(page: _Captures) -> Comparison:
     views = dict(page.views)
-    documents: dict[str, tuple[Parsed, Moment]] = {}
-    for identity, (capture, moment) in page.sealed.items():
+    documents: dict[str, Document] = {}
+    for identity, capture in page.sealed.items():
         try:
             opened = capture.open()
             served = opened.as_served(page.limit)
             views[identity] = replace(views[identity], media_type=served.media_type, size=len(served.data))
-            documents[identity] = Parsed(opened.document(page.limit) if opened.dom else served), moment
+            documents[identity] = opened.document(page.limit) if opened.dom else served
         except (UnreadablePage, DamagedEvidence) as problem:
             views[identity] = replace(views[identity], unreadable=_reason(problem))
     is_rendered = any(view.rendered for view in views.values())  # its screenshot must be cleared
-    if not is_rendered and all(are_built_alike(*a, *b) for a, b in pairwise(documents.values())):
+    if not is_rendered and all(one == other for one, other in pairwise(documents.values())):
         return _comparison(page.url, views)
     texts: dict[str, PageText] = {}
     for identity, document in documents.items():
         try:
-            texts[identity] = PageText(*document)
+            texts[identity] = PageText(Parsed(document))
         except UnreadablePage as problem:
             views[identity] = replace(views[identity], unreadable=problem.reason)
-    for identity, passages in zip(texts, differences([*texts.values()], personal=page.personal), strict=True):
+    first_identity = next(iter(views))
+    control = _read_control(page) if first_identity in texts else None
+    found = differences([*texts.values()], control, personal=page.personal)
+    for identity, (passages, set_aside) in zip(texts, found, strict=True):
         has_details = views[identity].rendered and texts[identity].has_details(personal=page.personal)
-        views[identity] = replace(views[identity], passages=passages, has_details=has_details)
-    return _comparison(page.url, views)
+        views[identity] = replace(
+            views[identity], passages=passages, set_aside=set_aside, has_details=has_details
+        )
+    if not any(each.passages or each.set_aside for each in found):
+        return _comparison(page.url, views)
+    return replace(_comparison(page.url, views), control="used" if control else "missing")
+
+
+def _read_control(page: _Captures) -> PageText | None:
+    if page.control is None:
+        return None
+    try:
+        return PageText(Parsed(page.control.open().document(page.limit)))
+    except (UnreadablePage, DamagedEvidence):
+        return None
 
 
 def _comparison(url: str, views: dict[str, IdentityView]) -> Comparison:
@@ -315,7 +363,7 @@ def _comparison(url: str, views: dict[str, IdentityView]) -> Comparison:
 
 
 def _same(views: list[IdentityView]) -> bool | None:
-    """True only if all were served the same. A failure on one side shows nothing either way."""
+    """Return True only if all were served the same, and None if a failure leaves that open."""
     served = [view for view in views if view.outcome in SERVED]
     turned_away = any(view.outcome is Outcome.REFUSED or view.reason == "robots" for view in views)
     differs_in_status = any((view.status or 0) in (404, 410) for view in views)
@@ -324,8 +372,7 @@ def _same(views: list[IdentityView]) -> bool | None:
     if len(served) < len(views) or any(view.missing for view in views):
         return None
     if any(view.unreadable for view in views):
-        is_one_body = len({view.sha256 for view in views}) == 1 and all(
-            v.unreadable != "damaged" for v in views
-        )
-        return True if is_one_body and not any(view.rendered for view in views) else None
+        is_one_body = len({view.sha256 for view in views}) == 1
+        hashes_mislead = any(view.rendered or view.unreadable == "damaged" for view in views)
+        return True if is_one_body and not hashes_mislead else None
     return True

@@ -1,4 +1,4 @@
-"""A whole job's comparison, summed up and with what differs first, for `templates/comparison.html`."""
+"""Sum up a whole job's comparison, with what differs first, for `templates/comparison.html`."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ _VERDICTS = ("differs", "unknown", "same")
 
 @dataclass(frozen=True)
 class JobComparison:
+    """A job's comparisons and their counts. Only the first of those that are the same are kept."""
+
     job: str
     identities: dict[str, str]  # who each one is, in words
     counts: dict[str, int]  # of pages, by verdict
@@ -44,10 +46,11 @@ class JobComparison:
         if pages == same:
             return f"Every identity was sent the same, on {counted(pages, 'page')}."
         words = f"{differs:,} of {counted(pages, 'page')} differed between identities."
-        return words + f" For {unknown:,}, the evidence cannot tell." * bool(unknown)
+        return f"{words} For {unknown:,}, the evidence cannot tell." if unknown else words
 
 
 def summed_up(job: Job, comparisons: Iterable[Comparison]) -> JobComparison:
+    """Count the comparisons by verdict, and put those that differ first."""
     counts, kept = Counter(dict.fromkeys(_VERDICTS, 0)), []
     for comparison in comparisons:
         counts[comparison.verdict] += 1
@@ -63,6 +66,7 @@ def write_comparison(workspace: Workspace, compared: JobComparison, file: Path) 
 
 
 def _picture(workspace: Workspace, view: IdentityView) -> str | None:
+    """Return a view's screenshot as a data URL, unless it would show something that is masked."""
     if not view.rendered or view.unreadable or view.has_details or view.request is None:
         return None
     with workspace.read() as ledger:
