@@ -14,6 +14,9 @@ Purpose = Literal["research", "search", "ai-input", "ai-train"]
 EMBEDDED = "embedded"  # as a model's name, it goes back to extracting with no model
 # The content types of a rendered page's two derived records.
 DOM_TYPE, SCREENSHOT_TYPE = "text/html; charset=utf-8", "image/png"
+ROLE_HEADER = (
+    "Collector-Role"  # marks a control request in a WARC file, so that a replay takes it for no page
+)
 
 
 class Outcome(StrEnum):
@@ -36,7 +39,9 @@ class Role(StrEnum):
 
     PAGE = "page"
     RESOURCE = "resource"  # a rendered page asked for it
-    CONTROL = "control"  # a page again, to tell noise from what differs between identities. It gives no record.
+    CONTROL = (
+        "control"  # a page again, to tell noise from what differs between identities. It gives no record.
+    )
     SITEMAP = "sitemap"
     SURVEY = "survey"  # to learn of the site, such as its terms or what has changed. It gives no record.
     ROBOTS = "robots.txt"

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from collector.ledger.events import Answer, Reply
 from collector.spool import Spool
-from collector.values import DOM_TYPE, SCREENSHOT_TYPE, Head, Rendered
+from collector.values import DOM_TYPE, ROLE_HEADER, SCREENSHOT_TYPE, Head, Rendered, Role
 from collector.workspace.warc.records import NewRecord, new_record_id, pack, record_uri, warc_date
 from collector.workspace.warc.records import Packed as Packed
 
@@ -38,6 +38,8 @@ def pack_exchange(
         return None
     request_id, at, url = new_record_id(), exchange.sent_at, reply.url
     address = {"WARC-IP-Address": exchange.address} if exchange.address else {}
+    if reply.role is Role.CONTROL:
+        address[ROLE_HEADER] = reply.role.value
     tied = {"WARC-Concurrent-To": record_uri(request_id)}
     records = [
         NewRecord(

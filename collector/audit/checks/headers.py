@@ -97,4 +97,4 @@ def _declared(request: LoggedRequest, sent: Headers) -> Headers:
     if not request.is_browsers:
         return request.terms.headers(intent.identity)
     chromium = chromium_in(dict(sent).get("user-agent", ""))
-    return to_send(policy, intent.identity, chromium, sent, is_page=intent.role is Role.PAGE)
+    return to_send(policy, intent.identity, chromium, sent, is_page=intent.role.loads_page)

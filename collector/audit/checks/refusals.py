@@ -44,7 +44,7 @@ class Refusals(Check):
             yield from self._asked(intent, policy, streaks)
         elif intent.role is Role.ROBOTS and intent.edition >= 2:
             self._note_robots(step.answered.event, identity)
-        elif intent.role in (Role.PAGE, Role.SITEMAP, Role.SURVEY):
+        elif intent.role in (Role.PAGE, Role.CONTROL, Role.SITEMAP, Role.SURVEY):
             reply = step.answered.event
             if reply.outcome is Outcome.REFUSED:
                 streaks.note_refused(reply.identity)

@@ -51,7 +51,7 @@ class Visits(Check):
 
     def _start(self, event: RenderStarted) -> Iterator[Finding]:
         page = self.history.open.get(event.id)
-        if page and page.is_browsers and page.intent.role is Role.PAGE and page.intent.url == event.url:
+        if page and page.is_browsers and page.intent.role.loads_page and page.intent.url == event.url:
             self._running.setdefault(event.id, _Visit(page))
         else:
             yield Finding("it is logged as run in a browser, but no browser identity was asking for it")

@@ -25,7 +25,7 @@ from collector.crawl.wire.exchange import Failure
 from collector.ledger.events import Rendering
 from collector.policy import browser_headers
 from collector.spool import Spool
-from collector.values import Outcome, Rendered, Role
+from collector.values import Outcome, Rendered
 from collector.workspace.workers import cores
 
 if TYPE_CHECKING:
@@ -153,7 +153,7 @@ def _may_run(attempt: Attempt) -> bool:
         head is not None
         and attempt.may_relay
         and reply.outcome is Outcome.FETCHED
-        and reply.role is Role.PAGE
+        and reply.role.loads_page
         and attempt.html is not None
         and reply.status not in (204, 205)
         and (head.get("content-disposition") or "inline").lower().startswith(("inline", "filename"))

@@ -17,7 +17,7 @@ from collector.policy.outcomes import judge_answer
 from collector.policy.reasons import is_retryable
 from collector.policy.refusals import find_refusal
 from collector.policy.rule_files import is_rsl, role_at
-from collector.values import Document, Head, Role
+from collector.values import ROLE_HEADER, Document, Head, Role
 from collector.workspace.warc.outside import OutsideRecord, read_archive
 
 _WEB_RECORDS = ("request", "response", "revisit", "resource")
@@ -95,6 +95,8 @@ class CaptureReader:
             yield record if url is None else self._identify(record, url)
 
     def _identify(self, record: OutsideRecord, url: str) -> OutsideCapture:
+        if record.headers.get(ROLE_HEADER.lower()) == Role.CONTROL:
+            return OutsideCapture(record, url, Role.CONTROL)
         role, asked = role_at(url), None
         if record.type == "request":
             return OutsideCapture(record, url, role or Role.PAGE)
