@@ -14,9 +14,7 @@ Purpose = Literal["research", "search", "ai-input", "ai-train"]
 EMBEDDED = "embedded"  # as a model's name, it goes back to extracting with no model
 # The content types of a rendered page's two derived records.
 DOM_TYPE, SCREENSHOT_TYPE = "text/html; charset=utf-8", "image/png"
-ROLE_HEADER = (
-    "Collector-Role"  # marks a control in a WARC file, so that a replay makes no record of it
-)
+ROLE_HEADER = "Collector-Role"  # marks a control in a WARC file, so that a replay makes no record of it
 
 
 class Outcome(StrEnum):
@@ -39,9 +37,7 @@ class Role(StrEnum):
 
     PAGE = "page"
     RESOURCE = "resource"  # a rendered page asked for it
-    CONTROL = (
-        "control"  # a page again, so that `compare` can tell what is noise. It gives no record.
-    )
+    CONTROL = "control"  # a page again, so that `compare` can tell what is noise. It gives no record.
     SITEMAP = "sitemap"
     SURVEY = "survey"  # to learn of the site, such as its terms or what has changed. It gives no record.
     ROBOTS = "robots.txt"
