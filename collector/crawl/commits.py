@@ -15,14 +15,14 @@ from collector.crawl.attempt import Attempt, CrawlRequest, Deferred, Denied, Not
 from collector.crawl.planning import Planner
 from collector.crawl.wire.connection import MOST_HEAD_BYTES
 from collector.errors import LeaseLost
-from collector.ledger.events import LateOutcome, RenderStarted, Reply
+from collector.ledger.events import LateOutcome, RenderStarted, Reply, WebEvent
 from collector.policy import budgets
 from collector.policy.budgets import Usage
 from collector.policy.outcomes import StandingRefusal, presented_as, refusal_names, ruled_out_by
 from collector.policy.pace import MARGIN
 from collector.policy.rule_files import closes_site
 from collector.values import SERVED, Outcome, Role
-from collector.workspace import origins, traffic, withdrawals
+from collector.workspace import agent_rows, origins, traffic, withdrawals
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.traffic import WHOLE_JOB, Flight, Traffic
@@ -37,6 +37,7 @@ class TrafficControl:
 
     def __init__(self, job: Job, writer: str, planner: Planner) -> None:
         self._job, self._policy, self._writer, self._planner = job.id, job.policy, writer, planner
+        self._is_steered = job.is_steered
 
     def grant(self, transaction: Transaction, attempts: list[Attempt]) -> list[Exception | None]:
         """Return what stops each attempt, if anything. One that nothing stops is logged, and must be sent."""
@@ -71,7 +72,7 @@ class TrafficControl:
                 flights.append(
                     Flight(attempt.intent.id, self._job, host, self._writer, attempt.wire_bytes or 0)
                 )
-                transaction.log(replace(attempt.intent, at=now))
+                self._log(transaction, [replace(attempt.intent, at=now)])
         traffic.open_requests(transaction, flights[already_open:])
         return obstacles
 
@@ -105,7 +106,7 @@ class TrafficControl:
 
     def settle(self, transaction: Transaction, attempts: list[Attempt]) -> None:
         """Log each attempt's outcome, and update its host and the frontier."""
-        transaction.log(*(attempt.event for attempt in attempts))
+        self._log(transaction, [attempt.event for attempt in attempts])
         self._close(transaction, [attempt for attempt in attempts if attempt.denial is None])
         self._planner.commit(transaction, [each.update for each in attempts if each.update])
 
@@ -120,6 +121,11 @@ class TrafficControl:
                 if reply.outcome not in SERVED:  # a page that was not kept lifts no refusal
                     binding.append(attempt)
         self._close(transaction, binding)
+
+    def _log(self, transaction: Transaction, events: list[WebEvent]) -> None:
+        transaction.log(*events)
+        if self._is_steered:  # a crawl's rows are moved by its planner
+            agent_rows.update(transaction, events)
 
     def _usages(self, state: Traffic, host: str) -> tuple[Usage, Usage]:
         return state.usage[self._job, WHOLE_JOB], state.usage[self._job, host]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable
+import dataclasses
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import cache, partial
 from typing import TYPE_CHECKING
@@ -27,8 +28,9 @@ from collector.policy.outcomes import EDITION
 from collector.policy.pace import MARGIN, retry_after
 from collector.policy.subrequests import unwanted_types
 from collector.tasks import wait
-from collector.values import Headers, Role
+from collector.values import Headers, Outcome, Role
 from collector.workspace import traffic
+from collector.workspace.captures import last_served
 from collector.workspace.core import Workspace
 from collector.workspace.frontier import Update
 from collector.workspace.jobs import Job
@@ -74,7 +76,7 @@ class Gate:
         self.job, self.policy, self.recorder, self.workspace = job, job.policy, recorder, recorder.workspace
         self.scope = JobScope(self.workspace, job)
         self.planner = Planner(self.workspace, job, self.scope)
-        self.rules = RuleReader(self.workspace, job, self.fetch)
+        self.rules = RuleReader(self.workspace, job, self.fetch_to_end)
         self.screen = Screen(self.workspace, job, self.scope, self.rules)
         self.control = TrafficControl(job, recorder.writer, self.planner)
         self.reader = ResponseReader(self.workspace, job.policy, paginate=job.paginate)
@@ -90,8 +92,47 @@ class Gate:
         await self.recorder.flush()
         return attempt.event
 
+    async def fetch_to_end(
+        self,
+        request: CrawlRequest,
+        fetch: Callable[[CrawlRequest], Awaitable[Conclusion]] | None = None,
+        known: Callable[[CrawlRequest], Conclusion | None] = lambda _: None,
+    ) -> Conclusion:
+        """Follow a request through its redirects and retries, and return how the last attempt ended.
+
+        `fetch` makes each attempt, and is `self.fetch` unless given. A hop for which `known` gives an earlier
+        outcome is not asked for again.
+        """
+        is_retry = False
+        while True:
+            event = None if is_retry else known(request)
+            if event is None:
+                event = await (fetch or self.fetch)(request)
+            elif event.outcome is not Outcome.REDIRECTED:
+                return event
+            following = request.after(event, self.policy.limits.retries)
+            if following is None:
+                return event
+            request, is_retry = following, following.chain == request.chain
+
+    async def fetch_if_changed(self, request: CrawlRequest) -> Conclusion:
+        """Make one attempt, conditional on the last capture. One that is deferred is logged as a denial."""
+        with self.workspace.read() as ledger:
+            captures = last_served(ledger, self.job.id, [request.url])
+        request = dataclasses.replace(request, earlier=captures.get((request.url, request.identity)))
+        try:
+            return await self.fetch(request)
+        except Deferred as deferred:
+            return await self.deny_now(Attempt(request), deferred)
+
+    async def deny_now(self, attempt: Attempt, cause: Denied | Deferred) -> Denial:
+        """Log a denial, and return once it is committed."""
+        denial = self.deny(attempt, cause)
+        await self.recorder.flush()
+        return denial
+
     async def attempt(self, request: CrawlRequest, plan: Plan | None = None) -> Attempt:
-        """The same, without waiting for that commit, which also makes the update that `plan` gives."""
+        """Make one attempt, without waiting for its commit. That also makes the update that `plan` gives."""
         attempt = Attempt(request)
         renderer = self._renderer if self._is_rendered(request) else None
         places = renderer.tabs if renderer else self._in_flight
@@ -107,8 +148,9 @@ class Gate:
             places.release()
         return attempt
 
-    def deny(self, attempt: Attempt, no: Denied | Deferred, plan: Plan | None = None) -> Denial:
-        denied = no if isinstance(no, Denied) else Denied(no.reason, no.detail)
+    def deny(self, attempt: Attempt, cause: Denied | Deferred, plan: Plan | None = None) -> Denial:
+        """Log that the request is not sent, without waiting for the commit."""
+        denied = cause if isinstance(cause, Denied) else Denied(cause.reason, cause.detail)
         attempt.denial = Denial(
             **attempt.request.event_fields(),
             job=self.job.id,

@@ -1,6 +1,6 @@
 """Getting a site's rule files, through the gate, before anything else is asked of it.
 
-Progress is read back from the ledger at each turn, so the work can stop anywhere and repeat nothing.
+Progress is read back from the ledger, so the work can stop anywhere and repeat nothing.
 """
 
 from __future__ import annotations
@@ -41,9 +41,9 @@ class SiteFiles:
 
 class RuleReader:
     def __init__(
-        self, workspace: Workspace, job: Job, fetch: Callable[[CrawlRequest], Awaitable[object]]
+        self, workspace: Workspace, job: Job, fetch_to_end: Callable[[CrawlRequest], Awaitable[Conclusion]]
     ) -> None:
-        self._workspace, self._job, self._fetch = workspace, job, fetch
+        self._workspace, self._job, self._fetch_to_end = workspace, job, fetch_to_end
         self._sites: dict[tuple[str, str], SiteFiles] = {}
         self._reading: WeakValueDictionary[tuple[Role, str], asyncio.Lock] = WeakValueDictionary()
 
@@ -68,28 +68,26 @@ class RuleReader:
         return self._remember(request, [(site.files[0], site.sources[0]), *further], True)
 
     async def read(self, role: Role, url: str, cause: CrawlRequest) -> tuple[RuleFile, Conclusion]:
-        """One rule file, with its redirects and retries. Only robots.txt is read by each identity anew."""
+        """Return a rule file, and fetch it if need be. Only robots.txt is read by each identity anew."""
         first = CrawlRequest(
             url, cause.identity, role, lease=cause.lease, patience=cause.patience, for_visit=cause.for_visit
         )
-        reader, has_asked = first.identity if role is Role.ROBOTS else None, False
+        reader = first.identity if role is Role.ROBOTS else None
         async with self._reading.setdefault((role, url), asyncio.Lock()):
-            while True:
-                request: CrawlRequest | None = first
-                with self._workspace.read() as ledger:
-                    last = last_attempt(ledger, self._job.id, url, role, reader)
-                    if last is not None and (has_asked or _is_fresh(last.at)):
-                        chain = _chain(ledger, last)
-                        made = replace(
-                            first, url=last.url, parent=last.parent, chain=chain, retries=last.attempt
-                        )
-                        if (request := made.after(last, self._job.policy.limits.retries)) is None:
-                            file = load_rule_file(self._workspace, ledger, last)
-                            is_settled = file.state != "unreachable" and not isinstance(last, Denial)
-                            if is_settled or has_asked or last.at >= self._job.resumed_at:
-                                return file, last
-                await self._fetch(request or first)
-                has_asked = True
+            request: CrawlRequest | None = first
+            with self._workspace.read() as ledger:
+                last = last_attempt(ledger, self._job.id, url, role, reader)
+                if last is not None and _is_fresh(last.at):
+                    chain = _chain(ledger, last)
+                    made = replace(first, url=last.url, parent=last.parent, chain=chain, retries=last.attempt)
+                    if (request := made.after(last, self._job.policy.limits.retries)) is None:
+                        file = load_rule_file(self._workspace, ledger, last)
+                        is_settled = file.state != "unreachable" and not isinstance(last, Denial)
+                        if is_settled or last.at >= self._job.resumed_at:
+                            return file, last
+            last = await self._fetch_to_end(request or first)
+            with self._workspace.read() as ledger:
+                return load_rule_file(self._workspace, ledger, last), last
 
     def _remember(
         self, request: CrawlRequest, read: list[tuple[RuleFile, Conclusion]], is_complete: bool

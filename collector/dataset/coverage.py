@@ -51,9 +51,9 @@ def coverage(ledger: Snapshot, source: JobSelection, people: WithdrawnPeople) ->
                 site.extracted += 1
             else:
                 getattr(site, ending)[reason] += 1
-        never_reached += sum(
-            n for outcome, _, n, _ in frontier.tally(ledger, part.job.id) if outcome == "deferred"
-        )
+        if not part.job.is_steered:  # each URL that a model picked has an event, and was counted above
+            tallies = frontier.tally(ledger, part.job.id)
+            never_reached += sum(n for outcome, _, n, _ in tallies if outcome == "deferred")
     return Coverage(dict(sorted(sites.items())), withdrawn_pages, never_reached)
 
 

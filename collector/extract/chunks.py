@@ -26,6 +26,7 @@ class ChunkResult:
     deferred: int
     stopped: str | None = None  # why pages were deferred
     model_use: ModelUse | None = None
+    at_limit: bool = False  # whether one of the policy's `limits` stopped it
 
 
 def chunks_of(workspace: Workspace, job: str) -> Iterator[Chunk]:

@@ -97,6 +97,7 @@ async def extract_job(
                     id=extraction.id,
                     deferred=result.deferred,
                     stopped=result.stopped and mask(result.stopped),
+                    at_limit=result.at_limit,
                 )
             )
     return result
@@ -136,7 +137,7 @@ async def extract_chunk(
         priced,
         tutor.use() if tutor else None,
     )
-    return ChunkResult(done, deferred, models.stopped if deferred else None, use)
+    return ChunkResult(done, deferred, models.stopped if deferred else None, use, models.at_limit)
 
 
 async def estimate(workspace: Workspace, job: str, policy: Policy, settings: ExtractionSettings) -> Estimate:

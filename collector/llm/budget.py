@@ -54,7 +54,7 @@ class ModelBudget:
         with recorder.workspace.read() as ledger:
             self.committed = model_calls.spent(ledger, job)  # spent, or reserved for calls with no outcome
             self._shared_cap = spending_cap(ledger, job)
-        self._is_at_shared_cap = False
+        self.is_at_shared_cap = False
         self.calls, self.dollars = 0, 0.0  # since the budget was opened
         self.reused: set[str] = set()  # calls that were made for other work
         self._dearest_overrun = 0.0
@@ -68,8 +68,8 @@ class ModelBudget:
             self.model.dollars(most_tokens(len(request), question.prompt.max_tokens), batch=batched),
             self._dearest_overrun,
         )
-        self._is_at_shared_cap = bool(most) and self._passes_shared_cap(most)
-        if self._is_at_shared_cap or (most and self.committed + most > self.policy.limits.model_dollars):
+        self.is_at_shared_cap = bool(most) and self._passes_shared_cap(most)
+        if self.is_at_shared_cap or (most and self.committed + most > self.policy.limits.model_dollars):
             return None
         self.committed += most
         call = ModelCall(new_id(), self.job, self.scope, question.capture.id, key, None, None, most)
@@ -99,7 +99,7 @@ class ModelBudget:
         await self.recorder.flush()
         if not (any(call.dollars for call, _ in calls) and self._passes_shared_cap(0)):
             return True
-        self._is_at_shared_cap = True
+        self.is_at_shared_cap = True
         for call, request in calls:
             self.settle(
                 call, request, ApiResponse(None, b"held back by the cap", sent=False), batched=batched
@@ -108,7 +108,7 @@ class ModelBudget:
         return False
 
     def why_spent(self) -> str:
-        if self._is_at_shared_cap:
+        if self.is_at_shared_cap:
             return (
                 f"another model call could pass the service's cap of ${self._shared_cap:g} for all jobs; "
                 "its operator can raise --model-dollars"

@@ -55,6 +55,7 @@ class ModelCalls:
         self.budget = budget
         self._names = InputMasker.under(budget.policy, budget.recorder.workspace.workers)
         self.stopped: str | None = None
+        self.at_limit = False  # whether one of the policy's `limits` stopped it
         self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._changed = asyncio.Condition()
         self._in_flight = self._failures = 0
@@ -103,6 +104,7 @@ class ModelCalls:
 
     def stop_for_budget(self) -> None:
         self.stopped = self.budget.why_spent()
+        self.at_limit = not self.budget.is_at_shared_cap
 
     async def _obtain(self, question: Question, request: bytes, key: str, earlier: list[ModelCall]) -> Asked:
         limits = self.budget.policy.limits
@@ -157,6 +159,7 @@ class ModelCalls:
             self._slots = 1 if self.budget.model.is_local else CONCURRENCY
         elif pause > self.budget.policy.limits.wait_seconds:
             self.stopped = f"the model's server asks for a pause of {pause:g} s, over limits.wait_seconds"
+            self.at_limit = True
         else:
             self._not_before = max(self._not_before, time.monotonic() + pause)
 

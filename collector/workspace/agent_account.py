@@ -1,4 +1,4 @@
-"""What a job that a model steered came to. It is read from the ledger, and never asked of the model."""
+"""The report of a job that a model steered. It is read from the ledger, and never asked of the model."""
 
 from __future__ import annotations
 
@@ -10,11 +10,16 @@ from collector.ledger.events import AgentStopped, Answer, Conclusion, Ending, Go
 from collector.policy import reasons
 from collector.privacy.urls import shown_url, with_shown_urls
 from collector.values import SERVED, Outcome, Role
+from collector.workspace import frontier
+from collector.workspace.agent_rows import is_put_off
 from collector.workspace.ledger import Snapshot
+from collector.workspace.sql import plain
 
 
 @dataclass(frozen=True, slots=True)
 class Obstacle:
+    """A page that the model wanted and did not get to read, with the reason."""
+
     url: str
     outcome: str  # as in the log; or `deferred`, `withheld` from the model, or `unanswered` by it
     reason: str
@@ -26,7 +31,8 @@ class Obstacle:
         reason = event.reason or event.outcome
         remedy = reasons.of(event.outcome, reason).remedy
         detail = event.detail and with_shown_urls(event.detail)
-        return cls(shown_url(event.url), _outcome(event), reason, detail, remedy)
+        outcome = "deferred" if is_put_off(event) else event.outcome.value
+        return cls(shown_url(event.url), outcome, reason, detail, remedy)
 
     @classmethod
     def withheld(cls, event: PageWithheld) -> Obstacle:
@@ -37,6 +43,8 @@ class Obstacle:
 
 @dataclass(frozen=True, kw_only=True)
 class Account:
+    """How far an agent or an MCP client got, and what stood in its way."""
+
     goal: str | None  # None for an MCP session
     ending: Ending | None  # `goal-met` is the model's judgement; None if it has not stopped
     stopped: str | None
@@ -45,56 +53,45 @@ class Account:
     outcomes: dict[str, int]
     pages: tuple[str, ...]
     obstacles: tuple[Obstacle, ...]
-    seeds_gone: int
 
 
-def is_settled(event: Conclusion) -> bool:
-    """Whether to leave it at that. A 404 will stand, but a name or a limit may be mended."""
-    return reasons.of(event.outcome, event.reason).retry is reasons.Retry.NEVER
-
-
-def is_put_off(event: Conclusion) -> bool:
-    reason = reasons.of(event.outcome, event.reason)
-    return reason.deferred and reason.by is reasons.By.POLICY
+def last_stop(ledger: Snapshot, job: str) -> AgentStopped | None:
+    """Return the event with which the agent stopped, unless it has taken a step since."""
+    number, stopped = ledger.numbered_latest(AgentStopped, job)
+    return None if ledger.numbered_latest(StepTaken, job)[0] > number else stopped
 
 
 def account(ledger: Snapshot, job: str) -> Account:
-    goal, steps = ledger.latest(GoalSet, job), list(ledger.stream(StepTaken, job))
-    stop, stopped = ledger.numbered_latest(AgentStopped, job)
-    if ledger.numbered_latest(StepTaken, job)[0] > stop:
-        stopped = None
-    asked, seeds = last_words(ledger, job), {seed.url for seed in goal.seeds} if goal else set()
-    gone = [each.asked or each.url for each in asked if each.reason in reasons.GONE]
+    """Return the report of a job that a model steered."""
+    goal, stopped = ledger.latest(GoalSet, job), last_stop(ledger, job)
+    steps, asked = list(ledger.stream(StepTaken, job)), _last_outcomes(ledger, job)
     missed = [Obstacle.of(each) for each in asked if each.outcome not in (*SERVED, Outcome.REDIRECTED)]
+    outcomes: Counter[str] = Counter()
+    for outcome, _, count, _ in frontier.tally(ledger, job):
+        outcomes[outcome] += count
     return Account(
         goal=goal.goal if goal else None,
         ending=stopped.ending if stopped else None,
         stopped=stopped.detail if stopped else None,
         steps=len(steps),
         not_offered=sum(step.not_offered for step in steps),
-        outcomes=dict(Counter(map(_outcome, asked))),
+        outcomes=dict(outcomes),
         pages=tuple(
             shown_url(each.url) for each in asked if each.outcome in SERVED and each.role is Role.PAGE
         ),
-        obstacles=(*missed, *_unread(ledger, job, steps)),
-        seeds_gone=sum(goal is None or url in seeds for url in gone),  # a client names each URL itself
+        obstacles=(*missed, *unread_pages(ledger, job)),
     )
 
 
-def last_words(ledger: Snapshot, job: str) -> list[Conclusion]:
-    """One for each URL. A refusal says more than the denials that it leads to."""
-    last: dict[str, Conclusion] = {}
-    for event in ledger.stream(Conclusion, job):
-        if not event.role.is_rule_file and (
-            event.url not in last or last[event.url].outcome is not Outcome.REFUSED
-        ):
-            last[event.url] = event
-    return list(last.values())
+def _last_outcomes(ledger: Snapshot, job: str) -> list[Conclusion]:
+    query = "SELECT request FROM frontier WHERE job = ? AND request IS NOT NULL ORDER BY id"
+    found = (ledger.find(Conclusion, request) for (request,) in plain.select(ledger.sql, query, job))
+    return [event for event in found if event]
 
 
-def _unread(ledger: Snapshot, job: str, steps: list[StepTaken]) -> Iterator[Obstacle]:
-    """Captures that the model was not shown, or last gave no usable answer about."""
-    last_steps = {step.page: step for step in steps}
+def unread_pages(ledger: Snapshot, job: str) -> Iterator[Obstacle]:
+    """Yield the captures that the model was not shown, or last gave no usable answer about."""
+    last_steps = {step.page: step for step in ledger.stream(StepTaken, job)}
     for withheld in {each.request: each for each in ledger.stream(PageWithheld, job)}.values():
         step = last_steps.get(withheld.request)
         if step is None or step.at < withheld.at:
@@ -102,13 +99,3 @@ def _unread(ledger: Snapshot, job: str, steps: list[StepTaken]) -> Iterator[Obst
     for step in last_steps.values():
         if step.failure and (page := ledger.find(Answer, step.page)):
             yield Obstacle(shown_url(page.url), "unanswered", step.failure)
-
-
-def ending(event: Conclusion) -> tuple[str, str | None]:
-    """The outcome and reason under which a job's standing counts it."""
-    got_there = event.outcome in (*SERVED, Outcome.REDIRECTED)
-    return _outcome(event), None if got_there else event.reason or event.outcome.value
-
-
-def _outcome(event: Conclusion) -> str:
-    return "deferred" if is_put_off(event) else event.outcome.value

@@ -1,4 +1,4 @@
-"""The URLs behind each of a job's counts. They are picked by the same tests that `standing` counts by."""
+"""The URLs behind each of a job's counts. They are picked by the tests that `job_status` counts by."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from typing import Any, Literal
 import msgspec
 import sqlalchemy as sa
 
-from collector.ledger.events import Conclusion, GoalSet, LinksLeftOut, PageExtracted
+from collector.ledger.events import Conclusion, LinksLeftOut, PageExtracted
 from collector.privacy.urls import with_shown_urls
 from collector.values import Role, Signal
-from collector.workspace import agent_account, frontier, records
+from collector.workspace import frontier, records
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Snapshot
 from collector.workspace.log import shown_signals
@@ -74,10 +74,8 @@ def counted_urls(
         found = _pages(ledger, job, wanted)
     elif of == "left-out":
         found = wanted.among(_left_out(ledger, job))
-    elif job.source in ("agent", "mcp"):
-        found = wanted.among(_steered(ledger, job, only_seeds=of == "seeds"))
     else:
-        found = _crawled(ledger, job, wanted, only_seeds=of == "seeds")
+        found = _from_frontier(ledger, job, wanted, only_seeds=of == "seeds")
     hidden, show = withdrawn(ledger), records.url_mask(ledger, job.id)
 
     def shown(row: CountedUrl) -> CountedUrl:
@@ -94,7 +92,7 @@ def counted_urls(
     return replace(found, items=list(map(shown, found.items)))
 
 
-def _crawled(ledger: Snapshot, job: Job, wanted: _Wanted, *, only_seeds: bool) -> CountedUrls:
+def _from_frontier(ledger: Snapshot, job: Job, wanted: _Wanted, *, only_seeds: bool) -> CountedUrls:
     c = tables.frontier.c
     outcome = sa.case(
         (c.outcome.is_(None) | (c.state == frontier.State.WAITING.value), "deferred"), else_=c.outcome
@@ -123,14 +121,6 @@ def _is_seed(stored: bytes, job: Job) -> bool:
     target = msgspec.json.decode(stored, type=frontier.Target)
     is_given = target.parent is None and target.role in (Role.PAGE, Role.SITEMAP)
     return is_given and target.identity == job.identities[0]
-
-
-def _steered(ledger: Snapshot, job: Job, *, only_seeds: bool) -> Iterator[CountedUrl]:
-    goal = ledger.latest(GoalSet, job.id)
-    seeds = {seed.url for seed in goal.seeds} if goal else set()
-    for event in agent_account.last_words(ledger, job.id):
-        if not only_seeds or event.url in seeds:
-            yield CountedUrl(event.url, *agent_account.ending(event), event.identity, event.detail)
 
 
 def _pages(ledger: Snapshot, job: Job, wanted: _Wanted) -> CountedUrls:

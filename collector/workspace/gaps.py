@@ -20,12 +20,11 @@ from collector.ledger.events import (
     Reply,
 )
 from collector.policy import reasons
-from collector.policy.declared import Limits
 from collector.policy.reasons import Retry
 from collector.text import counted
 from collector.values import Outcome, Role
 from collector.workspace import frontier
-from collector.workspace.agent_account import Account
+from collector.workspace.agent_account import last_stop, unread_pages
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Snapshot
 from collector.workspace.sql import tables
@@ -61,7 +60,6 @@ class Gap:
 def shortfalls_of(
     ledger: Snapshot,
     job: Job,
-    steered: Account | None,
     urls: tuple[Tally, ...],
     pages: tuple[Tally, ...],
     made: ExtractionStarted | None,
@@ -73,7 +71,8 @@ def shortfalls_of(
             _interruption(ledger, job, is_replaying=made != ledger.latest(ExtractionStarted, job.id))
         )
     if job.state != "running":
-        lacks += _short_of_goal(job, steered) if steered else _short_of_urls(ledger, job, urls)
+        lacks += _short_of_goal(ledger, job)
+        lacks += _short_of_urls(ledger, job, urls)
         lacks += _cut_short(ledger, job)
         lacks += _short_of_records(
             ledger, job, pages, ledger.find(ExtractionEnded, made.id) if made else None
@@ -165,20 +164,18 @@ def _seeds_ending_in(ledger: Snapshot, job: str, causes: tuple[str, ...]) -> Cou
     return Counter(ends.values())
 
 
-def _short_of_goal(job: Job, steered: Account) -> Iterator[Gap]:
-    if steered.ending == "steps":
-        yield Gap("it stopped short of its goal (steps)", command=("resume", job.id))
-    elif steered.ending in ("budget", "model"):
-        yield _stopped(job, f"it stopped short of its goal ({steered.ending})", steered.stopped)
-    for (outcome, reason), count in Counter(
-        (each.outcome, each.reason) for each in steered.obstacles
-    ).items():
+def _short_of_goal(ledger: Snapshot, job: Job) -> Iterator[Gap]:
+    """Yield what kept a model from its goal, apart from the URLs that it could not fetch."""
+    stop = last_stop(ledger, job.id)
+    if stop and stop.ending in ("steps", "budget", "model"):
+        yield _stopped(job, f"it stopped short of its goal ({stop.ending})", stop.detail, stop.at_limit)
+    unread = Counter((each.outcome, each.reason) for each in unread_pages(ledger, job.id))
+    for (outcome, reason), count in unread.items():
         if outcome == "unanswered":
             what = f"{counted(count, 'page')} got no usable answer ({reason})"
             yield Gap(what, command=("resume", job.id))
         elif _is_lacking(tally := Tally(outcome, reason, count)):
             yield _shortfall(job, tally, "URL")
-    yield from _gone(steered.seeds_gone)
 
 
 def _short_of_records(
@@ -188,13 +185,14 @@ def _short_of_records(
         yield Gap("some of what its archives held could not be read")
     yield from (_shortfall(job, tally, "page") for tally in pages if tally.outcome == "failed")
     if ended and ended.deferred:
-        yield _stopped(job, f"{counted(ended.deferred, 'page')} not extracted yet", ended.stopped)
+        yield _stopped(
+            job, f"{counted(ended.deferred, 'page')} not extracted yet", ended.stopped, ended.at_limit
+        )
 
 
-def _stopped(job: Job, what: str, cause: str | None) -> Gap:
-    """The ledger holds the cause only in words, which name the policy's key if a limit was reached."""
+def _stopped(job: Job, what: str, cause: str | None, at_limit: bool) -> Gap:
     resume = ("resume", job.id)
-    if cause and any(f"limits.{key}" in cause for key in Limits.model_fields):
+    if at_limit:
         return Gap(f"{what}: {cause}", reasons.DECLARED["budget"].remedy, (*resume, "--policy", "FILE"))
     return Gap(f"{what}: {cause}" if cause else what, command=resume)
 

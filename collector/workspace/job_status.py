@@ -22,7 +22,7 @@ from collector.ledger.events import (
 from collector.privacy.urls import shown_url, with_shown_urls
 from collector.values import Role
 from collector.workspace import frontier, origins, records
-from collector.workspace.agent_account import Account, account
+from collector.workspace.agent_account import account
 from collector.workspace.gaps import Gap as Gap
 from collector.workspace.gaps import Tally as Tally
 from collector.workspace.gaps import pages_with_more, shortfalls_of
@@ -91,18 +91,17 @@ class CrawlSummary:
 
 
 def standing(ledger: Snapshot, job: Job) -> JobStatus:
-    steered = _steered(ledger, job)
-    urls = _steered_urls(steered) if steered else tuple(_crawled_urls(ledger, job))
+    urls = tuple(_url_tallies(ledger, job))
     made = records.current_extraction(ledger, job.id)
     pages = tuple(_page_tallies(ledger, made)) if made else ()
     counts = records.count_records(ledger, made) if made else []
-    lacks = shortfalls_of(ledger, job, steered, urls, pages, made)
+    lacks = shortfalls_of(ledger, job, urls, pages, made)
     return JobStatus(
         job=job.id,
         state="incomplete" if lacks and job.state == "done" else job.state,
         shortfalls=lacks,
         urls=urls,
-        extraction=_extraction_state(ledger, job, steered, made, pages) if made else "none",
+        extraction=_extraction_state(ledger, job, made, pages) if made else "none",
         pages=pages,
         records={each.status: each.records for each in counts},
         rejected=sum(each.rejected for each in counts),
@@ -115,26 +114,27 @@ def latest_extraction(ledger: Snapshot, job: Job) -> LatestExtraction | None:
     if not (made := records.extractions(ledger, job.id)):
         return None
     pages = tuple(_page_tallies(ledger, made[-1]))
-    state = _extraction_state(ledger, job, _steered(ledger, job), made[-1], pages)
+    state = _extraction_state(ledger, job, made[-1], pages)
     started = ledger.latest(JobStarted, job.id)
     is_first = len(made) == 1 and not (started and started.refreshes)
     return LatestExtraction(is_first, state != "unfinished", made[-1].sample)
 
 
-def _steered(ledger: Snapshot, job: Job) -> Account | None:
-    return account(ledger, job.id) if job.source in ("agent", "mcp") else None
-
-
 def _extraction_state(
-    ledger: Snapshot, job: Job, steered: Account | None, made: ExtractionStarted, pages: tuple[Tally, ...]
+    ledger: Snapshot, job: Job, made: ExtractionStarted, pages: tuple[Tally, ...]
 ) -> ExtractionState:
     ended = ledger.find(ExtractionEnded, made.id)
     is_cut = job.state in ("running", "interrupted") and made == ledger.latest(ExtractionStarted, job.id)
-    was_fetched_since = steered and not made.sample and len(steered.pages) > sum(n.count for n in pages)
+    # An MCP client goes on fetching after an extraction.
+    was_fetched_since = (
+        job.is_steered
+        and not made.sample
+        and len(account(ledger, job.id).pages) > sum(n.count for n in pages)
+    )
     if not ended or ended.deferred or is_cut or was_fetched_since:
         return "unfinished"
     taken = sum(each.count for each in pages if each.outcome not in ("skipped", "restricted"))
-    return "sample" if made.sample and (steered or taken >= made.sample) else "whole"
+    return "sample" if made.sample and (job.is_steered or taken >= made.sample) else "whole"
 
 
 def crawl_summary(ledger: Snapshot, stands: JobStatus) -> CrawlSummary:
@@ -175,26 +175,11 @@ def _by_outcome(tallies: tuple[Tally, ...]) -> dict[str, int]:
     return dict(counts)
 
 
-def _crawled_urls(ledger: Snapshot, job: Job) -> Iterator[Tally]:
+def _url_tallies(ledger: Snapshot, job: Job) -> Iterator[Tally]:
     for outcome, reason, count, request in frontier.tally(ledger, job.id):
         event = ledger.find(Conclusion, request) if request and reason else None
         example = _example(ledger, event.url, event.detail) if event and event.reason == reason else None
         yield Tally(outcome, reason, count, example)
-
-
-def _steered_urls(steered: Account) -> tuple[Tally, ...]:
-    why = Counter(
-        (each.outcome, each.reason) for each in steered.obstacles if each.outcome in steered.outcomes
-    )
-    explained = {outcome for outcome, _ in why}
-    return (
-        *(
-            Tally(outcome, None, count)
-            for outcome, count in steered.outcomes.items()
-            if outcome not in explained
-        ),
-        *(Tally(outcome, reason, count) for (outcome, reason), count in why.items()),
-    )
 
 
 def _page_tallies(ledger: Snapshot, extraction: ExtractionStarted) -> Iterator[Tally]:

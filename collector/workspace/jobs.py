@@ -55,6 +55,11 @@ class Job:
     started_by: str | None = None  # the name of a token, if the service started it
     refreshes: str | None = None
 
+    @property
+    def is_steered(self) -> bool:
+        """Whether a model chooses the job's pages: our own agent, or a client of the MCP server."""
+        return self.source in ("agent", "mcp")
+
 
 def new_job_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(2)}"

@@ -54,5 +54,15 @@ def test_it_audits_replays_and_exports(kept, collection, tmp_path):
     assert verdict(collection, kept) == ("Verified", [])
 
 
+@pytest.mark.parametrize("is_writable", [True, False])
+def test_its_agent_jobs_are_counted_as_they_were(kept, collection, monkeypatch, is_writable):
+    if not is_writable:
+        monkeypatch.setattr("os.access", lambda path, mode: False)
+    (job,) = (job for job in collection.jobs() if job.source == "agent")
+    status = collection.standing(job.id)
+    assert status.complete and status.outcomes == job.outcomes != {}
+    assert verdict(collection, kept) == ("Verified", [])
+
+
 def test_its_bundle_audits(kept, tmp_path):
     assert verdict(Collection(tmp_path / "elsewhere"), kept, kept / "bundle.wacz") == ("Verified", [])

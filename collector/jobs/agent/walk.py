@@ -35,10 +35,11 @@ from collector.llm import messages
 from collector.llm.budget import Question
 from collector.llm.calls import ModelCalls, open_budget
 from collector.llm.choice import Model
+from collector.policy import reasons
 from collector.privacy.masking import mask
 from collector.values import SERVED, OnProgress, Progress, Role
 from collector.workspace import origins
-from collector.workspace.agent_account import is_put_off, is_settled
+from collector.workspace.agent_rows import is_put_off
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job, model_path
 
@@ -62,7 +63,9 @@ async def walk(workspace: Workspace, job: Job, report: OnProgress) -> None:
         walker = _Walker(fetcher, ModelInputFilter(fetcher, workspace.workers), ModelCalls(budget), goal)
         await walker.retrace(taken)
         ending, detail = await walker.go_on(goal.steps * (ran_out + 1), report)
-        await gate.recorder.log(AgentStopped(job=job.id, ending=ending, detail=detail))
+        await gate.recorder.log(
+            AgentStopped(job=job.id, ending=ending, detail=detail, at_limit=walker.at_limit)
+        )
 
 
 @dataclass
@@ -89,6 +92,7 @@ class _Walker:
         self._stops: dict[str, _Stop] = {}  # by request; the last one that is open comes next
         self._steps, self._goal_met = 0, False
         self._put_off: str | None = None
+        self.at_limit = False  # whether one of the policy's `limits` has ended the walk
 
     async def retrace(self, taken: list[StepTaken]) -> None:
         """Fetch whatever the seeds and earlier steps still lack."""
@@ -119,6 +123,7 @@ class _Walker:
             question = Question(offer.prompt, stop.capture, "navigate")
             asked = await self._models.ask(question, lambda reply: decision_in(reply) is not None)
             if asked.call is None or asked.reply.ending in messages.UNSERVED:
+                self.at_limit = self._models.at_limit
                 return "model", mask(self._models.stopped or f"the model failed: {asked.reply.failure}")
             blank = StepTaken(job=self._job.id, id=asked.call, page=stop.capture.id)
             step = people.hidden(_step(blank, asked.reply, offer))
@@ -148,12 +153,12 @@ class _Walker:
         """Whether all were served. Each is vetted as it arrives, so that its no binds the next."""
         arrived, served = [], 0
         for request in requests:
-            event = await self._fetcher.run(request, self._stands)
+            event = await self._fetcher.run(request, self._is_final)
             served += event.outcome in SERVED
             if request.depth == 0 and event.url != request.url:
                 await self._widen_scope(urls.split(event.url).host)
             if is_put_off(event):
-                self._put_off = event.detail
+                self._put_off, self.at_limit = event.detail, event.reason == "budget"
             elif isinstance(event, Reply) and event.outcome in SERVED and event.id not in self._stops:
                 arrived.append(_Stop(event, next_link=None if request.url in unseen else 1))
                 await self._vet(arrived[-1])
@@ -164,16 +169,18 @@ class _Walker:
         """As in a crawl, the host that a seed redirects to counts as a seed's."""
         await self._gate.recorder.run(lambda change: origins.add_to_scope(change, self._job.id, [host]))
 
-    def _stands(self, event: Conclusion) -> bool:
-        """A request that a crash cut off is closed by this run, but was not made by it."""
+    def _is_final(self, event: Conclusion) -> bool:
+        """Return whether to keep this outcome, and not ask again. A 404 stays, but a limit may be raised."""
+        is_settled = reasons.of(event.outcome, event.reason).retry is reasons.Retry.NEVER
+        # A request that a crash cut off is closed by this run, but was not made by it.
         is_of_this_run = self._job.resumed_at <= event.at <= clock.now()
-        return is_settled(event) or (is_of_this_run and not was_interrupted(event))
+        return is_settled or (is_of_this_run and not was_interrupted(event))
 
     async def _vet(self, stop: _Stop) -> None:
         try:
             vetted = await self._input_filter.vet(stop.capture)
         except Deferred as deferred:
-            self._put_off = deferred.detail
+            self._put_off, self.at_limit = deferred.detail, deferred.reason == "budget"
         else:
             stop.vetted = vetted if isinstance(vetted, Vetted) else None
 

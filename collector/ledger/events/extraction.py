@@ -26,6 +26,7 @@ class ExtractionStarted(Event, tag="extraction-started", frozen=True, kw_only=Tr
 class ExtractionEnded(Event, tag="extraction-ended", frozen=True, kw_only=True):
     deferred: int  # pages left for a later `resume`
     stopped: str | None = None  # why
+    at_limit: bool = False  # whether that was one of the policy's `limits`
 
 
 class RecordName(Struct, frozen=True):

@@ -135,3 +135,4 @@ class PageHandedOver(Event, tag="page-handed-over", frozen=True, kw_only=True):
 class AgentStopped(Event, tag="agent-stopped", frozen=True, kw_only=True):
     ending: Ending
     detail: str | None = None
+    at_limit: bool = False  # whether one of the policy's `limits` stopped it

@@ -21,7 +21,6 @@ from collector.workspace.ledger import Snapshot, Transaction
 MIGRATIONS = Path(__file__).with_name("migrations")
 WAIT_FOR_WRITER_SECONDS = 300  # another process may be loading a very long seed list
 WAIT_FOR_READERS_SECONDS = 5
-_READABLE_AS_IT_IS = ("0003",)  # it lacks only `labels`, which no reader asks for until one is logged
 _MIGRATING = threading.Lock()  # Alembic keeps its connection in a global
 
 
@@ -29,7 +28,6 @@ class Database(ABC):
     """The workspace's SQL database, on SQLite or PostgreSQL."""
 
     engine: sa.Engine
-    _is_read_only = False
 
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
@@ -63,7 +61,7 @@ class Database(ABC):
         with self.connect() as sql:
             versioned = sa.inspect(sql).has_table("alembic_version")
             current = sql.scalar(sa.text("SELECT version_num FROM alembic_version")) if versioned else None
-        if current == known[-1] or (self._is_read_only and current in _READABLE_AS_IT_IS):
+        if current == known[-1] or self._read_as_it_is(current):
             return
         if current is not None and current not in known:
             raise StorageError("this workspace was written by a newer collector: upgrade to open it")
@@ -78,9 +76,13 @@ class Database(ABC):
     def close(self) -> None:
         self.engine.dispose()
 
+    def _read_as_it_is(self, revision: str | None) -> bool:
+        """Prepare to read an older database that cannot be written, and return whether this is one."""
+        return False
+
     @abstractmethod
     def rebuild(self, sql: sa.Connection) -> bool:
-        """Rewrite the files that held deleted rows. False if a reader stands in the way."""
+        """Rewrite the files that held deleted rows. Return False if a reader stands in the way."""
 
     @abstractmethod
     def _begin_reading(self, sql: sa.Connection) -> None: ...

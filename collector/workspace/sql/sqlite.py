@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from collector.errors import StorageError
+from collector.workspace import agent_rows
 from collector.workspace.sql.database import WAIT_FOR_READERS_SECONDS, WAIT_FOR_WRITER_SECONDS, Database
 
 _DURABLE = (
@@ -20,12 +21,19 @@ _DURABLE = (
     "secure_delete=ON",  # an erased record must not linger in free pages
     "cache_size=-32000",  # KB at most. With the usual 2,000, a large job's indexes are read again and again.
 )
+# 0003 lacks the table `labels`, which no reader asks for until a label is logged. Both lack the agents' rows.
+_READABLE_AS_IT_IS = ("0003", "0004")
+_WITH_AGENT_ROWS = """
+    CREATE TEMP VIEW frontier AS SELECT * FROM main.frontier
+    UNION ALL SELECT * FROM agent_rows WHERE job NOT IN (SELECT job FROM main.frontier)
+"""
 
 
 class Sqlite(Database):
     def __init__(self, file: Path) -> None:
         self._file = file.absolute()
         self._is_read_only = not (os.access(file, os.W_OK) and os.access(file.parent, os.W_OK))
+        self._missing_rows: list[agent_rows.Row] = []
         # A reader that holds no lock must look afresh each time whether someone is writing.
         pool: dict[str, Any] = (
             {"poolclass": sa.NullPool}
@@ -37,12 +45,19 @@ class Sqlite(Database):
         )
 
     def rebuild(self, sql: sa.Connection) -> bool:
-        """The write-ahead log can hold copies of deleted rows too."""
+        """Rewrite the file and empty the write-ahead log, which can hold copies of deleted rows too."""
         sql.exec_driver_sql("VACUUM")
         sql.exec_driver_sql(f"PRAGMA busy_timeout={WAIT_FOR_READERS_SECONDS * 1000:.0f}")
         is_busy = sql.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
         sql.exec_driver_sql(f"PRAGMA busy_timeout={WAIT_FOR_WRITER_SECONDS * 1000}")
         return not is_busy
+
+    def _read_as_it_is(self, revision: str | None) -> bool:
+        if not (self._is_read_only and revision in _READABLE_AS_IT_IS):
+            return False
+        with self.read() as ledger:
+            self._missing_rows = agent_rows.rows_of(agent_rows.earlier_events(ledger))
+        return True
 
     def _begin_reading(self, sql: sa.Connection) -> None:
         sql.exec_driver_sql("BEGIN")
@@ -64,12 +79,28 @@ class Sqlite(Database):
         )
         for pragma in pragmas:
             connection.execute(f"PRAGMA {pragma}")
+        if self._missing_rows:
+            _show_in_frontier(connection, self._missing_rows)
         return connection
 
     def _without_writing(self) -> tuple[str, tuple[str, ...]]:
-        """SQLite reads a write-ahead log through an index file beside it, which cannot be made here."""
+        """Return the options and pragmas that open a read-only file.
+
+        SQLite reads a write-ahead log through an index file beside it, which cannot be made here.
+        """
         if not Path(f"{self._file}-wal").exists():
             return "immutable=1", ()
         if Path(f"{self._file}-shm").exists():
             return "mode=ro", ()
         return "mode=ro&vfs=unix-none", ("locking_mode=EXCLUSIVE",)  # the index is then kept in memory
+
+
+def _show_in_frontier(connection: sqlite3.Connection, rows: list[agent_rows.Row]) -> None:
+    """Let this connection see the rows that the migration would add, without writing to the file."""
+    connection.execute("PRAGMA temp_store=MEMORY")
+    connection.execute("CREATE TEMP TABLE agent_rows AS SELECT * FROM main.frontier WHERE 0")
+    connection.execute("CREATE UNIQUE INDEX temp.agent_rows_by_key ON agent_rows (job, key)")
+    into, marks = f"agent_rows AS frontier ({agent_rows.COLUMNS})", ",".join("?" * len(rows[0]))
+    connection.executemany(f"INSERT INTO {into} VALUES ({marks}) {agent_rows.IF_KNOWN}", rows)
+    connection.execute("UPDATE agent_rows SET id = rowid")
+    connection.execute(_WITH_AGENT_ROWS)
