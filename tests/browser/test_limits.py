@@ -1,5 +1,6 @@
 """Pace, budgets and refusals during a visit, and pages or browsers that break."""
 
+import asyncio
 import os
 import signal
 import threading
@@ -9,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from collector.crawl.browser import rendering
+from collector.crawl.browser.tab import Tab
 from collector.errors import UsageError
 from collector.values import Role
 from tests.support.crawls import crawl, endings, page_rows
@@ -119,6 +121,24 @@ def test_a_hung_or_waiting_page_costs_only_itself(chromium, web, collection, mon
     assert records[late.url()].data["title"] == "Late"
     assert "raise browser.seconds" in records[growing.url()].errors[0]
     assert "browser.wait_for matched nothing" in records[bare.url()].errors[0]
+
+
+@pytest.mark.parametrize("slow_step", ["glance", "snapshot"])
+def test_a_slow_machine_does_not_hide_that_a_page_was_still_growing(
+    chromium, web, collection, monkeypatch, slow_step
+):
+    step = getattr(Tab, slow_step)
+
+    async def slowly(*arguments):
+        result = await step(*arguments)
+        await asyncio.sleep(2 if result else 0)
+        return result
+
+    monkeypatch.setattr(Tab, slow_step, slowly)
+    monkeypatch.setattr(rendering, "SNAPSHOT_SECONDS", 60)
+    growing = web.site({"/": scripted("setInterval(() => document.body.append('More news. '), 50)")})
+    report = browse(collection, [growing.url()], browser={"seconds": 1.5, "quiet_seconds": 0.3})
+    assert not report.complete and "raise browser.seconds" in report.shortfalls[0].what
 
 
 def test_a_dead_browser_is_replaced_and_a_killed_job_loses_and_doubles_nothing(

@@ -20,7 +20,7 @@ LOADING_SPELLS = 8  # for a page that says that it is loading, or a request that
 
 
 def left_unpressed(left: Remainder) -> str | None:
-    """What would get the part of a page that lies behind a control."""
+    """Return advice on how to get the part of a page that lies behind a control."""
     if left.control == "in-form":
         return "the rest is behind a form, which is never submitted; collect its data directly"
     selector = f'"{left.selector}"' if left.selector else "the selector of its control"
@@ -28,7 +28,7 @@ def left_unpressed(left: Remainder) -> str | None:
 
 
 class Browsing:
-    """A page without scripts can bring nothing more, so it is not scrolled."""
+    """Waits for, scrolls and presses one page. One without scripts can bring no more, so is not scrolled."""
 
     def __init__(
         self, limits: Browser, tab: Tab, proxy: Proxy, requests: Subrequests, *, has_scripts: bool
@@ -38,7 +38,9 @@ class Browsing:
         self._glance: Glance | None = None
         self._largest, self._changes = [0, 0, 0], 0
         self._looked_at = self._changed_at = time.time()
+        self._seen_at = 0.0  # when the last glance began. Time since then tells nothing about the page.
         self._advanced_at: float | None = None  # when it last grew, or was acted on
+        self._loaded_at: float | None = None
         self._wants_scrolling = True
         self._awaits_press = self._has_responded = self._is_finished = False
         self.screens = 0
@@ -51,7 +53,7 @@ class Browsing:
             if (glance := await self._next_glance()) is None:
                 continue
             is_idle = glance.is_loaded and not (requests.is_busy or self._tab.fetches or glance.has_timer)
-            is_still = self._has_lasted(self._changed_at, SHELL_SPELLS if self._awaits_press else 1)
+            is_still = self._seen_for(self._changed_at, SHELL_SPELLS if self._awaits_press else 1)
             # The first scrolling shares the spell that any page gets. Later ones are paced by it.
             is_due = is_still or not (self.screens or self.presses)
             may_scroll = is_due and (is_idle or self._has_lasted(started, LOADING_SPELLS))
@@ -59,15 +61,14 @@ class Browsing:
                 continue
             if is_idle and is_still and not await self._press():
                 quiet_since = max(self._changed_at, requests.last_active)
-                self._is_finished = not glance.lacks_wanted and self._has_lasted(
+                self._is_finished = not glance.lacks_wanted and self._seen_for(
                     quiet_since, self._spells(glance)
                 )
 
     def cut_short(self, left: Remainder) -> str | None:
-        """The limit or fault that kept the page from showing all, with what would get the rest."""
+        """Return the limit or fault that kept the page from showing all, with what would get the rest."""
         limits, glance = self._limits, self._glance
         goes_on = left.goes_on and self._has_scripts
-        was_advancing = self._advanced_at and not self._has_lasted(self._advanced_at, SHELL_SPELLS)
         if left.has_dropped_text and (self.screens or self.presses):
             return "it drops text as it shows more; collect its data directly"
         if key := self._requests.spent_budget:
@@ -76,14 +77,14 @@ class Browsing:
             return f"raise browser.scroll, which is {limits.scroll:,}"
         if glance and glance.lacks_wanted:
             return "browser.wait_for matched nothing; check it, or raise browser.seconds"
-        if not self._is_finished and (goes_on or left.has_declared_control or was_advancing):
+        if not self._is_finished and (goes_on or left.has_declared_control or not self._had_stopped()):
             return f"raise browser.seconds, which is {limits.seconds:g}"
         if glance and self._says_loading(glance) and glance.text_characters < SHELL_CHARACTERS:
             return "it still says that it is loading; set browser.wait_for to a selector of its content"
         return None
 
     async def _next_glance(self) -> Glance | None:
-        """Once its requests have ended, or after a spell. Until it has loaded, whenever none is open."""
+        """Look at the page once its requests have ended, or after a spell. While it loads, look sooner."""
         requests, before = self._requests, self._glance
         while not self._has_lasted(self._looked_at, 1) and time.time() < requests.deadline:
             await asyncio.sleep(POLL_SECONDS)
@@ -92,6 +93,7 @@ class Browsing:
             has_news = requests.last_active > self._looked_at or before is None or not before.is_loaded
             if has_news and not requests.is_busy:
                 break
+        self._seen_at = time.time()
         self._glance = glance = await self._tab.glance(self._limits.wait_for)
         self._looked_at = time.time()
         if glance is not None and glance != before:
@@ -100,7 +102,10 @@ class Browsing:
                 self._largest = largest
                 self._has_responded = bool(self.screens or self.presses)
                 self._wants_scrolling, self._awaits_press, self._changes = True, False, 0
-                self._advanced_at = self._looked_at if before and before.is_loaded else None
+                if before and before.is_loaded:
+                    self._advanced_at = self._looked_at
+                else:
+                    self._advanced_at, self._loaded_at = None, self._looked_at
             self._changes += 1
             if self._changes <= MOST_CHANGES:
                 self._changed_at = self._looked_at
@@ -140,6 +145,16 @@ class Browsing:
 
     def _says_loading(self, glance: Glance) -> bool:
         return glance.says_loading and self._has_scripts
+
+    def _had_stopped(self) -> bool:
+        """Return whether the page was watched for long enough to tell that it had stopped growing."""
+        if self._advanced_at is not None:
+            return self._seen_for(self._advanced_at, SHELL_SPELLS)
+        return self._loaded_at is not None and self._seen_for(self._loaded_at, 1)
+
+    def _seen_for(self, since: float, spells: int) -> bool:
+        """Return whether the last glance began at least this many spells after `since`."""
+        return self._seen_at - since >= spells * self._limits.quiet_seconds
 
     def _has_lasted(self, since: float, spells: int) -> bool:
         return time.time() - since >= spells * self._limits.quiet_seconds
