@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from collector import urls
 from collector.errors import InvalidURL, UsageError
 from collector.privacy.redaction import shown_link, shown_text
 
-# Of how the collector behaved, of the evidence, or of the checkpoint or key that the auditor brought.
+if TYPE_CHECKING:
+    from collector.audit.checks.base import Check
+
+# What a finding is about: the collector's conduct, the evidence, or the auditor's checkpoint or key.
 Kind = Literal["conduct", "damage", "checkpoint"]
-_OF_EVIDENCE = ("ledger", "checkpoints", "tables", "archive", "answers")
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,19 +60,23 @@ def cannot_tell(text: str) -> Finding:
 
 
 class Findings:
-    def __init__(self, site: AuditedSite | None) -> None:
+    """Gathers an audit's findings, redacts them, and counts like doubts about one origin as one."""
+
+    def __init__(self, site: AuditedSite | None, checks: Iterable[type[Check]]) -> None:
         self._site = site
+        self._checks = {check.name: check for check in checks}
         self._breaches: list[Finding] = []
         self._doubts: dict[tuple[str, str, str | None], Finding] = {}
 
     def add(self, finding: Finding) -> None:
+        check = self._checks.get(finding.check)
         if self._site and finding.url and not self._site.has(finding.url):
-            if finding.check not in ("ledger", "archive"):
+            if not (check and check.spans_sites):
                 return
             finding = replace(finding, url=None)  # what is missing or damaged there bears on this site
         finding = replace(finding, text=shown_text(finding.text), url=finding.url and shown_link(finding.url))
-        if finding.check in _OF_EVIDENCE and finding.kind == "conduct":
-            finding = replace(finding, kind="damage")
+        if check and finding.kind == "conduct":
+            finding = replace(finding, kind=check.kind)
         if finding.is_breach:
             self._breaches.append(finding)
         else:

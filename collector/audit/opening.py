@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
@@ -17,9 +18,9 @@ from collector.page.parse import is_html
 from collector.policy.refusals import find_refusal
 from collector.privacy.redaction import holds_secret
 from collector.values import DOM_TYPE, Document, Head, Headers, Markup, Refusal, Role, Span
-from collector.workspace.inspection import InspectOptions, inspect, inspect_dom, with_rendered
+from collector.workspace.inspection import Inspection, InspectOptions, inspect, inspect_dom, with_rendered
 from collector.workspace.warc.base import Archive
-from collector.workspace.warc.records import WarcRecord, unpack
+from collector.workspace.warc.records import WarcRecord, response_of, unpack
 
 _MOST_OFFSET = 2**53
 
@@ -134,11 +135,20 @@ def _has_secret(record: WarcRecord, seen: ParsedResponse, look: InspectOptions) 
     return holds_secret(data, (*seen.request_headers, *seen.head.headers))
 
 
+def _from_tree(look: InspectOptions, read: Callable[[InspectOptions], Inspection]) -> Inspection:
+    """Inspect a page through its tree, so that the audit checks the crawl's quick scan with another parser.
+
+    A page that is too deep for a tree still has signals, and gets the quick scan.
+    """
+    found = read(look._replace(from_tree=True))
+    return read(look) if found.problem else found
+
+
 def _read_dom(seen: ParsedResponse, dom: bytes, look: InspectOptions) -> None:
     seen.has_dom = True
     if seen.unread or seen.refusal:
         return
-    found = inspect_dom(look, dom)
+    found = _from_tree(look, lambda options: inspect_dom(options, dom))
     seen.refusal, seen.is_refused_by_script = found.refusal, found.refusal is not None
     seen.markup = replace(with_rendered(seen.markup, found.markup), links=())
     seen.links = found.markup.links if look.links else None
@@ -148,16 +158,12 @@ def _read_dom(seen: ParsedResponse, dom: bytes, look: InspectOptions) -> None:
 def read_response(
     seen: ParsedResponse, kind: str, content_type: str, block: bytes, look: InspectOptions
 ) -> ParsedResponse:
-    if kind == "resource":
-        head, body = Head(200, (("content-type", content_type),)), block
-    elif kind == "revisit" and not block.strip():
-        head, body = Head(304), b""
-    else:
-        try:
-            head, body, seen.is_whole = parse_response(block)
-        except UnreadablePage as problem:
-            seen.unread = problem.reason
-            return seen
+    """Fill in `seen` from one response, revisit or resource record, and return it."""
+    try:
+        head, body, seen.is_whole = response_of(kind, content_type, block)
+    except UnreadablePage as problem:
+        seen.unread = problem.reason
+        return seen
     seen.head, seen.response_bytes, seen.body_bytes = head, len(block), len(body)
     seen.sha256 = hashlib.sha256(body).hexdigest()
     seen.is_html = is_html(Document(look.url, head.get("content-type") or "", body))
@@ -165,7 +171,8 @@ def read_response(
         # Some sites answer every path with a page, which may restrict its own use.
         # It is read as a resource, since the gate follows no meta refresh in a rule file.
         is_page = seen.is_html and look.role.is_rule_file
-        found = inspect(InspectOptions(look.url, Role.RESOURCE, look.limit) if is_page else look, head, body)
+        as_read = InspectOptions(look.url, Role.RESOURCE, look.limit) if is_page else look
+        found = _from_tree(as_read, lambda options: inspect(options, head, body))
         seen.refusal, seen.markup = (
             found.refusal,
             replace(found.markup, links=()) if look.links else found.markup,

@@ -11,6 +11,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 from collector import urls
+from collector.audit.checks.archive import ArchiveFiles
 from collector.audit.checks.budgets import Allowance
 from collector.audit.checks.pace import Send, during_pause, too_soon
 from collector.audit.checks.robots import forbidden
@@ -19,6 +20,7 @@ from collector.audit.checks.signals import against
 from collector.audit.findings import AuditedSite, Finding, Findings, cannot_tell
 from collector.audit.outside_archives import Fetch, OutsideArchives
 from collector.audit.report import AuditReport, CheckResult
+from collector.audit.second_reader import SecondReader
 from collector.audit.site_rules import DAY_SECONDS
 from collector.audit.terms import Terms
 from collector.audit.traffic import TrafficSummary
@@ -26,6 +28,7 @@ from collector.policy.crawlers import BROWSER_WORDS, well_known_in
 from collector.policy.declared import Pace, Policy
 from collector.policy.outcomes import judge_answer
 from collector.policy.pace import retry_after
+from collector.policy.rule_files import url_of
 from collector.policy.signals import response_signals
 from collector.policy.site import SiteRules
 from collector.policy.use import judge_use
@@ -56,11 +59,8 @@ async def audit_archives(
     paths: Sequence[Path], policy: Policy | None, site: AuditedSite | None, on_progress: OnProgress
 ) -> AuditReport:
     """With no policy, only what the sites said binds: a crawler cannot breach terms that nobody set."""
-    findings, traffic, terms = (
-        Findings(site),
-        TrafficSummary(site),
-        Terms("", policy or Policy(pace=Pace(delay_seconds=0)), None),
-    )
+    findings, traffic = Findings(site, [ArchiveFiles]), TrafficSummary(site)
+    terms = Terms("", policy or Policy(pace=Pace(delay_seconds=0)), None)
     with closing(Scratch()) as scratch:
         with closing(Workers()) as workers:
             archives = OutsideArchives(scratch, workers, terms.policy.limits.response_bytes)
@@ -104,6 +104,7 @@ class _Judge:
     ) -> None:
         self._archives, self._terms, self._traffic, self._has_policy = archives, terms, traffic, has_policy
         self._site = lru_cache(maxsize=256)(self._read_site)
+        self._second_reader = lru_cache(maxsize=256)(self._read_again)
         self._allowance = Allowance()
         self._paused: dict[str, tuple[float, float]] = {}  # by host: from, until
         self._refused_at: Shelf[float] = scratch.shelf()
@@ -115,7 +116,7 @@ class _Judge:
         site = None if fetch.role is Role.ROBOTS else self._rules(fetch, tokens)
         delay = max(policy.pace.delay_seconds, site.delay if site else 0)
         found = {
-            "robots": list(self._robots(fetch, site)),
+            "robots": list(self._robots(fetch, site, tokens)),
             "scope": list(self._scope(fetch)) if self._has_policy else [],
             "pace": list(self._pace(fetch, delay)),
             "budgets": list(self._budgets(fetch)) if self._has_policy else [],
@@ -142,10 +143,17 @@ class _Judge:
 
     def _rules(self, fetch: Fetch, tokens: Tokens) -> SiteRules | None:
         origin = urls.split(fetch.url).origin
-        robots = self._held(fetch, [(Role.ROBOTS, f"{origin}/robots.txt")])
+        robots = self._robots_for(fetch)
         site = self._site(robots, tokens) if robots else None
         further = site and self._held(fetch, site.wanted_files(self._terms.policy, origin))
         return (self._site((*robots, *further), tokens) or site) if further else site
+
+    def _robots_for(self, fetch: Fetch) -> _Named:
+        return self._held(fetch, [(Role.ROBOTS, url_of(Role.ROBOTS, urls.split(fetch.url).origin))])
+
+    def _read_again(self, robots: _Named, tokens: Tokens) -> SecondReader:
+        file = self._archives.rule_file(*robots[0])
+        return SecondReader(file.data if file else b"", tokens)
 
     def _held(self, fetch: Fetch, wanted: list[tuple[Role, str]]) -> _Named:
         keys = (self._archives.rule_capture(url, fetch.at or 0) for _, url in wanted)
@@ -155,11 +163,13 @@ class _Judge:
         files = [file for each in named if (file := self._archives.rule_file(*each))]
         return SiteRules(files, tokens) if files and files[0].role is Role.ROBOTS else None
 
-    def _robots(self, fetch: Fetch, site: SiteRules | None) -> Iterator[Finding]:
+    def _robots(self, fetch: Fetch, site: SiteRules | None, tokens: Tokens) -> Iterator[Finding]:
         if site is None and fetch.role is not Role.ROBOTS:
             yield cannot_tell("the archives hold no whole robots.txt for this site from within a day of it")
         elif site and not (verdict := site.verdict(fetch.url)).allowed:
             yield forbidden(verdict)
+        elif site:
+            yield from self._second_reader(self._robots_for(fetch), tokens).doubts(fetch.url)
 
     def _scope(self, fetch: Fetch) -> Iterator[Finding]:
         yield from outside_lists(fetch.url, self._terms, fetch.role, is_hop=False)

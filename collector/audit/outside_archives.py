@@ -23,7 +23,8 @@ from collector.workspace.rules import RULE_FILE_BYTES
 from collector.workspace.scratch import Scratch, Shelf
 from collector.workspace.sealed import Capture
 from collector.workspace.warc.outside import OutsideRecord
-from collector.workspace.warc.outside_captures import CaptureReader, OutsideCapture, response_of
+from collector.workspace.warc.outside_captures import CaptureReader, OutsideCapture
+from collector.workspace.warc.records import response_of
 from collector.workspace.workers import Workers
 
 

@@ -120,7 +120,7 @@ async def _audit(
         if not options.checkpoint.resolve().is_relative_to(source.path.resolve()):
             verified = source.outside[1].size
     source.key = _key(options.key) if options.key else None
-    findings, traffic = Findings(site), TrafficSummary(site)
+    findings, traffic = Findings(site, (*INTEGRITY, *CONFORMANCE)), TrafficSummary(site)
     with closing(Scratch()) as scratch:
         history = History(source, scratch, options.policy)
         checks: list[Check] = [kind(history) for kind in (*INTEGRITY, *CONFORMANCE)]

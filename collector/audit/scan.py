@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from collector.audit.checks import INTEGRITY, WITHOUT_CAPTURES
+from collector.audit.checks import INTEGRITY
 from collector.audit.checks.answers import Answers
 from collector.audit.checks.archive import ArchiveFiles
 from collector.audit.checks.base import Check
@@ -75,9 +75,7 @@ class Scan:
         for fault in source.faults:
             self._findings.add(fault)
         for kind in self._unindexed.values():
-            self.unchecked.update(
-                c.name for c in self._checks_of(kind) if not isinstance(c, WITHOUT_CAPTURES)
-            )
+            self.unchecked.update(c.name for c in self._checks_of(kind) if c.needs_captures)
         for check in self._checks:
             for finding in self._attempt(check.name, check.finish):
                 self._add(check.name, finding, None)
@@ -121,7 +119,7 @@ class Scan:
                 found += check.see(step)
             except Exception as error:
                 found.append(self._finding_for(check.name, error))
-            if lacks_bytes and not isinstance(check, WITHOUT_CAPTURES) and self._needs_them(check, step):
+            if lacks_bytes and _needs_bytes(check, step):
                 self.unchecked[check.name] += 1  # the archive's one finding stands for all these doubts
                 found = [each for each in found if each.is_breach or check.name in self._failed]
             for finding in found:
@@ -170,11 +168,6 @@ class Scan:
             needed = (event.id if isinstance(event, PageExtracted) else getattr(event, "request", ""),)
         return any((answered := answers.get(request)) and answered.is_lost for request in needed if request)
 
-    @staticmethod
-    def _needs_them(check: Check, step: Step) -> bool:
-        """Of those that see a request before it is sent, only these read its rule files."""
-        return not isinstance(step.event, Intent) or check.name in ("robots", "signals", "pace")
-
     def _checks_of(self, kind: type) -> list[Check]:
         if kind not in self._by_kind:
             self._by_kind[kind] = [c for c in self._checks if c.sees is None or issubclass(kind, c.sees)]
@@ -209,6 +202,11 @@ class Scan:
                 finding, event=step.entry.seq, url=finding.url or getattr(step.event, "url", None)
             )
         self._findings.add(replace(finding, check=check))
+
+
+def _needs_bytes(check: Check, step: Step) -> bool:
+    """Return whether the check needs archived bytes to judge this step."""
+    return check.reads_rule_files if isinstance(step.event, Intent) else check.needs_captures
 
 
 def _stand_in_for_body(seen: ParsedResponse, event: Answer) -> None:

@@ -27,8 +27,8 @@ from collector.workspace.jobs import Job
 from collector.workspace.recorder import Recorder, recording
 from collector.workspace.rules import RuleBook
 from collector.workspace.warc.outside import ARCHIVE_SUFFIXES, OutsideRecord, read_archive
-from collector.workspace.warc.outside_captures import CaptureReader, OutsideCapture, oldest_first, response_of
-from collector.workspace.warc.records import NewRecord, pack
+from collector.workspace.warc.outside_captures import CaptureReader, OutsideCapture, oldest_first
+from collector.workspace.warc.records import NewRecord, pack, response_of
 
 AT_A_TIME = 16
 _BYTES_BETWEEN_FLUSHES = 2_000_000  # bounds what waits in the recorder's queue

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from collector.errors import UnreadablePage
 from collector.http.codings import decode_body
 from collector.http.messages import parse_response
-from collector.page.parse import is_html
+from collector.page.parse import Parsed, is_html
 from collector.page.scan import scan
 from collector.page.sitemap import Sitemap, is_sitemap, read_sitemap
 from collector.policy.challenges import says_session_is_over
@@ -34,6 +34,7 @@ class InspectOptions(NamedTuple):
     decoded_hash: bool = False
     may_need_session: bool = False
     paginate: bool = False
+    from_tree: bool = False  # parse the whole page, where the quick scan would do
 
 
 class Inspection(NamedTuple):
@@ -66,7 +67,7 @@ def inspect(look: InspectOptions, head: Head, body: bytes) -> Inspection:
         if look.may_need_session and says_session_is_over(head, data):
             raise UnreadablePage("needs-session", "the page says that it needs a session")
         markup = scan(
-            document,
+            Parsed(document) if look.from_tree else document,
             links=look.links,
             keep_routes=look.keep_routes,
             refresh=head.get("refresh"),

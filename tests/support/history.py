@@ -47,9 +47,11 @@ class Writer:
         self._file.start_file()
         self._events, self._spans, self._pages = [], {}, []
 
-    def start(self, *origins, identities=("main",), depth=0, source="web", **settings):
+    def start(self, *origins, identities=("main",), depth=0, source="web", patterns=None, **settings):
         self.job, self._rules = f"job-{new_id()}", {}
-        self.log(JobStarted(job=self.job, source=source, identities=identities, depth=depth))
+        self.log(
+            JobStarted(job=self.job, source=source, identities=identities, depth=depth, **patterns or {})
+        )
         self.declare(**settings)
         self.log(SeedHosts(job=self.job, hosts=tuple(urls.split(f"{o}/").host for o in origins or [HARBOUR])))
         return self
@@ -78,7 +80,11 @@ class Writer:
     def fetch(
         self, url, response=None, *, after=2.0, headers=(), lie=None, dom=None, meanwhile=None, **intended
     ):
-        """`after` is the seconds since the last request. `lie` changes fields of the logged outcome."""
+        """`after` is the seconds since the last request. `lie` changes fields of the logged outcome.
+
+        `rewrite` changes the text of the archived request, and `address` is where that went.
+        """
+        rewrite, address = intended.pop("rewrite", str), intended.pop("address", None)
         identity = intended.pop("identity", "main")
         url, response = (HARBOUR + url if url.startswith("/") else url), response or page()
         self.now += after
@@ -94,7 +100,7 @@ class Writer:
         }
         fields |= {"verdict": site.verdict(url) if named else None, "identity": identity, "role": role}
         intent = Intent(job=self.job, id=new_id(), at=self.now, url=url, **(fields | intended))
-        outcome = self._outcome(intent, response, headers, site, dom)
+        outcome = self._outcome(intent, response, headers, site, dom, rewrite, address)
         self.log(intent)
         if meanwhile:
             meanwhile(intent)
@@ -152,11 +158,11 @@ class Writer:
         self._file.close()
         self.workspace.close()
 
-    def _outcome(self, intent, response, headers, site, dom):
-        url, parts, address = intent.url, urls.split(intent.url), intent.addresses[0]
+    def _outcome(self, intent, response, headers, site, dom, rewrite, address):
+        url, parts, address = intent.url, urls.split(intent.url), address or intent.addresses[0]
         sent = [("Host", parts.origin.partition("://")[2]), *self.policy.headers(intent.identity), *headers]
         lines = (f"{intent.method} {parts.target} HTTP/1.1", *(f"{k}: {v}" for k, v in sent), "", "")
-        request = "\r\n".join(lines)
+        request = rewrite("\r\n".join(lines))
         head, body, _ = parse_response(response)
         found = inspect(InspectOptions(url, intent.role, len(body)), head, body)
         signals = response_signals(url, head, found.markup, self.policy.tokens(intent.identity))

@@ -31,5 +31,3 @@ CONFORMANCE: tuple[type[Check], ...] = (
     Visits,
     Routes,
 )
-# These hold without any capture's bytes. Each of the others cannot tell once bytes that it needs are lost.
-WITHOUT_CAPTURES: tuple[type[Check], ...] = (EventOrder, Checkpoints, Tables, ArchiveFiles, Withdrawals)

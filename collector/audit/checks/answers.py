@@ -25,6 +25,7 @@ class Answers(Check):
     name = "answers"
     title = "Each logged URL, time, status, hash, refusal and signal is the archived one"
     sees = (Answer,)
+    kind = "damage"
 
     def see(self, step: Step) -> Iterator[Finding]:
         event, seen, place = step.event, step.seen, step.entry.place

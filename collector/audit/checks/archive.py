@@ -17,6 +17,9 @@ from collector.workspace.scratch import Shelf
 class ArchiveFiles(Check):
     name = "archive"
     title = "No capture is missing, altered, cut short or unknown to the ledger"
+    kind = "damage"
+    needs_captures = False
+    spans_sites = True
 
     def __init__(self, history: History) -> None:
         super().__init__(history)

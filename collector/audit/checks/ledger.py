@@ -33,6 +33,9 @@ _CONDUCT = (*_NAMES_POLICY, Answer)
 class EventOrder(Check):
     name = "ledger"
     title = "No event is missing or unreadable, and each outcome follows its request"
+    kind = "damage"
+    needs_captures = False
+    spans_sites = True
 
     def __init__(self, history: History) -> None:
         super().__init__(history)
@@ -107,6 +110,8 @@ def _mismatch(reply: Reply, step: Step) -> Iterator[str]:
 class Checkpoints(Check):
     name = "checkpoints"
     title = "The ledger still begins with the events that each checkpoint signed"
+    kind = "damage"
+    needs_captures = False
 
     def __init__(self, history: History) -> None:
         super().__init__(history)

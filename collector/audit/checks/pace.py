@@ -37,6 +37,7 @@ class PaceKept(Check):
     name = "pace"
     title = "Each host's delay, connection limit and Retry-After were kept"
     sees = (Intent, Reply, RenderStarted, LateOutcome)
+    reads_rule_files = True
 
     def __init__(self, history: History) -> None:
         super().__init__(history)

@@ -3,22 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
+from functools import lru_cache
 from itertools import takewhile
 
 from collector import urls
 from collector.audit.checks.base import Check
 from collector.audit.findings import Finding, cannot_tell
-from collector.audit.history import Step
+from collector.audit.history import History, Step
+from collector.audit.second_reader import SecondReader
 from collector.audit.site_rules import DAY_SECONDS, InForce, RuleReading
 from collector.audit.terms import Terms
 from collector.ledger.events import Intent
-from collector.values import Role, Verdict
+from collector.values import Role, Tokens, Verdict
 
 
 class Robots(Check):
     name = "robots"
     title = "The robots.txt then in force allowed each request, for its identity"
     sees = (Intent,)
+    reads_rule_files = True
+
+    def __init__(self, history: History) -> None:
+        super().__init__(history)
+        self._second_reader = lru_cache(maxsize=256)(self._read_again)
 
     def see(self, step: Step) -> Iterator[Finding]:
         if (request := step.request) is None:
@@ -34,7 +41,13 @@ class Robots(Check):
             yield Finding("it names another robots.txt than the latest that its identity had read there")
         elif not terms.is_other and verdict and verdict.allowed and verdict != intent.verdict:
             yield Finding("the logged verdict is not the one that the archived robots.txt gives")
+        if reading and verdict and verdict.allowed:
+            yield from self._second_reader(reading.id, terms.tokens(intent.identity)).doubts(intent.url)
         yield from self._said_to_others(intent, terms)
+
+    def _read_again(self, request: str, tokens: Tokens) -> SecondReader:
+        file = self.history.rules.file(request)
+        return SecondReader(file.data if file else b"", tokens)
 
     def _said_to_others(self, intent: Intent, terms: Terms) -> Iterator[Finding]:
         """What our own identities were told binds a borrowed one. Among ours, a refusal binds the next."""

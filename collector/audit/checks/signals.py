@@ -24,6 +24,7 @@ class Signals(Check):
     name = "signals"
     title = "The rule files that the purpose needs were read first, and their signals obeyed"
     sees = (Intent, Answer)
+    reads_rule_files = True
 
     def see(self, step: Step) -> Iterator[Finding]:
         if isinstance(step.event, Intent) and step.request and not step.event.role.is_rule_file:

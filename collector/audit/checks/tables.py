@@ -56,6 +56,8 @@ class _Filed(msgspec.Struct):
 class Tables(Check):
     name = "tables"
     title = "What the log and the records show is what the ledger holds"
+    kind = "damage"
+    needs_captures = False
 
     def __init__(self, history: History) -> None:
         super().__init__(history)

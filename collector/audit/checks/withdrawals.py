@@ -29,6 +29,7 @@ class Withdrawals(Check):
     name = "withdrawals"
     title = "Nothing withdrawn was asked for again, and only what was withdrawn was erased"
     sees = (Event,)
+    needs_captures = False
 
     def __init__(self, history: History) -> None:
         super().__init__(history)

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from collector import urls
 from collector.errors import InvalidURL, UnreadablePage
-from collector.http.messages import parse_response
 from collector.page.parse import is_html
 from collector.policy.outcomes import judge_answer
 from collector.policy.reasons import is_retryable
@@ -19,6 +18,7 @@ from collector.policy.refusals import find_refusal
 from collector.policy.rule_files import is_rsl, role_at
 from collector.values import ROLE_HEADER, Document, Head, Role
 from collector.workspace.warc.outside import OutsideRecord, read_archive
+from collector.workspace.warc.records import response_of
 
 _WEB_RECORDS = ("request", "response", "revisit", "resource")
 
@@ -51,18 +51,6 @@ class OutsideCapture:
         else:
             names.append(_payload_digest(record))
         return list(filter(None, names))
-
-
-def response_of(kind: str, content_type: str, block: bytes) -> tuple[Head, bytes, bool]:
-    """Return the head and body in a WARC record of this type, and whether the body is whole.
-
-    A resource has no HTTP head and a revisit may leave it out, so they get the one that they imply.
-    """
-    if kind == "resource":
-        return Head(200, (("content-type", content_type),)), block, True
-    if kind == "revisit" and not block.strip():
-        return Head(304), b"", True
-    return parse_response(block)
 
 
 @dataclass(frozen=True)

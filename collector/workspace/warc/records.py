@@ -13,8 +13,10 @@ from itertools import chain
 from isal import isal_zlib
 
 from collector.errors import DamagedEvidence
+from collector.http.messages import parse_response
 from collector.ledger.events import Stored, random_bits
 from collector.spool import Spool
+from collector.values import Head
 
 GZIP = 31  # zlib's name for a gzip wrapper round a full-sized window
 RECORD_END = b"\r\n\r\n"
@@ -118,3 +120,15 @@ def _head(record: NewRecord, block_sha256: str) -> bytes:
     }
     lines = "".join([f"{name}: {' '.join(value.split())}\r\n" for name, value in headers.items()])
     return f"WARC/1.1\r\n{lines}\r\n".encode()
+
+
+def response_of(kind: str, content_type: str, block: bytes) -> tuple[Head, bytes, bool]:
+    """Return the head and body in a WARC record of this type, and whether the body is whole.
+
+    A resource has no HTTP head and a revisit may leave it out, so they get the one that they imply.
+    """
+    if kind == "resource":
+        return Head(200, (("content-type", content_type),)), block, True
+    if kind == "revisit" and not block.strip():
+        return Head(304), b"", True
+    return parse_response(block)
