@@ -49,7 +49,12 @@ class CrawlRequest:
     route: str = ""  # such as `#/inbox`: shown to a browser, and never sent
     subrequest: Subrequest | None = None
     for_visit: bool = False  # a page that is being rendered needs it, so no limit on pages applies
-    may_need_session: bool = False  # the link had a session id, which was left out
+    redirected_seed: bool = False  # a seed's redirects, and nothing else, led here
+
+    @property
+    def is_seed(self) -> bool:
+        """Whether the user gave this URL, or one that redirected to it. Only then may it widen the scope."""
+        return self.parent is None or self.redirected_seed
 
     @property
     def first_url(self) -> str:
@@ -81,7 +86,7 @@ class CrawlRequest:
     def after(self, event: Conclusion, most_retries: int) -> CrawlRequest | None:
         """The redirect's next hop, or this request again. None if the outcome is the last word."""
         if isinstance(event, Reply) and event.location is not None:
-            return self.hop(event.id, event.location)
+            return replace(self.hop(event.id, event.location), redirected_seed=self.is_seed)
         if was_interrupted(event):
             return self
         if worth_retrying(event) and self.retries < most_retries:
@@ -89,8 +94,15 @@ class CrawlRequest:
         return None
 
     def hop(self, request: str, location: str) -> CrawlRequest:
+        """Return the request for the URL to which this one, logged as `request`, has moved."""
         return replace(
-            self, url=location, parent=request, chain=(*self.chain, self.url), retries=0, earlier=None
+            self,
+            url=location,
+            parent=request,
+            chain=(*self.chain, self.url),
+            retries=0,
+            earlier=None,
+            redirected_seed=False,
         )
 
 
@@ -130,7 +142,6 @@ class Attempt:
     leads: Leads = field(default_factory=Leads)
     opted_out: bool = False
     original: Reply | None = None  # holds the body, when the page was unchanged
-    location_with_session: str | None = None  # as the redirect gave it, if the reply's leaves the id out
     # For a browser identity.
     may_relay: bool = False  # the response is whole, no refusal, and ours to keep
     html: Markup | None = None  # of the page as served, if that is HTML

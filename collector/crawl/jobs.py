@@ -49,7 +49,9 @@ def _store_seeds(transaction: Transaction, job: str, rows: list[frontier.Encoded
 
 
 def reopen(transaction: Transaction, job: Job, *, retry_failed: bool) -> None:
+    """Make a stopped job's unfinished rows wait again."""
     frontier.reopen(transaction, job.id, [State.DEFERRED, State.FAILED] if retry_failed else [State.DEFERRED])
+    frontier.upgrade_rows(transaction, job.id)
     origins.wake_all(transaction, job.id, clock.now())
 
 
@@ -102,7 +104,8 @@ def _repeat_detours(transaction: Transaction, job: Job) -> bool:
         end = frontier.chain_end(transaction, job.id, onward, MOST_REDIRECTS)
         if end is None or end.target.address not in stop.target.chain:
             continue
-        hop = replace(row.target, url=stop.target.url, parent=row.request, with_session=None)
+        is_seed = row.target.parent is None or row.target.redirected_seed
+        hop = replace(row.target, url=stop.target.url, parent=row.request, redirected_seed=is_seed)
         hop = replace(hop, chain=(*row.target.chain, row.target.address))
         new = NewRow(row_key(hop.identity, f"{hop.url} after {row.request}"), Rank.NEXT, row.depth, hop)
         frontier.add(transaction, job.id, [new])

@@ -10,13 +10,12 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from collector import clock, urls
+from collector import clock
 from collector.crawl.attempt import Attempt, CrawlRequest, Leads, Rendered
 from collector.crawl.wire.exchange import Exchange
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Reply, request_fields
 from collector.page.sitemap import is_named_sitemap
-from collector.policy.cookies import Hop
 from collector.policy.declared import Policy
 from collector.policy.outcomes import is_from_proxy, judge_answer
 from collector.policy.pace import retry_after
@@ -24,7 +23,6 @@ from collector.policy.refusals import find_refusal
 from collector.policy.signals import linked_rsl, response_signals
 from collector.policy.use import judge_use
 from collector.privacy.links import masked_link
-from collector.urls import traps
 from collector.values import SERVED, Head, Outcome, Role, Signal
 from collector.workspace.captures import ORIGINAL_DAMAGED, seal
 from collector.workspace.core import Workspace
@@ -172,7 +170,6 @@ class ResponseReader:
             keep_routes=self._is_browser(request),
             may_be_sitemap=request.depth == 0 and request.role is not Role.RESOURCE,
             decoded_hash=request.listed_sha256 is not None,
-            may_need_session=request.may_need_session,
         )
 
     async def _inspect(self, request: CrawlRequest, head: Head, source: Exchange | Capture) -> Inspection:
@@ -217,7 +214,7 @@ def _judged(attempt: Attempt, head: Head, found: Inspection) -> Reply:
         request.url, head, refusal, found.markup.moves_to, conditional=reply.same_as is not None
     )
     if outcome not in SERVED:
-        location = location and _as_logged(attempt, head, location)
+        location = location and masked_link(location, request.url)
         price = refusal and refusal.price
         return replace(
             reply, outcome=outcome, reason=reason, detail=price, location=location, refusal=refusal
@@ -231,18 +228,6 @@ def _judged(attempt: Attempt, head: Head, found: Inspection) -> Reply:
     if request.listed_sha256 not in (None, reply.sha256, found.decoded_sha256):
         return replace(reply, reason="changed", detail="the body no longer has the hash in the seed list")
     return replace(reply, outcome=outcome)
-
-
-def _as_logged(attempt: Attempt, head: Head, location: str) -> str:
-    """Where a redirect leads: with keys masked, and without a session id unless the site insists on one."""
-    url = attempt.request.url
-    location = masked_link(location, url)
-    bare = urls.sessionless(location)
-    hops = (*attempt.hops, Hop(url, head, attempt.reply.sent_at or 0))
-    if bare == location or urls.sessionless(url) != url or traps.is_loop(hops, bare):
-        return location
-    attempt.location_with_session = location
-    return bare
 
 
 def _leads(found: Inspection, follow_links: bool) -> Leads:

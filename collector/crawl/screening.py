@@ -16,6 +16,7 @@ from collector import urls
 from collector.crawl.attempt import Attempt, CrawlRequest, Denied
 from collector.crawl.site_rules import RuleReader, SiteFiles
 from collector.crawl.wire.resolver import SystemResolver
+from collector.policy.cookies import is_redirect_loop
 from collector.policy.links import LinkChoice
 from collector.policy.scope import ScopeList, is_permitted
 from collector.policy.use import judge_use
@@ -70,8 +71,9 @@ class JobScope:
         is_found = request.parent is not None and role in (Role.PAGE, Role.SITEMAP)
         if is_found and (pattern := self.links.skipped_by(request.url)):  # links to it are not even queued
             raise Denied("skipped", f"--skip names {pattern}")
-        is_seed = request.depth == 0 and not self.allow
-        if not (role.is_rule_file or role is Role.RESOURCE or is_seed or self.within([request.url])):
+        # A site may keep its sitemaps on another host, but the pages that they list are links like any other.
+        is_exempt = not self.allow and request.depth == 0 and (request.is_seed or role is not Role.PAGE)
+        if not (role.is_rule_file or role is Role.RESOURCE or is_exempt or self.within([request.url])):
             raise Denied("scope", "not in scope.allow" if self.allow else "not a seed's host")
 
 
@@ -151,7 +153,7 @@ class Screen:
 
 def _check_ends(attempt: Attempt) -> None:
     request = attempt.request
-    if traps.is_loop(attempt.hops, request.url):
+    if is_redirect_loop(attempt.hops, request.url):
         raise Denied("redirect-loop", f"back here after {len(request.chain)} redirects", Outcome.FAILED)
     if len(request.chain) > traps.MOST_REDIRECTS:
         raise Denied("too-many-redirects", f"more than {traps.MOST_REDIRECTS}", Outcome.FAILED)

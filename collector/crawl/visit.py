@@ -7,11 +7,11 @@ from collections import deque
 from contextlib import suppress
 from functools import partial
 
-from collector import clock, urls
+from collector import clock
 from collector.crawl.attempt import Attempt, CrawlRequest, Deferred, NotYet, was_interrupted, worth_retrying
 from collector.crawl.gate import Gate
 from collector.crawl.site_rules import SiteFiles
-from collector.errors import DamagedEvidence, LeaseLost, UnreadablePage
+from collector.errors import LeaseLost, UnreadablePage
 from collector.ledger.events import Conclusion, Denial, Reply
 from collector.tasks import together
 from collector.values import SERVED, Outcome, Role
@@ -37,15 +37,11 @@ class Crawl:
     async def visit(self, origin: str) -> None:
         """Work through an origin's queue until it is empty, must wait, or the time is up."""
         recorder, job = self.gate.recorder, self.gate.job.id
-        taken = await recorder.run_at(
-            _host_of(origin), lambda transaction: origins.take(transaction, job, origin, recorder.writer)
+        taken = await recorder.run(
+            lambda transaction: origins.take(transaction, job, origin, recorder.writer)
         )
         if taken is not None:
             await _OriginVisit(self, *taken).run()
-
-
-def _host_of(origin: str) -> str:
-    return urls.split(f"{origin}/").host
 
 
 class _OriginVisit:
@@ -60,14 +56,12 @@ class _OriginVisit:
 
     async def run(self) -> None:
         recorder, connections = self._gate.recorder, self._gate.policy.pace.connections
-        host = _host_of(self._lease.origin)
         while self._may_go_on():
-            self._queue.extend(await recorder.run_at(host, self._next_rows))
+            self._queue.extend(await recorder.run(self._next_rows))
             if not self._queue:
                 break
             await together(self._lane() for _ in range(min(connections, len(self._queue))))
-        commit = recorder.run if self._stop and self._stop.whole_job else partial(recorder.run_at, host)
-        if not await commit(self._release):
+        if not await recorder.run(self._release):
             raise LeaseLost(f"another worker has taken over {self._lease.origin}")
 
     def _may_go_on(self) -> bool:
@@ -78,7 +72,9 @@ class _OriginVisit:
         job = self._gate.job
         # With several identities, the next one's turn should come while the page is still the same.
         limit = ROWS_AT_A_TIME if len(job.identities) == 1 else job.policy.pace.connections
-        rows = self._planner.ready(transaction, self._lease, limit)
+        rows = frontier.next_rows(transaction, job.id, self._lease.origin, limit)
+        # The pages that a sitemap lists go before the next sitemap, which the budget may leave no use for.
+        rows = rows[: next((n + 1 for n, row in enumerate(rows) if row.target.role is Role.SITEMAP), None)]
         pages = [row.target.address for row in rows]
         if len(set(pages)) < len(rows):
             rows = rows[:1]  # two identities must not ask for one page at once
@@ -124,13 +120,11 @@ class _OriginVisit:
             lease=self._lease,
             patience=PATIENCE_SECONDS,
             route=target.url.removeprefix(target.address),
-            may_need_session=row.state is State.WAITING and target.with_session is not None,
+            redirected_seed=target.redirected_seed,
         )
 
     async def _work_on(self, row: QueueRow, request: CrawlRequest) -> None:
-        if row.target.spare:
-            update = await self._read_rest(row)
-        elif row.state is State.RELINK:
+        if row.state is State.RELINK:
             update = await self._relink(row, request)
         elif request.role is Role.RSL:
             file, source = await self._gate.rules.read(Role.RSL, request.url, request)
@@ -167,20 +161,11 @@ class _OriginVisit:
             attempt.denial = event
         elif isinstance(event, Reply):
             attempt.reply = event
-            if request.wants_links and event.outcome in SERVED and event.body_kept:
+            has_leads = request.wants_links or event.role is Role.SITEMAP
+            if has_leads and event.outcome in SERVED and event.body_kept:
                 with suppress(UnreadablePage):  # it was not searched for links then, and has too many
                     attempt.leads = await self._gate.reader.leads_of(event, wants_links=True)
         return self._planner.update(self._lease, row, attempt)
-
-    async def _read_rest(self, row: QueueRow) -> Update:
-        source = self._logged(row.target.parent)
-        assert isinstance(source, Reply)
-        try:
-            leads = await self._gate.reader.leads_of(source, wants_links=True)
-        except (DamagedEvidence, UnreadablePage) as problem:
-            reason = problem.reason if isinstance(problem, UnreadablePage) else "damaged-evidence"
-            return Update(self._lease, row, State.FAILED, row.rank, 0, Outcome.FAILED, reason)
-        return self._planner.rest(self._lease, row, source, leads)
 
     def _logged(self, request: str | None) -> Conclusion | None:
         with self._gate.workspace.read() as ledger:

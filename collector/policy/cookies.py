@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from collector import urls
@@ -47,6 +47,12 @@ def cookie_header(hops: Iterable[Hop], url: str) -> str:
                 jar[key] = cookie
     header = "; ".join(jar[key] for key in sorted(jar, key=lambda key: -len(key[0])))
     return header if len(header) <= MOST_COOKIE_CHARACTERS else ""
+
+
+def is_redirect_loop(hops: Sequence[Hop], url: str) -> bool:
+    """Whether these redirects have been here before, and have set no cookie since that could help."""
+    before = {cookie_header(hops[:n], url) for n, hop in enumerate(hops) if hop.url == url}
+    return bool(before) and cookie_header(hops, url) in before
 
 
 def _is_within(host: str, domain: str) -> bool:

@@ -42,4 +42,4 @@ class LinkChoice:
 
 
 def _bare(url: str) -> str:
-    return urls.sessionless(url.partition("#")[0])
+    return urls.without_session(url.partition("#")[0])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
 from collector import urls
-from collector.urls.traps import page_name
+from collector.urls.pages import possible_names
 from collector.values import Head, Outcome, Refusal, Role
 
 if TYPE_CHECKING:  # every worker loads this module, and pydantic is slow to import
@@ -17,7 +17,8 @@ if TYPE_CHECKING:  # every worker loads this module, and pydantic is slow to imp
 # Each intent names the edition of these rules, since the audit must hold no request to a later one.
 # 2: refusals bind by a page's name and at robots.txt; redirects to a wall count; walls are known by
 # their shape; private links are not followed; a Refresh header redirects.
-EDITION = 2
+# 3: withdrawals and scope entries bind by a page's name; only a seed's own redirects widen the scope.
+EDITION = 3
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _ASCII = "".join(map(chr, range(32, 127)))
 _PROXY_HEADERS = ("proxy-authenticate", "x-squid-error", "x-privoxy-error", "x-smokescreen-error")
@@ -78,8 +79,7 @@ def is_from_proxy(url: str, head: Head, address: str | None) -> bool:
 
 def refusal_names(policy: Policy, pages: Iterable[str]) -> set[str]:
     """All that a refusal of these pages is filed under, since another job may ignore other parameters."""
-    ignored = policy.ignored_parameters
-    return {name for url in pages for name in (urls.comparable(url), page_name(url), page_name(url, ignored))}
+    return {name for url in pages for name in possible_names(url, policy.ignored_parameters)}
 
 
 def presented_as(identity: Identity) -> str:

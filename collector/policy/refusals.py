@@ -4,23 +4,15 @@ from __future__ import annotations
 
 import base64
 import json
-import re
 
 from collector.policy import rsl
 from collector.policy.challenges import is_challenge, wall_by_shape
 from collector.policy.outcomes import REDIRECTS
 from collector.policy.signals import link_headers
+from collector.urls.link_kinds import is_sign_in as is_sign_in
 from collector.values import Head, Refusal
 
 _PRICE_LENGTH = 200
-_SIGN_IN = r"(?:wp-|service)?(?:log|sign)[-_]?[io]n(?:\.\w{2,6})?/?"
-# An article may be called "login" too. So the page must stand where sign-in pages do, or offer a way back.
-_SIGN_IN_PAGE = re.compile(
-    r"(?:(?:https?:)?//[^/?#]*+)?+/?(?:[a-z]{2}(?:-[a-z]{2})?/)?"
-    rf"(?:(?:accounts?|auth|cas|customer|members?|sso|users?)/){{0,2}}{_SIGN_IN}(?:[?#;]|$)"
-    rf"|[^?#]*[^/?#]/{_SIGN_IN}\?(?:[^#]*&)?(?:next|continue|destination|service|(?:return|redirect)\w*+)=",
-    re.IGNORECASE,
-)
 
 
 def find_refusal(head: Head, body: bytes) -> Refusal | None:
@@ -37,10 +29,6 @@ def find_refusal(head: Head, body: bytes) -> Refusal | None:
     if head.status in (403, 999):  # 999 is LinkedIn's
         return Refusal("ban")
     return wall_by_shape(head, body) if 200 <= head.status < 300 or head.status == 503 else None
-
-
-def is_sign_in(location: str) -> bool:
-    return _SIGN_IN_PAGE.match(location) is not None
 
 
 def _asks_for_licence(head: Head) -> bool:

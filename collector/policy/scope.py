@@ -9,9 +9,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+from typing import NamedTuple
 
 from collector import urls
 from collector.policy.patterns import PatternTable
+from collector.urls.pages import page_name, possible_names
 
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _NAT64 = IPv6Network("64:ff9b::/96")
@@ -40,46 +42,79 @@ def _is_public(ip: IPv4Address | IPv6Address) -> bool:
     return ip.is_global and not ip.is_multicast and ip not in _PROTOCOL_ASSIGNMENTS
 
 
+class _Entry(NamedTuple):
+    port: int | None
+    target: str  # the path and query, or their start
+    text: str
+
+
 class SiteList:
+    """Entries that name sites, folders or single pages. One that covers a URL covers its page's others."""
+
     def __init__(self, entries: Iterable[str]) -> None:
-        self._by_host: dict[str, list[tuple[int | None, str, str]]] = {}
-        self._pages: dict[tuple[str, int | None, str], str] = {}
+        self._prefixes: dict[str, list[_Entry]] = {}  # by host
+        self._pages: dict[tuple[str, str], list[_Entry]] = {}  # by site, and the path of the page's name
         self.extend(entries)
 
     def extend(self, entries: Iterable[str]) -> None:
-        for entry in entries:
-            authority, slash, path = entry.partition("/")
+        for text in entries:
+            authority, slash, path = text.partition("/")
             host, _, port = authority.rpartition(":")
             if not (host and port.isdigit()):
                 host, port = authority, ""
-            host, number, target = (
-                host.removesuffix("."),
-                int(port) if port else None,
-                urls.comparable(slash + path),
-            )
+            host, target = host.removesuffix("."), urls.comparable(slash + path)
+            entry = _Entry(int(port) if port else None, target.removesuffix(EXACT), text)
             if target.endswith(EXACT):
-                self._pages[host.removeprefix("www."), number, target.removesuffix(EXACT)] = entry
+                self._pages.setdefault(_page_key(host, entry.target), []).append(entry)
             else:
-                self._by_host.setdefault(host, []).append((number, target, entry))
+                self._prefixes.setdefault(host, []).append(entry)
 
     def __bool__(self) -> bool:
-        return bool(self._by_host or self._pages)
+        return bool(self._prefixes or self._pages)
 
-    def covering(self, url: str) -> str | None:
-        """The entry that covers a canonical URL, if any does."""
+    def covering(
+        self, url: str, ignored: frozenset[str] = frozenset(), *, as_spelled: bool = False
+    ) -> str | None:
+        """Return an entry that covers a canonical URL's page, if any does.
+
+        `ignored` are a policy's ignored parameters. With `as_spelled` only this very spelling counts,
+        which is how the gate read entries before edition 3 of its rules.
+        """
         if not self:
             return None
         parts = urls.split(url)
-        host, target = parts.host, urls.comparable(parts.target)
-        for port in (None, parts.port) if self._pages else ():
-            if page := self._pages.get((host.removeprefix("www."), port, target)):
-                return page
+        names = [urls.comparable(parts.target)] if as_spelled else possible_names(parts.target, ignored)
+        for name in names if self._pages else ():
+            for port, target, text in self._pages.get(_page_key(parts.host, name), ()):
+                is_same = name == target or (not as_spelled and name == _entry_name(target, ignored))
+                if is_same and port in (None, parts.port):
+                    return text
+        host, starts_with = parts.host, str.startswith if as_spelled else _starts_with
         while host:
-            for port, prefix, entry in self._by_host.get(host, ()):
-                if port in (None, parts.port) and target.startswith(prefix):
-                    return entry
+            for port, prefix, text in self._prefixes.get(host, ()):
+                if port in (None, parts.port) and any(starts_with(name, prefix) for name in names):
+                    return text
             host = host.partition(".")[2]
         return None
+
+
+_entry_name = lru_cache(maxsize=50_000)(page_name)  # many entries may share a path, such as /index.php
+
+
+def _page_key(host: str, target: str) -> tuple[str, str]:
+    return host.removeprefix("www."), page_name(target).partition("?")[0]
+
+
+def _starts_with(target: str, prefix: str) -> bool:
+    """Tell whether a path and query start with a prefix, in some order of the parameters."""
+    if target.startswith(prefix):
+        return True
+    path, question, query = prefix.partition("?")
+    if not (question and target.startswith(f"{path}?")):
+        return False
+    parameters = target.partition("?")[2].split("&")
+    *whole, begun = query.split("&")
+    return set(whole) <= set(parameters) and any(each.startswith(begun) for each in parameters)
 
 
 class ScopeList:
@@ -96,11 +131,14 @@ class ScopeList:
     def __bool__(self) -> bool:
         return self._has_entries
 
-    def covering(self, url: str) -> str | None:
+    def covering(self, url: str, *, as_spelled: bool = False) -> str | None:
+        """Return an entry that covers a canonical URL's page, as `SiteList.covering` does."""
         for site, path in self._wild:
-            if (site is None or site.covering(url)) and (entries := path.best(url)):
-                return entries[0]
-        return self._plain.covering(url)
+            if site is None or site.covering(url):
+                for name in [url] if as_spelled else possible_names(url):
+                    if entries := path.best(name):
+                        return entries[0]
+        return self._plain.covering(url, as_spelled=as_spelled)
 
 
 def _wild_entry(entry: str) -> tuple[SiteList | None, PatternTable[str]]:

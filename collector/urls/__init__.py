@@ -24,19 +24,21 @@ _PLAIN = re.compile(rf"(https?://[\w.:-]++(?=/))?(?!\.|//)({_AS_SENT})(?:#(?![/!
 _ROOTED = re.compile("/|https?://")
 _PLAIN_LENGTH = MAX_LENGTH // 2
 _CREDENTIALS = re.compile(r"^(https?://)[^/]*@")
-_SESSION_PARAMETERS = frozenset(
-    {"jsessionid", "phpsessid", "aspsessionid", "sessionid", "session_id", "sessid", "cfid", "cftoken"}
-    | {"oscsid", "zenid"}
-)
-# Forums call their sessions `sid` and `s`, and other sites their stories and searches: go by the value.
-_SESSION_BY_VALUE = re.compile(r"(?:sid|s|session)=[0-9a-f]{32}", re.IGNORECASE)
-_NUMBERED = re.compile(
-    r"sess(?:ion)?_?id=\d{1,8}", re.IGNORECASE
-)  # a conference's session, or a parliament's
 _PLACEHOLDER = re.compile(r"\[(?:API_KEY|EMAIL|PERSON)\]")
-_SESSION_IN_PATH = re.compile(
-    r";(?:jsessionid|phpsessid|sessionid|sid)=[^/?;#]*|/\(S\(\w{24}\)\)", re.IGNORECASE
+
+# Web frameworks keep these names for session ids.
+_SESSION_NAME = "jsessionid|phpsessid|aspsessionid|cftoken|oscsid|zenid"
+_CERTAIN_SESSION = re.compile(rf"(?:{_SESSION_NAME})(?:=.*)?", re.IGNORECASE)
+_CERTAIN_SESSION_IN_PATH = re.compile(rf";(?:{_SESSION_NAME})=[^/?;#]*|/\(S\(\w{{24}}\)\)", re.IGNORECASE)
+# These may also name a conference's session, a story or a search, so the value must look random.
+_LIKELY = (
+    r"(?:sess(?:ion)?_?id|sid)=[^/?;#]{0,200}?(?:[a-z0-9]{16}|[0-9a-f]{4}-[0-9a-f]{12})[^/?;#]*+"
+    r"|(?:s|session)=[0-9a-f]{32}"
 )
+_LIKELY_SESSION = re.compile(_LIKELY, re.IGNORECASE)
+_LIKELY_SESSION_IN_PATH = re.compile(f";(?:{_LIKELY})", re.IGNORECASE)
+_ONCE_LEFT_OUT = re.compile(r"(?:cfid|sess(?:ion_?)?id(?!=\d{1,8}$))(?:=.*)?", re.IGNORECASE)
+_ONCE_LEFT_OUT_OF_PATH = re.compile(r";(?:sessionid|sid)=[^/?;#]*", re.IGNORECASE)
 
 
 class UrlParts(NamedTuple):
@@ -153,29 +155,43 @@ def _even_escape(found: re.Match[str]) -> str:
     return character if character in _UNRESERVED else found[0].upper()
 
 
-def without_session(url: str, ignored: frozenset[str] = frozenset()) -> str:
-    """`ignored` names more parameters to leave out, in lower case."""
+def without_certain_session(url: str, ignored: frozenset[str] = frozenset()) -> str:
+    """Return the URL without what can only be a session id, and without the `ignored` parameters."""
     if "=" not in url and "(" not in url:
         return url
-    address, mark, route = _SESSION_IN_PATH.sub("", url).partition("#")
+    if "cftoken=" in url.lower():  # ColdFusion's session has two parts, and `cfid` alone may be anything
+        ignored |= {"cfid"}
+    return _without_parameters(_CERTAIN_SESSION_IN_PATH.sub("", url), _CERTAIN_SESSION, ignored)
+
+
+def without_session(url: str) -> str:
+    """Return the URL as it may be shown: without anything that looks like a session id.
+
+    It can give two pages one address, so tell pages apart by `pages.page_name`.
+    """
+    url = without_certain_session(url)
+    return _without_parameters(_LIKELY_SESSION_IN_PATH.sub("", url), _LIKELY_SESSION) if "=" in url else url
+
+
+def _without_parameters(url: str, unwanted: re.Pattern[str], names: frozenset[str] = frozenset()) -> str:
+    address, mark, route = url.partition("#")
     path, _, query = address.partition("?")
     kept = [
         pair
         for pair in query.split("&")
-        if pair
-        and ((key := pair.partition("=")[0].lower()) not in _SESSION_PARAMETERS or _NUMBERED.fullmatch(pair))
-        and key not in ignored
-        and not _SESSION_BY_VALUE.fullmatch(pair)
+        if pair and not unwanted.fullmatch(pair) and pair.partition("=")[0].lower() not in names
     ]
     return f"{path}{'?' if kept else ''}{'&'.join(kept)}{mark}{route}"
 
 
-def sessionless(url: str) -> str:
-    """The URL to send in place of one that has a session id. Any other stays exactly as it is."""
-    bare = without_session(url)
-    return (
-        url if bare == url or bare.count("=") + bare.count("(") == url.count("=") + url.count("(") else bare
-    )
+def as_once_sent(url: str) -> str:
+    """Return the URL that the gate sent and logged for a link, before edition 3 of its rules.
+
+    It then left out every parameter with a name like a session id's, and the audit must know those requests.
+    """
+    bare = without_session(_ONCE_LEFT_OUT_OF_PATH.sub("", url))
+    bare = _without_parameters(bare, _ONCE_LEFT_OUT) if "=" in bare else bare
+    return bare if bare.count("=") + bare.count("(") < url.count("=") + url.count("(") else url
 
 
 def is_masked(url: str) -> bool:
@@ -186,7 +202,7 @@ def is_masked(url: str) -> bool:
 def stands_for(logged: str, url: str) -> bool:
     """Whether `logged` is the URL, or the URL with its session id left out or some parts masked."""
     first, *pieces = _PLACEHOLDER.split(logged)
-    for form in (url, sessionless(url)):
+    for form in (url, as_once_sent(url)):
         rest = form.removeprefix(first) if form.startswith(first) else None
         for piece in pieces[:-1]:
             rest = rest.partition(piece)[2] if rest and piece else rest

@@ -14,7 +14,6 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from collector import urls
-from collector.policy.refusals import is_sign_in
 from collector.urls.traps import without_page_number
 
 
@@ -98,6 +97,19 @@ _FEED = re.compile(
     r"\.(rss|atom)$|[/.](rss2?|atom|feed)\.(?:xml|php|aspx)$|(?:^|/comments|/(?:tag|category|author)/[^/]+)/(feed)$"
 )
 _TOPIC = re.compile(r"/(?:tags?|categor(?:y|ies)|topics)(?:/[a-z]+)?$")
+_SIGN_IN = r"(?:wp-|service)?(?:log|sign)[-_]?[io]n(?:\.\w{2,6})?/?"
+# An article may be called "login" too. So the page must stand where sign-in pages do, or offer a way back.
+_SIGN_IN_PAGE = re.compile(
+    r"(?:(?:https?:)?//[^/?#]*+)?+/?(?:[a-z]{2}(?:-[a-z]{2})?/)?"
+    rf"(?:(?:accounts?|auth|cas|customer|members?|sso|users?)/){{0,2}}{_SIGN_IN}(?:[?#;]|$)"
+    rf"|[^?#]*[^/?#]/{_SIGN_IN}\?(?:[^#]*&)?(?:next|continue|destination|service|(?:return|redirect)\w*+)=",
+    re.IGNORECASE,
+)
+
+
+def is_sign_in(location: str) -> bool:
+    """Tell whether an address, whole or relative, is that of a sign-in page."""
+    return _SIGN_IN_PAGE.match(location) is not None
 
 
 class _Address:

@@ -1,4 +1,4 @@
-"""Links that would lead on for ever, and spellings that are one page."""
+"""Series of links: numbered pages, and traps that would lead on for ever."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from collector import urls
-from collector.policy.cookies import Hop, cookie_header
 
 MOST_LINK_CHARACTERS = 2000
 MOST_SEGMENTS = 20
@@ -21,25 +20,12 @@ _DATE = re.compile(
     r"|[?&](?:year|month|week|day|date)=\d|(?:calendar|kalender|agenda)\W\D*\d",
     re.IGNORECASE,
 )
-_ANCHOR_OR_EMPTY_ROUTE = re.compile(r"#!?/?(?:#.*)?$|(#[^#]*+)#.*")  # `#/`, or `#/guide#install`
 _PAGE_NUMBER = re.compile(
     r"(?:/(?:page|seite|pagina)[/-]?|[?&](?:paged?|seite|pagina)=)(\d{1,9})(?:\.html?|/)?(?=[?&]|$)",
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"\d+")
 _NUMBERS = re.compile(r"\d+(?:[-/._]\d+)*/?")
-
-
-def page_name(url: str, ignored: frozenset[str] = frozenset()) -> str:
-    """The same string for every spelling of one page, in any order of its parameters. It is never sent."""
-    name = urls.without_session(urls.comparable(url), ignored)
-    if "#" in name:
-        name = _ANCHOR_OR_EMPTY_ROUTE.sub(r"\1", name)
-    if "&" not in name:
-        return name
-    address, mark, route = name.partition("#")
-    path, question, query = address.partition("?")
-    return f"{path}{question}{'&'.join(sorted(set(query.split('&'))))}{mark}{route}"
 
 
 def without_page_number(url: str) -> tuple[str, int]:
@@ -55,12 +41,6 @@ def numbered_next(page: str, links: Sequence[str]) -> list[str]:
     common, number = without_page_number(page)
     digits = str(number + 1)
     return [link for link in links if digits in link and without_page_number(link) == (common, number + 1)]
-
-
-def is_loop(hops: Sequence[Hop], url: str) -> bool:
-    """Whether these redirects have been here before, and have set no cookie since that could help."""
-    before = {cookie_header(hops[:n], url) for n, hop in enumerate(hops) if hop.url == url}
-    return bool(before) and cookie_header(hops, url) in before
 
 
 def calendar_steps(page: str, steps_to_page: int, link: str) -> int:

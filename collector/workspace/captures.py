@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from collector import urls
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer, Conclusion, Imported, Intent, NotRefetched, PolicySet, Reply
 from collector.policy.declared import Policy
+from collector.urls.pages import page_name as page_name
 from collector.values import SCREENSHOT_TYPE, SERVED, Role
 from collector.workspace import spans
 from collector.workspace.core import Workspace
@@ -105,11 +105,6 @@ def screenshot(workspace: Workspace, ledger: Snapshot, answer: Answer) -> bytes 
 def seen_at(answer: Answer) -> float:
     """An outside archive's capture dates from when it was made, not from when it was imported."""
     return answer.sent_at or answer.at
-
-
-def page_name(url: str) -> str:
-    """The same for every capture of a page, in any job."""
-    return urls.comparable(urls.without_session(url))
 
 
 def is_gone(event: Conclusion) -> bool:

@@ -6,7 +6,7 @@ So whenever a process dies, the rows still waiting are exactly the work that is 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ from collector.workspace.sql.tables import frontier, origins
 
 class State(StrEnum):
     WAITING = "waiting"
-    BEHIND = "behind"  # until all else is done: the identity before may yet be refused, or the budget spent
+    BEHIND = "behind"  # until all else is done: the identity before may yet be refused
     DONE = "done"
     RELINK = "relink"  # done, but since found nearer to a seed, so its links reach further
     DEFERRED = "deferred"  # left for `resume`
@@ -33,10 +33,13 @@ class State(StrEnum):
 
 
 class Rank(IntEnum):
-    FIRST = -9  # the rest of a list that has been read. Nested sitemaps lie between this and the next.
-    NEXT = 0  # a redirect hop, the next identity's turn, or a sitemap
-    IN_TURN = 1
-    LAST = 2  # a retry
+    """The order in which an origin's rows are taken."""
+
+    NEXT = 0  # a redirect hop, or the next identity's turn
+    IN_TURN = 1  # a seed, a sitemap's entry, or a list's next page
+    SITEMAP = 6  # less one for each level of nesting
+    LINKED = 7
+    LAST = 8  # a retry
 
 
 class Target(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -47,8 +50,10 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     chain: tuple[str, ...] = ()  # the URLs that redirected here
     steps: int = 0  # along a calendar, or down nested sitemaps
     sha256: str | None = None  # from the seed list
-    with_session: str | None = None  # the link as it was found, should the site insist on its session id
-    spare: int = 0  # if any, the row stands for its parent's leads from `url` on, which the budget left out
+    redirected_seed: bool = False  # a seed's redirects, and nothing else, led here
+    # Only jobs of 0.2.0 and before have these. See `upgrade_rows`.
+    with_session: str | None = None  # the link as it was found, if `url` leaves a session id out
+    overflow: int = msgspec.field(default=0, name="spare")  # the row stands for its parent's unqueued leads
 
     @property
     def address(self) -> str:
@@ -73,11 +78,6 @@ class QueueRow(NamedTuple):
     target: Target
     request: str | None
 
-    @property
-    def only_adds(self) -> bool:
-        """Whether it can bring no page, but only more rows."""
-        return self.state is State.WAITING and (self.target.role is Role.SITEMAP or self.target.spare > 0)
-
 
 @dataclass(slots=True)
 class Update:
@@ -85,16 +85,14 @@ class Update:
 
     lease: Lease
     row: QueueRow
-    state: State | None  # None removes it
+    state: State
     rank: int = Rank.LAST
     attempts: int = 0
     outcome: Outcome | None = None
     reason: str | None = None
     request: str | None = None
     leads_to: bytes | None = None
-    target: Target | None = None  # in place of its own
     rows: list[NewRow] = field(default_factory=list)
-    leads: list[NewRow] = field(default_factory=list)  # added as far as the budget could use them
     outside: int = 0  # links beyond the scope
     left_out: LinksLeftOut | None = None
     scope_host: str | None = None  # a seed redirected there
@@ -108,12 +106,6 @@ _c = frontier.c
 _ROW = (_c.id, _c.state, _c.rank, _c.depth, _c.attempts, _c.target, _c.request)
 _AT_ORIGIN = f"SELECT {', '.join(column.name for column in _ROW)} FROM frontier WHERE job = ? AND origin = ?"
 _NEXT = f"{_AT_ORIGIN} AND state = ? ORDER BY rank, depth, id LIMIT ?"
-_AHEAD = f"""
-    SELECT state, count(*) FROM frontier
-    WHERE job = ? AND origin IN (?) AND state IN ('{State.WAITING}', '{State.DEFERRED}')
-        AND rank = {Rank.IN_TURN} AND depth <= ?
-    GROUP BY state
-"""
 _NEW = "frontier (job, key, origin, state, rank, depth, attempts, target)"
 _IF_NEARER = f"""
     {plain.replacing("job, key", "depth, target")},
@@ -172,24 +164,11 @@ def _queue_row(columns: Sequence[Any]) -> QueueRow:
     return QueueRow(number, State(state), rank, depth, attempts, _TARGET.decode(target), request)
 
 
-def unknown(ledger: Snapshot, job: str, rows: Sequence[NewRow]) -> list[NewRow]:
-    """Those that are not in the frontier yet, or only further from a seed."""
-    by_key = {row.key: row for row in reversed(rows)}
-    known = depths(ledger, job, list(by_key))
-    return [row for row in rows if by_key[row.key] is row and known.get(row.key, row.depth + 1) > row.depth]
-
-
 def depths(ledger: Snapshot, job: str, keys: list[bytes]) -> dict[bytes, int]:
     """Of those rows that are in the frontier."""
     query = "SELECT key, depth FROM frontier WHERE job = ? AND key IN (?)"
     parts = (keys[start : start + _KEYS_PER_QUERY] for start in range(0, len(keys), _KEYS_PER_QUERY))
     return {key: depth for part in parts for key, depth in plain.select(ledger.sql, query, job, part)}
-
-
-def pages_ahead(ledger: Snapshot, job: str, at: Collection[str], depth: int) -> tuple[int, int]:
-    """How many pages wait, and how many are deferred, before a new one of this depth at these origins."""
-    counts = dict(plain.select(ledger.sql, _AHEAD, job, list(at)[:_KEYS_PER_QUERY], depth))
-    return counts.get(State.WAITING, 0), counts.get(State.DEFERRED, 0)
 
 
 def change(ledger: Snapshot, updates: Sequence[Update]) -> None:
@@ -206,15 +185,8 @@ def change(ledger: Snapshot, updates: Sequence[Update]) -> None:
             each.row.id,
         )
         for each in updates
-        if each.state
     ]
     plain.change_each(ledger.sql, _CHANGE, rows)
-    for each in updates:
-        if each.state is None:
-            plain.change(ledger.sql, "DELETE FROM frontier WHERE id = ?", each.row.id)
-        elif each.target:
-            target = msgspec.json.encode(each.target)
-            plain.change(ledger.sql, "UPDATE frontier SET target = ? WHERE id = ?", target, each.row.id)
 
 
 def defer(ledger: Snapshot, job: str, origin: str | None, reason: str) -> None:
@@ -231,6 +203,27 @@ def reopen(ledger: Snapshot, job: str, states: Sequence[State]) -> bool:
     which = (_c.job == job) & _c.state.in_([state.value for state in states])
     fresh = {"state": State.WAITING.value, "attempts": 0, "outcome": None, "reason": None}
     return ledger.sql.execute(frontier.update().where(which).values(fresh)).rowcount > 0
+
+
+def upgrade_rows(ledger: Snapshot, job: str) -> None:
+    """Rewrite the waiting rows that an earlier release left in forms which the crawl no longer makes.
+
+    A link gets its session id back. A row that stands for a page's unqueued leads gives way to that page,
+    whose leads are then read again.
+    """
+    of_job = _c.job == job
+    waiting = sa.select(_c.id, _c.target).where(of_job, _c.state == State.WAITING.value)
+    targets = ((number, _TARGET.decode(stored)) for number, stored in ledger.sql.execute(waiting))
+    for number, target in [each for each in targets if each[1].overflow or each[1].with_session]:
+        if target.with_session:
+            as_linked = msgspec.structs.replace(target, url=target.with_session, with_session=None)
+            ledger.sql.execute(
+                frontier.update().where(_c.id == number).values(target=msgspec.json.encode(as_linked))
+            )
+        else:
+            source = frontier.update().where(of_job, _c.request == target.parent)
+            ledger.sql.execute(source.values(state=State.RELINK.value))
+            ledger.sql.execute(frontier.delete().where(_c.id == number))
 
 
 def shared_redirects(ledger: Snapshot, job: str) -> list[tuple[QueueRow, QueueRow, bytes]]:

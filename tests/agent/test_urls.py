@@ -4,7 +4,8 @@ from contextlib import closing
 import pytest
 
 from collector.jobs.agent.private_urls import carries_detail
-from collector.policy.copies import ClosedPages, named_in, plain_spelling
+from collector.policy.copies import ClosedPages, named_in
+from collector.urls.pages import plain_spelling
 from tests.support.agents import greedy, send_agent, steer
 from tests.support.models import StandIn
 from tests.support.web import page
@@ -110,8 +111,9 @@ def test_urls_within_a_url(tail, named):
 
 def test_the_model_is_shown_no_session_id(web, collection):
     session, model = "0A1B2C3D4E5F60718293A4B5C6D7E8F9", StandIn({})
-    site = web.site({"/": page(f"/news;jsessionid={session}"), "/news": page()})
+    site = web.site({"/": page(f"/news;jsessionid={session}"), "*": page()})
     turns = steer(model, greedy)
     with closing(model):
         send_agent(collection, model, site.url())
-    assert site.pages == ["/", "/news"] and not any(session in turn.text for turn in turns)
+    assert site.pages == ["/", f"/news;jsessionid={session}"]
+    assert not any(session in turn.text for turn in turns)

@@ -1,16 +1,11 @@
-"""Nothing is queued or downloaded that the budget cannot use, and `resume` still gets the rest."""
+"""Sitemaps are read no further than the budget could use them, and `resume` still gets the rest."""
 
 import pytest
 
-from collector.workspace import frontier
+from tests.support.audits import tamper
 from tests.support.crawls import crawl, endings
 from tests.support.policies import policy
 from tests.support.web import page, redirect, text
-
-
-@pytest.fixture(autouse=True)
-def little_to_spare(monkeypatch):
-    monkeypatch.setattr("collector.crawl.planning.SPARE_ROWS", 2)
 
 
 def listing(kind, urls):
@@ -32,11 +27,6 @@ def with_index(maps, pages, indexes=1, lists=1, each=10):
     return maps.url("/sitemap.xml")
 
 
-def queued(collection):
-    with collection.workspace.read() as ledger:
-        return sum(rows for _, _, rows, _ in frontier.tally(ledger, collection.job().id))
-
-
 @pytest.mark.parametrize("limit", ["pages", "host_pages"])
 def test_an_index_is_read_only_as_far_as_the_budget_reaches(web, collection, limit):
     site = web.site({"*": page()})
@@ -46,7 +36,6 @@ def test_an_index_is_read_only_as_far_as_the_budget_reaches(web, collection, lim
         ["/sitemap.xml", "/index0.xml", "/list0-0.xml"],
         6,
     )
-    assert queued(collection) < 14
 
     assert not collection.resume().complete
     assert not collection.resume(policy=policy(limits={limit: 20})).complete
@@ -56,10 +45,11 @@ def test_an_index_is_read_only_as_far_as_the_budget_reaches(web, collection, lim
     assert not collection.audit().findings
 
 
-def test_sitemaps_on_another_host_wait_for_their_pages_too(web, collection):
+def test_the_budget_stops_sitemaps_on_another_host_too(web, collection):
     maps, site = web.site(), web.site({"*": page()})
-    crawl(collection, [site.url(), with_index(maps, site, lists=20)], limits={"pages": 4})
-    assert (len(maps.pages), len(site.pages)) == (3, 4)
+    seeds = [site.url(), with_index(maps, site, lists=60)]
+    assert not crawl(collection, seeds, limits={"pages": 4}, pace={"delay_seconds": 0.05}).complete
+    assert len(site.pages) == 4 and len(maps.pages) < 60
 
 
 def test_denied_pages_leave_the_budget_to_those_behind_them(web, collection):
@@ -76,12 +66,33 @@ def test_each_host_keeps_its_chance_of_the_budget(web, collection):
     assert all(len(site.pages) > 3 for site in sites)
 
 
-def test_links_beyond_the_budget_are_read_again_from_the_archive(web, collection):
+def test_links_beyond_the_budget_wait_for_resume(web, collection):
     site = web.site({"/": page(*(f"/{n}" for n in range(30))), "*": page("/", "/0", "/deeper")})
     assert not crawl(collection, site.url(), depth=2, limits={"pages": 3}).complete
-    assert queued(collection) < 10
     assert collection.resume(policy=policy(limits={"pages": 32})).complete
     assert len(site.pages) == len(set(site.pages)) == 32
+
+
+@pytest.mark.parametrize("seed", ["/", "/sitemap.xml"])
+def test_a_queue_that_an_earlier_release_left_is_resumed_whole(web, collection, seed):
+    paths = ["/0", "/1", "/talk?session_id=keynote", "/3", "/4"]
+    site = web.site({"/": page(*paths), "/sitemap.xml": listing("url", paths), "*": page()})
+    crawl(collection, site.url(seed), depth=int(seed == "/"), limits={"pages": 2})
+    # Then, a session id was left out, and one row stood for all the links that the budget had no room for.
+    tamper(
+        collection.path,
+        """
+        DELETE FROM frontier WHERE json_extract(CAST(target AS TEXT), '$.url') LIKE '%/4';
+        UPDATE frontier SET key = x'00', target = CAST(json_set(CAST(target AS TEXT), '$.spare', 100) AS BLOB)
+        WHERE json_extract(CAST(target AS TEXT), '$.url') LIKE '%/3';
+        UPDATE frontier SET target = CAST(
+            replace(CAST(target AS TEXT), '"url":', '"url":"TALK","with_session":') AS BLOB
+        ) WHERE json_extract(CAST(target AS TEXT), '$.url') LIKE '%keynote';
+        """.replace("TALK", site.url("/talk")),
+    )
+    assert collection.resume(policy=policy()).complete
+    assert site.pages == [seed, *paths]
+    assert not collection.audit().findings
 
 
 @pytest.mark.parametrize("address", ["/events?m={}-{:02}&view={}", "/events/{}/{:02}/{}"])

@@ -1,6 +1,5 @@
-"""Cookies last for one chain of redirects, and a link's secrets stay out of requests and events."""
+"""Cookies last for one chain of redirects, and a link's keys stay out of requests and events."""
 
-import itertools
 import sqlite3
 from contextlib import closing
 
@@ -149,38 +148,13 @@ def test_signed_files_and_further_pages_are_not_private(target, is_private):
     assert (masked_link(link) != link) == is_private
 
 
-def test_session_ids_stay_out_of_requests_and_events_where_the_site_can_do_without(web, collection):
-    links = (f"/a;jsessionid={SESSION}", f"/b?x=1&PHPSESSID={SESSION}", f"/gone?sid={SESSION}", "/old")
-    moved = redirect(f"/new?PHPSESSID={SESSION}")
-    site = web.site({"/": page(*links), "/old": moved, "/gone": reply(404), "*": page()})
+def test_links_and_redirects_are_sent_with_their_session_ids(web, collection):
+    links = (f"/a;jsessionid={SESSION}", f"/b?x=1&PHPSESSID={SESSION}", "/old")
+    moved = f"/new?PHPSESSID={SESSION}"
+    site = web.site({"/old": redirect(moved), "*": page(*links)})
     assert crawl(collection, site.url(f"/?sid={SESSION}"), depth=1).complete
-    assert site.pages == ["/", "/a", "/b?x=1", "/gone", "/old", "/new"]
-    assert SESSION not in events(collection)
+    assert site.pages == [f"/?sid={SESSION}", *links, moved]
     assert not collection.audit().findings
-
-
-@pytest.mark.parametrize(
-    "without",
-    [reply(400), redirect("/"), text("<p>Your session has expired.</p>", "text/html")],
-    ids=range(3),
-)
-def test_a_site_that_insists_on_its_session_id_gets_it(web, collection, without):
-    ids = itertools.count()
-
-    def insisting(hit):
-        return page(f"/b?PHPSESSID={next(ids)}") if "PHPSESSID" in hit.path else without
-
-    site = web.site({"/": page("/a?PHPSESSID=x"), "*": insisting})
-    assert crawl(collection, site.url("/?PHPSESSID=old"), depth=3).complete
-    assert site.pages == ["/", "/a", "/a?PHPSESSID=x", "/b?PHPSESSID=0"]
-    assert not collection.audit().findings
-
-
-def test_a_site_may_need_its_session_id_for_some_pages_only(web, collection):
-    links = page("/open?PHPSESSID=1", "/orders?PHPSESSID=1")
-    site = web.site({"/": links, "/orders": reply(400), "/orders?PHPSESSID=1": page(), "/open": page()})
-    assert crawl(collection, site.url(), depth=1).complete
-    assert site.pages == ["/", "/open", "/orders", "/orders?PHPSESSID=1"]
 
 
 def test_a_refresh_header_a_next_link_and_a_query_in_the_pages_charset_lead_on(web, collection):

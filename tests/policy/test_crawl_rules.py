@@ -7,7 +7,7 @@ from collector import urls
 from collector.errors import InvalidURL
 from collector.policy.pace import retry_after
 from collector.policy.scope import is_permitted
-from collector.urls.traps import page_name, trap
+from collector.urls.traps import trap
 from collector.values import Head
 
 NOW = 784111777.0  # Sun, 06 Nov 1994 08:49:37 GMT
@@ -58,12 +58,6 @@ def test_a_resolved_link_is_canonical_and_safe_on_a_request_line(base, reference
     if link is not None:
         assert urls.canonical(link) == link
         assert all("!" <= character <= "~" for character in urls.split(link).target)
-
-
-def test_parameters_that_name_content_are_not_taken_for_session_ids():
-    assert page_name("http://a.example/story?sid=4711&s=ferry") == "http://a.example/story?s=ferry&sid=4711"
-    assert page_name("http://a.example/talks?sessionid=12") == "http://a.example/talks?sessionid=12"
-    assert page_name(f"http://a.example/topic?t=7&sid={'0a' * 16}") == "http://a.example/topic?t=7"
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ class Routes(Check):
         site = self.history.rules.site(page.rules, step.terms.tokens(page.event.identity))
         if site is None:
             return None
-        return {form for link in (*page.links, *site.sitemaps) for form in (link, urls.sessionless(link))}
+        return {form for link in (*page.links, *site.sitemaps) for form in (link, urls.as_once_sent(link))}
 
     def _ended(self, event: Conclusion) -> None:
         if location := getattr(event, "location", None):

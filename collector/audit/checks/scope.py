@@ -28,6 +28,7 @@ class WithinScope(Check):
     def __init__(self, history: History) -> None:
         super().__init__(history)
         self._hosts: Shelf[bool] = history.scratch.shelf()
+        self._seed_redirects: Shelf[bool] = history.scratch.shelf()  # by request
         self._licences = Licences(history)
         self._choices: dict[str, tuple[LinkChoice, bool]] = {}  # by job, with whether it paginates
 
@@ -45,7 +46,8 @@ class WithinScope(Check):
             yield from barred_addresses(event.addresses, request.terms.policy)
         elif request and step.answered:
             reply = step.answered.event
-            if reply.location and reply.depth == 0 and reply.role in (Role.PAGE, Role.SITEMAP, Role.SURVEY):
+            if reply.location and self._may_widen_scope(request.intent):
+                self._seed_redirects[reply.id] = True
                 self._hosts[f"{reply.job} {urls.split(reply.location).host}"] = True
             is_direct = not request.terms.declared.proxy
             if (
@@ -55,6 +57,15 @@ class WithinScope(Check):
                 and step.seen.address not in request.intent.addresses
             ):
                 yield Finding(f"it went to {step.seen.address}, which had not been vetted")
+
+    def _may_widen_scope(self, intent: Intent) -> bool:
+        """Tell whether a request is for a seed, or for where a seed's redirects led.
+
+        Before edition 3, sitemaps, their entries and next pages counted as seeds too.
+        """
+        if intent.depth > 0 or intent.role not in (Role.PAGE, Role.SITEMAP, Role.SURVEY):
+            return False
+        return intent.edition < 3 or intent.parent is None or bool(self._seed_redirects.get(intent.parent))
 
     def _outside(self, intent: Intent, terms: Terms) -> Iterator[Finding]:
         parts, job = urls.split(intent.url), self.history.jobs[intent.job]
@@ -73,7 +84,9 @@ class WithinScope(Check):
             yield Finding(f"it is logged as the site's {intent.role} file, which lies elsewhere")
         if not intent.asked and intent.role is Role.RSL and not self._licences.were_named(intent):
             yield Finding("it is logged as a licence, but no robots.txt or page had named it as one")
-        yield from outside_lists(intent.url, terms, intent.role, is_hop=bool(intent.asked))
+        yield from outside_lists(
+            intent.url, terms, intent.role, is_hop=bool(intent.asked), as_spelled=intent.edition < 3
+        )
         if self._is_private_link(intent):
             yield Finding("it follows a link that carries an email address or a key")
         if intent.depth > job.depth:
@@ -113,9 +126,11 @@ class WithinScope(Check):
         return found_on is not None and masked_link(intent.url, found_on.url) != intent.url
 
 
-def outside_lists(url: str, terms: Terms, role: Role, *, is_hop: bool) -> Iterator[Finding]:
+def outside_lists(
+    url: str, terms: Terms, role: Role, *, is_hop: bool, as_spelled: bool = False
+) -> Iterator[Finding]:
     """A denied path does not keep us from the rules of a site whose other pages are allowed."""
-    entry = terms.deny.covering(url)
+    entry = terms.deny.covering(url, as_spelled=as_spelled)
     if entry and (not role.is_rule_file or is_hop or "/" not in entry):
         yield Finding(f"scope.deny lists {entry}")
     elif terms.allow and role in (Role.PAGE, Role.SITEMAP, Role.SURVEY) and not terms.allow.covering(url):

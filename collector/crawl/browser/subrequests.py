@@ -84,8 +84,6 @@ class Subrequests:
             self._lack(self._page.url, "content", "invalid-url")
             return None
         kind, url = kind_of(url, offered.headers), masked_link(url, self._page.url)
-        if kind != "content" or any(name.lower() == "cookie" for name, _ in offered.headers):
-            url = urls.sessionless(url)  # only a script's data, on a site with no cookies, could need it
         self._open.append((url, kind))
         try:
             return await self._answer(offered, url, kind)

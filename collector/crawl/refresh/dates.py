@@ -18,8 +18,9 @@ from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer, Conclusion, Reply
 from collector.page.offers import Offers, read_offers
 from collector.policy import reasons
+from collector.urls.pages import page_name
 from collector.values import Document, Head, Role
-from collector.workspace.captures import last_served, page_name, seen_at
+from collector.workspace.captures import last_served, seen_at
 
 PAGES_FOR_A_REQUEST = 3  # dates are asked for only while each request could spare this many
 _MOST_PAGES_DATED = 0.8  # a list that dates this share of the known pages is taken for the whole site's

@@ -14,9 +14,10 @@ from collector.crawl.refresh.dates import SiteDates
 from collector.crawl.refresh.known import KnownPage
 from collector.ledger.events import Answer, NotRefetched, Reply, Revisit, SeedHosts, new_id
 from collector.tasks import together
+from collector.urls.pages import page_name
 from collector.values import SERVED, OnProgress, Outcome, Progress, Role
 from collector.workspace import origins, refreshes
-from collector.workspace.captures import page_name, seen_at
+from collector.workspace.captures import seen_at
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Transaction

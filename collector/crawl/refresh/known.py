@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from collector.ledger.events import Answer, Conclusion, NotRefetched, PageExtracted, Reply
 from collector.policy import reasons
+from collector.urls.pages import page_name
 from collector.values import SERVED, Outcome, Role, Seed
 from collector.workspace import spans
-from collector.workspace.captures import is_gone, last_served, page_name
+from collector.workspace.captures import is_gone, last_served
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Snapshot
 from collector.workspace.records import current_extraction, pages_of
@@ -40,7 +41,7 @@ def known_pages(ledger: Snapshot, job: Job, *, many_a_page: bool) -> list[KnownP
     is_start = job.depth > 0 or many_a_page
     sitemaps = {reply.id for reply in ledger.stream(Reply, job.id) if reply.role is Role.SITEMAP}
     for row in (row for row in rows if row.request not in sitemaps):  # a seed may have proved to be one
-        is_page = row.target.role is Role.PAGE and not row.target.spare and _may_be_there(ledger, job, row)
+        is_page = row.target.role is Role.PAGE and not row.target.overflow and _may_be_there(ledger, job, row)
         if is_page and not (is_start and row.depth == 0 and (_is_seed(row) or row.target.chain)):
             by_url[row.target.url].append(row._replace(target=replace(row.target, chain=())))
     made = current_extraction(ledger, job.id)
@@ -69,7 +70,7 @@ def known_pages(ledger: Snapshot, job: Job, *, many_a_page: bool) -> list[KnownP
     for row in rows:
         child = pages.get(row.target.url)
         if row.target.parent and (parent := parent_of(row.target.parent)):
-            if row.target.spare:  # the budget left some of its links unread
+            if row.target.overflow:  # the budget left some of its links unread
                 parent.captures = []
             parent.leads_on |= child is not None and not (child.is_listing or child.is_file)
     return list(pages.values())

@@ -13,9 +13,9 @@ from collector.crawl.attempt import Attempt, CrawlRequest, Deferred, Denied
 from collector.crawl.gate import Gate
 from collector.ledger.events import Conclusion, PageWithheld
 from collector.policy import reasons
-from collector.policy.copies import ClosedPages, named_in, plain_spelling
+from collector.policy.copies import ClosedPages, named_in
 from collector.policy.use import judge_use
-from collector.urls.traps import page_name
+from collector.urls.pages import page_name, plain_spelling
 from collector.values import SERVED, Outcome
 from collector.workspace.captures import last_served
 from collector.workspace.withdrawals import withdrawn

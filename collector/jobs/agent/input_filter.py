@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from collector import urls
 from collector.crawl.attempt import CrawlRequest
 from collector.errors import UnreadablePage
 from collector.extract.page_work import look_over
@@ -57,8 +56,6 @@ class ModelInputFilter:
         except UnreadablePage as problem:
             return await self.withhold(page, problem.reason)
         links = (*self._sitemaps(page), *(view.links if vetted.follow_links else ()))
-        if urls.sessionless(page.url) == page.url:  # else the site has insisted on its session id
-            links = tuple(replace(link, url=urls.sessionless(link.url)) for link in links)
         people = self._gate.scope.people
         return replace(
             view,

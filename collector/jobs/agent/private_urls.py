@@ -6,8 +6,8 @@ import base64
 import re
 from collections.abc import Iterator
 
-from collector.policy.copies import spelled_out
 from collector.privacy.masking import KEY, Detail, find_details, replace_details
+from collector.urls.pages import spelled_out
 
 _WITH_USER = re.compile(r"\s*https?:[/\\]*[^/\\?#]*@", re.IGNORECASE)
 _AT_WORD, _DOT_WORD = re.compile(" at ", re.IGNORECASE), re.compile(" dot ", re.IGNORECASE)

@@ -170,7 +170,7 @@ class ToolHandlers:
         url, identity = to_url(typed.strip()).partition("#")[0], self._job.identities[0]
         if not (carries_detail(typed) or carries_detail(url)):
             url = self._fetcher.gate.scope.people.link(url)
-            return CrawlRequest(urls.sessionless(url), identity, patience=PATIENCE_SECONDS)
+            return CrawlRequest(url, identity, patience=PATIENCE_SECONDS)
         # Where it was bound is worth logging, unless the detail lies in that very part.
         origin = urls.split(url).origin
         is_plain = typed.startswith(origin) and typed[len(origin) :].startswith(("/", "?", "#"))
