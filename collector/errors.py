@@ -3,6 +3,7 @@
 CollectorError          the command could not run (exit status 1)
 ├── UsageError          bad usage or configuration (exit status 2)
 │   ├── ConfigError     in a user's file, at a line
+│   ├── OptionError     in a command's options
 │   ├── NotFound        there is no such job or record
 │   ├── InvalidURL
 │   └── MissingExtra
@@ -34,8 +35,15 @@ class ConfigError(UsageError):
         self.file, self.line, self.cause = file, line, cause
 
 
+class OptionError(UsageError):
+    """A wrong option. The message has each option's keyword in backticks, as `depth` or `extract=False`.
+
+    That is how Python and the API spell it. The command line puts its flags in their place.
+    """
+
+
 class NotFound(UsageError):
-    """`hint` is for the command line, and another face can leave it out."""
+    """`hint` is for the command line, and another interface can leave it out."""
 
     def __init__(self, cause: str, hint: str) -> None:
         super().__init__(cause, hint)

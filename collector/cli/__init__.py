@@ -1,7 +1,7 @@
 """The command line. It parses, calls `Collection` and prints.
 
-Each command is the function of its name in the module of its name. Those modules import the rest
-of the package only inside their functions, so that `--help` stays quick.
+Each command is the function of its name, in the module that `MODULES` gives. Those modules import
+`Collection` only inside their functions, so that `--help` stays quick.
 """
 
 from __future__ import annotations
@@ -29,7 +29,17 @@ GROUPS = {
     "Release": ("review", "classify", "diagnose", "withdraw", "download"),
     "Share and scale": ("serve", "tokens", "mcp", "worker"),
 }
-COMMANDS = tuple(name for names in GROUPS.values() for name in names)
+MODULES = {
+    "start": ("demo", "init"),
+    "collect": ("run", "resume", "refresh", "agent", "jobs", "check", "survey"),
+    "extract": ("records", "replay", "learn"),
+    "trace": ("trace",),
+    "audit": ("audit", "log", "compare", "checkpoint", "keys"),
+    "release": ("export", "withdraw", "download"),
+    "labels": ("review", "classify", "diagnose"),
+    "share": ("serve", "tokens", "mcp", "worker"),
+}
+COMMANDS = {name: module for module, names in MODULES.items() for name in names}
 INTERRUPTED = 130
 
 
@@ -60,7 +70,7 @@ def _root(
 
 
 def build(asked: str = "") -> typer.Typer:
-    """With only the command that was asked for, if there is such a one: setting up all takes a while."""
+    """Build the application, with only the command that was asked for: setting up all takes a while."""
     app = typer.Typer(
         cls=_Grouped,
         help="Build datasets from the web, and show afterwards how you did it.",
@@ -73,7 +83,7 @@ def build(asked: str = "") -> typer.Typer:
     app.callback()(_root)
     is_enough = asked in COMMANDS and asked != "demo"  # the demo runs the others
     for name in [asked] if is_enough else COMMANDS:
-        command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
+        command = getattr(importlib.import_module(f"{__name__}.{COMMANDS[name]}"), name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import json
 import re
 import shlex
 import sys
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING
 from collector.cli.options import DEFAULT_WORKSPACE
 from collector.errors import Interrupted
 from collector.text import printable
-from collector.values import OnProgress, Progress
+from collector.values import Json, OnProgress, Progress
 
 if TYPE_CHECKING:
     from collector.collection import Collection
@@ -44,7 +45,7 @@ def print_json(value: object) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned by the first rows, so that a million can stream. Nothing is cut."""
+    """Print a table, with nothing cut. The first rows set the widths, so that a million can stream."""
     from rich.cells import cell_len
 
     lines = (
@@ -60,21 +61,34 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def print_count(count: int, what: str, reason: str | None = None, example: str | None = None) -> None:
-    """One line of a job's summary."""
+    """Print one line of a job's summary."""
     why = f" ({reason})" if reason else ""
     such_as = f"{', such as' if count > 1 else ':'} {example}" if example else ""
     say(f"{count:>7,} {what}{why}{such_as}")
 
 
+def as_text(value: Json) -> str:
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def shortened(text: str, width: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= width else f"{line[: width - 1]}…"
+
+
+def tallied(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in counts.items())
+
+
 def command_line(*words: str, workspace: Path) -> str:
-    """A command to suggest, safe to paste."""
+    """Return a command to suggest, quoted so that it is safe to paste."""
     where = () if workspace == DEFAULT_WORKSPACE else ("-w", str(workspace))
     return shlex.join(("collector", *words, *where))
 
 
 @contextmanager
 def opened(workspace: Path) -> Iterator[Collection]:
-    """The collection in a workspace, with its progress shown."""
+    """Open the collection in a workspace, and show its progress."""
     from collector.collection import Collection
 
     gc.freeze()  # what the imports made stays for good, so the garbage collector need not walk it
@@ -88,7 +102,7 @@ def opened(workspace: Path) -> Iterator[Collection]:
 
 @contextmanager
 def _progress() -> Iterator[OnProgress]:
-    """On a terminal, one line that is wiped before the next output covers it."""
+    """Give a function that shows progress. On a terminal that is one line, wiped before other output."""
     on_terminal = sys.stderr.isatty()
     interval = 0.2 if on_terminal else PROGRESS_LINE_SECONDS
     next_at, stage = time.monotonic() + interval, ""

@@ -1,4 +1,4 @@
-"""How `run`, `agent`, `resume` and `replay` end: a short summary by outcome, and the exit status."""
+"""Printing what a job did: its crawl, its extraction, and what it lacks."""
 
 from __future__ import annotations
 
@@ -8,13 +8,30 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from collector.cli.extraction import print_extraction
-from collector.cli.options import INCOMPLETE
-from collector.cli.output import command_line, print_count, print_json, say
+from collector.cli.options import (
+    INCOMPLETE,
+)
+from collector.cli.output import (
+    command_line,
+    print_count,
+    print_json,
+    say,
+)
 from collector.text import counted
 
 if TYPE_CHECKING:
-    from collector.results import Account, CrawlSummary, Gap, ImportSummary, Obstacle, Report
+    from collector.results import (
+        Account,
+        CrawlSummary,
+        Estimate,
+        ExtractionSummary,
+        Gap,
+        ImportSummary,
+        LearningUse,
+        ModelUse,
+        Obstacle,
+        Report,
+    )
 
 _ORDER = (
     "fetched",
@@ -36,6 +53,7 @@ _ENDINGS = {
     "model": "The model could not be asked",
 }
 _EXAMPLES = 5
+_STATUSES = ("complete", "partial", "empty", "rejected", "failed")
 
 
 def print_report(report: Report, workspace: Path, *, as_json: bool) -> None:
@@ -77,7 +95,7 @@ def print_report(report: Report, workspace: Path, *, as_json: bool) -> None:
 
 
 def shortfall_lines(shortfalls: Sequence[Gap], workspace: Path) -> Iterator[str]:
-    """What a job lacks, and then each piece of advice once."""
+    """Yield a line on what a job lacks, and then each piece of advice once."""
     if shortfalls:
         yield f"Incomplete: {'; '.join(each.what for each in shortfalls)}."
     where = command_line(workspace=workspace).removeprefix("collector").split(maxsplit=1)
@@ -141,3 +159,86 @@ def _print_crawl(summary: CrawlSummary, job: str, workspace: Path) -> None:
             say(f"  {url}")
         if summary.changed > len(summary.changed_examples):
             say(f"  and more: {command_line('log', '--job', job, '--changed', workspace=workspace)}")
+
+
+def print_extraction(summary: ExtractionSummary, workspace: Path) -> None:
+    by_status = ", ".join(f"{summary.records[s]:,} {s}" for s in _STATUSES if s in summary.records)
+    made = f"{counted(sum(summary.records.values()), 'record')} of schema {summary.schema}"
+    say(f"{made}, by {summary.model or 'the embedded extractor'}" + (f": {by_status}." if by_status else "."))
+    for pages in summary.without:
+        print_count(pages.pages, pages.outcome, pages.reason, pages.example)
+    if summary.deferred:
+        print_count(summary.deferred, f"not extracted yet: {summary.stopped}")
+    if summary.fields:
+        say(
+            "Filled: "
+            + ", ".join(f"{each.field} {each.filled:,} of {each.of:,}" for each in summary.fields)
+            + "."
+        )
+    for fill in summary.fields:
+        if fill.remedy:
+            fault = (
+                f"had several values {counted(fill.conflicts, 'time')}" if fill.filled else "was never filled"
+            )
+            say(f"  {fill.field} {fault}: {fill.remedy}.")
+    if summary.rejected:
+        say(f"The evidence check rejected {counted(summary.rejected, 'value')}.")
+    for each in summary.rejected_fields:
+        say(f"  {each.field}, {each.rejected:,} of {each.offered:,} ({each.reason}): {each.remedy}.")
+    if summary.omissions:
+        say(f"The completeness pass caught {counted(summary.omissions, 'omission')}.")
+    if summary.needs_model:
+        say(f"These fields need --model, x-css, x-json or x-pattern: {', '.join(summary.needs_model)}.")
+    if summary.model_use:
+        say(_spending(summary.model_use))
+    if learned := summary.model_use and summary.model_use.learning:
+        say(_saving(learned))
+    if summary.sample:
+        say(f"That was a sample. For every page: {command_line('replay', summary.job, workspace=workspace)}")
+
+
+def print_estimate(estimate: Estimate, *, as_json: bool) -> None:
+    if as_json:
+        print_json(estimate)
+        return
+    say(
+        f"{counted(estimate.pages, 'page')} would take {counted(estimate.calls, 'call')} "
+        f"to {estimate.model}, with about {estimate.input_tokens:,} tokens in."
+    )
+    if estimate.stored_calls:
+        say(f"Stored replies save {counted(estimate.stored_calls, 'more call')}.")
+    say(
+        f"About {_dollars(estimate.likely_dollars)}. At worst {_dollars(estimate.high_dollars)}, "
+        "if every reply were cut off and every call repeated."
+    )
+    left = max(0, estimate.cap_dollars - estimate.spent_dollars)
+    warning = " That would stop it early." if estimate.likely_dollars > left else ""
+    say(f"limits.model_dollars leaves {_dollars(left)}.{warning} The model was not called.")
+    if estimate.round_dollars > left:
+        say(
+            f"Batches would go in several rounds of up to a day, since each request reserves its worst case. "
+            f"One round needs the cap to leave {_dollars(estimate.round_dollars)}."
+        )
+
+
+def _spending(use: ModelUse) -> str:
+    calls = counted(use.calls, "model call") + (
+        f" ({use.reused:,} more answered from the archive)" if use.reused else ""
+    )
+    if not use.priced:
+        return f"{calls}. A local server is taken to be free; --price puts it under the spending cap."
+    return f"{calls} cost {_dollars(use.dollars)}. The job has spent {_dollars(use.job_dollars)}."
+
+
+def _saving(use: LearningUse) -> str:
+    again = " Where they differed, the rules were learned again." if use.relearned else ""
+    unruled = f" No reliable rule was found for: {', '.join(use.unruled)}." if use.unruled else ""
+    return (
+        f"Rules for {counted(use.templates, 'template')} read {counted(use.pages_by_rules, 'page')}, "
+        f"which saved about {counted(use.calls_saved, 'call')}. In a spot check, they and the model agreed "
+        f"on {use.agreed:,} of {counted(use.checked, 'value')}.{again}{unruled}"
+    )
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 1 or amount < 1e-9 else f"${amount:.4f}"

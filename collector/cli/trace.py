@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from collector.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
-from collector.cli.output import opened, print_json, say
-from collector.cli.records import as_text, shortened
+from collector.cli.output import as_text, opened, print_json, say, shortened
 from collector.errors import UsageError
 from collector.values import Json, leaves
 

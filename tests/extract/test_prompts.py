@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from collector.cli.extraction import print_extraction
+from collector.cli.report import print_extraction
 from tests.support.captures import ORIGIN
 from tests.support.models import CLAUDE, said
 from tests.support.web import html

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from collector.cli.extraction import print_extraction
+from collector.cli.report import print_extraction
 from collector.config.schema_file import load_schema
 from collector.errors import ConfigError
 from tests.support.captures import ORIGIN

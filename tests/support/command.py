@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from collector.cli import COMMANDS, main
+from collector.cli import MODULES, main
 from tests.support.pool import replace_pool
 
 # Importing takes most of a short command's time, so processes are forked from one that has done it.
@@ -19,7 +19,7 @@ PRELOADED = [
     "collector.results",
     "collector.audit.run",
     "collector.extract.run",
-] + [f"collector.cli.{name}" for name in COMMANDS]
+] + [f"collector.cli.{name}" for name in MODULES]
 FORKS.set_forkserver_preload(PRELOADED)
 PATIENCE_SECONDS = 180
 

@@ -1,4 +1,4 @@
-"""`collector demo`"""
+"""The commands for a first look: `demo` and `init`."""
 
 from __future__ import annotations
 
@@ -9,14 +9,26 @@ import shutil
 import sys
 import threading
 from contextlib import redirect_stdout
+from importlib.resources import files
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from collector.cli.options import WorkspaceOption
-from collector.cli.output import command_line, note, say
-from collector.errors import StorageError
+from collector.bundled import bundled
+from collector.cli.options import (
+    STARTER_POLICY,
+    WorkspaceOption,
+)
+from collector.cli.output import (
+    command_line,
+    note,
+    say,
+)
+from collector.errors import StorageError, UsageError
+
+if TYPE_CHECKING:
+    pass
 
 DEMO_WORKSPACE = Path("collector-demo")  # a ledger is for good, so the demo stays out of the usual one
 
@@ -72,3 +84,30 @@ def demo(
     for typed in suggestions:
         say(f"  {typed}")
     say("  collector init        # a policy and a schema for a study of your own")
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write them.")] = Path(),
+) -> None:
+    """Write a starter policy.yaml and schema.yaml. Files that exist are kept.
+
+    Example: collector init my-study
+    """
+    starters = {
+        folder / STARTER_POLICY: bundled("policies") / "research.yaml",
+        folder / "schema.yaml": files("collector.config") / "schemas" / "starter.yaml",
+    }
+    for path, starter in starters.items():
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            if path.exists():
+                say(f"Kept {path}, which exists.")
+            else:
+                path.write_bytes(starter.read_bytes())
+                say(f"Wrote {path}.")
+        except OSError as error:
+            raise UsageError(f"cannot write {path}: {error.strerror}") from None
+    policy, schema = (shlex.quote(str(path)) for path in starters)
+    say(
+        f"Put your contact address in the policy, then: collector run URL --policy {policy} --schema {schema}"
+    )

@@ -1,28 +1,111 @@
-"""`collector withdraw`"""
+"""The commands that make a dataset, or keep something out of it: `export`, `withdraw` and `download`."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from collector.cli.options import DEFAULT_WORKSPACE, INCOMPLETE, JsonOption, WorkspaceOption
-from collector.cli.output import note, opened, print_json, say
+from collector.cli.options import (
+    DEFAULT_WORKSPACE,
+    INCOMPLETE,
+    JobsArgument,
+    JsonOption,
+    WorkspaceOption,
+    with_options,
+)
+from collector.cli.output import (
+    note,
+    opened,
+    print_json,
+    print_table,
+    say,
+    tallied,
+)
 from collector.errors import UsageError
+from collector.options.release import DownloadOptions, ExportOptions, WithdrawOptions
 from collector.text import counted
 
 if TYPE_CHECKING:
     from typing_extensions import TypeIs
 
-    from collector.results import HeldContent, PersonWithdrawal, Withdrawal
+    from collector.results import (
+        ExportReport,
+        HeldContent,
+        PersonWithdrawal,
+        Withdrawal,
+    )
 
+_MOST_GROUPS = 8
 _MOST_NAMED = 5
 _MOST_LISTED = 20
 
 
+@with_options(ExportOptions)
+def export(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A new or empty folder, or an export to replace.")
+    ],
+    jobs: JobsArgument = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+    **options: Any,
+) -> None:
+    """Turn records into a dataset with a datasheet.
+
+    It checks rights, masks, filters, drops duplicates and splits.
+
+    Example: collector export dataset --recheck
+    """
+    with opened(workspace) as collection:
+        report = collection.export(folder, jobs or (), **options)
+    if as_json:
+        print_json(report)
+    else:
+        print_export(report)
+    if not report.complete:
+        raise typer.Exit(INCOMPLETE)
+
+
+def print_export(report: ExportReport) -> None:
+    def why(name: str) -> str:
+        masked = name == "personal-details" and report.masked
+        parts = (tallied(report.gates[name].reasons), f"masked: {tallied(report.masked)}" if masked else "")
+        return "; ".join(filter(None, parts))
+
+    rows = (
+        (name, f"{gate.received:,}", f"{gate.dropped:,}", why(name)) for name, gate in report.gates.items()
+    )
+    print_table(("GATE", "RECEIVED", "DROPPED", "WHY"), rows)
+    for name, each in report.filters.items():
+        say(f"\nThe {name} filter ({each['setting']}) excluded {counted(each['excluded'], 'row')}.")
+        for whom in filter(each.get, ("sites", "languages", "identity_terms")):
+            shares = [f"{group} {n['excluded']:,} of {n['of']:,}" for group, n in each[whom].items()]
+            more = ", …" if len(shares) > _MOST_GROUPS else ""
+            say(f"  {whom.replace('_', ' ')}: {', '.join(shares[:_MOST_GROUPS])}{more}")
+        for sample in report.samples[name]:
+            say(f"  {sample.url} ({sample.why})\n    {sample.excerpt}")
+    sizes = ", ".join(f"{split} {count:,}" for split, count in report.splits.items())
+    in_place = ", in place of the earlier export there" if report.replaced else ""
+    say(
+        f"\nWrote {counted(report.rows, 'row')} to {report.folder}{in_place}: {sizes}. "
+        f"Formats: {', '.join(report.formats)}. "
+        "README.md is the datasheet."
+    )
+    if report.corrections:
+        say(f"They hold {counted(report.corrections, 'corrected value')}.")
+    if report.found_keys:
+        say(f"Some pages show keys or tokens. To tell their owners, see {report.found_keys}")
+    if not report.complete:
+        say("The dataset is not whole, and its datasheet and manifest say so.")
+    for remark in report.notes:
+        say(remark)
+
+
+@with_options(WithdrawOptions)
 def withdraw(
     target: Annotated[
         str | None,
@@ -30,22 +113,11 @@ def withdraw(
             metavar="HOST_OR_URL", help="A site with its subdomains, one page, or a prefix ending in *."
         ),
     ] = None,
-    person: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Drop this person's records, and mask their name.")
-    ] = None,
-    reason: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Why. It stays in the ledger for good.")
-    ] = None,
-    erase: Annotated[
-        bool, typer.Option("--erase", help="Also remove its bodies, records and model calls.")
-    ] = False,
-    with_copies: Annotated[
-        bool, typer.Option("--with-copies", help="Take the site's other pages that hold its passages too.")
-    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what it would cover.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Erase without asking.")] = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Keep a site, a page or a person out of later jobs and exports.
 
@@ -53,22 +125,21 @@ def withdraw(
 
     Example: collector withdraw example.org --reason "The owner asked on 3 May"
     """
-    if target is not None and reason is None and not dry_run:
+    erase = options["erase"]
+    if target is not None and "reason" not in options and not dry_run:
         raise UsageError("give the reason for the withdrawal with --reason")
     with opened(workspace) as collection:
-        preview = partial(collection.preview_withdrawal, target, person=person, erase=erase)
         if dry_run:
-            done = preview()
+            done = collection.preview_withdrawal(target, **options)
         else:
             if erase and not yes:
-                with_copies = _confirm(preview(), with_copies)
-            done = collection.withdraw(
-                target, person=person, reason=reason, erase=erase, with_copies=with_copies
-            )
+                planned = collection.preview_withdrawal(target, **options)
+                options["with_copies"] = _confirm(planned, options["with_copies"])
+            done = collection.withdraw(target, **options)
     if as_json:
         print_json(done)
     else:
-        _print(done, "Would be withdrawn" if dry_run else "Withdrawn")
+        _print_withdrawal(done, "Would be withdrawn" if dry_run else "Withdrawn")
     if dry_run:
         return
     if erase and _is_of_person(done) and (done.unread or done.rule_files):
@@ -83,7 +154,7 @@ def _is_of_person(withdrawal: Withdrawal | PersonWithdrawal) -> TypeIs[PersonWit
 
 
 def _confirm(planned: Withdrawal | PersonWithdrawal, with_copies: bool) -> bool:
-    """Gives whether the copies are to go too."""
+    """Ask before erasing, and return whether the copies are to go too."""
     if _is_of_person(planned):
         note(_places(planned))
         note(f"This erases {_content(planned.held)}, other people's too. It cannot be undone.")
@@ -125,7 +196,7 @@ def _places(found: PersonWithdrawal) -> str:
     return f"The name occurs on {counted(len(lines), 'page')}:{_listed(lines)}"
 
 
-def _print(done: Withdrawal | PersonWithdrawal, what: str) -> None:
+def _print_withdrawal(done: Withdrawal | PersonWithdrawal, what: str) -> None:
     if _is_of_person(done):
         say(_places(done))
         say(
@@ -186,3 +257,26 @@ def _extent(withdrawal: Withdrawal) -> str:
 def _content(held: HeldContent) -> str:
     captures, records = counted(held.captures, "capture"), counted(held.records, "record")
     return f"{captures}, {records} and {counted(held.model_calls, 'model call')}"
+
+
+@with_options(DownloadOptions)
+def download(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="names or toxicity.")],
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+    **options: Any,
+) -> None:
+    """Get a pretrained model from its publisher. No other command downloads one.
+
+    It goes into COLLECTOR_MODELS, or else your cache folder, and serves every workspace.
+
+    Example: collector download names
+    """
+    with opened(workspace) as collection:
+        downloads = collection.download(model, **options)
+    for each in downloads:
+        if as_json:
+            print_json(each)
+        else:
+            when = "already" if each.was_there else "now"
+            say(f"{each.model} ({each.language}, {each.licence} licence) is {when} in {each.folder}")

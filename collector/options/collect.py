@@ -1,0 +1,74 @@
+"""The options of the commands that ask sites for pages."""
+
+from __future__ import annotations
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, model_validator
+
+from collector.errors import OptionError
+from collector.options.base import Names, PolicyOptions, Texts, option
+from collector.options.extract import ExtractionOptions
+
+
+def _link_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    from collector.urls.patterns import is_url_pattern  # slow to import
+
+    for each in patterns:
+        if not (is_url_pattern(each) and each.isprintable()):
+            raise ValueError(
+                f"takes a pattern that starts with /, * or http, such as '/news/*', not {each!r}"
+            )
+    return patterns
+
+
+LinkPatterns = Annotated[Texts, AfterValidator(_link_patterns)]
+
+
+class FetchOptions(PolicyOptions):
+    """The options of `dry_run`: under which policy to ask, and as whom."""
+
+    identities: Names = option((), "The policy's identities to fetch as.", "ID,...", flags=("--as",))
+
+
+class _LinkOptions(FetchOptions):
+    depth: int = option(0, "How many links to follow from a seed.", "N", ge=0)
+    sitemaps: bool = option(False, "Add the sitemaps that robots.txt names.")
+    follow: LinkPatterns = option((), "Follow only links like this, such as '/news/*'.", "PATTERN")
+    skip: LinkPatterns = option((), "Follow no link like this.", "PATTERN")
+    paginate: bool = option(False, "A next page does not add to the depth.")
+
+
+class RunOptions(ExtractionOptions, _LinkOptions):
+    """The options of `run`. `job_started` in `jobs/settings.py` stores those of the crawl with the job."""
+
+    extract: bool = option(True, "Extract records after collecting.")
+
+    @model_validator(mode="after")
+    def _keeps_what_it_is_given(self) -> Self:
+        if not self.extract and self.given(ExtractionOptions):
+            raise OptionError(
+                "`extract=False` keeps no extraction options: give them to `collector replay` later"
+            )
+        return self
+
+
+class RefreshOptions(PolicyOptions):
+    only_new: bool = option(False, "Ask only for pages that lead to others, and for new ones.")
+    full: bool = option(False, "Ask for every page, whatever dates the site gives.")
+
+    @model_validator(mode="after")
+    def _asks_for_one_thing(self) -> Self:
+        if self.only_new and self.full:
+            raise OptionError("`only_new` cannot go with `full`")
+        return self
+
+
+class AgentOptions(ExtractionOptions, PolicyOptions):
+    model: str | None = option(None, "The model that chooses links and extracts. Required.", "M", local=True)
+    steps: int | None = option(None, "How often the model is asked where to go. Default: 50.", "N", ge=1)
+
+
+class CheckOptions(FetchOptions):
+    tokens: Names = option((), "Also judge these crawlers' tokens.", "T,...", flags=("--token",))
+    ai_crawlers: bool = option(False, "Add the well-known AI crawlers.")
