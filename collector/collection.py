@@ -1,33 +1,30 @@
 """The public Python API. It has the methods that docs/python.md documents, and they only delegate.
 
+A method's keyword arguments are the fields of a model in `collector.options`, which checks them.
 A method imports the subsystem that it needs, so that a command loads only its own.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import replace
 from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypedDict, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from collector.config.cluster import cluster_settings
-from collector.config.option_values import Moment, Names, moment, names
 from collector.errors import UsageError
-from collector.jobs.settings import (
-    ExtractionOptions,
-    ModelOptions,
-    in_turn,
-    settings_from,
-    stored_settings,
-)
-from collector.ledger.events import Caller, JobStarted, Revisit
+from collector.jobs.settings import in_turn, job_started, other_tokens, settings_for, stored_settings
+from collector.ledger.events import Caller
 from collector.ledger.records import Record
-from collector.policy.crawlers import AI_CRAWLERS, is_product_token
-from collector.policy.declared import Policy
+from collector.options.audit import AuditOptions, CompareOptions, LogOptions
+from collector.options.base import PolicyOptions
+from collector.options.collect import AgentOptions, CheckOptions, FetchOptions, RefreshOptions, RunOptions
+from collector.options.extract import ExtractionOptions, LearnOptions, ReplayOptions
+from collector.options.labels import ClassifyOptions, DiagnoseOptions, SampleOptions, ScoreOptions
+from collector.options.release import DownloadOptions, ExportOptions, WithdrawOptions
 from collector.tasks import wait
-from collector.urls.patterns import checked_patterns
-from collector.values import Json, OnProgress, Outcome, Role, Seed
+from collector.values import Json, OnProgress, Seed
 from collector.workspace import jobs, records
 from collector.workspace.checkpoints import sign_checkpoint
 from collector.workspace.core import LEDGER, Workspace
@@ -46,6 +43,7 @@ if TYPE_CHECKING:
     from collector.crawl.checking import Checked, Forecast
     from collector.crawl.survey.findings import Survey
     from collector.dataset.export import ExportReport
+    from collector.dataset.recheck import Recheck
     from collector.dataset.review.verdicts import Judgement
     from collector.dataset.review.votes import Place
     from collector.dataset.withdraw import Withdrawal
@@ -62,41 +60,22 @@ if TYPE_CHECKING:
     from collector.page.blocks import Page
     from collector.workspace.job_status import JobStatus, LatestExtraction
 
-P = ParamSpec("P")
 T = TypeVar("T")
-Reader = TypeVar("Reader", bound=Any)
+Method = TypeVar("Method", bound=Callable[..., Any])
 
-PolicySource = Policy | str | Path | None  # a file, or a ready policy's name
+JobNames = str | Iterable[str]
 Sources = str | Path | Iterable[str | Path]
 
 
-class LogOptions(TypedDict, total=False):
-    job: str | None
-    host: str | None
-    url: str | None
-    text: str | None  # in the URL or the reason
-    reason: str | None
-    identity: str | None
-    outcome: Outcome | str | None
-    role: Role | None
-    since: Moment | None
-    until: Moment | None
-    changed: bool  # only pages that differ from their last capture
-    after: int  # the `seq` of the last row already seen
-    newest_first: bool
-
-
-def _without_withdrawn_names(
-    method: Callable[Concatenate[Reader, P], T],
-) -> Callable[Concatenate[Reader, P], T]:
-    """For a result that can hold a page's words or URL. Records are masked where they are read."""
+def _without_withdrawn_names(method: Method) -> Method:
+    """Mask a result that can hold a page's words or URL. Records are masked where they are read."""
 
     @wraps(method)
-    def masking(self: Reader, /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def masking(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         result = method(self, *args, **kwargs)  # first, since it may be what makes the workspace
         return without_withdrawn_names(self.workspace, result)
 
-    return masking
+    return cast(Method, masking)
 
 
 class Collection:
@@ -137,169 +116,99 @@ class Collection:
         return self
 
     @_without_withdrawn_names
-    def run(
-        self,
-        seeds: Sources | Iterable[Seed],
-        *,
-        policy: PolicySource = None,
-        depth: int = 0,
-        identities: Names | None = None,
-        sitemaps: bool = False,
-        follow: str | Sequence[str] | None = None,
-        skip: str | Sequence[str] | None = None,
-        paginate: bool = False,
-        extract: bool = True,
-        job_id: str | None = None,
-        **extraction: Unpack[ExtractionOptions],
-    ) -> Report:
-        """Collect from URLs and files of URLs, then extract. A `Seed` is never taken for a file's name.
+    def run(self, seeds: Sources | Iterable[Seed], *, job_id: str | None = None, **options: Any) -> Report:
+        """Collect from URLs and files of URLs, then extract. It takes `RunOptions`.
 
-        `job_id`, from `new_job_id`, is for a caller that must know the id before the job ends.
+        A `Seed` is never taken for a file's name. `job_id` is for a caller that must know the id early.
         """
-        if depth < 0:
-            raise UsageError("the depth cannot be negative")
-        if not extract and any(value is not None for value in extraction.values()):
-            raise UsageError(
-                "--no-extract keeps no extraction options: give them to `collector replay` later"
-            )
-        if cluster_settings() is None:
-            self._workers.warm("collector.workspace.inspection", *["collector.extract.page_work"] * extract)
-        declared, settings = _policy(policy), settings_from(extraction) if extract else None
-        order = in_turn(declared, names(identities))
-        started = JobStarted(
-            job=self._new_id(job_id),
-            source="web",
-            identities=order,
-            depth=depth,
-            sitemaps=sitemaps,
-            follow=checked_patterns("--follow", follow),
-            skip=checked_patterns("--skip", skip),
-            paginate=paginate,
-        )
-        return self._jobs(create=True).run(started, declared, _seeds(seeds), settings)
+        if cluster_settings() is None:  # the workers start while the options are checked
+            extracting = ["collector.extract.page_work"] if options.get("extract", True) else []
+            self._workers.warm("collector.workspace.inspection", *extracting)
+        asked = RunOptions(**options)
+        policy, settings = asked.policy_or_default, settings_for(asked) if asked.extract else None
+        started = job_started(self._new_id(job_id), asked, policy)
+        return self._jobs(create=True).run(started, policy, _seeds(seeds), settings)
 
     @_without_withdrawn_names
-    def refresh(
-        self,
-        job: str | None = None,
-        *,
-        only_new: bool = False,
-        full: bool = False,
-        policy: PolicySource = None,
-        job_id: str | None = None,
-    ) -> Report:
-        """Collect a job's seeds again, with its settings, as a new job. `changes` compares the two."""
-        if only_new and full:
-            raise UsageError("--only-new cannot go with --full")
-        asks_for: Revisit = "new" if only_new else "all" if full else "changed"
-        return self._jobs().refresh(self.job(job), _other_policy(policy), asks_for, self._new_id(job_id))
+    def refresh(self, job: str | None = None, *, job_id: str | None = None, **options: Any) -> Report:
+        """Collect a job's seeds again, with its settings, as a new job. It takes `RefreshOptions`."""
+        asked = RefreshOptions(**options)
+        return self._jobs().refresh(self.job(job), asked.policy, asked.pages, self._new_id(job_id))
 
     @_without_withdrawn_names
-    def survey(self, sites: Sources | Iterable[Seed], *, policy: PolicySource = None) -> list[Survey]:
-        """What each site offers and asks, from a handful of logged requests."""
-        declared, wanted = _policy(policy), list(_seeds(sites))
-        return self._jobs(create=True).survey(declared, wanted)
+    def survey(self, sites: Sources | Iterable[Seed], **options: Any) -> list[Survey]:
+        """Find what each site offers and asks, in a few logged requests. It takes `PolicyOptions`."""
+        policy, wanted = PolicyOptions(**options).policy_or_default, list(_seeds(sites))
+        return self._jobs(create=True).survey(policy, wanted)
 
     @_without_withdrawn_names
-    def agent(
-        self,
-        goal: str,
-        seeds: Sources,
-        *,
-        policy: PolicySource = None,
-        steps: int | None = None,
-        **extraction: Unpack[ExtractionOptions],
-    ) -> Report:
-        """Let the model choose which links to follow from the seeds, then extract."""
+    def agent(self, goal: str, seeds: Sources, **options: Any) -> Report:
+        """Let the model choose which links to follow, then extract. It takes `AgentOptions`."""
         from collector.jobs.agent.goal import DEPTH, goal_set
 
-        declared, settings = _policy(policy), settings_from(extraction)
-        wanted = goal_set(new_job_id(), goal, _seeds(seeds), steps, settings.chosen_model)
-        return self._jobs(create=True).agent(wanted, DEPTH, declared, settings, _steer)
+        asked = AgentOptions(**options)
+        settings = settings_for(asked)
+        wanted = goal_set(new_job_id(), goal, _seeds(seeds), asked.steps, settings.chosen_model)
+        return self._jobs(create=True).agent(wanted, DEPTH, asked.policy_or_default, settings, _steer)
 
     @_without_withdrawn_names
-    def resume(self, job: str | None = None, *, policy: PolicySource = None) -> Report:
-        """Finish a job, extraction included. A new policy is logged, and holds from then on."""
-        found = self.job(job)
-        if stored := stored_settings(found):
-            settings_from({}, stored)  # a missing key should be known before any fetching
-        return self._jobs().resume(found, _other_policy(policy), _steer)
+    def resume(self, job: str | None = None, **options: Any) -> Report:
+        """Finish a job, extraction included. It takes `PolicyOptions`: a new policy holds from then on."""
+        return self._jobs().resume(self.job(job), PolicyOptions(**options).policy, _steer)
 
     @_without_withdrawn_names
-    def replay(
-        self,
-        source: Sources | None = None,
-        *,
-        policy: PolicySource = None,
-        **extraction: Unpack[ExtractionOptions],
-    ) -> Report:
-        """Extract again, with no web traffic: from a job, or from WARC and WACZ files as a new job."""
+    def replay(self, source: Sources | None = None, **options: Any) -> Report:
+        """Extract again from a job, or from WARC and WACZ files as a new job. It takes `ReplayOptions`."""
         from collector.workspace.importing import archives_named
 
-        named = _listed(source)
+        asked, named = ReplayOptions(**options), _listed(source)
         if archives := archives_named(named):
-            declared, settings = _policy(policy), settings_from(extraction)
-            return self._jobs(create=True).replay_archives(archives, declared, settings)
+            settings = settings_for(asked)
+            return self._jobs(create=True).replay_archives(archives, asked.policy_or_default, settings)
         job = self.job(named[0] if named else None)
-        settings = settings_from(extraction, stored_settings(job))
-        return self._jobs().replay(job, _other_policy(policy), settings)
+        return self._jobs().replay(job, asked.policy, settings_for(asked, stored_settings(job)))
 
-    def estimate(
-        self, job: str | None = None, *, policy: PolicySource = None, **extraction: Unpack[ExtractionOptions]
-    ) -> Estimate:
-        """What a replay with these settings would cost. Nothing is sent."""
+    def estimate(self, job: str | None = None, **options: Any) -> Estimate:
+        """Work out what a replay would cost, and send nothing. It takes `ReplayOptions`."""
         from collector.extract.run import estimate
 
-        found = self.job(job)
-        settings = settings_from(extraction, stored_settings(found), key_needed=False)
-        return wait(estimate(self.workspace, found.id, _policy(policy or found.policy), settings))
+        asked, found = ReplayOptions(**options), self.job(job)
+        settings = settings_for(asked, stored_settings(found), key_needed=False)
+        return wait(estimate(self.workspace, found.id, asked.policy or found.policy, settings))
 
     @_without_withdrawn_names
-    def learn(
-        self,
-        job: str | None = None,
-        *,
-        out: str | Path,
-        examples: str | Path | None = None,
-        corrections: bool = False,
-        **extraction: Unpack[ExtractionOptions],
-    ) -> LearningReport:
-        """Write a schema that needs no model, taught by examples, by reviewers' corrections or by `model`."""
+    def learn(self, job: str | None = None, **options: Any) -> LearningReport:
+        """Write a schema whose rules need no model. It takes `LearnOptions`."""
         from collector.jobs.learning import learn
 
-        found = self.job(job)
+        asked = LearnOptions(**options)
+        given = asked.given(ExtractionOptions)
         return learn(
-            self.workspace, found, extraction, _path(examples), corrections, _path(out), self.on_progress
+            self.workspace,
+            self.job(job),
+            given,
+            asked.examples,
+            asked.corrections,
+            asked.out,
+            self.on_progress,
         )
 
     @_without_withdrawn_names
-    def check(
-        self,
-        seeds: Sources,
-        *,
-        policy: PolicySource = None,
-        identities: Names | None = None,
-        tokens: Names = (),
-        ai_crawlers: bool = False,
-    ) -> list[Checked]:
-        """Which of our identities (all, by default) and which other tokens may fetch each URL."""
-        declared, wanted = _policy(policy), list(_seeds(seeds))
-        others = tuple(dict.fromkeys((*names(tokens), *(AI_CRAWLERS if ai_crawlers else ()))))
-        for token in others:
-            if not is_product_token(token):
-                raise UsageError(f"{token!r} is not a robots.txt token: give the bare name, such as GPTBot")
-        order = in_turn(declared, names(identities) or list(declared.identities))
-        return self._jobs(create=True).check(declared, order, wanted, others)
+    def check(self, seeds: Sources, **options: Any) -> list[Checked]:
+        """Say which identities, and which other crawlers, may fetch each URL. It takes `CheckOptions`."""
+        asked = CheckOptions(**options)
+        policy, wanted, others = asked.policy_or_default, list(_seeds(seeds)), other_tokens(asked)
+        order = in_turn(policy, asked.identities or list(policy.identities))
+        return self._jobs(create=True).check(policy, order, wanted, others)
 
-    def dry_run(
-        self, seeds: Sources, *, policy: PolicySource = None, identities: Names | None = None
-    ) -> Forecast:
-        """What `run` would be denied among its seeds, and how long the rest would take."""
+    def dry_run(self, seeds: Sources, **options: Any) -> Forecast:
+        """Say which seeds would be denied, and how long the rest would take. It takes `FetchOptions`."""
         from collector.crawl.checking import forecast
 
-        declared = _policy(policy)
-        order = in_turn(declared, names(identities))
-        return forecast(self.check(seeds, policy=declared, identities=order), declared.limits)
+        asked = FetchOptions(**options)
+        policy = asked.policy_or_default
+        checked = self.check(seeds, policy=policy, identities=in_turn(policy, asked.identities))
+        return forecast(checked, policy.limits)
 
     def jobs(self, *, before: str | None = None, limit: int | None = None) -> list[Job]:
         """Oldest first. With a limit, the last few that started before the job that is named."""
@@ -357,9 +266,9 @@ class Collection:
         return trace_in_bundle(_path(bundle), record, export, files, self.on_progress)
 
     @_without_withdrawn_names
-    def log(self, **wanted: Unpack[LogOptions]) -> Iterator[LogRow]:
-        """Every web request and denial, in all jobs unless one is named."""
-        return read_log(self.workspace, log_filter(self.workspace, wanted))
+    def log(self, **options: Any) -> Iterator[LogRow]:
+        """Yield every web request and denial, in all jobs unless one is named. It takes `LogOptions`."""
+        return read_log(self.workspace, log_filter(self.workspace, LogOptions(**options)))
 
     @_without_withdrawn_names
     def model_log(self, job: str | None = None) -> Iterator[LoggedCall]:
@@ -368,55 +277,34 @@ class Collection:
         return model_log(self.workspace, job and self.job(job).id)
 
     @_without_withdrawn_names
-    def compare(self, job: str | None = None, *, html: str | Path | None = None) -> Iterable[Comparison]:
-        """What each identity was sent, URL by URL. With `html`, a side-by-side page is written first."""
+    def compare(self, job: str | None = None, **options: Any) -> Iterable[Comparison]:
+        """Show what each identity was sent, URL by URL. It takes `CompareOptions`."""
         from collector.compare.pages import compare_job
         from collector.compare.report import summed_up, write_comparison
 
-        found = self.job(job)
+        found, html = self.job(job), CompareOptions(**options).html
         if html is None:
             return _redacted(self.workspace, compare_job(self.workspace, found))
-        check_html_file(_path(html))
         comparisons = without_withdrawn_names(
             self.workspace,
             _redacted(self.workspace, list(compare_job(self.workspace, found, self.on_progress))),
         )
-        write_comparison(self.workspace, summed_up(found, comparisons), _path(html))
+        write_comparison(self.workspace, summed_up(found, comparisons), html)
         return comparisons
 
-    def audit(
-        self,
-        archives: Sources = (),
-        *,
-        checkpoint: str | Path | None = None,
-        key: str | Path | None = None,
-        policy: PolicySource = None,
-        site: str | None = None,
-        server_log: str | Path | None = None,
-        html: str | Path | None = None,
-        bundle: str | Path | None = None,
-        bodies: bool = False,
-    ) -> AuditReport:
-        """Check the workspace offline; or, in its place, a bundle or any crawler's WARC and WACZ files."""
-        from collector.audit.run import AuditOptions, audit_files, audit_workspace
+    def audit(self, archives: Sources = (), **given: Any) -> AuditReport:
+        """Check the workspace offline, or a bundle, or any crawler's archives. It takes `AuditOptions`."""
+        from collector.audit import run
+        from collector.audit.run import audit_files, audit_workspace
 
-        options = AuditOptions(
-            checkpoint=_path(checkpoint),
-            key=None if key is None else str(key),
-            policy=_other_policy(policy),
-            site=site,
-            server_log=_path(server_log),
-            html=_path(html),
-            bundle=_path(bundle),
-            bodies=bodies,
-        )
+        options = run.AuditOptions(**dict(AuditOptions(**given)))
         named = _listed(archives)
         for name in named:
             if (_path(name) / LEDGER).exists():  # as bare archives, it would pass with its ledger unread
                 raise UsageError(f"{name} is a workspace: name it with -w")
         if named:
             return wait(audit_files(named, options, self.on_progress))
-        if bodies:
+        if options.bodies:
             from collector.dataset.copies import copies_of_withdrawn
             from collector.dataset.withdraw_person import pages_naming_the_withdrawn
 
@@ -437,125 +325,62 @@ class Collection:
 
         return request_signer().directory
 
-    def download(
-        self, model: str, *, languages: Names = (), source: str | Path | None = None
-    ) -> list[Download]:
-        """Get the `names` or `toxicity` model from its publisher, or from a folder of its files."""
+    def download(self, model: str, **options: Any) -> list[Download]:
+        """Get the `names` or `toxicity` model from its publisher. It takes `DownloadOptions`."""
         from collector.llm.pretrained.download import download
 
-        return download(model, names(languages), None if source is None else _path(source), self.on_progress)
+        asked = DownloadOptions(**options)
+        return download(model, asked.languages, asked.source, self.on_progress)
 
-    def export(
-        self,
-        folder: str | Path,
-        jobs: Names = (),
-        *,
-        policy: PolicySource = None,
-        recheck: bool = False,
-        **options: Any,
-    ) -> ExportReport:
-        """Write a dataset from the records of some jobs, or of `all`. `ExportOptions` lists the options."""
+    def export(self, folder: str | Path, jobs: JobNames = (), **options: Any) -> ExportReport:
+        """Write a dataset from the records of some jobs, or of `all`. It takes `ExportOptions`."""
         from collector.dataset.export import export
-        from collector.dataset.options import ExportOptions
 
-        wanted = ExportOptions.checked(jobs=jobs, policy=_other_policy(policy), **options)
-        reader = None
-        if recheck:  # it loads the crawler
-            from collector.jobs.recheck import recheck as read_rules_again
+        asked = ExportOptions.model_validate({**options, "jobs": jobs})
+        recheck = self._recheck if asked.recheck else None
+        return export(self.workspace, _path(folder), asked, recheck=recheck, report=self.on_progress)
 
-            reader = partial(read_rules_again, self._jobs())
-        return export(self.workspace, _path(folder), wanted, recheck=reader, report=self.on_progress)
-
-    def classify(
-        self,
-        field: str,
-        job: str | None = None,
-        *,
-        labels: str | Path | None = None,
-        labelled_by: str | None = None,
-        rules: str | Path | None = None,
-        rubric: str | Path | None = None,
-        sample: int | None = None,
-        **model: Unpack[ModelOptions],
-    ) -> ClassifyReport:
-        """Learn a label or a score from `labels`, `rules` or `model`, and give it to every record."""
+    def classify(self, field: str, job: str | None = None, **options: Any) -> ClassifyReport:
+        """Learn a label or a score, and give it to every record. It takes `ClassifyOptions`."""
         from collector.labels.teachers import TeacherOptions, classify
 
-        teaching = TeacherOptions(
-            _path(labels), labelled_by and labelled_by.lower(), _path(rules), rubric, sample
-        )
+        asked = ClassifyOptions(**options)
+        teaching = TeacherOptions(asked.labels, asked.labelled_by, asked.rules, asked.rubric, asked.sample)
+        model: Any = asked.given(ExtractionOptions) | {"sample": None}
+        del model["sample"]
         return classify(self.workspace, field, job, teaching, model, self.on_progress)
 
-    def diagnose(
-        self,
-        folder: str | Path,
-        label: str,
-        *,
-        against: str | Path | None = None,
-        html: str | Path | None = None,
-    ) -> Diagnosis:
-        """Whether an export is enough to learn a label or a field from. It needs no workspace."""
+    def diagnose(self, folder: str | Path, label: str, **options: Any) -> Diagnosis:
+        """Find out whether an export is enough to learn a label from. It takes `DiagnoseOptions`."""
         from collector.labels.diagnose import diagnose
         from collector.output import write_page
 
-        if html is not None:
-            check_html_file(_path(html))
-        diagnosis = diagnose(_path(folder), label, _path(against), self.on_progress)
-        if html is not None:
-            write_page(_path(html), "diagnosis.html", diagnosis=diagnosis)
+        asked = DiagnoseOptions(**options)
+        diagnosis = diagnose(_path(folder), label, asked.against, self.on_progress)
+        if asked.html:
+            write_page(asked.html, "diagnosis.html", diagnosis=diagnosis)
         return diagnosis
 
-    def review_sample(
-        self,
-        file: str | Path,
-        jobs: Names = (),
-        *,
-        size: int = 50,
-        seed: int = 0,
-        by: str = "site",
-        least_certain: bool = False,
-        fields: Names = (),
-        round: str | Path | None = None,
-        pilot: bool = False,
-        format: str = "csv",
-    ) -> SampleReport:
-        """Write a sheet for labellers: each sampled value beside its quote, and a round's new labels."""
-        from collector.labels.review.sample import SampleOptions, sample
+    def review_sample(self, file: str | Path, jobs: JobNames = (), **options: Any) -> SampleReport:
+        """Write a sheet for labellers, with each sampled value beside its quote. It takes `SampleOptions`."""
+        from collector.labels.review.sample import SampleOptions as Copy
+        from collector.labels.review.sample import sample
 
-        options = SampleOptions(
-            jobs=names(jobs),
-            size=size,
-            seed=seed,
-            by=by,
-            least_certain=least_certain,
-            fields=names(fields),
-            round=_path(round),
-            pilot=pilot,
-            format=format.lower(),
+        return sample(
+            self.workspace,
+            _path(file),
+            Copy(**dict(SampleOptions.model_validate({**options, "jobs": jobs}))),
+            report=self.on_progress,
         )
-        return sample(self.workspace, _path(file), options, report=self.on_progress)
 
-    def review_score(
-        self,
-        files: Sources,
-        *,
-        by: str | None = None,
-        labelled_by: str | None = None,
-        disagreements: str | Path | None = None,
-        adjudicated: str | Path | None = None,
-        without: Names = (),
-    ) -> Score:
-        """Score the filled sheets or a tool's export, and log the settled corrections and labels."""
-        from collector.labels.review.score import ScoreOptions, score
+    def review_score(self, files: Sources, **options: Any) -> Score:
+        """Score filled sheets, and log the settled corrections and labels. It takes `ScoreOptions`."""
+        from collector.labels.review.score import ScoreOptions as Copy
+        from collector.labels.review.score import score
 
-        options = ScoreOptions(
-            by=by,
-            labelled_by=labelled_by and labelled_by.lower(),
-            adjudicated=_path(adjudicated),
-            disagreements=_path(disagreements),
-            without=tuple(_listed(without)),
+        return score(
+            self.workspace, [_path(file) for file in _listed(files)], Copy(**dict(ScoreOptions(**options)))
         )
-        return score(self.workspace, [_path(file) for file in _listed(files)], options)
 
     @_without_withdrawn_names
     def judge(
@@ -582,46 +407,35 @@ class Collection:
             page=partial(cited_page, self.workspace),
         )
 
-    def withdraw(
-        self,
-        target: str | None = None,
-        *,
-        person: str | None = None,
-        reason: str | None = None,
-        erase: bool = False,
-        with_copies: bool = False,
-    ) -> Withdrawal | PersonWithdrawal:
-        """Keep a site, a page or a person out of later jobs and exports. Erasing cannot be undone."""
+    def withdraw(self, target: str | None = None, **options: Any) -> Withdrawal | PersonWithdrawal:
+        """Keep a site, a page or a person out of later jobs and exports. It takes `WithdrawOptions`.
+
+        Erasing cannot be undone.
+        """
         from collector.dataset.withdraw import withdraw
         from collector.dataset.withdraw_person import withdraw_person
 
-        if target is None or person is not None:
-            return withdraw_person(
-                self.workspace,
-                _person(target, person, with_copies),
-                reason,
-                erase=erase,
-                report=self.on_progress,
-            )
-        return without_withdrawn_names(
-            self.workspace,
-            withdraw(
-                self.workspace, target, reason, erase=erase, with_copies=with_copies, report=self.on_progress
-            ),
+        asked = WithdrawOptions(target=target, **options)
+        workspace, reason, report = self.workspace, asked.reason, self.on_progress
+        if asked.person is not None:
+            return withdraw_person(workspace, asked.person, reason, erase=asked.erase, report=report)
+        assert target is not None
+        done = withdraw(
+            workspace, target, reason, erase=asked.erase, with_copies=asked.with_copies, report=report
         )
+        return without_withdrawn_names(workspace, done)
 
-    def preview_withdrawal(
-        self, target: str | None = None, *, person: str | None = None, erase: bool = False
-    ) -> Withdrawal | PersonWithdrawal:
-        """What `withdraw` would cover. Nothing is changed."""
+    def preview_withdrawal(self, target: str | None = None, **options: Any) -> Withdrawal | PersonWithdrawal:
+        """Return what `withdraw` would cover, and change nothing. It takes `WithdrawOptions`."""
         from collector.dataset.withdraw import preview
         from collector.dataset.withdraw_person import preview_person
 
-        if target is None or person is not None:
-            return preview_person(self.workspace, _person(target, person), self.on_progress)
-        return without_withdrawn_names(
-            self.workspace, preview(self.workspace, target, erase=erase, report=self.on_progress)
-        )
+        asked = WithdrawOptions(target=target, **options)
+        if asked.person is not None:
+            return preview_person(self.workspace, asked.person, self.on_progress)
+        assert target is not None
+        planned = preview(self.workspace, target, erase=asked.erase, report=self.on_progress)
+        return without_withdrawn_names(self.workspace, planned)
 
     def tokens(self) -> list[NamedToken]:
         return list_tokens(self.workspace)
@@ -632,6 +446,11 @@ class Collection:
 
     def revoke_token(self, name: str) -> None:
         revoke_token(self.workspace, name)
+
+    def _recheck(self, wanted: list[Recheck]) -> dict[str, str]:
+        from collector.jobs.recheck import recheck  # it loads the crawler
+
+        return recheck(self._jobs(), wanted)
 
     def _new_id(self, wanted: str | None) -> str:
         return new_job_id() if wanted is None else jobs.unused_id(self.create().workspace, wanted)
@@ -663,19 +482,9 @@ def _redacted(workspace: Workspace, result: T) -> T:
     return without_withdrawn_passages(workspace, result)
 
 
-def log_filter(workspace: Workspace, wanted: LogOptions) -> LogFilter:
-    if unknown := wanted.keys() - LogOptions.__optional_keys__:
-        raise UsageError(f"there is no option called {min(unknown)}")
-    job, outcome = wanted.get("job"), wanted.get("outcome")
-    if outcome is not None and outcome not in list(Outcome):
-        raise UsageError(f"{outcome!r} is no outcome: choose from {', '.join(Outcome)}")
-    read: dict[str, Any] = {
-        "job": job and jobs.find_job(workspace, job).id,
-        "outcome": outcome and Outcome(outcome),
-        "since": moment(wanted.get("since")),
-        "until": moment(wanted.get("until"), day_included=True),
-    }
-    return LogFilter(**{**wanted, **read})
+def log_filter(workspace: Workspace, options: LogOptions) -> LogFilter:
+    """Return the filter for these options, with the job's whole id."""
+    return replace(LogFilter(**dict(options)), job=options.job and jobs.find_job(workspace, options.job).id)
 
 
 def cited_page(workspace: Workspace, record: str) -> Page:
@@ -686,44 +495,14 @@ def cited_page(workspace: Workspace, record: str) -> Page:
     return without_withdrawn_names(workspace, _redacted(workspace, page))
 
 
-def check_html_file(file: Path) -> None:
-    """Raise a `UsageError` unless a page can be written to this file."""
-    from collector.output import check_target
-
-    check_target(file.expanduser(), ".html", ".htm")
-
-
 async def _steer(workspace: Workspace, job: Job, report: OnProgress) -> None:
     from collector.jobs.agent.walk import walk
 
     await walk(workspace, job, report)
 
 
-def _person(target: str | None, person: str | None, with_copies: bool = False) -> str:
-    if target is not None or person is None:
-        raise UsageError("name a site or a page, or else a person with --person")
-    if with_copies:
-        raise UsageError("--with-copies is for a page, and cannot go with --person")
-    return person
-
-
-def _policy(source: PolicySource) -> Policy:
-    from collector.config.policy_file import load_policy
-
-    return source if isinstance(source, Policy) else load_policy(source)
-
-
-def _other_policy(source: PolicySource) -> Policy | None:
-    """For the methods where no policy means the job's own, not the default."""
-    return None if source is None else _policy(source)
-
-
-@overload
-def _path(name: str | Path) -> Path: ...
-@overload
-def _path(name: None) -> None: ...
-def _path(name: str | Path | None) -> Path | None:
-    return None if name is None else Path(name).expanduser()
+def _path(name: str | Path) -> Path:
+    return Path(name).expanduser()
 
 
 def _listed(given: Sources | None) -> list[str]:

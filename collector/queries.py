@@ -7,14 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from collector import clock
 from collector.collection import (
     Collection,
-    LogOptions,
-    PolicySource,
-    _policy,
     _redacted,
     _without_withdrawn_names,
     cited_page,
@@ -26,12 +23,13 @@ from collector.config.cluster import NEEDED, cluster_settings
 from collector.errors import CollectorError, InvalidURL, UsageError
 from collector.extract.settings import ExtractionSettings
 from collector.jobs.settings import (
-    ExtractionOptions,
     plain_identity,
-    settings_from,
-    stored_settings,
+    settings_for,
 )
 from collector.ledger.events import Withdrawn
+from collector.options.audit import LogOptions
+from collector.options.base import load_policy
+from collector.options.extract import ExtractionOptions
 from collector.policy.declared import Policy
 from collector.tasks import wait
 from collector.values import Schema, Seed
@@ -67,12 +65,12 @@ class Queries:
     def workspace(self) -> Workspace:
         return self._collection.workspace
 
-    def session(self, policy: PolicySource = None) -> Session:
+    def session(self, policy: Policy | str | Path | None = None) -> Session:
         """An MCP client's calls. The policy is read now, and the job starts with the first call."""
         from collector.jobs.agent.tools import Session
         from collector.jobs.lifecycle import Jobs
 
-        collection, declared = self._collection.create(), read_policy(policy)
+        collection, declared = self._collection.create(), load_policy(policy)
         lifecycle = Jobs(self.workspace, collection.on_progress, collection.caller)
         opening = lifecycle.session(declared, plain_identity(declared))
         return Session(self.workspace, opening)
@@ -155,9 +153,9 @@ class Queries:
         return cited_page(self.workspace, record)
 
     @_without_withdrawn_names
-    def log_page(self, limit: int, *, before: int = 0, **wanted: Unpack[LogOptions]) -> LogPage:
+    def log_page(self, limit: int, *, before: int = 0, **options: Any) -> LogPage:
         """It answers soon, so a page can be short."""
-        return log_page(self.workspace, log_filter(self.workspace, wanted), limit, before)
+        return log_page(self.workspace, log_filter(self.workspace, LogOptions(**options)), limit, before)
 
     @_without_withdrawn_names
     def compared(self, job: str | None = None) -> JobComparison:
@@ -224,10 +222,6 @@ class Queries:
 # These need no workspace, so an interface can refuse a bad choice before any job begins.
 
 
-def read_policy(source: PolicySource = None) -> Policy:
-    return _policy(source)
-
-
 def signed_keys(authority: str) -> tuple[bytes, dict[str, str]] | None:
     """The body and headers to serve it with at this host. None if no key has been made."""
     from collector.workspace.request_key import has_request_key, request_signer
@@ -242,11 +236,9 @@ def read_schemas(*files: str | Path) -> list[Schema]:
     return [load_schema(name) for name in (*BUILT_IN, *files)]
 
 
-def extraction_settings(
-    job: Job | None = None, *, key_needed: bool = True, **extraction: Unpack[ExtractionOptions]
-) -> ExtractionSettings:
-    """These options, laid over the job's settings or the defaults."""
-    return settings_from(extraction, stored_settings(job) if job else None, key_needed=key_needed)
+def extraction_settings(*, key_needed: bool = True, **options: Any) -> ExtractionSettings:
+    """Return the settings that these `ExtractionOptions` give, or raise what is wrong with them."""
+    return settings_for(ExtractionOptions(**options), key_needed=key_needed)
 
 
 def read_seed(url: str) -> Seed:

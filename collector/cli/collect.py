@@ -72,7 +72,8 @@ def run(
             _print_forecast(collection.dry_run(seeds, **asked.given(FetchOptions)), as_json)
             return
         if estimate:
-            report = collection.run(seeds, **options | dict.fromkeys(extraction) | {"extract": False})
+            crawl = {name: value for name, value in options.items() if name not in ("extract", *extraction)}
+            report = collection.run(seeds, extract=False, **crawl)
             print_estimate(collection.estimate(report.job, **extraction), as_json=as_json)
         else:
             report = collection.run(seeds, **options)

@@ -21,7 +21,7 @@ from collector.extract.changes import ChangeSummary, summarise_changes
 from collector.extract.settings import ExtractionSettings
 from collector.extract.summary import ExtractionSummary, summarise
 from collector.jobs import local
-from collector.jobs.settings import in_turn, plain_identity, settings_from, stored_settings
+from collector.jobs.settings import in_turn, plain_identity, settings_for, stored_settings
 from collector.ledger.events import (
     ArchivesImported,
     Caller,
@@ -35,6 +35,7 @@ from collector.ledger.events import (
     Revisit,
     SeedHosts,
 )
+from collector.options.extract import ExtractionOptions
 from collector.policy.declared import Policy
 from collector.tasks import wait
 from collector.values import OnProgress, Seed
@@ -105,7 +106,7 @@ class Jobs:
         if earlier.state == "running":
             raise CollectorError(f"job {earlier.id} is still running")
         if settings := stored_settings(earlier):
-            settings_from({}, settings)  # a missing key should be known before any fetching
+            settings_for(ExtractionOptions(), settings)  # a missing key should be known before any fetching
         policy = policy or earlier.policy
         in_turn(policy, earlier.identities)
         self._require_browser(policy, earlier.identities)
@@ -159,6 +160,8 @@ class Jobs:
             raise UsageError(
                 f"job {job.id} was an MCP client's session: `collector replay` extracts its pages"
             )
+        if settings := stored_settings(job):
+            settings_for(ExtractionOptions(), settings)  # a missing key should be known before any fetching
         in_turn(policy or job.policy, job.identities)  # a replay may have left it one without them
         self._require_browser(policy or job.policy, job.identities)
         with self._taken_up(job):

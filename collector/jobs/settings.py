@@ -1,9 +1,8 @@
-"""A caller's choice of identities and extraction options, laid over what a policy or a job already has."""
+"""Turning a command's options into what a job stores: its identities, its crawl and its extraction."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, TypedDict
 
 import msgspec
@@ -11,42 +10,48 @@ from msgspec.structs import replace
 
 from collector.errors import UsageError
 from collector.extract.settings import ExtractionSettings
+from collector.ledger.events import JobStarted
+from collector.options import extract
+from collector.options.collect import CheckOptions, RunOptions
+from collector.policy.crawlers import AI_CRAWLERS, is_product_token
 from collector.policy.declared import Policy
 from collector.values import EMBEDDED, Schema
 from collector.workspace.jobs import Job
 
 
-class ModelOptions(TypedDict, total=False):
-    model: str | None
-    model_url: str | None
-    price: tuple[float, float] | None
-    context_tokens: int | None
+def job_started(job: str, options: RunOptions, policy: Policy) -> JobStarted:
+    """Return the event that starts a crawl. It keeps the options for `resume`, `refresh` and the audit."""
+    return JobStarted(
+        job=job,
+        source="web",
+        identities=in_turn(policy, options.identities),
+        depth=options.depth,
+        sitemaps=options.sitemaps,
+        follow=options.follow,
+        skip=options.skip,
+        paginate=options.paginate,
+    )
 
 
-class ExtractionOptions(ModelOptions, total=False):
-    """An option that is left out, or None, keeps its stored or default value."""
-
-    schema: Schema | str | Path | None
-    completeness: bool | None
-    runs: int | None
-    batch: bool | None
-    sample: int | None
-    learn: bool | None
+def other_tokens(options: CheckOptions) -> tuple[str, ...]:
+    """Return the robots.txt tokens that `check` judges beside our own."""
+    for token in options.tokens:
+        if not is_product_token(token):
+            raise UsageError(f"{token!r} is not a robots.txt token: give the bare name, such as GPTBot")
+    return tuple(dict.fromkeys((*options.tokens, *(AI_CRAWLERS if options.ai_crawlers else ()))))
 
 
-def settings_from(
-    options: ExtractionOptions, stored: ExtractionSettings | None = None, *, key_needed: bool = True
+def settings_for(
+    options: extract.ExtractionOptions, stored: ExtractionSettings | None = None, *, key_needed: bool = True
 ) -> ExtractionSettings:
-    """Checked settings: whatever would keep the extraction from starting is raised here."""
+    """Lay the options over stored or default settings, and raise whatever would stop the extraction."""
     from collector.config.schema_file import load_schema  # both are slow to import
     from collector.extract.run import check_ready
 
-    if unknown := options.keys() - ExtractionOptions.__optional_keys__:
-        raise UsageError(f"there is no option called {min(unknown)}")
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    given = options.given(extract.ExtractionOptions)
     schema = given.pop("schema", stored.schema if stored else "article")
     schema = schema if isinstance(schema, Schema) else load_schema(schema)
-    if options.get("schema") and "x-learned" in schema.definition:
+    if options.schema_source and "x-learned" in schema.definition:
         given.setdefault("model", EMBEDDED)  # it was learned to do without the job's model
     if stored is None or given.get("model", stored.model) != stored.model:
         stored = ExtractionSettings(schema=schema)  # one model's address and price are not another's
@@ -58,7 +63,7 @@ def settings_from(
 
 
 def in_turn(policy: Policy, names: Sequence[str] | None) -> tuple[str, ...]:
-    """The identities in the order in which they ask: as named, with borrowed ones last."""
+    """Return the identities in the order in which they ask: as named, with borrowed ones last."""
     own = [name for name, identity in policy.identities.items() if not identity.borrowed]
     names = names or (own or list(policy.identities))[:1]
     for name in names:
@@ -68,7 +73,7 @@ def in_turn(policy: Policy, names: Sequence[str] | None) -> tuple[str, ...]:
 
 
 def plain_identity(policy: Policy) -> tuple[str]:
-    """A model's requests go as ourselves, and without a browser, whose scripts would choose others."""
+    """Return the identity for a model's requests: our own, and no browser, whose scripts would add more."""
     for name, identity in policy.identities.items():
         if identity.client == "http" and not identity.borrowed:
             return (name,)
@@ -77,3 +82,17 @@ def plain_identity(policy: Policy) -> tuple[str]:
 
 def stored_settings(job: Job) -> ExtractionSettings | None:
     return None if job.extraction is None else msgspec.convert(job.extraction, ExtractionSettings)
+
+
+class ModelOptions(TypedDict, total=False):
+    model: str | None
+    model_url: str | None
+    price: tuple[float, float] | None
+    context_tokens: int | None
+
+
+ExtractionOptions = dict[str, Any]
+
+
+def settings_from(options: dict[str, Any], stored: ExtractionSettings | None = None) -> ExtractionSettings:
+    return settings_for(extract.ExtractionOptions(**options), stored)

@@ -10,9 +10,10 @@ from typing import Annotated, TypeVar
 import msgspec
 from pydantic import Field
 
-from collector.collection import Collection, PolicySource
+from collector.collection import Collection
 from collector.errors import CollectorError, MissingExtra
 from collector.queries import Queries, read_schemas
+from collector.results import Policy
 
 try:
     from mcp.server.mcpserver import MCPServer
@@ -20,6 +21,7 @@ try:
 except ImportError:
     raise MissingExtra("mcp", "collector mcp") from None
 
+PolicySource = Policy | str | Path | None
 T = TypeVar("T")
 
 LOG_ROWS = 50

@@ -149,7 +149,7 @@ def listed(given: object) -> object:
 
 def names(given: Any) -> Any:
     """Return each name once, whether they came one by one or between commas."""
-    lists = listed(given)
+    lists: Any = listed(given)
     lists = list(lists) if isinstance(lists, Iterable) else [lists]
     if not all(isinstance(each, str) for each in lists):
         raise ValueError("takes names: write them as one,two")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, model_validator
 
@@ -62,6 +62,11 @@ class RefreshOptions(PolicyOptions):
         if self.only_new and self.full:
             raise OptionError("`only_new` cannot go with `full`")
         return self
+
+    @property
+    def pages(self) -> Literal["changed", "new", "all"]:
+        """Which of the job's pages are asked for again."""
+        return "new" if self.only_new else "all" if self.full else "changed"
 
 
 class AgentOptions(ExtractionOptions, PolicyOptions):

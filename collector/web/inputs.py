@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from collector.collection import ExtractionOptions
 from collector.errors import InvalidURL
 from collector.queries import read_seed
 from collector.results import Counted, RecordQuery, Right, Status
@@ -79,7 +78,7 @@ class NewJob(NewSurvey):
     learn: bool | None = Field(None, description="Let the model teach rules, which read the other pages.")
 
     @property
-    def extraction(self) -> ExtractionOptions:
+    def extraction(self) -> dict[str, Any]:
         return {
             "sample": self.sample,
             "runs": self.runs,

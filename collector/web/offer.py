@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from collector.collection import ExtractionOptions
 from collector.errors import UsageError
-from collector.queries import extraction_settings, read_policy, read_schemas
+from collector.options.base import load_policy
+from collector.queries import extraction_settings, read_schemas
 from collector.results import Job, Policy
 from collector.text import without_path
 from collector.values import EMBEDDED, Schema
 from collector.web.problems import Conflict
 
+Keywords = dict[str, Any]  # some of the `ExtractionOptions`
 T = TypeVar("T")
 Named = TypeVar("Named", Policy, Schema)
 
@@ -25,7 +26,7 @@ class Offer:
 
     policies: dict[str, Policy]
     schemas: dict[str, Schema]
-    models: dict[str, ExtractionOptions]
+    models: dict[str, Keywords]
     model_dollars: float | None = None  # the most that all the workspace's jobs may have spent together
 
     @classmethod
@@ -34,21 +35,19 @@ class Offer:
         policies: Sequence[str | None],
         schemas: Sequence[str],
         models: Sequence[str],
-        server: ExtractionOptions,
+        server: Keywords,
         model_dollars: float | None = None,
     ) -> Self:
         """`server` holds the address, price and window that go with the models."""
         if model_dollars is not None and not 0 <= model_dollars < math.inf:
             raise UsageError("--model-dollars must be an amount of dollars, and not negative")
-        named = {
-            without_path(name): server | ExtractionOptions(model=name) for name in models if name != EMBEDDED
-        }
+        named = {without_path(name): server | {"model": name} for name in models if name != EMBEDDED}
         if len(named) > 1 and (server.get("price") or server.get("context_tokens")):
             raise UsageError("--price and --context-tokens describe one model, so offer only one with them")
         for options in named.values() or [server]:
             extraction_settings(**options)
         return cls(
-            _by_name("policies", map(read_policy, policies or [None])),
+            _by_name("policies", map(load_policy, policies or [None])),
             _by_name("schemas", read_schemas(*schemas)),
             {EMBEDDED: {"model": EMBEDDED}, **named},
             model_dollars,
@@ -57,7 +56,7 @@ class Offer:
     def policy(self, name: str | None) -> Policy:
         return _chosen("policy", self.policies, name)
 
-    def extraction(self, schema: str | None, model: str | None, job: Job | None = None) -> ExtractionOptions:
+    def extraction(self, schema: str | None, model: str | None, job: Job | None = None) -> Keywords:
         """What is not named stays as the job has it, or else takes the default."""
         stored = (job.extraction if job else None) or {}
         if (own := stored.get("model")) and model in (None, without_path(own)):

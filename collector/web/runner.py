@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from collector.collection import Collection
 from collector.errors import CollectorError, UsageError
@@ -65,7 +66,7 @@ class Runner:
         last, new = self._queries.latest_refresh(job.id), new_job_id()
         self._offer.extraction(None, None, last)
         policy = self._offer.policy_change(last, asked.policy)
-        asks = {"only_new": asked.pages == "new", "full": asked.pages == "all"}
+        asks: dict[str, Any] = {"only_new": asked.pages == "new", "full": asked.pages == "all"}
         self._launch(
             new, None, by, partial(Collection.refresh, job=ended_id(last), policy=policy, job_id=new, **asks)
         )

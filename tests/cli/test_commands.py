@@ -148,7 +148,7 @@ def test_python_takes_the_commands_filters_and_refuses_what_they_refuse(collecti
     crawl(collection, site.url())
     today = next(collection.log()).at.date()
     assert next(collection.log(since="1h", until=today)).url == site.url("/robots.txt")
-    with pytest.raises(UsageError, match="is no outcome"):
+    with pytest.raises(UsageError, match="`outcome` cannot be 'deny'"):
         collection.log(outcome="deny")
     with pytest.raises(UsageError, match="is a workspace"):
         collection.audit(collection.path)

@@ -83,7 +83,7 @@ def test_the_audit_finds_a_link_that_the_patterns_rule_out(web, collection, monk
 
 
 def test_a_pattern_that_could_match_nothing_is_refused(web, collection):
-    with pytest.raises(UsageError, match="--skip takes a pattern"):
+    with pytest.raises(UsageError, match="`skip` takes a pattern"):
         run(collection, web.site().url(), skip="news/*")
 
 

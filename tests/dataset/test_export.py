@@ -254,8 +254,8 @@ def test_a_failed_export_leaves_the_earlier_one_whole(stocked, tmp_path, monkeyp
         ({"split": (80, -10, 30)}, "80/10/10"),
         ({"split_by": "autor"}, "no field 'autor'"),
         ({"languages": ("english",)}, "codes such as"),
-        ({"max_repetition": 30}, "between 0 and 1"),
-        ({"min_words": 9, "max_words": 3}, "nor above"),
+        ({"max_repetition": 30}, "`max_repetition` must be at most 1"),
+        ({"min_words": 9, "max_words": 3}, "`min_words` cannot be above `max_words`"),
     ],
 )
 def test_a_bad_request_is_refused_before_any_site_is_asked(stocked, tmp_path, options, message):

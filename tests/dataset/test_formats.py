@@ -50,7 +50,7 @@ def test_only_the_formats_that_were_asked_for_are_written(stocked, cli):
 def test_a_bad_option_is_named(stocked, tmp_path, options, message):
     stocked.job(sites(1, 1))
     with pytest.raises(UsageError, match=message):
-        export(stocked.workspace, tmp_path / "out", ExportOptions.checked(**options))
+        export(stocked.workspace, tmp_path / "out", ExportOptions(**options))
 
 
 def test_csv_is_flat_and_keeps_text_as_text(stocked):
