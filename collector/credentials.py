@@ -1,4 +1,4 @@
-"""Credentials come from the environment alone, and stay out of messages."""
+"""Keep credentials, which come from the environment alone, out of messages."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ _MOST_CHARACTERS = 400
 
 
 def without_credentials(error: object) -> str:
-    """One line of an error's text. S3 servers quote the access key, and URLs hold passwords."""
+    """Return one line of an error's text, with every credential starred out.
+
+    S3 servers quote the access key, and URLs hold passwords.
+    """
     secrets = {os.environ.get(name, "") for name in _VARIABLES}
     for name in _URL_VARIABLES:
         secrets.update(*_URL_PASSWORD.findall(os.environ.get(name, "")))

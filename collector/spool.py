@@ -16,6 +16,8 @@ _PIECE_BYTES = 1024 * 1024
 
 
 class Spool:
+    """A buffer that is written once from start to end, and can then be read any number of times."""
+
     def __init__(self, data: bytes = b"") -> None:
         self._memory = data
         self._file: IO[bytes] | None = None
@@ -63,8 +65,6 @@ class Spool:
 
     def _slice(self, start: int, most: int) -> bytes:
         count = min(most, self._length - start)
-        return (
-            self._memory[start : start + count]
-            if self._file is None
-            else os.pread(self._file.fileno(), count, start)
-        )
+        if self._file is None:
+            return self._memory[start : start + count]
+        return os.pread(self._file.fileno(), count, start)

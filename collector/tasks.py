@@ -1,4 +1,4 @@
-"""Running coroutines: side by side, and from ordinary code."""
+"""Run coroutines: side by side, and from ordinary code."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ T = TypeVar("T")
 
 
 async def together(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """Their results, in order. When the disk fills they all fail alike, so the first error stands for all."""
+    """Run coroutines side by side, and return their results in order.
+
+    When the disk fills they all fail alike, so the first error stands for all.
+    """
     try:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(work) for work in works]
@@ -22,14 +25,14 @@ async def together(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
 
 
 async def stop(*tasks: asyncio.Task[Any]) -> None:
-    """Cancel them, and wait until each has tidied up, however it ends."""
+    """Cancel tasks, and wait until each has tidied up, however it ends."""
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def wait(work: Coroutine[Any, Any, T]) -> T:
-    """Run to the end, even when the caller is inside an event loop, as in a notebook."""
+    """Run a coroutine to its end, even when the caller is inside an event loop, as in a notebook."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:

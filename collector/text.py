@@ -1,4 +1,4 @@
-"""Keeping text from the web as text, in a terminal and in a spreadsheet."""
+"""Keep text from the web as text, in a terminal and in a spreadsheet."""
 
 from __future__ import annotations
 
@@ -32,16 +32,21 @@ def spreadsheet_cell(text: str) -> str:
 
 
 def as_text(value: Json) -> str:
-    """A list has an item a line, or is JSON if its items would not stay apart so."""
+    """Write a JSON value as text.
+
+    A list has an item a line, or is JSON if its items would not stay apart so.
+    """
     if isinstance(value, list) and not any(
         isinstance(each, dict | list | None) or "\n" in str(each) for each in value
     ):
         return "\n".join(map(as_text, value))
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def value_cells(value: Json) -> list[str]:
-    """As a spreadsheet will keep it: in one cell, or in several if it is too long for one."""
+    """Write a value so that a spreadsheet keeps it: in one cell, or several if it is too long for one."""
     text = printable(as_text(value))
     if not isinstance(value, str | list | dict):
         return [text]
@@ -56,7 +61,10 @@ def value_cells(value: Json) -> list[str]:
 def csv_lines(
     names: Sequence[str], widths: Sequence[int], rows: Iterable[Sequence[list[str]]]
 ) -> Iterator[str]:
-    """Each name heads as many columns as its width, and each row has the cells for every name."""
+    """Yield the lines of a CSV file, header first.
+
+    Each name heads as many columns as its width, and each row has the cells for every name.
+    """
     header = [
         [spreadsheet_cell(printable(name + (f" (part {n})" if n > 1 else ""))) for n in range(1, width + 1)]
         for name, width in zip(names, widths, strict=True)
@@ -65,20 +73,24 @@ def csv_lines(
     out.seek(1)
     writer = csv.writer(out)
     for row in chain([header], rows):
-        writer.writerow(
-            cell
-            for some, width in zip(row, widths, strict=True)
-            for cell in (*(some + [""] * width)[: width - 1], "".join(some[width - 1 :]))
-        )
+        cells: list[str] = []
+        for pieces, width in zip(row, widths, strict=True):
+            padded = pieces + [""] * width
+            cells += [*padded[: width - 1], "".join(padded[width - 1 :])]  # the last column takes any surplus
+        writer.writerow(cells)
         yield out.getvalue()
         out.seek(0)
         out.truncate()
 
 
 def counted(count: int, noun: str) -> str:
+    """Write a number with its noun, as in `1 page` and `1,200 pages`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def without_path(model: str) -> str:
-    """A local model's name can be its file's path, which names the operator. `org/model` is no path."""
+    """Return a model's name without any folders.
+
+    A local model's name can be its file's path, which names the operator. `org/model` is no path.
+    """
     return re.split(r"[/\\]", model.rstrip("/\\"))[-1] if _LOCAL_PATH.search(model) else model

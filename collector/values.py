@@ -18,6 +18,8 @@ ROLE_HEADER = "Collector-Role"  # marks a control in a WARC file, so that a repl
 
 
 class Outcome(StrEnum):
+    """How an attempt on a URL ended."""
+
     FETCHED = "fetched"
     REDIRECTED = "redirected"
     UNCHANGED = "unchanged"
@@ -52,6 +54,8 @@ class Role(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Seed:
+    """A URL that the user gave a job to start from."""
+
     url: str
     sha256: str | None = None  # what the body hashed to when the list was made
 
@@ -112,7 +116,7 @@ class Markup:
 
 @dataclass(frozen=True, slots=True)
 class People:
-    """Whom a page's markup names."""
+    """The people whom a page's markup names."""
 
     posters: tuple[str, ...] = ()  # of comments, reviews and a forum's posts
     credited: tuple[str, ...] = ()  # in a byline
@@ -150,6 +154,8 @@ class Signal:
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
+    """A site's refusal of a request, such as a login wall or a challenge."""
+
     kind: Literal["login", "fee", "ban", "legal", "challenge"]
     price: str | None = None
     by_shape: bool = False  # a wall of no make that we know, told by what it shows and asks
@@ -180,6 +186,8 @@ class Schema:
 
 
 class Rendered(NamedTuple):
+    """A page's DOM and screenshot, as a browser left them."""
+
     dom: bytes
     screenshot: bytes | None
     at: float
@@ -195,6 +203,8 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Progress:
+    """How far a long task has got."""
+
     stage: str
     done: int
     total: int | None = None
@@ -204,7 +214,7 @@ OnProgress = Callable[[Progress], None]
 
 
 def leaves(value: Json, path: str = "") -> Iterator[tuple[str, Json]]:
-    """Each single value, with a path such as `offers[0].price`."""
+    """Yield each single value in a JSON value, with a path such as `offers[0].price`."""
     if isinstance(value, dict):
         for name, part in value.items():
             yield from leaves(part, f"{path}.{name}" if path else name)

@@ -1,4 +1,4 @@
-"""What schema.org markup says about a paywall and a licence."""
+"""Read what schema.org markup says about a paywall and a licence."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _STATES_ACCESS: Any = etree.XPath("(//@itemprop | //@property)[contains(., 'isAc
 
 
 def json_ld_access(text: str) -> tuple[bool, list[str]]:
-    """Whether a JSON-LD block marks the page as paywalled, and the URLs that it gives as its licence."""
+    """Return whether a JSON-LD block marks the page as paywalled, and the URLs of its licences."""
     if "isAccessibleForFree" not in text and '"license"' not in text:
         return False, []
     try:
@@ -40,6 +40,7 @@ def json_ld_access(text: str) -> tuple[bool, list[str]]:
 
 
 def microdata_paywall(root: etree._Element) -> bool:
+    """Return whether the page's microdata or RDFa marks it as paywalled."""
     for element in _STATES_ACCESS(root):
         value = element.get("content") or element.get("href") or element.text or ""
         kind = next(filter(None, (parent.get("itemtype") for parent in element.iterancestors())), "")
@@ -60,7 +61,7 @@ def _nodes(data: Json) -> Iterator[dict[str, Json]]:
 
 
 def _texts(value: Json) -> Iterator[str]:
-    """A property's plain values, whether given alone, in a list or wrapped in an object."""
+    """Yield a property's plain values, whether given alone, in a list or wrapped in an object."""
     for item in value if isinstance(value, list) else [value]:
         plain = item.get("@value", item.get("url", item.get("@id"))) if isinstance(item, dict) else item
         if isinstance(plain, str | int):

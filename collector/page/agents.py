@@ -1,7 +1,7 @@
-"""Text that speaks to an AI system instead of to the reader.
+"""Find text that speaks to an AI system instead of to the reader.
 
-Speaking *about* such systems, or quoting an attack on one, is ordinary text. So the patterns look for
-the grammar of address, at the start of a sentence, and quotations inside a sentence are passed over.
+Speaking *about* such systems, or quoting an attack on one, is ordinary text. So the patterns look for the
+grammar of address, at the start of a sentence, and quotations inside a sentence are passed over.
 """
 
 from __future__ import annotations
@@ -89,11 +89,15 @@ _TOPIC = re.compile(r"prompt[ -]inje[ck]|jailbreak|injection de prompt|inyecció
 
 @cache
 def _address() -> re.Pattern[str]:
-    """It takes 30 ms to compile, which most commands never need."""
+    """Compile the long pattern on first use.
+
+    It takes 30 ms, and most commands never need it.
+    """
     return re.compile(_ADDRESS)
 
 
 def addresses_agents(text: str) -> bool:
+    """Return whether a text speaks to an AI system, as a prompt injection does."""
     lowered = text.lower()
     if not (_INITIALS.search(lowered) or _has_cue(text)):
         return False
@@ -101,7 +105,7 @@ def addresses_agents(text: str) -> bool:
 
 
 def find_addresses(runs: Sequence[Run]) -> set[int]:
-    """The blocks that address agents, with those to which such a block is only the opening."""
+    """Return the numbers of the blocks that address agents, and of those that such a block introduces."""
     speaking = {number for number, run in enumerate(runs) if addresses_agents(run.text)}
     if speaking and any(_TOPIC.search(run.text) for n, run in enumerate(runs) if n not in speaking):
         # Where attacks are the subject, one set apart as a quotation or as code is an exhibit.

@@ -1,4 +1,4 @@
-"""What CSS declarations do to the text of an element."""
+"""Work out what CSS declarations do to the text of an element."""
 
 from __future__ import annotations
 
@@ -34,7 +34,10 @@ _FAR = 900  # pixels
 
 
 class Appearance(NamedTuple):
-    """`gone` takes the element's whole subtree. A descendant can undo the rest."""
+    """How an element's text looks to a reader, as far as that decides whether it is seen.
+
+    `gone` takes the element's whole subtree. A descendant can undo the rest.
+    """
 
     gone: str = ""  # how: css or off-screen
     invisible: bool = False
@@ -48,7 +51,10 @@ class Appearance(NamedTuple):
 
 
 def may_hide(body: str, background: str = "") -> bool:
-    """A glance at declarations, which spares most of them the parser."""
+    """Return whether these declarations could hide text.
+
+    This quick test spares most of them the parser.
+    """
     body = body.lower()
     if _MAY_HIDE.search(body) or ("overflow" in body and _FLAT.search(body)):
         return True
@@ -72,7 +78,7 @@ def _under(value: str | None, bound: float) -> bool:
 
 @lru_cache(maxsize=1024)
 def _colour(value: str) -> str:
-    """As #rrggbb or `transparent`, where it can be read."""
+    """Return a CSS colour as #rrggbb or `transparent`, or unchanged if it cannot be read."""
     if re.fullmatch(r"#[0-9a-f]{3,4}", value):
         value = "#" + "".join(digit * 2 for digit in value[1:])
     if re.fullmatch(r"#[0-9a-f]{8}", value):
@@ -97,6 +103,7 @@ def _fraction(value: str) -> float:
 
 @lru_cache(maxsize=1024)
 def _blends(colour: str, background: str) -> bool:
+    """Return whether text of this colour cannot be seen on this background."""
     if not re.fullmatch(r"(?:#[0-9a-f]{6}){2}", colour + background):
         return colour in ("transparent", background)
     channels = zip(bytes.fromhex(colour[1:]), bytes.fromhex(background[1:]), strict=True)
@@ -133,7 +140,8 @@ def _is_off_screen(style: Declarations) -> bool:
     return any(_under(shift, -_FAR) for shift in shifts)
 
 
-def judge(declared: Declarations, parent: Appearance) -> Appearance:
+def compute_appearance(declared: Declarations, parent: Appearance) -> Appearance:
+    """Return an element's appearance, from its declarations and its parent's appearance."""
     style = {key: value.partition("!")[0].strip() for key, value in declared.items()}
     if _is_off_screen(style):
         return Appearance(gone="off-screen")

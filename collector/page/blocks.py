@@ -1,4 +1,4 @@
-"""One reading of a page: numbered blocks that keep their structure, and metadata.
+"""The types that hold one reading of a page: numbered blocks that keep their structure, and metadata.
 
 Plain text, Markdown, a model's prompt and evidence are all views of it. It is also archived as JSON, so a
 new field needs a default.
@@ -14,7 +14,10 @@ NO_CONTENT = frozenset({"consent-only", "needs-scripts"})  # flags of a page tha
 
 @dataclass(frozen=True, slots=True)
 class Mark:
-    """What a stretch of a block's text is. In a row it lies in one cell, and counts from its start."""
+    """A stretch of a block's text that is a link, code, emphasis or an image.
+
+    In a table's row it lies in one cell, and its offsets count from that cell's start.
+    """
 
     kind: str  # link, code, strong, emphasis, struck, math, image, or figure for an image outside the text
     start: int
@@ -35,6 +38,8 @@ class Container:
 
 @dataclass(slots=True, unsafe_hash=True)  # never changed, but a frozen one is four times as slow to make
 class Block:
+    """One paragraph, heading, list item, table row or piece of code. Evidence cites it by its number."""
+
     number: int  # its index in `Page.blocks`
     text: str  # with "\n" where the page breaks a line
     kind: str = "paragraph"  # or heading, item, term, row, code, quote
@@ -64,6 +69,8 @@ class Metadatum:
 
 @dataclass(frozen=True, slots=True)
 class HiddenText:
+    """Text that is in the page, but that a reader does not see."""
+
     how: str  # css, off-screen, comment, invisible-unicode, or metadata that addresses agents
     text: str
     addresses_agents: bool = False
@@ -71,6 +78,8 @@ class HiddenText:
 
 @dataclass(frozen=True, slots=True)
 class Page:
+    """A page as it was read: its visible blocks, its metadata and its hidden text."""
+
     url: str
     blocks: tuple[Block, ...]  # all visible text, in order
     metadata: tuple[Metadatum, ...] = ()

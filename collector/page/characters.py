@@ -1,4 +1,4 @@
-"""Text as a reader sees it: single spaces, and none of the characters that draw nothing."""
+"""Tidy text as a reader sees it: single spaces, and none of the characters that draw nothing."""
 
 from __future__ import annotations
 
@@ -23,7 +23,10 @@ _SHORTEST_CODE = 8
 
 
 def any_of(cues: str) -> Callable[[str], object]:
-    """A test for whether a text holds one of `a|b|c`, in any case. On a paragraph, `re` is far slower."""
+    """Return a test for whether a text holds one of `a|b|c`, in any case.
+
+    On a paragraph, `re` is far slower.
+    """
     find = BytesAhoCorasick(cues.encode().split(b"|"), MatchKind.LeftmostFirst).find_matches_as_indexes
     return lambda text: find(text.lower().encode("utf-8", "replace"))  # JSON can hold half a surrogate pair
 
@@ -33,15 +36,17 @@ def _is_spelling(run: re.Match[str]) -> bool:
 
 
 def without_invisible(text: str) -> str:
+    """Remove the characters that draw nothing, except those that are part of a word's spelling."""
     return _INVISIBLE.sub(lambda run: run[0] if _is_spelling(run) else "", text)
 
 
 def well_formed(text: str) -> str:
-    """JSON and PDF can spell half of a surrogate pair, which UTF-8 cannot."""
+    """Replace any half of a surrogate pair, which JSON and PDF can spell but UTF-8 cannot."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def tidy(text: str) -> str:
+    """Collapse white space, and remove invisible characters."""
     text = " ".join(text.split())
     if (text.isascii() and text.isprintable()) or not _INVISIBLE.search(text):
         return text
@@ -49,12 +54,15 @@ def tidy(text: str) -> str:
 
 
 def tidy_lines(text: str) -> str:
-    """The same, but each `LINE_BREAK` ends a line."""
+    """Tidy a text, turning each `LINE_BREAK` into the end of a line."""
     return "\n".join(filter(None, map(tidy, text.split(LINE_BREAK)))) if LINE_BREAK in text else tidy(text)
 
 
 def smuggled(text: str) -> str:
-    """What the invisible characters in `text` spell. A stray soft hyphen or direction mark spells nothing."""
+    """Return the message that a text's invisible characters spell, if any.
+
+    A stray soft hyphen or direction mark spells nothing.
+    """
     if text.isascii() or not _INVISIBLE.search(text):
         return ""
     runs = [run[0] for run in _INVISIBLE.finditer(text) if not _is_spelling(run)]

@@ -1,4 +1,4 @@
-"""The rules and declarations in a stylesheet.
+"""Cut a stylesheet into its rules and declarations.
 
 tinycss2 takes a millisecond a kilobyte, and pages carry hundreds of kilobytes. So a sheet is first cut into
 rules, and it is left only the declarations that can matter and are not plainly written.
@@ -40,14 +40,18 @@ _SELECTOR_TOKEN = re.compile(rf"[.#\[]?{_NAME}|:+{_NAME}|{_STRING}|\s+|.", re.S)
 
 
 def declarations(style: str) -> Declarations:
-    """In lower case, with " !important" after such a value. Do not change what it returns."""
+    """Parse a style into lower-case properties and values, keeping " !important" after a value.
+
+    The result is cached, so do not change it.
+    """
     return _cached_declarations(style) if len(style) < _LONGEST_CACHED else _declarations(style)
 
 
 def _declarations(style: str) -> Declarations:
     plain = [_PLAIN_DECLARATION.fullmatch(each) for each in style.lower().split(";")]
     found: Declarations = {}
-    for name, value, important in (each.groups() for each in plain if each) if all(plain) else _parsed(style):
+    parsed = (each.groups() for each in plain if each) if all(plain) else _parsed(style)
+    for name, value, important in parsed:
         if name and (important or "!" not in found.get(name, "")):
             found[name] = f"{value.strip()} !important" if important else value.strip()
     return found
@@ -67,20 +71,21 @@ _cached_declarations = lru_cache(maxsize=4096)(_declarations)
 
 @lru_cache(maxsize=1024)
 def on_screen(media: str) -> bool:
-    """Whether a media query holds in an ordinary desktop window."""
+    """Return whether a media query holds in an ordinary desktop window."""
     return any(_holds(query) for query in media.lower().split(","))
 
 
 def _holds(query: str) -> bool:
     for bound, number, unit in _WIDTH.findall(query):
         pixels = float(number) * (1 if unit == "px" else 16)
-        if (pixels > _SCREEN_PIXELS) if "min" in bound or ">" in bound else (pixels < _SCREEN_PIXELS):
+        is_minimum = "min" in bound or ">" in bound
+        if pixels > _SCREEN_PIXELS if is_minimum else pixels < _SCREEN_PIXELS:
             return False
     return set(_WIDTH.sub(" ", query.replace("not print", "")).split()) <= {"only", "screen", "all", "and"}
 
 
 def rules(sheet: str) -> Iterator[tuple[str, str]]:
-    """Each (selectors, declarations) that is in force on a screen."""
+    """Yield the selectors and declarations of each rule that is in force on a screen."""
     selectors: list[str] = []
     in_force = [True]
     for text, block, brace in _UP_TO_BRACE.findall(sheet):
@@ -113,12 +118,13 @@ def rules(sheet: str) -> Iterator[tuple[str, str]]:
 
 
 def _nested(selectors: str, outer: str) -> str:
+    """Return a nested rule's selectors, written out in full."""
     inner = (selector if "&" in selector else f"& {selector}" for selector, _ in alternatives(selectors))
     return ",".join(inner).replace("&", f":is({outer})" if "," in outer else outer)
 
 
 def alternatives(selectors: str) -> Iterator[tuple[str, list[str]]]:
-    """Each selector of a list, with the tokens that lie outside its brackets."""
+    """Yield each selector of a list, with the tokens that lie outside its brackets."""
     start = at = depth = 0
     outer: list[str] = []
     for token in _SELECTOR_TOKEN.findall(selectors):

@@ -1,4 +1,4 @@
-"""The elements that a scan reads, from a page's tree or, several times faster, straight from its text."""
+"""Pick out the elements that a scan needs, from a page's tree or, faster, straight from its text."""
 
 from __future__ import annotations
 
@@ -34,11 +34,14 @@ _NEEDS_TREE = (
 
 @dataclass(slots=True)
 class Elements:
+    """A page's link targets, and the elements that say something about its use."""
+
     targets: list[str] = field(default_factory=list)  # of every link and frame, as written and in order
     telling: list[Element] = field(default_factory=list)  # those that say more than where they lead
 
 
 def from_tree(root: etree._Element) -> Elements:
+    """Pick the elements out of a parsed page."""
     found = Elements()
     for element in root.iter(*_ANCHORS, *_FRAMES, "link", "meta", "script", "base"):
         tag = element.tag
@@ -53,7 +56,10 @@ def from_tree(root: etree._Element) -> Elements:
 
 
 def from_text(html: str) -> Elements | None:
-    """`telling` is in order only within each kind. None if the page cannot be read without its tree."""
+    """Pick the elements out without building a tree, or return None if this page needs one.
+
+    `telling` is in the page's order only within each kind of element.
+    """
     if "\0" in html:  # the two parsers differ on it
         return None
     columns = _plan().extract(html.encode(errors="replace"), encoding="utf-8").to_dict()

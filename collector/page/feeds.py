@@ -1,4 +1,4 @@
-"""The pages that an RSS, Atom or JSON feed lists."""
+"""Read the pages that an RSS, Atom or JSON feed lists."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ _JSON_FEED = re.compile(rb'"version"\s*:\s*"https?:\\?/\\?/jsonfeed\.org\\?/vers
 
 
 class ListedUrl(NamedTuple):
+    """One entry of a feed or a sitemap."""
+
     location: str  # as written; empty if it has none that can be read
     modified: str = ""
     is_sitemap: bool = False
@@ -32,7 +34,10 @@ class _JsonFeed(msgspec.Struct):
 
 
 def is_json_feed(data: bytes) -> bool:
-    """The version is meant to come first, but writers that sort their keys put it last."""
+    """Return whether these bytes are a JSON Feed.
+
+    The version is meant to come first, but writers that sort their keys put it last.
+    """
     ends = data[:2048] + data[-2048:]
     return ends.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") and _JSON_FEED.search(ends) is not None
 
@@ -51,7 +56,7 @@ def read_json_feed(text: str) -> FeedEntries:
 
 
 def read_xml_feed(url: str, xml: bytes) -> FeedEntries:
-    """`xml` is in UTF-8."""
+    """Read the entries of an RSS or Atom feed, which must be in UTF-8."""
     import feedparser  # slow to import, and most jobs meet no feed
 
     # Given anything but a stream, it would open that as a file or a URL.
@@ -77,7 +82,10 @@ def read_xml_feed(url: str, xml: bytes) -> FeedEntries:
 
 
 def _older_posts(url: str, feed: Json) -> str | None:
-    """WordPress pages its feeds without saying so. Each names its own number, and a 404 ends them."""
+    """Return the URL of a WordPress feed's next page.
+
+    WordPress pages its feeds without saying so. Each names its own number, and a 404 ends them.
+    """
     if "wordpress." not in feed.get("generator_detail", {}).get("href", feed.get("generator", "")):
         return None
     number = _PAGED.search(_link(feed, "self") or url)

@@ -1,4 +1,4 @@
-"""Markdown, plain text and JSON written as HTML, so that one reader makes every format's blocks."""
+"""Convert Markdown, plain text and JSON to HTML, so that one reader makes every format's blocks."""
 
 from __future__ import annotations
 
@@ -35,6 +35,7 @@ def _parser() -> MarkdownIt:
 
 
 def markdown_as_html(text: str) -> str:
+    """Render Markdown as HTML, with its front matter as meta tags."""
     text, head = re.sub(r"\r\n?", "\n", text), ""
     front = _FRONT_MATTER.match(text)
     if front and (settings := _SETTING.findall(front[1])):
@@ -76,7 +77,7 @@ def text_as_html(text: str) -> str:
 
 
 def json_as_html(text: str) -> str:
-    """One block for each value, after its path: `offers[0].price: 19.90`."""
+    """Write one paragraph for each value, after its path: `offers[0].price: 19.90`."""
     try:
         # Pairs, not a dict, so that a repeated key loses nothing; numbers keep their spelling.
         data = json.loads(text, object_pairs_hook=tuple, parse_float=str, parse_int=str, parse_constant=str)

@@ -1,4 +1,4 @@
-"""Which block is the page's headline: the one that its markup's titles repeat, or else its first heading."""
+"""Find the page's headline: the block that its markup's titles repeat, or else its first heading."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def _names_site(text: str, sites: Sequence[str], url: str) -> bool:
 
 
 def without_site(title: str, sites: Sequence[str], url: str) -> str:
-    """A title less the site's name, which is what a short last part usually is."""
+    """Return a title without the site's name, which is what a short last part usually is."""
     cuts = list(_SEPARATOR.finditer(title))
     if not cuts:
         return title if sites else _BRACKETED_END.sub("", title)
@@ -54,7 +54,10 @@ def without_site(title: str, sites: Sequence[str], url: str) -> str:
 
 
 def _masthead(runs: Sequence[Run], titles: Sequence[str]) -> int | None:
-    """A first heading that is one part of the title is the site's name, if it is a link or another is too."""
+    """Return the number of the heading that is the site's name, if there is one.
+
+    A first heading that is one part of the title is the site's name, if it is a link or another is too.
+    """
     parts = [_words(part) for title in titles for part in _SEPARATOR.split(title) if part != title]
     headings = [number for number, run in enumerate(runs) if 0 < run.level < 3]
     named = [number for number in headings if _words(runs[number].text) in parts]
@@ -69,7 +72,7 @@ def _masthead(runs: Sequence[Run], titles: Sequence[str]) -> int | None:
 
 
 def _is_logo(run: Run, stated: Sequence[str]) -> bool:
-    """A link in the site's header, with whose words the title ends."""
+    """Return whether a block is a link in the site's header, with whose words the title ends."""
     if (
         run.linked < 0.9
         or next(run.element.iterancestors("header"), None) is None
@@ -81,6 +84,7 @@ def _is_logo(run: Run, stated: Sequence[str]) -> bool:
 
 
 def find_headline(runs: Sequence[Run], metadata: Sequence[Metadatum], url: str) -> int | None:
+    """Return the number of the block that is the headline, or None if there is none."""
     sites = [fact.text for fact in metadata if fact.key == "og:site_name"]
     stated = [fact.text for fact in metadata if _TITLE_KEY.fullmatch(fact.key)][:8]
     titles = [set(_words(text)) for title in stated for text in (title, without_site(title, sites, url))]

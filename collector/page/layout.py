@@ -36,6 +36,8 @@ class Run(Struct):
 
 @dataclass
 class Layout:
+    """A page's visible text, cut into blocks, with the way from any element to its text."""
+
     root: HtmlElement
     parts: list[str] = field(default_factory=list)  # the visible text nodes, in order
     # Each displayed element's slice of `parts`, children first.
@@ -59,20 +61,20 @@ class Layout:
         return [0, *accumulate(map(len, map(str.strip, self.parts)))]
 
     def size(self, element: HtmlElement) -> int:
-        """About how many characters an element shows, without the cost of joining them."""
+        """Return about how many characters an element shows, without the cost of joining them."""
         start, end = self.spans.get(element, (0, 0))
         return self._offsets[end] - self._offsets[start]
 
     def numbers(self, element: HtmlElement) -> range:
-        """The blocks in which an element's visible text lies."""
+        """Return the numbers of the blocks in which an element's visible text lies."""
         return self.boxes.get(element, _NO_BLOCKS)
 
     def block_at(self, part: int) -> int:
-        """The block that holds this place in `parts`, or else the next."""
+        """Return the number of the block that holds this place in `parts`, or else of the next."""
         return bisect_right(self._ends, part)
 
     def pieces(self, element: HtmlElement) -> list[tuple[int, str]]:
-        """An element's visible text, as a verbatim piece of each block in which it lies."""
+        """Return an element's visible text, as a verbatim piece of each block in which it lies."""
         start, end = self.spans.get(element, (0, 0))
         found = []
         for number in self.numbers(element):
@@ -87,7 +89,10 @@ class Layout:
         return " ".join(text for _, text in self.pieces(element))
 
     def lies_within(self, element: HtmlElement, blocks: Collection[int]) -> bool:
-        """Whether all its text is in these blocks. A picture or a <meta> goes with the text around it."""
+        """Return whether all of an element's text is in these blocks.
+
+        A picture or a <meta> goes with the text around it.
+        """
         for holder in chain([element], element.iterancestors()):
             if holder.tag in ("head", "body"):
                 break
@@ -106,6 +111,9 @@ class Layout:
         }
 
     def named(self, test: Callable[[str], object]) -> list[HtmlElement]:
-        """The elements whose names pass a test, children first. Many share theirs, which are tested once."""
+        """Return the elements whose names pass a test, children first.
+
+        Many elements share their names, which are tested once.
+        """
         passed = set(filter(test, set(self.names.values())))
         return [element for element, names in self.names.items() if names in passed] if passed else []

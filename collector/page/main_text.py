@@ -24,8 +24,8 @@ from collector.page.boilerplate import (
     may_be_content,
     sort_into_parts,
 )
+from collector.page.empty_pages import is_consent_notice
 from collector.page.layout import Layout, Run
-from collector.page.stand_ins import is_consent_notice
 from collector.urls import resolve
 
 _SENTENCE_END = re.compile(r"[.!?:。！？…][\"'”’»“)\]]*$")

@@ -1,4 +1,4 @@
-"""Where each block's links, images, code and emphasis lie in its text, and what language its code is in."""
+"""Find where links, images, code and emphasis lie in each block's text."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ _LONGEST_DESCRIPTION = 1000
 
 
 def code_language(element: HtmlElement) -> str:
+    """Return the language that a piece of code is marked as, or an empty string."""
     for holder in chain(element.findall("code")[:1], [element], islice(element.iterancestors("div"), 2)):
         stated = holder.get("data-language") or holder.get("data-lang")
         if named := _LANGUAGE.search(f"lang-{stated}" if stated else holder.get("class", "")):
@@ -36,6 +37,7 @@ def code_language(element: HtmlElement) -> str:
 
 
 def is_header(run: Run) -> bool:
+    """Return whether a table's row names its columns."""
     if not run.columns:
         return False
     filled = (cell for cell, column in run.columns.items() if run.cells[column])
@@ -43,12 +45,13 @@ def is_header(run: Run) -> bool:
 
 
 def base_url(root: HtmlElement, url: str) -> str:
+    """Return the URL against which the page's links are resolved."""
     declared = next((base.get("href") for base in root.iter("base") if "href" in base.attrib), None)
     return (declared and resolve(url, declared)) or url
 
 
 def find_marks(layout: Layout, url: str) -> dict[int, list[Mark]]:
-    """By block, outer marks first."""
+    """Return each block's marks by its number, outer marks first."""
     base, places = base_url(layout.root, url), _Places(layout)
     found: dict[int, list[Mark]] = defaultdict(list)
     around: list[int] = []  # where the marks that are still open end
@@ -71,7 +74,10 @@ def find_marks(layout: Layout, url: str) -> dict[int, list[Mark]]:
 
 
 def _absolute(base: str, reference: str | None) -> str:
-    """Only addresses on the web: a `javascript:` link is a script, and a `mailto:` one a personal detail."""
+    """Return a link as an absolute web address, or else an empty string.
+
+    A `javascript:` link is a script, and a `mailto:` link is a personal detail.
+    """
     if reference is None or len(reference) > MAX_LENGTH:
         return ""
     try:
@@ -82,7 +88,10 @@ def _absolute(base: str, reference: str | None) -> str:
 
 
 def _image(layout: Layout, places: _Places, element: HtmlElement, base: str) -> tuple[int, Mark] | None:
-    """One that stands alone goes with the next block, or the last, of the nearest element that has text."""
+    """Return an image's mark and its block's number, or None if it is only decoration.
+
+    One that stands alone goes with the next block, or the last, of the nearest element that has text.
+    """
     address = next(filter(None, (_absolute(base, element.get(name) or None) for name in _SOURCES)), "")
     description = tidy(element.get("alt", ""))[:_LONGEST_DESCRIPTION]
     is_speck = element.get("width") in ("0", "1") or element.get("height") in ("0", "1")
@@ -118,7 +127,7 @@ class _Places:
         self._known: dict[int, list[tuple[int, int, int, int]]] = {}  # part, cell, start, end
 
     def within(self, number: int, start: int, end: int) -> Iterator[tuple[int, int, int]]:
-        """The cell, start and end of each stretch that these parts cover."""
+        """Yield the cell, start and end of each stretch that these parts cover."""
         placed = self._placed(number)
         stretches: dict[int, tuple[int, int]] = {}
         for _, cell, first, last in placed[bisect_left(placed, (start,)) : bisect_left(placed, (end,))]:

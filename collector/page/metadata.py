@@ -1,4 +1,4 @@
-"""The facts that a page states in its markup: title, meta, time, microdata and JSON-LD."""
+"""Read the facts that a page states in its markup: title, meta, time, microdata and JSON-LD."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from itertools import chain
 
 from lxml.html import HtmlElement
 
+from collector.html_tree import Attributes
 from collector.page.agents import addresses_agents
-from collector.page.attributes import Attributes
 from collector.page.blocks import HiddenText, Metadatum
 from collector.page.characters import smuggled, tidy
 from collector.page.layout import Layout
@@ -75,7 +75,7 @@ class MetadataReader:
 
 
 def page_facts(root: HtmlElement) -> Iterator[tuple[str, str]]:
-    """(key, raw text) for what describes the whole page."""
+    """Yield the key and raw text of each fact about the whole page: title, meta tags and JSON-LD."""
     for title in root.iter("title"):
         if next(title.iterancestors("svg"), None) is None:
             yield "title", title.text or ""
@@ -90,7 +90,7 @@ def page_facts(root: HtmlElement) -> Iterator[tuple[str, str]]:
 
 
 def inline_facts(layout: Layout, attributes: Attributes, barred: set[int]) -> Iterator[tuple[str, str]]:
-    """The same for microdata and <time>, except where they mark up the `barred` blocks."""
+    """Yield the key and raw text of microdata and <time>, except in the `barred` blocks."""
     times = (
         ("time", time.get("datetime", ""), time) for time in layout.root.iter("time") if time in layout.spans
     )
@@ -100,7 +100,7 @@ def inline_facts(layout: Layout, attributes: Attributes, barred: set[int]) -> It
 
 
 def facts_under(metadata: Sequence[Metadatum], keys: Sequence[str]) -> Iterator[Metadatum]:
-    """Those whose whole key matches a pattern, in the order of the patterns."""
+    """Yield the facts whose whole key matches a pattern, in the order of the patterns."""
     for key in keys:
         matches = re.compile(key, re.I).fullmatch
         yield from [fact for fact in metadata if matches(fact.key)]
@@ -109,7 +109,7 @@ def facts_under(metadata: Sequence[Metadatum], keys: Sequence[str]) -> Iterator[
 def stated_dates(
     metadata: Sequence[Metadatum], keys: Sequence[str], conventions: Conventions
 ) -> Iterator[tuple[Metadatum, WrittenDate]]:
-    """The dates under the keys that match a pattern, in the order of the patterns."""
+    """Yield the dates under the keys that match a pattern, in the order of the patterns."""
     for fact in facts_under(metadata, keys):
         written = first_date(fact.text, conventions)
         # The first day of 1970 is what an unset timestamp turns into.
@@ -132,7 +132,10 @@ def _json_ld(source: str) -> Iterator[tuple[str, str]]:
 
 
 def _decoded(text: str) -> Json:
-    """None for a script that is broken beyond trailing commas, which search engines ignore too."""
+    """Decode JSON-LD, forgiving trailing commas.
+
+    Returns None for anything more broken, which search engines ignore too.
+    """
     with suppress(ValueError, RecursionError):
         return _DECODER.raw_decode(text)[0]
     with suppress(ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""Formulas, and raised or lowered text, in a line of plain text that keeps their meaning."""
+"""Write formulas, and raised or lowered text, as plain text that keeps their meaning."""
 
 from __future__ import annotations
 
@@ -31,7 +31,10 @@ _TEX = {
 
 
 def shifted(text: str, before: str, *, raised: bool) -> str:
-    """Set level, 10⁻⁴ would read as a subtraction, and a note's number would join the one before it."""
+    """Write a superscript or subscript so that plain text still shows it.
+
+    Set level, 10⁻⁴ would read as a subtraction, and a note's number would join the one before it.
+    """
     word = text.strip()
     if _SIGNED_NUMBER.fullmatch(word):
         return text.translate(_RAISE if raised else _LOWER)
@@ -45,7 +48,7 @@ def shifted(text: str, before: str, *, raised: bool) -> str:
 
 
 def find_formulas(root: HtmlElement) -> dict[HtmlElement, str]:
-    """Each MathML formula as TeX, under the element that also holds any twin drawn for the eye."""
+    """Return each MathML or MathJax formula as TeX, under the element that holds all its forms."""
     found = {}
     for math in root.iter("math"):
         holder = inner = math
@@ -55,9 +58,8 @@ def find_formulas(root: HtmlElement) -> dict[HtmlElement, str]:
             if len(others) > 2 or any(text and text.strip() for text in texts):
                 break
             if others:
-                holder = (
-                    outer if all(o.get("aria-hidden") == "true" or o.get("alt") for o in others) else math
-                )
+                are_twins = all(each.get("aria-hidden") == "true" or each.get("alt") for each in others)
+                holder = outer if are_twins else math
                 break
             inner = outer
         stated = (each.text for each in math.iter("annotation") if "tex" in each.get("encoding", "").lower())
@@ -72,7 +74,7 @@ def find_formulas(root: HtmlElement) -> dict[HtmlElement, str]:
 
 
 def written_tex(element: HtmlElement, classes: str) -> str:
-    """The TeX of an element that is named as a formula: in its text, or in the `alt` of its picture."""
+    """Return the TeX of an element that is named as a formula, from its text or its `alt`."""
     is_picture = element.tag == "img"
     text = element.get("alt", "") if is_picture else (element.text or "").strip()
     may_be_tex = text and (is_picture or _DELIMITED.fullmatch(text)) and not len(element)

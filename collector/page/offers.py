@@ -1,4 +1,4 @@
-"""What a page names of its site: feeds, official ways in, and terms of use. No address is guessed."""
+"""Find what a page names of its site: feeds, APIs and terms of use. No address is guessed."""
 
 from __future__ import annotations
 
@@ -76,12 +76,16 @@ _TERMS = (
 
 @dataclass(frozen=True)
 class Api:
+    """An official way to get a site's data."""
+
     kind: str  # wordpress, mediawiki, openapi, api-catalog, oai-pmh, llms.txt, developers or downloads
     url: str
 
 
 @dataclass(frozen=True)
 class Offers:
+    """The feeds, sitemaps, APIs and terms of use that a page links to."""
+
     feeds: tuple[str, ...] = ()
     sitemaps: tuple[str, ...] = ()
     apis: tuple[Api, ...] = ()
@@ -96,6 +100,7 @@ class _Link(NamedTuple):
 
 
 def read_offers(document: Document, head: Head) -> Offers:
+    """Find a site's offers among a page's links and its Link header."""
     feeds, sitemaps, apis, terms = [], [], [], []
     for link in _links(document, head):
         if (url := link.address) and (kind := _api_kind(link)):
@@ -106,20 +111,19 @@ def read_offers(document: Document, head: Head) -> Offers:
             sitemaps.append(url)
         if (rank := _terms_rank(link)) is not None:
             terms.append((rank, url))
-    distinct = list(dict.fromkeys(apis))
-    kinds = dict.fromkeys(api.kind for api in distinct)
+    by_kind: dict[str, list[Api]] = {}
+    for api in dict.fromkeys(apis):
+        by_kind.setdefault(api.kind, []).append(api)
     return Offers(
         feeds=tuple(dict.fromkeys(feeds)),
         sitemaps=tuple(dict.fromkeys(sitemaps)),
-        apis=tuple(
-            api for kind in kinds for api in [a for a in distinct if a.kind == kind][:_MOST_OF_A_KIND]
-        ),
+        apis=tuple(api for alike in by_kind.values() for api in alike[:_MOST_OF_A_KIND]),
         terms=tuple(dict.fromkeys(url for _, url in sorted(terms, key=lambda each: each[0]))),
     )
 
 
 def _links(document: Document, head: Head) -> Iterator[_Link]:
-    """With absolute addresses."""
+    """Yield the links of the Link header and of the page, with absolute addresses."""
     for address, rest in _IN_HEADER.findall(", ".join(head.all("link"))):
         said = {name.lower(): (quoted or bare).lower() for name, quoted, bare in _PARAMETER.findall(rest)}
         if url := urls.resolve(document.url, address.strip()):
@@ -128,9 +132,8 @@ def _links(document: Document, head: Head) -> Iterator[_Link]:
         return
     base = base_url(root, document.url)
     for element in root.iter("link", "a"):
-        if (href := element.get("href", "").strip())[:1] not in ("", "#") and (
-            url := urls.resolve(base, href)
-        ):
+        href = element.get("href", "").strip()
+        if href and not href.startswith("#") and (url := urls.resolve(base, href)):
             label = tidy(element.text_content().strip() or element.get("aria-label", "")).lower()
             relations, media_type = element.get("rel", "").lower().split(), element.get("type", "").lower()
             yield _Link(url, relations, media_type, label if len(label) <= _LONGEST_LABEL else "")
@@ -145,7 +148,10 @@ def _api_kind(link: _Link) -> str | None:
 
 
 def _terms_rank(link: _Link) -> tuple[int, int] | None:
-    """A link with fewer other words is less likely to be a story about someone's terms."""
+    """Rank a link as the way to the terms of use, lowest first, or return None if it is not one.
+
+    A link with fewer other words is less likely to be a story about someone's terms.
+    """
     if "terms-of-service" in link.relations:
         return 0, 0
     last_step = unquote(link.address.partition("?")[0].rstrip("/").rpartition("/")[2]).lower()

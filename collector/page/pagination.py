@@ -1,4 +1,4 @@
-"""Where a page says that it goes on."""
+"""Find a page's link to its next page."""
 
 from __future__ import annotations
 
@@ -39,7 +39,10 @@ _JSON_PLACES = (("next",), ("next_url",), ("links", "next"), ("_links", "next", 
 
 
 def next_links(root: etree._Element) -> Iterator[str]:
-    """Their targets, as written. A word that leads to many places is a teaser's "read on" instead."""
+    """Yield the targets of the links to a next page, as written.
+
+    A word that leads to many places is a teaser's "read on" instead.
+    """
     by_label: dict[str, dict[str, None]] = defaultdict(dict)
     for element in root.iter("a", "link"):
         target, relations = element.get("href"), element.get("rel", "").lower().replace(",", " ").split()
@@ -55,7 +58,10 @@ def next_links(root: etree._Element) -> Iterator[str]:
 
 
 def is_sequel(root: etree._Element, page: str, link: str) -> bool:
-    """A blog's post names the next post as it would its own second page, whose address extends its own."""
+    """Return whether a "next" link continues this page, and does not lead to another post.
+
+    A blog's post names the next post as it would its own second page, whose address extends its own.
+    """
     if link.endswith(("/next", "/next/")):  # a section of that name
         return False
     path = split(page).target.partition("?")[0]
@@ -64,7 +70,7 @@ def is_sequel(root: etree._Element, page: str, link: str) -> bool:
 
 
 def _labels(link: etree._Element) -> list[str]:
-    """What it is called, without arrows and numbers."""
+    """Return what a link is called, without arrows and numbers."""
     text = " ".join(map(str, link.itertext()))
     pictures = (picture.get("alt") for picture in link.iterfind("img"))
     labels = filter(None, (text.strip(), link.get("aria-label"), link.get("title"), *pictures))
@@ -72,7 +78,7 @@ def _labels(link: etree._Element) -> list[str]:
 
 
 def next_in_json(data: bytes) -> Iterator[str]:
-    """An API's own address for its next page. A bare cursor is none."""
+    """Yield the address that a JSON answer gives for its next page. A bare cursor is none."""
     try:
         answer: Json = json.loads(data)
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""The one place where a document is typed, decoded and parsed, for its signals and its text alike."""
+"""Tell a document's format, decode it and parse it, for its signals and its text alike."""
 
 from __future__ import annotations
 
@@ -11,8 +11,7 @@ from lxml.html import HtmlElement
 from w3lib.encoding import html_to_unicode
 
 from collector.errors import UnreadablePage
-from collector.html_tree import html_root
-from collector.page.attributes import Attributes
+from collector.html_tree import Attributes, html_root
 from collector.page.formats import json_as_html, markdown_as_html, text_as_html
 from collector.values import Document
 
@@ -36,7 +35,7 @@ _OPENS_AS_HTML = re.compile(rb"[\s\xef\xbb\xbf]*<(?:!doctype html|html|head|body
 
 
 def format_of(document: Document) -> str | None:
-    """One of html, markdown, text, json and pdf, or None for a type that is no page."""
+    """Return html, markdown, text, json or pdf, or None for a type that is no page."""
     media_type = document.media_type
     stated = "json" if media_type.endswith("+json") else _FORMATS.get(media_type)
     # Readers look for a PDF's header in its first kilobyte, but a page of text may mention one.
@@ -65,7 +64,7 @@ class Parsed:
 
     @property
     def encoding(self) -> str:
-        """The one that a browser would use."""
+        """The encoding that a browser would use."""
         return self._decoded[0]
 
     @cached_property
@@ -74,7 +73,7 @@ class Parsed:
 
     @cached_property
     def html(self) -> str:
-        """Every format is written as HTML, so that one reader makes the blocks of all."""
+        """The document as HTML. Every format is converted, so that one reader makes the blocks of all."""
         if self.format == "pdf":
             from collector.page.pdf import pdf_as_html  # slow to import, and no scan needs it
 
@@ -105,7 +104,7 @@ class Parsed:
         return html_root(self.text.encode(errors="replace"))
 
     def _masked(self, text: str) -> str:
-        """Every reader comes through here, so none sees the name of someone who has withdrawn."""
+        """Take out the names of people who have withdrawn. Every reader's text comes through here."""
         return self.document.mask(text) if self.document.mask else text
 
     @property

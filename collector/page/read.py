@@ -1,4 +1,4 @@
-"""From a document's bytes to its page: numbered blocks, metadata, and what was set aside."""
+"""Read a document's bytes into a page: numbered blocks, metadata, and what was set aside."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import NamedTuple
 from collector.errors import UnreadablePage
 from collector.page.agents import addresses_agents, find_addresses
 from collector.page.blocks import Block, HiddenText, Page
+from collector.page.empty_pages import is_consent_only, is_shell, says_not_found
 from collector.page.headline import find_headline
 from collector.page.layout import Layout
 from collector.page.main_text import MainText, find_main
@@ -15,7 +16,6 @@ from collector.page.marks import code_language, find_marks, is_header
 from collector.page.metadata import MetadataReader, inline_facts, page_facts
 from collector.page.parse import Parsed
 from collector.page.sponsored import find_sponsored
-from collector.page.stand_ins import is_consent_only, is_shell, says_not_found
 from collector.page.walk import lay_out
 from collector.values import Document
 
@@ -46,10 +46,12 @@ class Outline(NamedTuple):
 
 
 def read_page(document: Document) -> Page:
+    """Read a document of any supported format. Raises UnreadablePage."""
     return read_document(Parsed(document)).page
 
 
 def read_outline(parsed: Parsed) -> Outline:
+    """Read a page's text and metadata, without picking its main text."""
     document, format_ = parsed.document, parsed.format
     if format_ is None:
         raise UnreadablePage("unsupported-type", document.media_type or "no Content-Type was sent")
@@ -70,7 +72,10 @@ def read_outline(parsed: Parsed) -> Outline:
 
 
 def read_document(parsed: Parsed, *, marks: bool = True) -> Reading:
-    """Without `marks`, which plain text does not need, the blocks are otherwise the same."""
+    """Read a page in full, keeping its layout.
+
+    `marks=False` skips links and emphasis, which plain text does not need.
+    """
     layout, facts, sponsored, speaking, hidden, format_ = read_outline(parsed)
     document, root, is_site = parsed.document, parsed.root, format_ == "html"
     main = find_main(layout, facts.kept, document.url) if is_site else MainText.whole(len(layout.runs))
@@ -124,7 +129,7 @@ def read_document(parsed: Parsed, *, marks: bool = True) -> Reading:
 
 
 def _is_misread(parsed: Parsed, blocks: tuple[Block, ...]) -> bool:
-    """Bytes that the declared encoding lacks, or UTF-8 under another name, which garbles it."""
+    """Return whether the text is garbled: by bytes that its encoding lacks, or by being UTF-8 after all."""
     data, shown = parsed.document.data, [block.text for block in blocks if block.content]
     if all(map(str.isascii, shown)) or data.isascii():
         return False
@@ -134,6 +139,6 @@ def _is_misread(parsed: Parsed, blocks: tuple[Block, ...]) -> bool:
 
 
 def _is_mostly_hidden(blocks: tuple[Block, ...], hidden: list[HiddenText]) -> bool:
-    """A page that shows next to nothing until its scripts have run."""
+    """Return whether the page shows next to nothing until its scripts have run."""
     shown = sum(len(block.text) for block in blocks if block.main)
     return shown < 200 and sum(len(text.text) for text in hidden if text.how == "css") > 2000

@@ -1,4 +1,4 @@
-"""One quick pass over a page, for what the crawl needs: its links, and what it says of its use."""
+"""Scan a page quickly for what the crawl needs: its links, and what it says of its use."""
 
 from __future__ import annotations
 
@@ -41,7 +41,10 @@ def scan(
     refresh: str | None = None,
     paginate: bool = False,
 ) -> Markup:
-    """`refresh` is the header of that name. Give a `Parsed` if its tree is needed anyway."""
+    """Find a page's links, meta tags, licences and paywall.
+
+    `refresh` is the header of that name. Pass a `Parsed` to have the page read from its tree.
+    """
     may_spare_tree = isinstance(document, Document) and not (refresh or paginate)
     parsed = document if isinstance(document, Parsed) else Parsed(document)
     document = parsed.document
@@ -112,7 +115,10 @@ def _next_pages(page: Parsed, base: str, keep_routes: bool) -> tuple[str, ...]:
 
 
 def _with_encoded_query(link: str, page: Parsed) -> str:
-    """A browser sends a path in UTF-8, but a query in the encoding of its page."""
+    """Escape a link's query as a browser would.
+
+    A browser sends a path in UTF-8, but a query in the encoding of its page.
+    """
     if link.isascii() or page.encoding.startswith("utf"):
         return link
     address, mark, fragment = link.partition("#")
@@ -130,7 +136,10 @@ def _elsewhere(url: str, target: str | None) -> str | None:
 
 
 def _only_forwards(refresh: etree._Element | None, seconds: str) -> bool:
-    """Inside `noscript`, a refresh leads away from the page that readers see."""
+    """Return whether a refresh makes the page a mere redirect.
+
+    Inside `noscript`, a refresh leads away from the page that readers see.
+    """
     is_soon = _WITHIN_TEN_SECONDS.fullmatch(seconds) is not None
     if refresh is None or not is_soon:
         return is_soon
@@ -148,6 +157,8 @@ def _base(url: str, declared: str | None) -> str:
 
 
 class _Found:
+    """What the scan has found so far."""
+
     def __init__(self) -> None:
         self.base: str | None = None
         self.targets: list[str] = []
@@ -174,7 +185,7 @@ class _Found:
                 self.read_link(tag, element)
 
     def links(self) -> tuple[list[str], list[str]]:
-        """The distinct targets to follow, and those marked `nofollow`. One may be written in both ways."""
+        """Return the distinct targets to follow, and those marked `nofollow`. One may be in both."""
         pages = _without(self.targets, self.not_pages)
         marked = set(self.nofollow)
         return (
@@ -198,11 +209,8 @@ class _Found:
         content = element.get("content")
         if content is None:
             return
-        name = (
-            (element.get("name") or element.get("http-equiv") or element.get("property") or "")
-            .strip()
-            .lower()
-        )
+        written = element.get("name") or element.get("http-equiv") or element.get("property") or ""
+        name = written.strip().lower()
         if name == "refresh":
             self.read_refresh(content, element if isinstance(element, etree._Element) else None)
         elif element.get("itemprop") == "license":
@@ -236,7 +244,7 @@ class _Found:
 
 
 def _without(targets: list[str], unwanted: list[str]) -> list[str]:
-    """Each of `unwanted` takes out one target: the first, since `link` elements precede the anchors."""
+    """Remove one target for each of `unwanted`: the first, since `link` elements precede the anchors."""
     if not unwanted:
         return targets
     left, kept = Counter(unwanted), []

@@ -1,4 +1,4 @@
-"""Which rules of a page's own stylesheets reach an element.
+"""Find which rules of a page's own stylesheets reach an element.
 
 cssselect2 takes a quarter of a millisecond to compile a selector, so it is left only those that are not
 plainly written, and only once their tags and names have been found in the right places.
@@ -19,7 +19,7 @@ import tinycss2
 from lxml.html import HtmlElement
 
 from collector.errors import UnreadablePage
-from collector.page.attributes import Attributes
+from collector.html_tree import Attributes
 from collector.page.css import LONGEST_SELECTOR, alternatives
 
 Weight = tuple[int, ...]  # ids, classes, tags, place in the sheet
@@ -34,6 +34,8 @@ _ONLY_VALUE = re.compile(r"""[^\[]*+\[[\w-]++[~|^$*]?=["']?([\w-]++)["']?\][^\[]
 
 
 class _Filing(NamedTuple):
+    """A selector, with what is needed to rule most elements out without compiling it."""
+
     selector: str
     needed: frozenset[str]  # the classes and ids without which it matches nothing on a page
     key: str  # the narrowest thing that its subject must bear: `#id`, `.class`, `[attribute`, a tag or `*`
@@ -43,7 +45,7 @@ class _Filing(NamedTuple):
 
 @lru_cache(maxsize=8192)
 def _filing(selector: str) -> _Filing | None:
-    """None for one that does not apply to a page at rest."""
+    """Analyse a selector, or return None if it does not apply to a page that nobody is touching."""
     if len(selector) > LONGEST_SELECTOR:
         return None
     if _PLAIN_SELECTOR.fullmatch(selector):
@@ -62,7 +64,7 @@ def _filing(selector: str) -> _Filing | None:
 
 
 def _compounds(tokens: list[str]) -> tuple[list[list[str]], list[str]]:
-    """The keys of the subject and of each ancestor, and all keys, which include those of siblings."""
+    """Return the keys of the subject and of each ancestor, and all keys, which include those of siblings."""
     compounds: list[list[str]] = [[]]
     every, combinator = [], ""
     for token in tokens:
@@ -70,7 +72,9 @@ def _compounds(tokens: list[str]) -> tuple[list[list[str]], list[str]]:
             combinator += token
             continue
         if combinator:
-            compounds[: combinator.strip() in ("+", "~")] = [[]]
+            if combinator.strip() in ("+", "~"):
+                del compounds[0]  # a sibling is no ancestor
+            compounds.insert(0, [])
             combinator = ""
         if token[0] in ".#" and len(token) > 1:
             name = tinycss2.parse_one_component_value(f"a{token[1:]}").value[1:] if "\\" in token else ""
@@ -91,7 +95,7 @@ def _breadth(key: str) -> int:
 
 @lru_cache(maxsize=4096)
 def _compiled(selector: str) -> Any:
-    """None for a selector that is invalid, or that styles something other than an element."""
+    """Compile a selector, or return None if it is invalid or styles something other than an element."""
     try:
         [compiled] = cssselect2.compile_selector_list(selector)
     except (ValueError, SyntaxError, RecursionError, MemoryError, NotImplementedError):
@@ -112,6 +116,7 @@ class SelectorTree:
         self._steps_left = _MOST_STEPS
 
     def step(self, steps: int = 1) -> None:
+        """Count work against the page's limit. Raises UnreadablePage when that is spent."""
         self._steps_left -= steps
         if self._steps_left < 0:
             raise UnreadablePage("too-complex", "its stylesheets take too long to apply")
@@ -127,7 +132,7 @@ class SelectorTree:
         return node
 
     def keys(self, element: HtmlElement) -> tuple[set[str], HtmlElement | None]:
-        """Its tag and names, with its parent."""
+        """Return an element's tag, id and classes, and its parent."""
         if element not in self._keys:
             stated = self.attributes.of[element]
             keys = {element.tag, f"#{stated.get('id', '')}"}
@@ -136,7 +141,7 @@ class SelectorTree:
         return self._keys[element]
 
     def weigh(self, filing: _Filing, element: HtmlElement) -> Weight | None:
-        """The selector's specificity, if it matches."""
+        """Return the selector's specificity if it matches the element, and otherwise None."""
         keys, above = self.keys(element)
         if not filing.chain[0] <= keys:
             return None
@@ -155,7 +160,11 @@ class SelectorTree:
 
 
 class _Wrapper(cssselect2.ElementWrapper):  # type: ignore[misc]
-    """The library wraps all of an element's siblings with it. Few selectors ask about them."""
+    """An element as cssselect2's compiled selectors read it, made only when one asks for it.
+
+    It does not call the library's constructor, which needs every earlier sibling wrapped first, and whose
+    attributes cannot be lazy. Few selectors ask about siblings. What it overrides is all documented API.
+    """
 
     in_html_document, transport_content_language = True, None
 
@@ -206,7 +215,7 @@ class RuleIndex:
     """
 
     def __init__(self, tree: SelectorTree, rules: Iterable[tuple[int, str, str]]) -> None:
-        """Each rule is its place in the page's sheets, its selectors and its declarations."""
+        """File the rules. Each is its place in the page's sheets, its selectors and its declarations."""
         self._tree = tree
         self.filed: dict[str | HtmlElement, dict[tuple[_Filing, str], int]] = defaultdict(dict)
         for place, selectors, body in rules:
@@ -227,6 +236,7 @@ class RuleIndex:
         return elements
 
     def reaching(self, element: HtmlElement) -> list[tuple[Weight, str]]:
+        """Return the weight and declarations of each rule that matches an element."""
         found: list[tuple[Weight, str]] = []
         for key in self.filed.keys() & ["*", element, *self._tree.keys(element)[0]]:
             for (filing, body), place in self.filed[key].items():

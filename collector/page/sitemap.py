@@ -1,4 +1,4 @@
-"""Sitemaps in XML or text, and feeds, which the sitemap protocol accepts as sitemaps too."""
+"""Read sitemaps in XML or text, and feeds, which the sitemap protocol accepts as sitemaps too."""
 
 from __future__ import annotations
 
@@ -40,6 +40,8 @@ _VALUE = r"\s*+(?:<!\[CDATA\[([^<\]]*+)\]\]>\s*+|([^<\x00-\x08]*+))"
 
 @dataclass(frozen=True, slots=True)
 class Sitemap:
+    """The pages and further sitemaps that a sitemap lists."""
+
     pages: tuple[str, ...] = ()
     sitemaps: tuple[str, ...] = ()
     modified: Mapping[str, str] = field(default_factory=dict)  # by page, its date of change as written
@@ -48,13 +50,16 @@ class Sitemap:
 
 
 def is_named_sitemap(url: str) -> bool:
-    """Such as `/sitemap.xml`. A site that has none may answer with a page, which is none the less no page."""
+    """Return whether a URL has a sitemap's name, such as `/sitemap.xml`.
+
+    A site that has none may answer with a page, which must not become a record.
+    """
     path = split(url).target.partition("?")[0]
     return _NAME.match(path[path.rfind("/") :][-_LONGEST_NAME:]) is not None
 
 
 def is_sitemap(url: str, data: bytes) -> bool:
-    """Whether a seed's answer is to be read as a sitemap."""
+    """Return whether a seed's answer is to be read as a sitemap."""
     if _OPENING.match(data) or is_json_feed(data) or is_named_sitemap(url):
         return True
     # Any file may be gzipped or list URLs, so here the name has to say so too.
@@ -64,7 +69,7 @@ def is_sitemap(url: str, data: bytes) -> bool:
 
 
 def read_sitemap(url: str, data: bytes, limit: int) -> Sitemap:
-    """`limit` is the most bytes that the sitemap may hold once it is unpacked."""
+    """Read a sitemap or a feed. `limit` is the most bytes that it may hold once it is unpacked."""
     if data.startswith(b"\x1f\x8b"):
         data = _unpack(data, limit)
     if len(data) > limit:
@@ -133,7 +138,10 @@ def _read_xml(url: str, text: str) -> FeedEntries:
 
 
 def _as_xml(found: re.Match[str]) -> str:
-    """Generators leave the & of a query bare, or write HTML's entities. Either would cost the whole file."""
+    """Rewrite a bare & or an HTML entity as XML.
+
+    Generators write both, and either would cost the whole file.
+    """
     cdata, name = found.groups("")
     if name in html5 or name.startswith("#"):  # a number may be that of no character
         return "".join(f"&#{ord(character)};" for character in unescape(f"&{name}"))
@@ -141,7 +149,10 @@ def _as_xml(found: re.Match[str]) -> str:
 
 
 def _salvaged(text: str) -> Iterator[ListedUrl]:
-    """Each entry is searched alone. A parser that recovers would run a bad one into its neighbours."""
+    """Yield what entries can be found in broken XML.
+
+    Each entry is searched alone. A parser that recovers would run a bad one into its neighbours.
+    """
     _, *pieces = _ENTRY_START.split(_COMMENT.sub("", text))
     for prefix, kind, entry in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
         found = (re.search(f"<{prefix}{name}>{_VALUE}</", entry) for name in ("loc", "lastmod"))

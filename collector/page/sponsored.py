@@ -1,4 +1,4 @@
-"""Which blocks were paid for, and the disclosure that says so."""
+"""Find the blocks that were paid for, and the disclosure that says so."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ _BESIDE_HEADLINE = 2  # blocks
 
 
 def find_sponsored(layout: Layout) -> dict[int, str]:
-    """Each sponsored block's number, with its disclosure."""
+    """Return each sponsored block's number, with its disclosure."""
     return _Finder(layout).find()
 
 
@@ -94,13 +94,14 @@ class _Finder:
         return (start <= run.start and run.end <= end) or self._layout.size(element) > 0.8 * len(run.text)
 
     def _is_insert(self, numbers: range) -> bool:
-        """Whether these blocks are something set into the page, rather than the page itself."""
+        """Return whether these blocks are something set into the page, rather than the page itself."""
         if not numbers or len(numbers) > 200 or self._headline in numbers:
             return False
         size = sum(len(self._runs[n].text) for n in numbers if self._runs[n].linked < 0.5)
         return size <= _LONGEST_ADVERT or size < self._prose / 3
 
     def _disclosed(self, number: int, label: re.Match[str]) -> dict[int, str]:
+        """Return the blocks that a label such as "Sponsored" marks, if it is a disclosure at all."""
         run, kind = self._runs[number], label.lastgroup or ""
         rest = run.text[label.end() :]
         if kind in ("by", "presented"):
@@ -128,7 +129,7 @@ class _Finder:
         return dict.fromkeys(self._reach(number, kind), disclosure)
 
     def _reach(self, number: int, kind: str) -> range:
-        """The blocks that a label standing by itself speaks for."""
+        """Return the blocks that a label standing by itself speaks for."""
         run, alone = self._runs[number], range(number, number + 1)
         names_content = kind in ("by", "paid")
         inner = box = run.element
@@ -185,7 +186,7 @@ class _Finder:
 
 
 def _heads_a_slot(label: HtmlElement, wrapper: HtmlElement) -> bool:
-    """Whether what follows the label is an empty place for an advertisement."""
+    """Return whether what follows the label is an empty place for an advertisement."""
     for element in (label, wrapper):
         following = next(element.itersiblings("*"), None)
         if following is not None and following.tag in ("ins", "iframe", "script"):

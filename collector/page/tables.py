@@ -1,4 +1,4 @@
-"""Telling tables of data from tables that lay a page out, and keeping each cell in its column."""
+"""Tell HTML tables of data from those that lay a page out, and keep each cell in its column."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ _SPANNED_PER_CELL = 30
 
 
 def holds_data(table: HtmlElement) -> bool:
+    """Return whether a table holds data, and is not just a layout."""
     if table.get("role") in ("presentation", "none"):
         return False
     if next(table.iterdescendants("h1", "article"), None) is not None:
@@ -49,7 +50,7 @@ class Grid:
     def place(
         self, row: HtmlElement, cells: list[tuple[HtmlElement, str]]
     ) -> tuple[tuple[str, ...], dict[HtmlElement, int]]:
-        """The text in each column, and each cell's column."""
+        """Add a row, and return the text in each column, and each cell's column."""
         self.rows += 1
         if row.getparent() is not self._group:
             self._group, self._hanging = row.getparent(), {}

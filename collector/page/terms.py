@@ -1,4 +1,4 @@
-"""The clauses of a site's terms that speak of robots, scraping, mining or AI: quoted, and never judged."""
+"""Quote the clauses of a site's terms that speak of robots, scraping, mining or AI. They are never judged."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ _NUMBERED = re.compile(r"[(（]?(?:[a-z]|[ivx]+|\d+)[)）]|[-•–・①-⑳]")
 
 
 def read_clauses(document: Document, _: Head) -> list[str]:
-    """Each is a whole paragraph. An item comes with the words that lead into its list."""
+    """Return the paragraphs that touch those topics. An item comes with the words that lead into its list."""
     page = read_page(document)
     if stand_in := next((flag for flag in page.flags if flag in (*NO_CONTENT, "not-found")), None):
         raise UnreadablePage(stand_in)
@@ -77,7 +77,7 @@ def _with_their_items(blocks: Sequence[Block]) -> list[list[Block]]:
 
 
 def _level(block: Block) -> int:
-    """How deep in lists it lies, be they marked up or typed."""
+    """Return how deep in lists a block lies, whether they are marked up or typed."""
     return len(block.within) + bool(_NUMBERED.match(block.text))
 
 

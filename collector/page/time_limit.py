@@ -1,4 +1,4 @@
-"""The limit on processor time in a worker process. Elsewhere none is set, and `renew` does nothing."""
+"""Limit the processor time of a worker process. Elsewhere no limit is set, and `renew` does nothing."""
 
 from __future__ import annotations
 
@@ -15,7 +15,10 @@ _seconds = _ends_at = 0.0
 
 @contextmanager
 def limited_to(seconds: float) -> Iterator[None]:
-    """With no handler the timer's signal kills the process, even inside a C library."""
+    """Kill this process if the block uses more than so many seconds of processor time.
+
+    The timer's signal has no handler, so it works even inside a C library.
+    """
     global _seconds, _ends_at
     _seconds, _ends_at = seconds, time.process_time() + seconds * MOST_RENEWALS
     renew()

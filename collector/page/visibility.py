@@ -1,4 +1,4 @@
-"""Which elements a reader cannot see, by what Chromium computed or else by the page's own styles.
+"""Work out which elements a reader cannot see, from what Chromium computed or the page's own styles.
 
 What a reader can open, such as a closed tab, counts as seen. Linked stylesheets are never fetched for this.
 """
@@ -12,8 +12,8 @@ from itertools import chain
 
 from lxml.html import HtmlElement
 
-from collector.page.appearance import WHITE, Appearance, judge, may_hide
-from collector.page.attributes import Attributes
+from collector.html_tree import Attributes
+from collector.page.appearance import WHITE, Appearance, compute_appearance, may_hide
 from collector.page.characters import any_of
 from collector.page.css import Declarations, declarations, on_screen, rules
 from collector.page.selectors import RuleIndex, SelectorTree, Weight
@@ -63,7 +63,10 @@ _TELLING = frozenset({"style", "hidden", "popover", "role", COMPUTED}) | _CONTRO
 
 
 class Styles:
-    """Ask it about elements in the page's order: a panel is known by the control that came before it."""
+    """Tells how each element of one page appears.
+
+    Ask it about elements in the page's order: a panel is known by the control that came before it.
+    """
 
     def __init__(self, attributes: Attributes, source: str, *, computed: bool = False) -> None:
         links = (attributes.of[link].get("rel", "") for link in attributes.root.iter("link"))
@@ -113,7 +116,10 @@ class Styles:
         self._watch(self._hiding, attributes)
 
     def _watch(self, hiding: RuleIndex, attributes: Attributes) -> None:
-        """The subjects of its rules. Where one is only a tag, the named element that it must lie in."""
+        """Note the elements that these rules may hide.
+
+        Where a rule's subject is only a tag, it notes the named element that the tag must lie in.
+        """
         for key, filed in hiding.filed.items():
             if not isinstance(key, str):
                 self.watched.add(key)
@@ -134,6 +140,7 @@ class Styles:
     def look(
         self, element: HtmlElement, tag: str, attributes: dict[str, str], parent: Appearance
     ) -> Appearance:
+        """Return an element's appearance, given its parent's."""
         if parent.apart:
             parent = parent._replace(apart=False, reaches_in=parent.mutes_text or bool(parent.at_risk))
         if not (
@@ -192,7 +199,7 @@ class Styles:
     def _cascaded(
         self, reaching: list[tuple[Weight, str]], inline: str, parent: Appearance
     ) -> tuple[Appearance, bool]:
-        """With whether it has `display: none`."""
+        """Apply the rules in order of weight. Returns the appearance, and whether it has `display: none`."""
         bodies = (*(body for _, body in sorted(reaching)), inline)
         if (bodies, parent) not in self._judged:
             style: Declarations = {}
@@ -200,7 +207,10 @@ class Styles:
                 for key, value in declarations(body).items():
                     if "!" in value or "!" not in style.get(key, ""):
                         style[key] = value
-            self._judged[bodies, parent] = judge(style, parent), style.get("display", "").startswith("none")
+            self._judged[bodies, parent] = (
+                compute_appearance(style, parent),
+                style.get("display", "").startswith("none"),
+            )
         return self._judged[bodies, parent]
 
     def _note_control(self, element: HtmlElement, attributes: dict[str, str]) -> None:
@@ -223,7 +233,10 @@ class Styles:
 
 @lru_cache(maxsize=64)
 def _rules(sheet: str) -> list[tuple[str, str, list[str]]]:
-    """Each with the name that each of its selectors starts with, which a page needs for it to apply."""
+    """Return a sheet's rules, each with the first name in each of its selectors.
+
+    A page needs one of those names for the rule to apply.
+    """
     return [(selectors, body, _FIRST_NAME.findall(f",{selectors}")) for selectors, body in rules(sheet)]
 
 
@@ -233,6 +246,7 @@ def _is_switch(names: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _by_convention(classes: str) -> str:
+    """Return the declarations that common CSS frameworks mean by these classes."""
     if _SHOWN_WHEN_WIDE.search(classes):
         return ""
     if _FOR_SCREEN_READERS.search(classes):

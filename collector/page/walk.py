@@ -1,4 +1,4 @@
-"""One pass over an HTML tree that sorts its text into visible blocks and hidden text."""
+"""Walk an HTML tree once, sorting its text into visible blocks and hidden text."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from lxml import etree
 from lxml.html import HtmlElement
 from msgspec import Struct
 
+from collector.html_tree import Attributes
 from collector.page.appearance import Appearance
-from collector.page.attributes import Attributes
 from collector.page.blocks import BETWEEN_CELLS, Container
 from collector.page.characters import LINE_BREAK, any_of, smuggled, tidy, tidy_lines, without_invisible
 from collector.page.layout import Layout, Run
@@ -127,6 +127,7 @@ def _integer(text: str | None, default: int) -> int:
 
 
 def lay_out(attributes: Attributes, source: str, *, rendered: bool = False) -> Layout:
+    """Cut a page's tree into visible blocks and hidden text."""
     root = attributes.root
     computed = rendered and COMPUTED in root.attrib
     if not computed and _attach_shadow_roots(root):  # a browser has attached those that it showed
@@ -145,6 +146,7 @@ def lay_out(attributes: Attributes, source: str, *, rendered: bool = False) -> L
 
 
 def asks_for_scripts(text: str) -> bool:
+    """Return whether a text is a notice such as "Please enable JavaScript"."""
     return len(text) < 400 and bool(_SCRIPT_NOTICE.match(text))
 
 
@@ -162,7 +164,10 @@ def _all_text(element: HtmlElement) -> str:
 
 
 def _attach_shadow_roots(root: HtmlElement) -> bool:
-    """A host shows its shadow root in place of its children, which go into the root's slots."""
+    """Put declared shadow roots into the tree, and return whether there were any.
+
+    A host shows its shadow root in place of its children, which go into the root's slots.
+    """
     declared = [each for each in root.iter("template") if each.get("shadowrootmode")]
     for host, shadow in {each.getparent(): each for each in reversed(declared)}.items():
         slots = {slot.get("name", ""): slot for slot in reversed(list(shadow.iter("slot")))}
@@ -187,13 +192,16 @@ def _attach_shadow_roots(root: HtmlElement) -> bool:
 
 
 def _leads_somewhere(tag: str, target: str | None, heading_level: int) -> bool:
-    """False for a bare anchor, and for a heading's link to itself or its button that folds a section."""
+    """Return whether a link or control counts as a link.
+
+    A bare anchor does not, nor a heading's link to itself or its button that folds a section.
+    """
     target = target if tag == "a" else "#"
     return target is not None and not (heading_level and target.startswith("#"))
 
 
 def _is_tool(element: HtmlElement, tag: str, attributes: dict[str, str], kind: str) -> bool:
-    """Whether it stands in the text without being part of it: a line's number, a heading's ¶ or [edit]."""
+    """Return whether an element is in the text but not of it: a line's number, a heading's ¶ or [edit]."""
     if kind == "code":
         is_gutter = "class" in attributes and _GUTTER.search(attributes["class"])
         return tag == "button" or bool(is_gutter and "".join(element.text_content().split()).isdecimal())
@@ -210,11 +218,16 @@ def _is_tool(element: HtmlElement, tag: str, attributes: dict[str, str], kind: s
 
 
 def _opens_with_line(box: HtmlElement) -> bool:
-    """Some highlighters write no <pre>, but a box of lines."""
+    """Return whether a box starts with a line of code.
+
+    Some highlighters write no <pre>, but a box of lines.
+    """
     return bool(len(box) and box[0].tag == "div" and _CODE_LINE.search(box[0].get("class", "")))
 
 
 class _Walk:
+    """The state of one pass over a tree."""
+
     def __init__(self, attributes: Attributes, styles: Styles, *, noscript: bool) -> None:
         root, self._attributes, self._styles = attributes.root, attributes.of, styles
         self._layout, self._code_boxes = Layout(root), set(filter(_names_code, attributes.by_class))
@@ -247,7 +260,10 @@ class _Walk:
         return self._layout
 
     def _enter(self, element: HtmlElement) -> bool:
-        """Whether to go on into its children. This runs a thousand times a page, so it calls little."""
+        """Open an element, and return whether to go on into its children.
+
+        This runs a thousand times a page, so it calls little.
+        """
         tag, parent, parts = element.tag, self._open, self._parts
         tex = self._formulas.get(element) if self._formulas else None
         if tag in _NOT_TEXT and not tex:
@@ -308,7 +324,10 @@ class _Walk:
         return not tex
 
     def _ends_breadcrumbs(self, element: HtmlElement, box: _Box) -> bool:
-        """Whether it gives the page's title behind a line of links. It may be the only headline."""
+        """Return whether an element gives the page's title after a line of links.
+
+        It may be the only headline.
+        """
         if not self._linked or box.kind != "paragraph" or self._row or (element.tail or "").strip():
             return False
         words = (element.text or "").split()
@@ -353,7 +372,7 @@ class _Walk:
         return box
 
     def _runs_into_last(self, element: HtmlElement, tag: str, classes: str) -> bool:
-        """Whether this inline element touches the one before, although a stylesheet surely parts them."""
+        """Return whether an inline element touches the one before, though a stylesheet surely parts them."""
         if (ending := self._parts[-1])[-1].isspace():
             return False
         last = element.getprevious()
@@ -405,7 +424,7 @@ class _Walk:
         self._open = opened.parent
 
     def _is_kicker(self, element: HtmlElement) -> bool:
-        """A named part at the start of a heading, which the headline's first word follows with no space."""
+        """Return whether an element is a label at a heading's start, with no space before the headline."""
         after, opened = element.tail or "", self._open
         opens = opened.start == self._start and len(element.text or "") > 3 and not opened.verbatim
         return opens and after[:1].isupper() and " " in after.strip() and "class" in element.attrib

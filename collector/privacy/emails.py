@@ -1,4 +1,4 @@
-"""Email addresses, as written or spelled out."""
+"""Find email addresses, as written or spelled out."""
 
 from __future__ import annotations
 
@@ -47,6 +47,7 @@ MAY_HOLD_EMAIL = re.compile("@|%(?:25)?40")  # of a URL
 
 
 def find_emails(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each email address."""
     # One character is sought far more quickly than several.
     signs = (at for sign in (" at ", " AT ", " ät ", " @ ") if sign[1] in text for at in _places(text, sign))
     spaced = filter(None, (_SPACED.match(text, place) for place in signs))
@@ -69,6 +70,7 @@ def _places(text: str, sign: str) -> Iterator[int]:
 
 
 def _is_prose(text: str, start: int, at: int, domain: str) -> bool:
+    """Return whether words such as `shop at example.org` are only prose."""
     if not domain.startswith(" at ") or re.search(_SPELLED_DOT + r"[\W_]", domain.replace(".", "x")):
         return False
     mailbox = text[start:at]
@@ -80,6 +82,7 @@ def _is_prose(text: str, start: int, at: int, domain: str) -> bool:
 
 
 def _is_login(text: str, start: int, end: int) -> bool:
+    """Return whether this is a login on a machine, such as `git@host:owner/name.git`."""
     return bool(
         _REMOTE_PATH.match(text, end)
         or (text.startswith("git@", start) and re.match(r":\w", text[end : end + 2]))

@@ -1,4 +1,4 @@
-"""National identity, tax and health numbers: after a label, or in a layout of their own with a checksum."""
+"""Find national identity, tax and health numbers: after a label, or by their layout and checksum."""
 
 from __future__ import annotations
 
@@ -60,6 +60,7 @@ _LONGEST = 26
 
 
 def find_identity_numbers(text: str, shape: bytes) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each identity number. `shape` is the text's `shape_of`."""
     for candidate in _CANDIDATE.finditer(shape):
         digit = candidate.start()
         prefix = _PREFIX.search(text, max(0, digit - 6), digit)

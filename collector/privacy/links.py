@@ -1,4 +1,4 @@
-"""Links that carry someone's key or email address. They are masked where found, and never followed."""
+"""Mask links that carry someone's key or email address. Such links are never followed."""
 
 from __future__ import annotations
 
@@ -23,7 +23,10 @@ _SIGNED = re.compile(
 
 
 def masked_link(link: str, found_on: str = "") -> str:
-    """The link as it may be logged. What the URL that led to it carries too is no news to the site."""
+    """Return a link as it may be logged, with any key or email address masked.
+
+    What the URL of the page that gave it also carries stays, since the site knows that already.
+    """
     origin = urls.split(link).origin
     target = link.removeprefix(origin)
     details = find_details(target, personal=bool(MAY_HOLD_EMAIL.search(target)))
@@ -37,7 +40,10 @@ def masked_link(link: str, found_on: str = "") -> str:
 
 
 def _is_private(target: str, detail: Detail) -> bool:
-    """A token that opens one file, or marks a place in a list, is nobody's key."""
+    """Return whether a detail in a link belongs to someone.
+
+    A token that opens one file, or marks a place in a list, is nobody's key.
+    """
     if detail.kind not in (KEY, "email"):
         return False
     parameter = _PARAMETER.search(target, 0, detail.start)

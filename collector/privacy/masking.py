@@ -1,6 +1,6 @@
-"""Finding personal details and keys in text, and putting typed placeholders in their place.
+"""Find personal details and keys in text, and put typed placeholders in their place.
 
-People's names need a model, which is in `models/pretrained`.
+People's names need a model, which is in `llm/pretrained`.
 """
 
 from __future__ import annotations
@@ -12,13 +12,11 @@ from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
+from collector.privacy.addresses import find_postal_codes, find_streets
 from collector.privacy.emails import find_emails
 from collector.privacy.identity import find_identity_numbers
-from collector.privacy.numbers import find_cards_and_phones, find_ibans
-from collector.privacy.postal_codes import find_postal_codes
+from collector.privacy.numbers import find_cards_and_phones, find_ibans, shape_of
 from collector.privacy.secrets import find_keys
-from collector.privacy.shape import shape_of
-from collector.privacy.streets import find_streets
 
 KEY, NAME = "key", "name"
 KEY_FLAG = "masked-key:"  # with the issuer, on the record of a page that showed one
@@ -52,6 +50,8 @@ _WIDE_DASH = re.compile(r"[ーｰ−―](?<=\d.)(?=\d)")  # what East Asian keyb
 
 
 class Detail(NamedTuple):
+    """A personal detail or a key, and where it lies in a text."""
+
     kind: str
     start: int
     end: int
@@ -59,12 +59,15 @@ class Detail(NamedTuple):
 
 
 def mask(text: str, *, personal: bool = True) -> str:
-    """Keys are masked whatever `personal` says."""
+    """Replace each key, and with `personal` each personal detail, by a placeholder such as `[EMAIL]`."""
     return replace_details(text, find_details(text, personal=personal))
 
 
 def find_details(text: str, *, personal: bool = True, label: str = "") -> list[Detail]:
-    """In order, with no overlaps. `label`, such as a field's name, counts as standing before the text."""
+    """Return the keys and personal details in a text, in order and with no overlaps.
+
+    `label`, such as a field's name, counts as standing before the text.
+    """
     lead = f"{label}: " if label else ""
     labelled = lead + narrowed(text)
     if len(labelled) <= _SHORT and _is_clean(labelled, personal):
@@ -79,12 +82,15 @@ def find_details(text: str, *, personal: bool = True, label: str = "") -> list[D
 
 @lru_cache(maxsize=4096)
 def _is_clean(text: str, personal: bool) -> bool:
-    """Short values come again and again: as their own quotes, and as a site's authors and dates."""
+    """Return whether a short text holds no detail.
+
+    Short values come again and again: as their own quotes, and as a site's authors and dates.
+    """
     return not any(chain(_search(text, personal), _search_undisguised(text, personal)))
 
 
 def narrowed(text: str) -> str:
-    """With full-width characters and every script's digits as ASCII, each in its own place."""
+    """Turn full-width characters and every script's digits into ASCII, keeping all offsets."""
     if text.isascii():
         return text
     others = text.encode(errors="ignore").translate(None, _ASCII).decode()  # mostly few, so quick to search
@@ -95,6 +101,7 @@ def narrowed(text: str) -> str:
 
 
 def merged(details: Iterable[Detail]) -> list[Detail]:
+    """Sort details, and join those that overlap."""
     kept: list[Detail] = []
     for detail in sorted(details, key=lambda detail: detail.start):
         if kept and detail.start < kept[-1].end:
@@ -107,6 +114,7 @@ def merged(details: Iterable[Detail]) -> list[Detail]:
 
 
 def replace_details(text: str, details: Iterable[Detail]) -> str:
+    """Put a placeholder in the place of each detail. They must be in order, and not overlap."""
     pieces: list[str] = []
     position = 0
     for detail in details:
@@ -122,15 +130,15 @@ def _search(text: str, personal: bool) -> Iterator[Detail]:
     if personal and b"0" in (shape := shape_of(text)):
         streets = list(find_streets(text, shape))
         yield from (Detail("address", *span) for span in streets)
-        yield from (
-            Detail("postal-code", *span) for span in find_postal_codes(text, shape, {e for _, e in streets})
-        )
+        street_ends = {end for _, end in streets}
+        yield from (Detail("postal-code", *span) for span in find_postal_codes(text, shape, street_ends))
         yield from (Detail("iban", *span) for span in find_ibans(text, shape))
         yield from (Detail("id-number", *span) for span in find_identity_numbers(text, shape))
         yield from (Detail(*found) for found in find_cards_and_phones(text, shape))
 
 
 def _search_undisguised(text: str, personal: bool) -> Iterator[Detail]:
+    """Search again with escapes and invisible characters undone, giving the original offsets."""
     places: list[int] = []  # of each disguise, in the plain text
     lost = [0]  # how many characters the plain text lacks, after each
 

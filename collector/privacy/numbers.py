@@ -1,4 +1,4 @@
-"""Card numbers, IBANs and phone numbers. Digits alone prove little, so each needs a check or a cue."""
+"""Find card numbers, IBANs and phone numbers. Digits alone prove little, so each needs a check or a cue."""
 
 from __future__ import annotations
 
@@ -6,8 +6,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import accumulate, islice
-
-from collector.privacy.shape import shape_of
 
 _GAP = r" \xa0\u2009\u202f\u2010-\u2013\-"
 _NUMBER = re.compile(
@@ -32,7 +30,10 @@ _LINKING = (
 
 
 def cue(words: str) -> re.Pattern[str]:
-    """One of these words, just before. A bracket marks a placeholder of ours, which is no cue."""
+    """Compile a pattern for one of these words standing just before a number.
+
+    A bracket marks a placeholder of ours, which is no cue.
+    """
     return re.compile(rf"(?<![a-z\[])(?:{words}){_LINKING}", re.IGNORECASE)
 
 
@@ -87,6 +88,19 @@ _IBAN_REST = {
     for length, countries in _IBAN_COUNTRIES.items()
     for country in countries.split()
 }
+_SHAPES = bytes(
+    ord("0" if "0" <= c <= "9" else "A" if c.isupper() else "a" if c.islower() else " " if c == "\xa0" else c)
+    for c in map(chr, range(256))
+)
+
+
+def shape_of(text: str) -> bytes:
+    """Return a text's shape: `0` for each digit, `A` and `a` for letters, and `?` beyond Latin-1.
+
+    `re` skips quickly to a fixed first character, and to nothing else. So the detectors find their
+    candidates in the shape, by patterns that start with `0`, and look at the text only there.
+    """
+    return text.encode("latin-1", "replace").translate(_SHAPES)
 
 
 def is_date(number: str) -> bool:
@@ -94,6 +108,7 @@ def is_date(number: str) -> bool:
 
 
 def find_ibans(text: str, shape: bytes) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each IBAN whose check digits are right."""
     for check in _CHECK_DIGITS.finditer(shape):
         head = _IBAN_START.match(text, check.start() - 2 - bool(check[1]))
         pattern = head and _IBAN_REST.get(head[0][:2].upper())
@@ -104,11 +119,12 @@ def find_ibans(text: str, shape: bytes) -> Iterator[tuple[int, int]]:
 
 
 def find_cards_and_phones(text: str, shape: bytes) -> Iterator[tuple[str, int, int]]:
+    """Yield the kind, start and end of each card or phone number."""
     return _stretches(text, shape, partial(_kind, text))
 
 
 def find_known_numbers(text: str, kinds: Mapping[str, str]) -> Iterator[tuple[str, int, int]]:
-    """Repeats, however spaced, of the numbers whose `digits_of` are in `kinds`."""
+    """Yield the repeats, however spaced, of the numbers whose `digits_of` are in `kinds`."""
 
     def kind(start: int, end: int) -> str | None:
         return None if _is_embedded(text, start, end) else kinds.get(digits_of(text[start:end]))
@@ -123,7 +139,10 @@ def digits_of(number: str) -> str:
 def _stretches(
     text: str, shape: bytes, kind_of: Callable[[int, int], str | None]
 ) -> Iterator[tuple[str, int, int]]:
-    """Numbers often stand side by side, so each run is searched for the longest stretches that fit."""
+    """Yield the longest stretches of digits that `kind_of` recognises.
+
+    Numbers often stand side by side, so one run of digits may hold several.
+    """
     for run in _runs(text, shape):
         groups = [found.span() for found in _GROUP.finditer(text, *run.span())]
         digits_before = [0, *accumulate(end - start for start, end in groups)]
@@ -155,7 +174,10 @@ def _runs(text: str, shape: bytes) -> Iterator[re.Match[str]]:
 
 
 def _blanked(series: re.Match[str]) -> str:
-    """Some of a table's numbers pass any check by chance. A list of cards stays, as does a labelled start."""
+    """Blank out a table's row of numbers, some of which would pass any check by chance.
+
+    A list of cards stays, as does a labelled start.
+    """
     firsts = [each[0] for each in islice(_FOUR_IN_LINE.finditer(series[0]), 16)]
     if 3 * sum(_is_card(number, "") for number in firsts) > len(firsts):
         return series[0]
@@ -178,7 +200,7 @@ def _kind(text: str, start: int, end: int) -> str | None:
 
 
 def _is_embedded(text: str, start: int, end: int) -> bool:
-    """Part of a hash, an id or a decimal fraction."""
+    """Return whether digits are part of a hash, an id or a decimal fraction."""
     sides = text[start - 1 : start] + text[end : end + 1]
     is_fraction = start > 1 and text[start - 1] == "." and text[start - 2].isdigit()
     return is_fraction or any(each.isascii() and each.isalpha() for each in sides)
@@ -223,7 +245,10 @@ def _is_phone(written: str, before: str, text: str, start: int, end: int) -> boo
 
 
 def _can_be_dialled(number: str, regions: tuple[str, ...]) -> bool:
-    """With a country code the right length will do. Without one the number must be in use somewhere."""
+    """Return whether this could be a real phone number.
+
+    With a country code the right length will do. Without one the number must be in use somewhere.
+    """
     import phonenumbers  # slow to import, and most texts never get here
 
     for region in regions:

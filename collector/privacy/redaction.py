@@ -1,4 +1,4 @@
-"""Taking cookies, session ids, keys, email addresses in URLs and local paths out of all that is handed on.
+"""Take cookies, session ids, keys, email addresses in URLs and local paths out of what is handed on.
 
 Worker processes load this module, so its imports stay light.
 """
@@ -30,25 +30,28 @@ _OF_PAGE = frozenset({"data", "value", "evidence"})  # their keys are a schema's
 
 
 def shown_link(link: str) -> str:
-    """As `shown_url`, absolute or not. One that holds nothing private stays as it is, to the letter."""
+    """Apply `shown_url` to a link, absolute or not. One with nothing private stays exactly as it is."""
     shown = shown_url(link)
     return link if shown.translate(_SEPARATORS) == link.translate(_SEPARATORS) else shown
 
 
 def shown_text(text: str) -> str:
-    """Without keys, and with each URL in it as it may be shown."""
+    """Return a text without keys, and with each URL in it as it may be shown."""
     return mask(_with_shown_links(text), personal=False)
 
 
 def shown(value: T) -> T:
-    """An event, or anything else that msgspec can encode. It is the same object if nothing was taken out."""
+    """Redact an event, or anything else that msgspec can encode.
+
+    It is the same object if nothing was taken out.
+    """
     plain = msgspec.to_builtins(value)
     redacted = _shown(plain, "")
     return value if redacted == plain else msgspec.convert(redacted, type(value))
 
 
 def link_replacements(text: str) -> list[tuple[int, int, str]]:
-    """Where the private links in a text start and end, and how each may be shown."""
+    """Return where the private links in a text start and end, and how each may be shown."""
     words = (word for word in _WORD.finditer(text) if _may_be_private(word[0]))
     return [(*word.span(), link) for word in words if (link := shown_link(word[0])) != word[0]]
 
@@ -58,7 +61,7 @@ def is_private_header(name: str) -> bool:
 
 
 def holds_secret(body: bytes, headers: Headers) -> bool:
-    """Whether a body has a key, a private link, or the value of a cookie among these headers."""
+    """Return whether a body has a key, a private link, or the value of a cookie among these headers."""
     text = _AMPERSAND.sub("&", body.decode(errors="replace").replace("\0", ""))  # UTF-16, too
     links = filter(_may_be_private, set(_WORD_IN_MARKUP.findall(text)))
     return (
@@ -100,5 +103,5 @@ def _with_shown_links(text: str) -> str:
 
 
 def _may_be_private(word: str) -> bool:
-    """Whether it has the looks of a URL. An email address by itself is the page's text."""
+    """Return whether a word looks like a URL. An email address by itself is the page's text."""
     return "/" in word or ("=" in word and ("?" in word or ";" in word))

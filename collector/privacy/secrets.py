@@ -1,4 +1,4 @@
-"""API keys and tokens, known by their issuer's format or by the name that they are given.
+"""Find API keys and tokens, by their issuer's format or by the name that they are given.
 
 A key is only ever located. Nothing here keeps, prints or tries one.
 """
@@ -66,7 +66,7 @@ _WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+|[a-zA-Z](?=[_./-]))\d{0,
 
 
 def find_keys(text: str) -> Iterator[tuple[str, int, int]]:
-    """The issuer, start and end of each key. Finds may overlap."""
+    """Yield the issuer, start and end of each key. Finds may overlap."""
     for found in _PRIVATE_KEY.finditer(text):
         yield "private-key", *found.span()
     for found in _IN_ADDRESS.finditer(text):
@@ -84,13 +84,13 @@ def find_keys(text: str) -> Iterator[tuple[str, int, int]]:
 
 
 def _long_runs(text: str) -> Iterator[tuple[int, int]]:
-    """Of twelve or more visible ASCII characters. Every key lies in one, and prose has few."""
+    """Yield the runs of twelve or more visible ASCII characters. Every key lies in one; prose has few."""
     shape = text.encode("latin-1", "replace").translate(_VISIBLE)  # a byte for each character
     return (found.span() for found in _LONG_RUN.finditer(shape))
 
 
 def _looks_random(value: str) -> bool:
-    """Unlike `YOUR_API_KEY`, `os.environ.get` or `xxxxxxxxxxxx`."""
+    """Return whether a value looks like a real key, unlike `YOUR_API_KEY` or `os.environ.get`."""
     mixed = any(map(str.isdigit, value)) or (len(value) >= 24 and value not in (value.lower(), value.upper()))
     is_path = value.startswith(("/", "./", "~/")) and value.islower()
     return mixed and not is_path and len(set(value)) > 5 and not _WORDS.fullmatch(value)

@@ -1,4 +1,4 @@
-"""Where a text says something sensitive of a person, in English or German.
+"""Find where a text says something sensitive about a person, in English or German.
 
 A term alone is only a topic. It counts where the words before it tie it to someone.
 """
@@ -149,7 +149,7 @@ _REACH = 130
 
 
 def find_sensitive(text: str, words: Iterable[str]) -> dict[str, str]:
-    """For each category, a term that is said of someone. `words` are the text's, case-folded."""
+    """Return, for each category, a term that is said of someone. `words` are the text's, case-folded."""
     found: dict[str, str] = {}
     terms = TERMS.intersection(words)
     lowered = text.replace("İ", "I").lower() if terms else ""  # that letter's lower case is longer
@@ -180,6 +180,6 @@ def _whole_word(term: str) -> re.Pattern[str]:
 
 @cache
 def _tie(is_deed: bool) -> re.Pattern[str]:
-    """Slow to compile, and most runs never need it."""
+    """Compile the pattern of words that tie a term to a person. It is slow, and most runs never need it."""
     forms = (*_BEFORE_TERM, f"{_PERSON}{_ASIDE}{_ADVERBS}") if is_deed else _BEFORE_TERM
     return re.compile(rf"(?<!\w)(?:{'|'.join(forms)})[ -]\Z")

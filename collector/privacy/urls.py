@@ -1,4 +1,4 @@
-"""How a URL is shown or handed on. The ledger keeps it as it was sent, and all that leaves passes here."""
+"""Take what is private out of a URL before it is shown or handed on. The ledger keeps it as it was sent."""
 
 from __future__ import annotations
 
@@ -17,17 +17,18 @@ _SEPARATORS = str.maketrans("", "", "?&")
 
 
 def shown_url(url: str, *, personal: bool = False) -> str:
-    """Without session ids, keys and email addresses. `personal` masks phones and the like too."""
+    """Return a URL without session ids, keys and email addresses. `personal` masks phones and so on too."""
     return without_secrets(without_session(url), personal=personal)
 
 
 def without_secrets(url: str, *, personal: bool = False) -> str:
+    """Mask the keys and email addresses in a URL, and leave its session id."""
     details = find_details(url, personal=personal or bool(MAY_HOLD_EMAIL.search(url)))
     return replace_details(url, (each for each in details if personal or each.kind in (KEY, "email")))
 
 
 def with_shown_urls(text: str) -> str:
-    """For a message or a page's text, whose URLs may be whole or relative, bare or in Markdown links."""
+    """Apply `shown_url` to each URL in a text: whole or relative, bare or in a Markdown link."""
     if "=" not in text and "/" not in text:
         return text
     return "\n".join(

@@ -1,4 +1,4 @@
-"""Masking extracted values. A value has lost its surroundings, so its field's name and quote stand in."""
+"""Mask extracted values. A value has lost its surroundings, so its field's name and quote stand in."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _SHORTEST_PART = 6  # of a detail, for a value that is only that part to give it
 
 
 class Masker:
-    """For one page or record. `found` gathers each find with the path of its field."""
+    """Masks the values of one page or record. `found` gathers each find with the path of its field."""
 
     def __init__(self, *, personal: bool = True) -> None:
         self._personal = personal
@@ -28,7 +28,10 @@ class Masker:
         self._numbers: dict[str, str] = {}  # the kind of each, by its digits
 
     def details(self, text: str, path: str = "") -> list[Detail]:
-        """A key or a number that was known by its label in one place is known from then on without it."""
+        """Return the details in a text.
+
+        A key or a number that was known by its label in one place is known from then on without it.
+        """
         found = find_details(text, personal=self._personal, label=_label(path)) if text else []
         if not (found or self._keys or self._numbers):
             return []
@@ -57,12 +60,14 @@ class Masker:
         return self._replaced(text, path, self.details(text, path))
 
     def pair(self, value: Json, quote: str, path: str) -> tuple[Json, str]:
-        """A single value and its quote, each rid of what was found in either.
+        """Mask a single value and its quote, taking out of each what was found in either.
 
         A number cannot hold a placeholder, so one that is a detail becomes None.
         """
         is_number = isinstance(value, int | float) and not isinstance(value, bool)
-        written = value if isinstance(value, str) else str(value).removesuffix(".0") if is_number else ""
+        written = value if isinstance(value, str) else ""
+        if is_number:
+            written = str(value).removesuffix(".0")
         in_value = self.details(written, path)
         in_quote = in_value
         if quote != written:
@@ -77,14 +82,17 @@ class Masker:
         return value, self._replaced(quote, path, in_quote)
 
     def record(self, data: Json, quotes: Mapping[str, str]) -> tuple[Json, dict[str, str]]:
-        """Data and its quotes by path. A quote is masked even if its path leads to no single value."""
+        """Mask a record's data and its quotes, which are by path.
+
+        A quote is masked even if its path leads to no single value.
+        """
         paired = dict(quotes)
         data = self.tree(data, paired)
         singles = {path for path, _ in leaves(data)}
         return data, {path: quote if path in singles else self.text(quote) for path, quote in paired.items()}
 
     def tree(self, value: Json, quotes: dict[str, str], path: str = "") -> Json:
-        """Any value. `quotes` holds its parts' quotes by path, and is masked in place."""
+        """Mask any JSON value. `quotes` holds its parts' quotes by path, and is masked in place."""
         if isinstance(value, dict):
             return {name: self.tree(part, quotes, _below(path, name)) for name, part in value.items()}
         if isinstance(value, list):
@@ -100,18 +108,20 @@ class Masker:
 
 
 def _below(path: str, step: str | int) -> str:
-    return f"{path}[{step}]" if isinstance(step, int) else f"{path}.{step}" if path else step
+    if isinstance(step, int):
+        return f"{path}[{step}]"
+    return f"{path}.{step}" if path else step
 
 
 @lru_cache(maxsize=1024)
 def _label(path: str) -> str:
-    """`contacts[2].homePhone` gives `home Phone`."""
+    """Turn a path into a label: `contacts[2].homePhone` gives `home Phone`."""
     name = re.sub(r"\[\d*\]", "", path).rpartition(".")[2]
     return re.sub("(?<=[a-z])(?=[A-Z])", " ", name).removesuffix("s")
 
 
 def _echoes(details: list[Detail], source: str, other: str) -> Iterator[Detail]:
-    """Where `other` repeats what was found in `source`, or is as a whole a part of it."""
+    """Yield where `other` repeats what was found in `source`, or is as a whole a part of it."""
     bare = _bare(other) if details else ""
     for written, detail in {source[each.start : each.end]: each for each in details}.items():
         if bare == _bare(written) or (len(bare) >= _SHORTEST_PART and _bare(written).endswith(bare)):

@@ -1,1 +1,1 @@
-"""How pages write dates, numbers and money. The names, signs and separators are Babel's."""
+"""Read dates, numbers and money as pages write them. The names, signs and separators are Babel's."""

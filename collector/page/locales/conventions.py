@@ -1,4 +1,7 @@
-"""Which locales a page is read by. Each takes milliseconds to load, so none is loaded before it is needed."""
+"""Choose the locales by which a page is read.
+
+Each takes milliseconds to load, so none is loaded before it is needed.
+"""
 
 from __future__ import annotations
 
@@ -43,18 +46,18 @@ LETTER = (
 
 
 def plain(text: str) -> str:
-    """The text with one form of each digit, space and separator. Offsets stay as they were."""
+    """Return the text with one form of each digit, space and separator. Offsets stay as they were."""
     return text if text.isascii() else text.translate(_SAME_LENGTH)
 
 
 def word_key(word: str) -> str:
-    """What is left of a word without its case, accents, spaces and full stops."""
+    """Return a word without its case, accents, spaces and full stops."""
     return _IGNORED.sub("", unicodedata.normalize("NFD", word.casefold().replace("ı", "i")))
 
 
 @lru_cache(maxsize=512)
 def locale_named(tag: str) -> Locale | None:
-    """The nearest locale that Babel has: `de` for `de-US`."""
+    """Return the nearest locale that Babel has: `de` for `de-US`."""
     parts = re.findall("[a-z0-9]+", tag.lower())[:3]
     for length in range(len(parts), 0, -1):
         try:
@@ -65,7 +68,7 @@ def locale_named(tag: str) -> Locale | None:
 
 
 def country_of(locale: Locale) -> str:
-    """Its own, or the one where its language is most spoken."""
+    """Return a locale's country, or else the one where its language is most spoken."""
     likely = get_global("likely_subtags")
     tag = likely.get(str(locale)) or likely.get(locale.language, "")
     return locale.territory or str(tag).rpartition("_")[2]
@@ -78,7 +81,7 @@ def _of_script(script: str) -> tuple[Locale, ...]:
 
 
 def locales_writing(word: str) -> tuple[Locale, ...]:
-    """Widely used locales of the word's script, or of every script for a sign."""
+    """Return widely used locales of the word's script, or of every script for a sign."""
     return _of_script(unicodedata.name(word[0], "?").split()[0] if word[0].isalpha() else "")
 
 
@@ -107,14 +110,14 @@ class Conventions:
 
     @cached_property
     def own(self) -> tuple[Locale, ...]:
-        """English turns up on pages in every language."""
+        """The page's locales and then English, which turns up on pages in every language."""
         return tuple(dict.fromkeys((*self.local, Locale("en"))))
 
     def speaks(self, *languages: str) -> bool:
         return self.language.partition("-")[0] in languages
 
     def look_up(self, table: Callable[[Locale], Mapping[str, T]], key: str, *, widely: bool) -> set[T]:
-        """What a word means to the page, or else, if `widely`, to any language written as it is."""
+        """Return what a word means in the page's locales, or else, if `widely`, in any of its script."""
         for locale in self.own:
             if key in table(locale):
                 return {table(locale)[key]}

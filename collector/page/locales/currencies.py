@@ -1,4 +1,4 @@
-"""The signs, codes and names of currencies."""
+"""Recognise the signs, codes and names of currencies."""
 
 from __future__ import annotations
 
@@ -38,6 +38,8 @@ _SINCE = (2020,)  # a currency that has ended since then is still on archived pa
 
 @dataclass(frozen=True, slots=True)
 class CurrencyMark:
+    """A sign, code or word beside a number that names its currency."""
+
     start: int
     end: int
     codes: frozenset[str]  # that it is known to stand for here
@@ -51,7 +53,7 @@ class CurrencyMark:
 def mark_beside(
     text: str, start: int, end: int, conventions: Conventions, *, widely: bool = False
 ) -> CurrencyMark | None:
-    """The currency before or after the number at text[start:end], which is `plain`."""
+    """Find the currency before or after the number at text[start:end]. The text must be `plain`."""
     marks = []
     if found := start and _BEFORE.search(text, max(0, start - 8), start):
         # In "5 € 10 €", the first sign is the first number's.
@@ -69,6 +71,7 @@ def mark_beside(
 
 @lru_cache(maxsize=4096)
 def _meaning(mark: str, conventions: Conventions, widely: bool) -> tuple[frozenset[str], bool] | None:
+    """Return the currencies that a mark can stand for, and whether it surely is a currency."""
     mark = mark.replace(" ", "")
     if mark in _countries():
         return frozenset({mark}), mark in home_currencies(conventions) | _well_known()
@@ -90,7 +93,7 @@ def _meaning(mark: str, conventions: Conventions, widely: bool) -> tuple[frozens
 
 
 def is_currency_word(word: str, conventions: Conventions) -> bool:
-    """Whatever its case, as in folded text."""
+    """Return whether a word names a currency, whatever its case."""
     return any(_meaning(form, conventions, False) for form in (word, word.upper(), word.capitalize()))
 
 
@@ -99,7 +102,10 @@ def is_code(text: str) -> bool:
 
 
 def names_currency(text: str, start: int, end: int, code: str, conventions: Conventions) -> bool:
-    """Whether text[start:end] has a mark that can stand for the currency. A bare $ can stand for many."""
+    """Return whether text[start:end] has a mark that can stand for this currency.
+
+    A bare $ can stand for many.
+    """
     quoted = (found for found in re.finditer(_MARKS, plain(text), re.I) if start <= found.start() < end)
     marks = {found[0].casefold() for found in quoted}
     homes = filter(None, (locale_named(f"und-{country}") for country in _countries().get(code, [])[:3]))
@@ -119,6 +125,7 @@ def names_currency(text: str, start: int, end: int, code: str, conventions: Conv
 
 @lru_cache(maxsize=512)
 def home_currencies(conventions: Conventions) -> frozenset[str]:
+    """Return the currencies of the page's own countries."""
     return frozenset(code for locale in conventions.local for code in _used_in(country_of(locale)))
 
 
@@ -129,7 +136,7 @@ def _used_in(country: str) -> list[str]:
 
 @cache
 def _countries() -> dict[str, list[str]]:
-    """By the code of each currency in use. The country that a code is named for comes first."""
+    """Map each currency in use to its countries. The one that its code is named for comes first."""
     countries: dict[str, list[str]] = {}
     for country in get_global("territory_currencies"):
         for code in _used_in(country):
@@ -145,7 +152,10 @@ def _well_known() -> frozenset[str]:
 
 @cache
 def _signs(locale: Locale) -> dict[str, str]:
-    """English has signs for the widely traded currencies. Other locales give their country's."""
+    """Map a locale's currency signs to their codes.
+
+    English has signs for the widely traded currencies. Other locales give their country's.
+    """
     codes = _countries() if str(locale) == "en" else _used_in(country_of(locale))
     signs: dict[str, str] = {}
     for code in codes:
@@ -157,7 +167,7 @@ def _signs(locale: Locale) -> dict[str, str]:
 
 @cache
 def _names(locale: Locale) -> dict[str, frozenset[str]]:
-    """The words in the names of the country's currency and of the largest, in each grammatical number."""
+    """Map the words in the names of the local currency and the largest ones to their codes."""
     names: dict[str, frozenset[str]] = {}
     for code in (*_used_in(country_of(locale)), *_WIDELY_NAMED):
         for count in (1, 2, 5, 100):

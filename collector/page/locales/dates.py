@@ -1,4 +1,4 @@
-"""The days that a text states, in any language and in the eras that pages count by."""
+"""Read the dates that a text states, in any language and in the eras that pages count by."""
 
 from __future__ import annotations
 
@@ -60,6 +60,8 @@ _MAY_HOLD_YEAR = re.compile(r"\d{4}|[\w.][-/.']\d\d|[\dก-๎]\. \d\d|[年년]"
 
 @dataclass(frozen=True, slots=True)
 class WrittenDate:
+    """A date in a text, with each day that it could mean."""
+
     start: int
     end: int
     readings: tuple[date, ...]  # 03/04/2026 has two, unless the page's language and country agree on one
@@ -68,7 +70,10 @@ class WrittenDate:
 
 
 def dates_in(text: str, conventions: Conventions, *, widely: bool = True) -> list[WrittenDate]:
-    """The whole dates, in order. Unless `widely`, months are known only in the page's languages."""
+    """Return the whole dates in a text, in order.
+
+    Unless `widely`, the names of months are known only in the page's languages.
+    """
     if (
         (iso := _ISO.fullmatch(text))
         and "1900" < text < "2100"
@@ -84,11 +89,12 @@ def dates_in(text: str, conventions: Conventions, *, widely: bool = True) -> lis
 
 
 def first_date(text: str, conventions: Conventions) -> WrittenDate | None:
+    """Return the first date whose day is certain."""
     return next((one for one in dates_in(text, conventions) if one.day), None)
 
 
 def dates_in_year(text: str, conventions: Conventions, year: int) -> Iterator[WrittenDate]:
-    """The dates that give no year of their own, as days of `year`."""
+    """Yield the dates that give no year of their own, as days of `year`."""
     whole = dates_in(text, conventions)
     for one in _read(plain(text), _WITHOUT_YEAR, conventions, True, year):
         if not any(other.start < one.end and one.start < other.end for other in whole):
@@ -96,12 +102,15 @@ def dates_in_year(text: str, conventions: Conventions, year: int) -> Iterator[Wr
 
 
 def months_in(text: str, conventions: Conventions) -> Iterator[WrittenDate]:
-    """Each month that is named with its year, as its first day."""
+    """Yield each month that is named with its year, as its first day."""
     return _read(plain(text), _WITHOUT_DAY, conventions, True)
 
 
 def relative_dates_in(text: str, conventions: Conventions, today: date) -> Iterator[WrittenDate]:
-    """Such as "yesterday" and "3 days ago". Weeks and months ago name no one day."""
+    """Yield dates such as "yesterday" and "3 days ago".
+
+    Weeks and months ago name no one day, and are left out.
+    """
     for locale in conventions.own:
         pattern, days = _relative_days(locale)
         for found in pattern.finditer(text):
@@ -165,6 +174,7 @@ def _date_of(
 
 
 def _in_either_order(found: re.Match[str], conventions: Conventions) -> WrittenDate | None:
+    """Read a date such as 03/04/2026, whose day or month may come first."""
     first, second, written = int(found["first"]), int(found["second"]), found["year"]
     year, conversion = _year(written, None, conventions)
     if _is_solar(year) and conventions.speaks("fa", "ps") and (solar := _from_solar(year, second, first)):
@@ -189,11 +199,12 @@ def _in_either_order(found: re.Match[str], conventions: Conventions) -> WrittenD
 
 @cache
 def _leading_part(locale: Locale) -> str:
-    """Which of d, M and y comes first in a date in digits. Plain English has no one order."""
+    """Return which of d, M and y comes first in a date in digits. Plain English has no one order."""
     return "" if str(locale) == "en" else re.findall("[dMy]", locale.date_formats["short"].pattern)[0]
 
 
 def _year(written: str, era: str | None, conventions: Conventions, month: str = "") -> tuple[int, str | None]:
+    """Return the Gregorian year, and in words how it was converted, if it was."""
     digits = written.lstrip("'")
     year = 1 if digits == "元" else int(digits)
     if not era and len(digits) < 4 and 80 <= year < 200 and "TW" in map(country_of, conventions.local):
@@ -222,7 +233,10 @@ def _is_solar(year: int) -> bool:
 
 
 def _from_solar(year: int, month: int, day: int) -> date | None:
-    """Iran's calendar has six months of 31 days, five of 30, and eight leap years in 33."""
+    """Convert a date from the Solar Hijri calendar.
+
+    Iran's calendar has six months of 31 days, five of 30, and eight leap years in 33.
+    """
 
     def new_year(year: int) -> date:
         return date.fromordinal(226_895 + 365 * (year - 1) + (8 * year + 21) // 33)
@@ -235,7 +249,7 @@ def _from_solar(year: int, month: int, day: int) -> date | None:
 
 @cache
 def _months(locale: Locale) -> dict[str, int]:
-    """Each month's names, and every start of one that no other month shares."""
+    """Map each month's names, and every start of one that no other month shares, to its number."""
     names: dict[str, int] = {}
     for widths in locale.months.values():
         for month, name in (*widths["abbreviated"].items(), *widths["wide"].items()):

@@ -1,4 +1,4 @@
-"""The numbers and sums of money that a text states, each read whole."""
+"""Read the numbers and sums of money that a text states, each as a whole."""
 
 from __future__ import annotations
 
@@ -83,6 +83,8 @@ Readings = dict[Decimal, str | None]  # each possible value, with how it was wor
 
 @dataclass(frozen=True, slots=True)
 class WrittenNumber:
+    """A number in a text, with each value that it could mean."""
+
     start: int  # of its digits or words, without a sign, scale or currency
     end: int
     readings: Readings  # 1.234 has two, unless the page's language and country agree on one
@@ -94,11 +96,15 @@ class WrittenNumber:
 
 
 def numbers_in(text: str, conventions: Conventions) -> Iterator[WrittenNumber]:
+    """Yield the numbers in a text, in digits or in words."""
     return _read(text, conventions, only_sums=False, widely=False)
 
 
 def sums_in(text: str, conventions: Conventions, *, widely: bool = False) -> Iterator[WrittenNumber]:
-    """Digits beside a currency. With `widely`, a sign in plain letters may be another country's."""
+    """Yield the sums of money in a text: digits beside a currency.
+
+    With `widely`, a sign in plain letters may be another country's.
+    """
     return _read(text, conventions, only_sums=True, widely=widely)
 
 
@@ -155,17 +161,21 @@ def as_json(number: Decimal) -> int | float:
 
 
 def multiplied(power: int) -> str | None:
+    """Say in words that a number was scaled by this power of ten."""
     return f"{'multiplied' if power > 0 else 'divided'} by {10 ** abs(power):,}" if power else None
 
 
 @cache
 def _pattern(in_words: bool) -> re.Pattern[str]:
-    """One pattern, so that a part of a longer number is never read by itself."""
+    """Compile one pattern for all forms, so that a part of a longer number is never read by itself."""
     return re.compile(f"{_IN_DIGITS}|{_IN_WORDS}" if in_words else rf"(?=[\d.¼-¾⅐-⅞])(?:{_IN_DIGITS})")
 
 
 def scale_at(text: str, at: int, conventions: Conventions) -> tuple[int, bool, int]:
-    """The power of ten that a word such as "million" there stands for, whether it must, and its end."""
+    """Read a word such as "million" at this offset.
+
+    Returns its power of ten, whether it must be a scale and not a unit, and where it ends.
+    """
     found = _SCALE_WORDS.match(text, at)
     if not found:
         return 0, False, at
@@ -186,7 +196,10 @@ def scale_at(text: str, at: int, conventions: Conventions) -> tuple[int, bool, i
 
 
 def _scale_before(text: str, at: int, conventions: Conventions) -> int:
-    """Swahili and Sinhala put the word first, as in "elfu 2.5"."""
+    """Return the power of ten of a scale word in front of a number.
+
+    Swahili and Sinhala put the word first, as in "elfu 2.5".
+    """
     if not any(map(_leading_scales, conventions.own)):
         return 0
     word = word_key(next(reversed(text[max(0, at - 24) : at].split()), ""))
@@ -228,14 +241,17 @@ def _scales(locale: Locale, *, leading: bool = False) -> dict[str, int]:
 def _meant(
     readings: list[Decimal], written: str, currency: CurrencyMark | None, conventions: Conventions
 ) -> Decimal | None:
-    """Only a lone mark before three digits can be read in two ways."""
+    """Choose the reading that the page means.
+
+    Only a lone mark before three digits can be read in two ways.
+    """
     if len(set(readings)) != 2 or not (mark := _LONE_MARK.fullmatch(plain(written))):
         return next(iter(readings), None)  # of a list, or of a score out of so many, the first
     return min(readings) if "٫" in written or _is_decimal(mark[1], currency, conventions) else max(readings)
 
 
 def _is_settled(value: Decimal, readings: list[Decimal], written: str, conventions: Conventions) -> bool:
-    """Whether the page's language and country all read a lone mark before three digits as giving `value`."""
+    """Return whether the page's language and country all read a number such as 1.234 as `value`."""
     declared = conventions.declared
     if len(set(readings)) != 2 or not declared or not (mark := _LONE_MARK.fullmatch(written)):
         return False
@@ -247,9 +263,9 @@ def _is_decimal(mark: str, currency: CurrencyMark | None, conventions: Conventio
     declared = conventions.declared
     if not currency:
         # A country may prescribe a comma that writers of its language do not use, as South Africa does.
-        in_use = (
-            [declared, Locale(declared.language)][: 1 + (mark == ",")] if declared else conventions.own[-1:]
-        )
+        in_use = [declared or conventions.own[-1]]
+        if declared and mark == ",":
+            in_use.append(Locale(declared.language))
         return all(get_decimal_symbol(locale) == mark for locale in in_use)
     home = home_currencies(conventions)
     precisions = {get_currency_precision(code) for code in currency.codes or home}
@@ -314,7 +330,10 @@ def _with_cents(written: str) -> Iterator[Decimal]:
 
 
 def _fraction(written: str) -> Iterator[Decimal]:
-    """Only halves, thirds, quarters and so on: 4/5 and 8/10 are scores, and are read as two numbers."""
+    """Read a fraction.
+
+    Only halves, thirds, quarters and so on: 4/5 and 8/10 are scores, and are read as two numbers.
+    """
     spelt = written if "/" in written else f"{written[:-1]} {unicodedata.normalize('NFKD', written[-1])}"
     *whole, above, below = map(int, re.findall(r"\d+", spelt))
     if above < below and gcd(above, below) == 1:

@@ -1,4 +1,4 @@
-"""Numbers as a field wants them: in its unit and scale, with what their column's heading adds."""
+"""Read numbers as a field wants them: in its unit and scale, with what their column's heading adds."""
 
 from __future__ import annotations
 
@@ -54,6 +54,7 @@ class Measure:
 
 @lru_cache(maxsize=1024)
 def measure_of(name: str, description: str = "") -> Measure:
+    """Work out a field's unit and scale from its name and description."""
     named = re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold())
     description = description.casefold()
     # A description may speak of any unit. It sets one only with "in minutes" or "(kg)".
@@ -72,7 +73,7 @@ def measure_of(name: str, description: str = "") -> Measure:
 
 
 def scale_in(heading: str, conventions: Conventions) -> int:
-    """The power of ten in which a heading says that figures are given: `£000`, `$m`, "in millions"."""
+    """Return the power of ten in which a heading gives its figures: `£000`, `$m`, "in millions"."""
     heading = plain(heading).casefold()
     if zeros := _THOUSANDS.search(heading):
         return zeros[0].count("0")
@@ -89,7 +90,7 @@ def scale_in(heading: str, conventions: Conventions) -> int:
 def quantities_in(
     text: str, conventions: Conventions, measure: Measure, heading: str | None = None
 ) -> list[WrittenNumber]:
-    """Each quantity, in order. `heading` is given if the text is a table's cell, and is its column's."""
+    """Return each quantity in a text, in order. For a table's cell, `heading` is its column's."""
     numbers = list(numbers_in(text, conventions))
     text = plain(text)
     times = list(_times(text, measure))
@@ -99,9 +100,8 @@ def quantities_in(
     found = [*times, *_zeros(text, measure)]
     for parts in _compounds(text, numbers, conventions):
         first, unit, _ = parts[0]
-        if len(parts) > 1 or (
-            unit and measure.unit != unit and _alike(unit, measure.unit) and len(parts[0].name) > 1
-        ):
+        needs_converting = unit and measure.unit != unit and _alike(unit, measure.unit)
+        if len(parts) > 1 or (needs_converting and len(parts[0].name) > 1):
             found.append(_in_unit(parts, measure))
             continue
         number = _bracketed(text, first, in_cell=heading is not None)
@@ -117,14 +117,20 @@ def _changed(number: WrittenNumber, change: Callable[[Decimal], Decimal], how: s
 
 
 def _under_heading(number: WrittenNumber, power: int) -> WrittenNumber:
-    """1,250 in thousands is not 1250, although it would be if its comma were a decimal one."""
+    """Scale a number as its column's heading says.
+
+    1,250 in thousands is not 1250, although it would be if its comma were a decimal one.
+    """
     scaled = _changed(number, lambda n: n.scaleb(power), f"{multiplied(power)}, as its heading says")
     readings = {n: how for n, how in scaled.readings.items() if n == scaled.value or n not in number.readings}
     return replace(scaled, readings=readings, scaled=True)
 
 
 def _in_scale(number: WrittenNumber, power: int, of_heading: int) -> WrittenNumber:
-    """A field in millions takes 2.5 from "2.5 million", and from a bare 2.5, which is taken to be in them."""
+    """Convert a number to the field's scale.
+
+    A field in millions takes 2.5 from "2.5 million", and from a bare 2.5, which is taken to be in them.
+    """
     divided = _changed(number, lambda n: n.scaleb(-power), None)
     how = None if of_heading == power else f"in units of {10**power:,}"
     readings = {**number.readings, **dict.fromkeys(divided.readings, how)}
@@ -132,7 +138,10 @@ def _in_scale(number: WrittenNumber, power: int, of_heading: int) -> WrittenNumb
 
 
 def _bracketed(text: str, number: WrittenNumber, *, in_cell: bool) -> WrittenNumber:
-    """Accounts put a loss in brackets. Outside a table, and round a bare count, they may be only brackets."""
+    """Read a number in brackets as negative, where it may be.
+
+    Accounts put a loss in brackets. Outside a table, and round a bare count, they may be only brackets.
+    """
     opening = re.search(r"\([$€£¥]?$", text[max(0, number.start - 2) : number.start])
     closing = re.match(r" ?(?:[%$€£]|[kmb]n?)?\)", text[number.end : number.end + 5])
     if not (opening and closing):
@@ -143,7 +152,10 @@ def _bracketed(text: str, number: WrittenNumber, *, in_cell: bool) -> WrittenNum
 
 
 def _zeros(text: str, measure: Measure) -> Iterator[WrittenNumber]:
-    """ "No reviews yet" is 0 only of reviews, and "Free delivery" only of delivery."""
+    """Yield the words that mean 0 for this field.
+
+    "No reviews yet" is 0 only of reviews, and "Free delivery" only of delivery.
+    """
     for found in _NOTHING.finditer(text):
         noun = (found["noun"] or "").casefold().removesuffix("s")
         is_free = found[0][:4].casefold() == "free" and measure.words & _OF_MONEY and noun in _PAID_FOR
@@ -155,7 +167,7 @@ def _zeros(text: str, measure: Measure) -> Iterator[WrittenNumber]:
 
 
 def _times(text: str, measure: Measure) -> Iterator[WrittenNumber]:
-    """Durations that name no units: PT8H20M, and 1:15:00 for a field that asks for one."""
+    """Yield the durations that name no units, such as PT8H20M and 1:15:00, if the field asks for one."""
     if not measure.unit or not _alike("duration-second", measure.unit):
         return
     size, how = Decimal(_SIZES[measure.unit]), _into(measure.unit)
@@ -177,7 +189,7 @@ class _WithUnit(NamedTuple):
 
 
 def _compounds(text: str, numbers: list[WrittenNumber], conventions: Conventions) -> list[list[_WithUnit]]:
-    """The numbers, with those together that make one quantity: 1 hr 15 min, 5 ft 10 in, 1h30."""
+    """Group the numbers that together make one quantity: 1 hr 15 min, 5 ft 10 in, 1h30."""
     groups: list[list[_WithUnit]] = []
     starts = {number.start for number in numbers}
     for number in numbers:
@@ -224,7 +236,10 @@ def _into(unit: str) -> str:
 
 
 def _in_unit(parts: list[_WithUnit], measure: Measure) -> WrittenNumber:
-    """With no unit to convert it to, a quantity in parts states no number."""
+    """Add up a quantity's parts in the field's unit.
+
+    With no unit to convert it to, a quantity in parts states no number.
+    """
     whole = WrittenNumber(parts[0].number.start, parts[-1].number.end, {}, None)
     total = Decimal(0)
     for number, unit, _ in parts:
@@ -238,7 +253,10 @@ def _in_unit(parts: list[_WithUnit], measure: Measure) -> WrittenNumber:
 
 @cache
 def _units(locale: Locale) -> dict[str, str]:
-    """Where two units share a letter, the later has it: m is a metre."""
+    """Map a locale's names of units to Babel's.
+
+    Where two units share a letter, the later has it: m is a metre.
+    """
     spellings = [locale, Locale("en", "GB")] if locale.language == "en" else [locale]
     names: dict[str, str] = {}
     for width in ("narrow", "short", "long"):

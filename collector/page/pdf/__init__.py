@@ -1,4 +1,4 @@
-"""A PDF written as HTML: one <section> a page, which holds its text in reading order.
+"""Convert a PDF to HTML, with one <section> for each page that holds its text in reading order.
 
 Running heads are the section's <header> and <footer>. Its `data-flags` say how the page was read.
 """
@@ -46,6 +46,7 @@ class _Section:
 
 
 def pdf_as_html(data: bytes) -> str:
+    """Convert a PDF to HTML. Raises UnreadablePage if it is locked, damaged or has no text."""
     body = BodyText()
     with _PDFIUM:
         with _open(data) as document:
@@ -107,7 +108,10 @@ def _sheets(data: bytes, count: int) -> Iterator[Sheet]:
 
 
 def _sections(sheets: Iterator[Sheet], body: BodyText) -> Iterator[_Section]:
-    """Only a few pages' words are held at once: enough to tell what repeats."""
+    """Lay out each page in turn.
+
+    Only a few pages' words are held at once: enough to tell what repeats.
+    """
     waiting: deque[tuple[Sheet, list[PrintedLine], Margins]] = deque()
     nearby: deque[Margins] = deque(maxlen=2 * _NEARBY + 1)
     for number, sheet in enumerate(sheets):
@@ -141,13 +145,16 @@ def _section(
 
 
 def _continued_by(opening: Passage, before: list[Passage]) -> Passage | None:
-    """The paragraph that a new column or page goes on with. Footnotes, in smaller type, are passed over."""
+    """Return the paragraph that a new column or page goes on with, passing over footnotes."""
     last = next((each for each in reversed(before) if not 0 < each.size < opening.size - 0.5), None)
     return last if last and last.runs_into(opening) else None
 
 
 def _mend_across_pages(sections: list[_Section]) -> None:
-    """A block lies on one page, so the rest of a broken word goes back to the page on which it began."""
+    """Join the words that are broken between two pages.
+
+    A block lies on one page, so the rest of a broken word goes back to the page on which it began.
+    """
     for before, after in pairwise(sections):
         last = _continued_by(after.passages[0], before.passages) if after.passages else None
         if last and last.text.endswith("-"):

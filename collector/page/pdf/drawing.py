@@ -1,4 +1,4 @@
-"""What PDFium finds on one page: the words that a reader sees, hidden ones, and the rules of tables."""
+"""Read one PDF page with PDFium: the words that a reader sees, hidden ones, and the rules of tables."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from itertools import pairwise
 from pypdfium2 import PdfDocument, PdfMatrix, PdfObject, PdfPage, PdfTextPage, raw
 
 from collector.page.pdf import ocr
-from collector.page.pdf.letters import DrawnWord, Font, Letter, TextStyle, words_of
+from collector.page.pdf.letters import DrawnWord, Font, Letter, TextStyle, group_into_words
 from collector.page.pdf.words import Box, Sheet, Word
 
 _UNKNOWN = "\ufffd"
@@ -27,6 +27,7 @@ _MOST_PIXELS = 4_000_000
 
 
 def read_sheet(document: PdfDocument, index: int) -> Sheet:
+    """Read one page's words and rules, by OCR if it is a scan or its fonts are garbled."""
     ticks = _print_fields(document, index) if document.formenv else None
     with closing(document[index]) as page:
         shown_turned = page.get_rotation()
@@ -51,7 +52,10 @@ def read_sheet(document: PdfDocument, index: int) -> Sheet:
 
 
 def _print_fields(document: PdfDocument, index: int) -> list[tuple[str, Box]] | None:
-    """Make what is typed into a form a part of its page. Gives its tick boxes; None without fields."""
+    """Make what is typed into a form a part of its page.
+
+    Returns its tick boxes, or None if the page has no fields.
+    """
     ticks, fields, rect = [], 0, raw.FS_RECTF()
     with closing(document[index]) as page:
         for number in reversed(range(raw.FPDFPage_GetAnnotCount(page))):
@@ -73,7 +77,7 @@ def _print_fields(document: PdfDocument, index: int) -> list[tuple[str, Box]] | 
 
 
 def _turn(box: Box, degrees: int) -> Box:
-    """Where a box lies once text at this angle has been set upright."""
+    """Return where a box lies once text at this angle has been set upright."""
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     corners = [(x, y) for x in (box.left, box.right) for y in (box.top, box.bottom)]
     xs, ys = [x * cos - y * sin for x, y in corners], [x * sin + y * cos for x, y in corners]
@@ -96,7 +100,7 @@ class _Graphics:
         self._add(page, None, PdfMatrix())
 
     def may_hold_text(self, sheet: Sheet) -> bool:
-        """A scan, which may have a stamp in its margin, or letters that are drawn as outlines."""
+        """Return whether a page with hardly any words is a scan, or has its letters drawn as outlines."""
         margin = (sheet.bottom - sheet.top) / 8
         if any(sheet.top + margin < word.baseline < sheet.bottom - margin for word in sheet.words):
             return False
@@ -143,6 +147,8 @@ def _straight_edges(path: PdfObject, steps: int, matrix: PdfMatrix) -> Iterator[
 
 
 class _TextLayer:
+    """The letters that are drawn on a page, grouped into words."""
+
     def __init__(self, page: PdfPage) -> None:
         self._page = page
         self._text: PdfTextPage = page.get_textpage()
@@ -151,14 +157,17 @@ class _TextLayer:
         self.count = self.unknown = 0  # of letters that are shown
         self.has_other_print = False  # the page looks like far more text than its words account for
         self._guessed: set[int] = set()
-        self._drawn = words_of(list(self._letters()))
+        self._drawn = group_into_words(list(self._letters()))
 
     def add_mark(self, mark: str, box: Box) -> None:
         middle = (box.top + box.bottom) / 2
         self._marks.append(Word(mark, box.left, box.right, middle + 3, 10, spaced=True))
 
     def add_bullet(self, dot: Box) -> None:
-        """Browsers draw a list's bullets as shapes."""
+        """Add a bullet for a dot in front of a line.
+
+        Browsers draw a list's bullets as shapes.
+        """
         beside = (d.word for d in self._drawn if 0 < d.word.baseline - dot.top < 0.8 * d.word.size)
         near = [word for word in beside if word.right > dot.left - 10 and word.left < dot.right + word.size]
         if near and (first := min(near, key=lambda word: word.left)).left > dot.right:
@@ -202,7 +211,10 @@ class _TextLayer:
         )
 
     def _shows(self, drawn: DrawnWord, picture: _Picture) -> bool:
-        """The rendered page decides, since text can be covered, clipped or in the colour of its ground."""
+        """Return whether a reader can see a word.
+
+        The rendered page decides, since text can be covered, clipped or in the colour of its ground.
+        """
         word = drawn.word
         if word.size < 2:
             return False
@@ -278,7 +290,10 @@ class _TextLayer:
         return TextStyle(font, size, angle, baseline, white, invisible)
 
     def _runs_down(self, source: raw.FPDF_PAGEOBJECT, number: int, matrix: raw.FS_MATRIX) -> bool:
-        """Chinese and Japanese may be set in columns of upright letters."""
+        """Return whether text runs downwards.
+
+        Chinese and Japanese may be set in columns of upright letters.
+        """
         text = self._text.raw
         if raw.FPDFText_GetUnicode(text, number) < 0x3000 or matrix.b:
             return False
@@ -313,12 +328,12 @@ class _Picture:
             self._width, self._height = bitmap.width, bitmap.height
 
     def strokes(self) -> int:
-        """How often rows of pixels pass from paper to ink. A page that is mostly dark is a photograph."""
+        """Count how often rows of pixels pass from paper to ink. A mostly dark page is a photograph: 0."""
         inked = self._pixels.translate(bytes(shade < 176 for shade in range(256)))
         return inked.count(b"\0\1") if inked.count(1) < len(inked) / 4 else 0
 
     def shades(self, box: Box) -> bytes:
-        """Of the pixels in a box and just round it. None, if it lies off the page."""
+        """Return the grey levels of the pixels in a box and just round it. Off the page there are none."""
         x, y, scale = self._bounds.left, self._bounds.top, self._scale
         left, right = (
             max(0, int((box.left - x) * scale) - 1),

@@ -1,4 +1,4 @@
-"""From letters, in the order in which they were drawn, to words."""
+"""Group a PDF's letters, in the order in which they were drawn, into words."""
 
 from __future__ import annotations
 
@@ -69,7 +69,8 @@ class DrawnWord:
     letters: list[int]  # their numbers
 
 
-def words_of(letters: list[Letter]) -> list[DrawnWord]:
+def group_into_words(letters: list[Letter]) -> list[DrawnWord]:
+    """Group letters into words, by the gaps between them and their styles."""
     text = "".join(letter.text for letter in letters)
     if not text.isascii() or "`" in text:
         letters = _with_accents(letters)
@@ -104,7 +105,7 @@ def words_of(letters: list[Letter]) -> list[DrawnWord]:
 
 
 def _with_accents(letters: list[Letter]) -> list[Letter]:
-    """Each accent or vowel point joins the letter that it is drawn over or under."""
+    """Join each accent or vowel point to the letter that it is drawn over or under."""
     joined = set()
     for at, mark in enumerate(letters):
         is_point = mark.text >= "\u0590" and RIGHT_TO_LEFT.match(mark.text) and category(mark.text[0]) == "Mn"
@@ -131,7 +132,10 @@ def _with_accents(letters: list[Letter]) -> list[Letter]:
 
 
 def _from_left_to_right(letters: list[Letter]) -> list[Letter]:
-    """As they stand. PDFium turns some right-to-left runs round and not others, depending on the producer."""
+    """Sort letters as they stand on the page.
+
+    PDFium turns some right-to-left runs round and not others, depending on the producer.
+    """
     placed = [letter for letter in letters if not math.isnan(letter.left)]
     for last, space in pairwise(placed):  # Persian's non-joiner comes out as a space inside a letter
         is_inside = space.text == " " and space.left < space.right and last.left < space.middle < last.right

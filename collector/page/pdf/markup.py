@@ -1,4 +1,4 @@
-"""Passages written as HTML. Headings and broken words are settled by the whole document."""
+"""Write a PDF's passages as HTML."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ _LONGEST_HEADING = 200
 
 
 class Writer:
+    """Writes passages as HTML. It judges headings and broken words by the whole document."""
+
     def __init__(self, passages: list[Passage], body: BodyText) -> None:
         self._size, self._bold = body.size, body.bold
         self._words: Counter[str] = Counter()
@@ -65,11 +67,12 @@ class Writer:
         return "".join([*parts, *(f"</li></{tag}>" for _, tag in reversed(lists))])
 
     def inline(self, text: str) -> str:
+        """Return a passage's text as one line of HTML, with its broken words joined."""
         text = _JOINED.sub("", _BROKEN.sub(self._mended, text))
         return escape(_LEADER.sub(" …", text)).translate(_TAGS)
 
     def _mended(self, broken: re.Match[str]) -> str:
-        """The first half of a word, with its hyphen only if the word has one of its own."""
+        """Return the first half of a broken word, with its hyphen only if the word has one of its own."""
         first, second = broken[1], broken[2]
         start, end = first.lower(), second.lower()
         whole, hyphenated = self._words[start + end], self._words[f"{start}-{end}"]

@@ -1,4 +1,4 @@
-"""A page read from its picture, by Tesseract."""
+"""Read a PDF page from its picture, with Tesseract."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _LEAST_CONFIDENCE = 70  # of 100. Handwriting and scripts that are not installed
 
 
 def read_sheet(page: PdfPage) -> Sheet | None:
-    """None without the engine, and if it cannot read the page."""
+    """Recognise a page's words. Returns None if Tesseract is missing or cannot read the page."""
     try:
         import pytesseract
     except ImportError:

@@ -1,4 +1,4 @@
-"""The order in which a page is read: its columns, and the running heads that stand outside them."""
+"""Work out the order in which a PDF page is read: its columns, and the running heads outside them."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class _Gutter:
 
 
 def columns(lines: list[PrintedLine], cuts: int = _MOST_CUTS) -> Iterator[list[PrintedLine]]:
-    """The parts of a page that are each read from top to bottom, in order."""
+    """Yield, in order, the parts of a page that are each read from top to bottom."""
     gutters = sorted(
         _gutters(lines), key=lambda gutter: (gutter.start - gutter.end, gutter.left - gutter.right)
     )
@@ -66,7 +66,10 @@ def _gutters(lines: list[PrintedLine]) -> Iterator[_Gutter]:
 
 
 def _cut(lines: list[PrintedLine], gutter: _Gutter) -> list[list[PrintedLine]] | None:
-    """What is above, the two sides, and what is below. None if the gutter lies between a table's cells."""
+    """Split lines at a gutter into what is above, the two sides, and what is below.
+
+    Returns None if the gutter lies between a table's cells.
+    """
     middle, start, end = (gutter.left + gutter.right) / 2, gutter.start, gutter.end
     backwards = runs_right_to_left(word for line in lines[start:end] for word in line.words)
 
@@ -85,7 +88,8 @@ def _cut(lines: list[PrintedLine], gutter: _Gutter) -> list[list[PrintedLine]] |
         start = number if in_second(line) else start
     # Short lines below the second column may end the first, or begin what follows both.
     tail = 1 + max(number for number in range(start, end) if not in_first(lines[number]))
-    second = [w.order for line in lines[start:tail] for w in line.words if (w.left < middle) == backwards]
+    side_by_side = (word for line in lines[start:tail] for word in line.words)
+    second = [word.order for word in side_by_side if (word.left < middle) == backwards]
     for number in range(tail, end):
         above, line = lines[number - 1 : number + 1]
         if line.top - above.bottom > 0.5 * line.size and line.words[0].order >= max(second, default=0):
@@ -100,6 +104,7 @@ def _cut(lines: list[PrintedLine], gutter: _Gutter) -> list[list[PrintedLine]] |
 
 
 def _are_columns(left: list[PrintedLine], right: list[PrintedLine], middle: float) -> bool:
+    """Return whether two sides of a gutter are columns of text, and not of a table."""
     fewest = min(len(left), len(right))
     for side, other in ((left, right), (right, left)):
         tables = [line for line in side if any(word.rows for word in line.words)]
@@ -115,7 +120,8 @@ def _are_columns(left: list[PrintedLine], right: list[PrintedLine], middle: floa
         return True
     # Tables are drawn a row at a time. If one is not, its rows are still level.
     drawn = sorted((word.order, word.left < middle) for line in left + right for word in line.words)
-    if sum(a != b for (_, a), (_, b) in pairwise(drawn)) > 1 + fewest // 5 or drawn[0][0] == drawn[-1][0]:
+    crossings = sum(side != next_side for (_, side), (_, next_side) in pairwise(drawn))
+    if crossings > 1 + fewest // 5 or drawn[0][0] == drawn[-1][0]:
         return False
     level = len({round(line.baseline) for line in left} & {round(line.baseline) for line in right})
     wide = all(max(line.right - line.left for line in side) > 8 * side[0].size for side in (left, right))
@@ -123,7 +129,7 @@ def _are_columns(left: list[PrintedLine], right: list[PrintedLine], middle: floa
 
 
 def _is_prose(lines: list[PrintedLine]) -> bool:
-    """Most lines are long, and about equally so."""
+    """Return whether most lines are long, and about equally so."""
     widths = sorted(line.right - line.left for line in lines)
     least = max(0.8 * widths[-1 - len(widths) // 10], _NARROWEST_PROSE * median(line.size for line in lines))
     return median(widths) > least
@@ -140,7 +146,7 @@ class Margins:
         self._parts = {line: _NUMBER.split(line.text()) for line in self.head + self.foot}
 
     def repeats(self, line: PrintedLine, nearby: list[Margins]) -> bool:
-        """Whether another page has it in the same place: the same words, or the page's number at one end."""
+        """Return whether a nearby page has this line in the same place, but for the page's number."""
         ours = self._parts[line]
         for other in nearby:
             step = other._page - self._page
@@ -151,7 +157,7 @@ class Margins:
 
 
 def _apart(lines: list[PrintedLine]) -> list[PrintedLine]:
-    """The first lines, up to three, that have clear space after them."""
+    """Return the first lines, up to three, that have clear space after them."""
     count = 0
     for number, (line, following) in enumerate(pairwise(lines[:4]), 1):
         if any(word.rows for word in line.words):
@@ -162,7 +168,10 @@ def _apart(lines: list[PrintedLine]) -> list[PrintedLine]:
 
 
 def _matches(ours: list[str], theirs: list[str], step: int) -> bool:
-    """Each is a line, as words and numbers by turns."""
+    """Return whether two lines are one running head, `step` pages apart.
+
+    Each is given as words and numbers by turns.
+    """
     if ours[::2] == theirs[::2]:
         steps = (_value(b) - _value(a) for a, b in zip(ours[1::2], theirs[1::2], strict=True))
         return all(each in (0, step) for each in steps)

@@ -1,4 +1,4 @@
-"""From the lines of a column to its paragraphs, list items, code and tables."""
+"""Group the lines of a PDF's column into paragraphs, list items, code and tables."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ _ENDS_SENTENCE = re.compile(r"""[.!?:;。！？؟]["'”’)\]]*(?:\x01[^\x02]*\
 
 @dataclass(slots=True)
 class Passage:
+    """A paragraph, a piece of code or a table."""
+
     kind: Literal["text", "code", "table"]
     text: str = ""  # with its line ends
     size: float = 0
@@ -29,7 +31,7 @@ class Passage:
     rows: list[list[str]] | None = None
 
     def runs_into(self, other: Passage) -> bool:
-        """Whether a sentence goes on from one column or page to the next."""
+        """Return whether a sentence goes on from one column or page to the next."""
         alike = self.kind == other.kind == "text" and abs(self.size - other.size) < 0.5
         return alike and other.text[0].islower() and not _ENDS_SENTENCE.search(self.text[-40:])
 
@@ -70,7 +72,7 @@ class BodyText:
 
 
 def passages(lines: list[PrintedLine], body: BodyText) -> Iterator[Passage]:
-    """The lines are one column."""
+    """Yield the passages that one column's lines make."""
     if not lines:
         return
     column, typewritten = _Column(lines, body.spacing), body.monospace
@@ -100,7 +102,10 @@ def passages(lines: list[PrintedLine], body: BodyText) -> Iterator[Passage]:
 
 
 def _code(lines: list[PrintedLine]) -> str:
-    """Spaces are seldom drawn, so they are counted from where the words stand."""
+    """Return lines of code with their spacing.
+
+    Spaces are seldom drawn, so they are counted from where the words stand.
+    """
     margin, rows = min(line.left for line in lines), []
     for above, line in pairwise([lines[0], *lines]):
         longest = max(line.words, key=lambda word: len(word.text))
@@ -136,7 +141,7 @@ class _Column:
         return close and abs(line.size - above.size) < 0.06 * line.size
 
     def wraps(self, above: PrintedLine, line: PrintedLine) -> bool:
-        """Whether the line began only because the one above was full."""
+        """Return whether the line began only because the one above was full."""
         first = line.words[-1 if self._backwards else 0]
         room = self._edge - self._end(above)
         return (
@@ -178,6 +183,7 @@ class _Column:
             yield Passage("text", "\n".join(text for _, text in group), first.size, bold, self._start(first))
 
     def _begins(self, paragraph: list[tuple[PrintedLine, str]], line: PrintedLine, text: str) -> bool:
+        """Return whether a line begins a new paragraph."""
         above, said = paragraph[-1]
         if not self._follows(above, line):
             return True

@@ -1,4 +1,4 @@
-"""Tables, from their rules or from the way that their cells line up."""
+"""Find a PDF's tables, from their rules or from the way that their cells line up."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class _Ruling(NamedTuple):
 
 
 def with_ruled_tables(words: list[Word], rules: list[Box]) -> list[Word]:
-    """The words of each ruled table are replaced by one that holds its rows."""
+    """Replace the words of each ruled table by one `Word` that holds its rows."""
     level = _joined(
         _Ruling((r.top + r.bottom) / 2, r.left, r.right) for r in rules if r.bottom - r.top <= _SLACK
     )
@@ -60,7 +60,10 @@ def _middle(word: Word) -> tuple[float, float]:
 
 
 def _joined(pieces: Iterable[_Ruling]) -> list[_Ruling]:
-    """Rules are often drawn a cell at a time, or double."""
+    """Join the pieces of each rule.
+
+    Rules are often drawn a cell at a time, or double.
+    """
     along: list[list[_Ruling]] = []
     for piece in sorted(pieces):
         if not along or piece.at - along[-1][0].at > _SLACK:
@@ -77,7 +80,7 @@ def _joined(pieces: Iterable[_Ruling]) -> list[_Ruling]:
 
 
 def _grids(level: list[_Ruling], plumb: list[_Ruling]) -> list[tuple[set[_Ruling], set[_Ruling]]]:
-    """The sets of rules that cross one another."""
+    """Return the sets of rules that cross one another."""
     grids: list[tuple[set[_Ruling], set[_Ruling]]] = []
     for rule in plumb:
         across, down = {other for other in level if other.reaches(rule.at) and rule.reaches(other.at)}, {rule}
@@ -111,7 +114,10 @@ def _rows(words: list[Word], box: Box, across: set[_Ruling], down: set[_Ruling])
 
 
 def _parted(cells: list[list[Word]]) -> Iterator[list[list[Word]]]:
-    """Some tables rule their columns but not their rows. Then every line is short, and fills most cells."""
+    """Split a ruled row into one row for each line, if it is really several.
+
+    Some tables rule their columns but not their rows. Then every line is short, and fills most cells.
+    """
     lines = [{id(word) for word in line.words} for line in lines_of(word for cell in cells for word in cell)]
     rows = [[[word for word in cell if id(word) in line] for cell in cells] for line in lines]
     first_is_short = median(len(row[0]) for row in rows) <= 3
@@ -122,7 +128,10 @@ def _parted(cells: list[list[Word]]) -> Iterator[list[list[Word]]]:
 
 
 def unruled_table(lines: list[PrintedLine]) -> list[list[str]] | None:
-    """Lines whose phrases stand in columns. A phrase goes to the column that it overlaps, so blanks stay."""
+    """Return the rows of lines whose phrases stand in columns, or None if they are no table.
+
+    A phrase goes to the column that it overlaps, so blank cells stay.
+    """
     rows = [[PrintedLine(phrase) for phrase in line.phrases()] for line in lines]
     edges: list[float] = []  # each column's right edge
     for phrase in sorted((phrase for row in rows for phrase in row), key=lambda phrase: phrase.left):

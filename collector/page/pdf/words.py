@@ -36,7 +36,10 @@ class Box(NamedTuple):
 
 @dataclass(slots=True)
 class Word:
-    """Also a part of a word, where the font changes, and a whole ruled table, which is placed like a word."""
+    """A word on a PDF page, with its place and style.
+
+    It also stands for a part of a word, where the font changes, and for a whole ruled table.
+    """
 
     text: str  # from left to right, whichever way it is read
     left: float
@@ -65,6 +68,8 @@ class Sheet:
 
 
 class PrintedLine:
+    """The words that share a baseline, from left to right."""
+
     def __init__(self, words: Iterable[Word]) -> None:
         self.words = sorted(words, key=lambda word: word.left)
         # Neither footnotes' marks nor a large initial may set the size of the line.
@@ -76,7 +81,7 @@ class PrintedLine:
         self.top, self.bottom = self.baseline - self.size, self.baseline + max(w.depth for w in self.words)
 
     def phrases(self, gap: float = CELL_GAP) -> list[list[Word]]:
-        """The words, parted where more than `gap` font sizes lie between them."""
+        """Split the words wherever more than `gap` font sizes lie between them."""
         phrases, edge = [[self.words[0]]], self.words[0].right
         for word in self.words[1:]:
             if word.left - edge > gap * self.size:
@@ -86,7 +91,7 @@ class PrintedLine:
         return phrases
 
     def text(self, right_to_left: bool = False) -> str:
-        """`right_to_left` is the direction of the text around the line."""
+        """Return the line in reading order. `right_to_left` is the direction of the text around it."""
         parts = [self._marked(self.words[0])]
         for last, word in pairwise(self.words):
             gap = word.left - last.right
@@ -102,7 +107,10 @@ class PrintedLine:
 
 
 def lines_of(words: Iterable[Word]) -> list[PrintedLine]:
-    """From top to bottom. Raised and lowered words go with the line that they are set against."""
+    """Group words into lines, from top to bottom.
+
+    Raised and lowered words go with the line that they are set against.
+    """
     rows: list[list[Word]] = []
     baseline = size = 0.0
     for word in sorted(words, key=lambda word: word.baseline):
@@ -125,7 +133,7 @@ def _right_to_left_share(text: str) -> float:
 
 
 def mirrored(text: str) -> str:
-    """Right-to-left text as it stands, from the order in which it is read, or the reverse."""
+    """Turn right-to-left text from reading order into the order on the page, or back."""
     return "".join(reversed(_KEEPS_ITS_ORDER.findall(text)))
 
 

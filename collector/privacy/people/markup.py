@@ -18,7 +18,7 @@ import msgspec
 from lxml import etree
 from lxml.html import HtmlElement
 
-from collector.page.attributes import Attributes
+from collector.html_tree import Attributes
 from collector.page.characters import any_of
 from collector.page.parse import Parsed
 from collector.privacy.people.spelling import MOST_WORDS, places_of, words_in

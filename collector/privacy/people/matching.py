@@ -1,4 +1,4 @@
-"""Finding known names in text, URLs, Markdown, HTML and JSON, and putting something in their place."""
+"""Find known names in text, URLs, Markdown, HTML and JSON, and put something in their place."""
 
 from __future__ import annotations
 
@@ -61,6 +61,8 @@ _SHORTEST_WORD = 3
 
 
 class Spelling(NamedTuple):
+    """How surely one spelling means a person, and what replaces it."""
+
     kind: Kind
     stand_in: str
 
@@ -72,7 +74,7 @@ class Match(NamedTuple):
 
 
 class NameIndex:
-    """Spellings by their folded words, or by whatever `mark` makes of those."""
+    """The known spellings of names, by their folded words or by whatever `mark` makes of those."""
 
     def __init__(self, mark: Callable[[str], str] = str) -> None:
         self.mark = mark
@@ -86,7 +88,10 @@ class NameIndex:
             self.put(self.mark(words), Spelling(kind, stand_in))
 
     def put(self, mark: str, spelling: Spelling) -> None:
-        """Of two people with one spelling the first has it, unless it is only a part of their name."""
+        """Add one spelling.
+
+        Of two people with one spelling the first has it, unless it is only a part of their name.
+        """
         earlier = self.spellings.get(mark)
         if earlier is None or (earlier.kind == "part" and spelling.kind != "part"):
             self.spellings[mark] = spelling
@@ -95,12 +100,15 @@ class NameIndex:
 
 
 def openings(words: str) -> Iterator[str]:
+    """Yield a name's first word, its first two, and so on."""
     split = words.split()
     return (" ".join(split[:count]) for count in range(1, len(split) + 1))
 
 
 class NameMatcher:
-    """`near` has the people who are known to be in a text, and `far` those who may be.
+    """Finds people's names in a text.
+
+    `near` has the people who are known to be in a text, and `far` those who may be.
 
     For one who is far, a single word counts only where someone is addressed by it. `is_cautious` is for a
     name that is looked for everywhere, and so among namesakes.
@@ -117,7 +125,10 @@ class NameMatcher:
         return replace_matches(text, self.find(text, lone_parts=lone_parts))
 
     def find(self, text: str, *, lone_parts: LoneParts = "all") -> list[Match]:
-        """`lone_parts` says which first or last names count in a text that lacks the whole name."""
+        """Return where the names occur, in order.
+
+        `lone_parts` says which first or last names count in a text that lacks the whole name.
+        """
         if not (self and (wanted := self._opening_words(text))):
             return []
         found: list[tuple[Match, Kind, _Sign]] = []
@@ -153,7 +164,10 @@ class NameMatcher:
         }
 
     def _spellings_at(self, text: str, word: re.Match[str]) -> Iterable[tuple[int, Spelling, NameIndex]]:
-        """Longest first. An initial between two words is passed over."""
+        """Return the known names that start at this word, longest first.
+
+        An initial between two words is passed over.
+        """
         found = []
         for index in self._indexes:
             words, last, end = folded(word[1]), word[1], word.end()
@@ -174,7 +188,10 @@ class NameMatcher:
 
 
 def replace_matches(text: str, matches: Iterable[Match]) -> str:
-    """Tags inside a name stay, so that HTML keeps its shape."""
+    """Put each match's stand-in in its place.
+
+    Tags inside a name stay, so that HTML keeps its shape.
+    """
     pieces, position = [], 0
     for start, end, stand_in in matches:
         pieces += [text[position:start], stand_in, *_TAG.findall(text, start, end)]
@@ -184,19 +201,20 @@ def replace_matches(text: str, matches: Iterable[Match]) -> str:
 
 @dataclass
 class _Context:
+    """Judges from the words around a spelling whether it means the person."""
+
     text: str
     places: set[int]
     is_cautious: bool
     is_known_here: bool  # a withdrawn person's name is on this page
 
     def sign(self, start: int, end: int, kind: Kind, *, is_near: bool) -> _Sign | None:
-        """Whether this stretch means the person."""
+        """Return how surely this stretch means the person, or None if it does not."""
         text = self.text
         before, written = text[max(0, start - _NEAR) : start], text[start:end]
         if kind == "full":  # but `a happy camper` is not Happy Camper
-            return (
-                None if written.islower() and " " in written and self._is_phrase(before, written) else "sure"
-            )
+            is_phrase = written.islower() and " " in written and self._is_phrase(before, written)
+            return None if is_phrase else "sure"
         if before.endswith(("<", "</")) or _OF_MARKUP.match(text, end) or text[end : end + 1].isdigit():
             return None
         if is_near and kind != "part" and self._is_author_line(start, end):
@@ -237,7 +255,10 @@ class _Context:
         return not self.places.isdisjoint(places_of(before, self.text[start:end], after))
 
     def _stands_as_a_name(self, before: str, start: int, end: int) -> bool:
-        """As in `I think Will is right`, `Will has it` and `So it is. - Will`, but not `Will it sail?`"""
+        """Return whether an ordinary word is used as a name here.
+
+        As in `I think Will is right`, `Will has it` and `So it is. - Will`, but not `Will it sail?`
+        """
         text, written = self.text, self.text[start:end]
         if written in self._nouns or self._is_in_another_name(before, end):
             return False
@@ -254,7 +275,7 @@ class _Context:
 
     @cached_property
     def _nouns(self) -> set[str]:
-        """No name follows `the` or `my`."""
+        """The words that follow `the` or `my` in this text, which no name does."""
         return set(_WITH_DETERMINER.findall(self.text))
 
     @cached_property
@@ -262,7 +283,7 @@ class _Context:
         return set(map(folded, self._nouns))
 
     def _is_in_another_name(self, before: str, end: int, *, is_part: bool = False) -> bool:
-        """As John is in John Lennon."""
+        """Return whether a word is part of someone else's name, as John is in John Lennon."""
         earlier, later = _CAPITALISED_BEFORE.search(before), _CAPITALISED_AFTER.match(self.text, end)
         if earlier and not is_part and _SENTENCE_START.search(before[: earlier.start()]):
             earlier = None  # it only starts a sentence

@@ -1,4 +1,4 @@
-"""What stands in for a name, and whether a record is a withdrawn person's own."""
+"""Tell whether a page or a record is a withdrawn person's own, once their name has been masked."""
 
 from __future__ import annotations
 
@@ -23,12 +23,12 @@ _OF_ANOTHER = re.compile(r"(?i)repl(?:y|ie)|parent|mention|quot|(?:^|_)to$")
 
 
 def is_their_page(masked_url: str) -> bool:
-    """A profile, or a list of what they wrote."""
+    """Return whether a URL is their profile, or a list of what they wrote."""
     return _THEIR_PAGE.search(masked_url) is not None
 
 
 def is_theirs(masked_data: Mapping[str, Json]) -> bool:
-    """They wrote it; or it names no writer, and one of its fields is their name.
+    """Return whether they wrote a record, or it names no writer and one of its fields is their name.
 
     A list of several, such as a page's comments or a paper's authors, is not one person's.
     """

@@ -1,4 +1,4 @@
-"""A name's words, and the ways in which it is spelt: any case, without accents, reversed, or as a slug."""
+"""Work out the ways in which a name is spelt: any case, without accents, reversed, or as a slug."""
 
 from __future__ import annotations
 
@@ -53,6 +53,7 @@ BESIDE = 400  # characters, enough to pass over a link's address
 
 @lru_cache(maxsize=1 << 16)
 def folded(word: str) -> str:
+    """Return a word in lower case, without accents or the escapes of URLs, HTML and JSON."""
     if not (word.isascii() and word.isalnum()):
         word = _JSON_ESCAPE.sub(
             lambda found: chr(int(found[1], 16)), html.unescape(unquote(word.replace("\\&", "&")))
@@ -62,7 +63,7 @@ def folded(word: str) -> str:
 
 
 def words_in(name: str) -> list[str]:
-    """Folded, with no title, and with `Last, First` turned round."""
+    """Return a name's folded words, with no title, and with `Last, First` turned round."""
     parts = [[folded(word) for word in WORDS.findall(part) if word] for part in name.split(",")]
     parts = [part for part in parts if not _TITLES.issuperset(part)] or parts
     words = [word for part in (parts[::-1] if len(parts) == 2 else parts) for word in part if word]
@@ -71,7 +72,7 @@ def words_in(name: str) -> list[str]:
 
 
 def places_of(before: str, name: str, after: str) -> set[int]:
-    """Hashes of a name with the two words before it, and with the two after."""
+    """Return hashes of a name with the two words before it, and with the two after."""
     earlier, own, later = (
         [folded(word) for word in WORDS.findall(_NO_PROSE.sub(" ", text)) if word]
         for text in (before[-BESIDE:], name, after[:BESIDE])
@@ -82,7 +83,7 @@ def places_of(before: str, name: str, after: str) -> set[int]:
 
 @lru_cache(maxsize=1 << 12)
 def spellings(name: str) -> dict[str, Kind]:
-    """Each as its folded words, with spaces between."""
+    """Return each spelling of a name, as folded words with spaces between, and its kind."""
     found: dict[str, Kind] = {}
     composed = unicodedata.normalize("NFC", name).lower()
     for words in map(

@@ -1,4 +1,4 @@
-"""What passes for content when a page has none: a cookie notice, "not found", or a shell for scripts."""
+"""Recognise pages that have no content: a cookie notice, "not found", or a shell for scripts."""
 
 from __future__ import annotations
 
@@ -61,6 +61,7 @@ def is_consent_notice(text: str) -> bool:
 
 
 def is_consent_only(blocks: Sequence[Block]) -> bool:
+    """Return whether a cookie notice is nearly all that a page says."""
     prose = [block.text for block in blocks if len(block.text) >= _SENTENCE or block.main]
     size = sum(map(len, prose))
     if size > _LONGEST_NOTICE or not any(map(is_consent_notice, prose)):
@@ -70,7 +71,7 @@ def is_consent_only(blocks: Sequence[Block]) -> bool:
 
 
 def says_not_found(layout: Layout, blocks: Sequence[Block], metadata: Sequence[Metadatum]) -> bool:
-    """Its headline or title says so and nothing more, and it has little else to say."""
+    """Return whether a page's headline or title is only "not found", and it says little else."""
     own = [block for block in blocks if block.content]
     if sum(len(b.text) for b in own if layout.runs[b.number].linked < 0.5) > _LONGEST_APOLOGY:
         return False
@@ -83,7 +84,7 @@ def says_not_found(layout: Layout, blocks: Sequence[Block], metadata: Sequence[M
 
 
 def is_shell(layout: Layout, blocks: Sequence[Block]) -> bool:
-    """It has scripts, next to no text of its own, and a sign that the scripts were to bring some."""
+    """Return whether a page is an empty shell that its scripts were meant to fill."""
     own = [b.text for b in blocks if b.content and not b.level and layout.runs[b.number].linked < 0.5]
     if sum(map(len, own)) > _LONGEST_APOLOGY:
         return False

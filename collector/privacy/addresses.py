@@ -1,4 +1,4 @@
-"""Street addresses: a street's name with a house number, and any flat or suite. The town stays."""
+"""Find street addresses, with their house number and any flat, and postal codes. The town stays."""
 
 from __future__ import annotations
 
@@ -71,6 +71,34 @@ _MONTH = re.compile(
 )
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
+# Postal codes.
+_MAY_BE_CODE = re.compile(rb"0(?<!00)(?:0[0-]|(?<=A0)[A0]? ?0A)")  # in the shape
+_POSTAL_CODE = re.compile(
+    r"(?=[A-Z\d])(?<![A-Za-z0-9])(?:"
+    r"(?P<lettered>[A-Z]{1,2}\d[A-Z\d]? ?\d[ABD-HJLNP-UW-Z]{2}|[ABCEGHJ-NPRSTVXY]\d[A-Z] ?\d[A-Z]\d)"
+    r"|\d{5}-\d{3,4}|\d{2,4}-\d{3,4}|\d{3} \d\d|\d{4} ?[A-Z]{2}|\d{3,6}"
+    r")(?![A-Za-z0-9]|[.,/-]\d)"
+)
+_POSTAL_LABEL = re.compile(
+    r"(?:(?<![a-z\[])(?:zip(?:[ _-]?code)?|post(?:al)?[ _-]?code|plz|postleitzahl|cep|pin ?code"
+    r"|c[oó]d(?:e|igo|ice) postale?)(?: is)?|〒|邮编|郵便番号)[\W_]{0,4}\Z",
+    re.IGNORECASE,
+)
+_STATES = (
+    "AL AK AZ AR CA CO CT DE DC FL GA HI ID IL IN IA KS KY LA ME MD MA MI MN MS MO MT NE NV NH NJ NM NY "
+    "NC ND OH OK OR PA PR RI SC SD TN TX UT VT VA WA WV WI WY"
+)
+_AFTER_STATE = re.compile(
+    rf"(?:[a-z.], ?(?:{'|'.join(_STATES.split())})|[a-z] (?!ID|IN|OR|OK)(?:{'|'.join(_STATES.split())})"
+    r"|[AFD]PO A[AEP]),? \Z"
+)
+_AFTER_AUSTRALIAN_STATE = re.compile(r"[A-Za-z],? (?:NSW|VIC|QLD|TAS),? \Z")
+_AFTER_PLACE = re.compile(r"(?:[A-Z][A-Za-z]+,?\s+|[a-z],\s*)\Z")
+_AFTER_STREET = re.compile(r"(?: ?[,|·•–-]\s*|\s+)(?:in |[A-Z]{1,2}-)?\Z")
+_POSTAL_TOWN = re.compile(r"\s+[A-ZÀ-Þ]")
+_AFTER_WORD = re.compile(r"[^\W\d]|〒")
+_POSTAL_REACH = 70
+
 
 class _Patterns:
     def __init__(self) -> None:
@@ -105,6 +133,7 @@ _patterns = cache(_Patterns)  # slow to compile, and masking only keys does not 
 
 
 def find_streets(text: str, shape: bytes) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each street address. `shape` is the text's `shape_of`."""
     for number in _CANDIDATE.finditer(shape):
         start, end = number.span()
         span = None
@@ -120,13 +149,17 @@ def find_streets(text: str, shape: bytes) -> Iterator[tuple[int, int]]:
 
 
 def _asian(text: str, start: int) -> tuple[int, int] | None:
-    """With no spaces to go by, the name is taken as the three characters before."""
+    """Match a Chinese or Japanese address.
+
+    With no spaces to go by, the name is taken as the three characters before.
+    """
     found = _patterns().asian.match(text, start)
     name = re.search(r"[一-鿿]{0,3}\Z", text[max(0, start - 3) : start]) if found else None
     return (start - len(name[0]), found.end()) if found and name else None
 
 
 def _number_first(text: str, start: int) -> tuple[int, int] | None:
+    """Match an address such as `12 High Street`, from its number."""
     patterns = _patterns()
     if text[start - 1 : start].isalpha():
         return None
@@ -149,6 +182,7 @@ def _number_first(text: str, start: int) -> tuple[int, int] | None:
 
 
 def _number_last(text: str, start: int) -> tuple[int, int] | None:
+    """Match an address such as `Hauptstraße 12`, from its number."""
     patterns, reach = _patterns(), max(0, start - _REACH)
     if not (house := patterns.house.match(text, start)):
         return None
@@ -176,3 +210,34 @@ def _number_last(text: str, start: int) -> tuple[int, int] | None:
         if name and not (is_placed or patterns.label.search(text, reach, name.start())):
             name = name if re.match(r",?\s+(?:Apt|Suite)", text[end : end + 10]) else None
     return (name.start(), end) if name else None
+
+
+def find_postal_codes(text: str, shape: bytes, street_ends: set[int]) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each postal code that a label, or the rest of an address, gives away."""
+    end = 0
+    for candidate in _MAY_BE_CODE.finditer(shape):
+        start = candidate.start()
+        lead = shape[max(0, start - 2) : start]
+        start -= len(lead) - len(lead.rstrip(b"A"))  # a code may open with capitals
+        if start < end or not (found := _POSTAL_CODE.match(text, start)):
+            continue
+        end = found.end()
+        if not (
+            found["lettered"] or _AFTER_WORD.search(text, start - 5, start) or _POSTAL_TOWN.match(text, end)
+        ):
+            continue  # one of a table's numbers
+        before, length = text[max(0, start - _POSTAL_REACH) : start], end - start
+        near = before[-24:]
+        if (
+            _POSTAL_LABEL.search(near)
+            or (found["lettered"] and " " in found[0] and _AFTER_PLACE.search(near))
+            or (length in (5, 10) and _AFTER_STATE.search(near))
+            or (length == 4 and _AFTER_AUSTRALIAN_STATE.search(near))
+            or (length >= 4 and _POSTAL_TOWN.match(text, end) and _follows_street(before, start, street_ends))
+        ):
+            yield start, end
+
+
+def _follows_street(before: str, start: int, street_ends: set[int]) -> bool:
+    gap = _AFTER_STREET.search(before) if street_ends else None
+    return gap is not None and start - len(gap[0]) in street_ends
