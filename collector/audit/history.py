@@ -39,6 +39,7 @@ class LoggedRequest:
         identity = self.terms.declared.identities.get(self.intent.identity)
         return bool(identity and identity.client == "browser") and self.intent.role in (
             Role.PAGE,
+            Role.CONTROL,
             Role.RESOURCE,
         )
 

@@ -167,7 +167,7 @@ class Gate:
         return attempt.denial
 
     def _is_rendered(self, request: CrawlRequest) -> bool:
-        return request.role is Role.PAGE and _has_browser(self.policy, [request.identity])
+        return request.role.loads_page and _has_browser(self.policy, [request.identity])
 
     async def _permit(self, attempt: Attempt, places: asyncio.Semaphore) -> None:
         """Wait for the host's turn. With it comes one of the `places`, for the caller to release."""

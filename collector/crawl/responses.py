@@ -168,7 +168,7 @@ class ResponseReader:
             links=request.wants_links or (self._paginate and request.role is Role.PAGE),
             paginate=self._paginate and request.role is not Role.RESOURCE,
             keep_routes=self._is_browser(request),
-            may_be_sitemap=request.depth == 0 and request.role is not Role.RESOURCE,
+            may_be_sitemap=request.depth == 0 and request.role not in (Role.RESOURCE, Role.CONTROL),
             decoded_hash=request.listed_sha256 is not None,
         )
 

@@ -74,6 +74,7 @@ def last_served(ledger: Snapshot, job: str, pages: list[str]) -> dict[tuple[str,
     latest = {
         (reply.url, reply.identity): reply
         for reply in ledger.about_urls(Reply, pages)
+        if reply.role is not Role.CONTROL
         if (reply.job != job and reply.outcome in SERVED) or reply.reason == ORIGINAL_DAMAGED
     }
     kept = {key: reply for key, reply in latest.items() if reply.outcome in SERVED and reply.body_kept}

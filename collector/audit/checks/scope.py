@@ -87,6 +87,8 @@ class WithinScope(Check):
         yield from outside_lists(
             intent.url, terms, intent.role, is_hop=bool(intent.asked), as_spelled=intent.edition < 3
         )
+        if intent.role is Role.CONTROL and not self._repeats_page(intent):
+            yield Finding("it is logged as a control, but repeats no page that this identity was served")
         if self._is_private_link(intent):
             yield Finding("it follows a link that carries an email address or a key")
         if intent.depth > job.depth:
@@ -118,6 +120,13 @@ class WithinScope(Check):
                     return
             yield Finding("no --follow pattern names it")
 
+    def _repeats_page(self, control: Intent) -> bool:
+        answered = self.history.answers.get(control.parent or "")
+        if answered is None or answered.event.role is not Role.PAGE:
+            return False
+        page = answered.event
+        return (page.job, page.identity, page.url) == (control.job, control.identity, control.url)
+
     def _is_private_link(self, intent: Intent) -> bool:
         if intent.edition < 2 or intent.parent is None or masked_link(intent.url) == intent.url:
             return False
@@ -133,7 +142,11 @@ def outside_lists(
     entry = terms.deny.covering(url, as_spelled=as_spelled)
     if entry and (not role.is_rule_file or is_hop or "/" not in entry):
         yield Finding(f"scope.deny lists {entry}")
-    elif terms.allow and role in (Role.PAGE, Role.SITEMAP, Role.SURVEY) and not terms.allow.covering(url):
+    elif (
+        terms.allow
+        and role in (Role.PAGE, Role.CONTROL, Role.SITEMAP, Role.SURVEY)
+        and not terms.allow.covering(url)
+    ):
         yield Finding("it is not in scope.allow")
 
 
