@@ -25,6 +25,9 @@ def as_archived(event: Answer, seen: ParsedResponse, intent: Intent | None) -> A
     if head.get("refresh") and not seen.body_bytes and event.role is Role.PAGE:  # no worker read it
         found = inspect(InspectOptions(event.url, event.role, 0), head, b"")
         refusal, moves_to = found.refusal, found.markup.moves_to
+    was_guessed = event.refusal is not None and event.refusal.by_shape
+    if was_guessed and refusal is None and not (intent and intent.edition >= 3):
+        refusal, moves_to = event.refusal, None  # more pages were then taken for walls
     if not (intent and intent.edition >= 2):  # it may have been logged before these were looked for
         if refusal and refusal.by_shape and refusal != event.refusal:
             refusal, moves_to = None, event.location

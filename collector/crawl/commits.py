@@ -7,6 +7,7 @@ what it means for the host and the frontier. Processes share that state, so it i
 from __future__ import annotations
 
 from collections.abc import Collection
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -82,7 +83,7 @@ class TrafficControl:
         refusals = self._refusals(ledger, [request.url for request in requests])
 
         def blocked_reason(request: CrawlRequest) -> Denied | None:
-            if entry := withdrawn.covering(request.url):
+            if entry := withdrawn.covering(request.url, self._policy.ignored_parameters):
                 return Denied("withdrawn", f"{entry} was withdrawn")
             identity = self._policy.identities[request.identity]
             if refusal := ruled_out_by(refusals[request.url], self._job, identity, request.role):
@@ -151,7 +152,8 @@ class TrafficControl:
         role, limits, pace = attempt.request.role, self._policy.limits, self._policy.pace
         earliest = state.pace[_pace_key(role, host)].earliest(attempt.delay)
         if earliest - now > max(limits.wait_seconds, pace.delay_seconds * MARGIN + LEAD_SECONDS):
-            return Deferred("host-paused", f"{host} asks us to wait another {earliest - now:.0f} s")
+            until = datetime.fromtimestamp(earliest, UTC)
+            return Deferred("host-paused", f"{host} asks us to wait until {until:%Y-%m-%d %H:%M:%S} UTC")
         if earliest - now > LEAD_SECONDS:
             return NotYet(earliest - LEAD_SECONDS * 0.9, now)
         writers = [flight.writer for flight in flights if flight.host == host]

@@ -70,8 +70,8 @@ _DEMANDS_PROOF = re.compile(
     r"|(?:checking|verifying|validating) (?:your (?:browser|connection|device|request)|the security of)"
     r"|we (?:check|verify) your (?:browser|connection|device)"
     r"|(?:browser|request) is being (?:checked|verified)"
-    r"|(?:unusual|suspicious|automated) (?:traffic|activity|requests|access) (?:from|was|has been|detected)"
-    r"|detected (?:unusual|suspicious|automated) |press (?:and|&) hold .{0,40}(?:confirm|continue|human)"
+    r"|(?:unusual|suspicious|automated) (?:traffic|activity|requests|access) from your"
+    r"|press (?:and|&) hold .{0,40}(?:confirm|continue|human)"
     r"|(?:complete|solve|pass) (?:the|this|a) (?:security check|captcha|(?:challenge|puzzle) (?:below|to))"
     rf"|(?:access (?:is |was )?denied|(?:was|been) (?:rejected|blocked)).{{0,300}}{_REFERENCE}"
     r"|sie (?:ein mensch|kein (?:ro)?bot(?:er)?) sind|vous (?:êtes (?:un )?humain|n.êtes pas un robot)"
@@ -79,6 +79,13 @@ _DEMANDS_PROOF = re.compile(
     r"|проверка (?:вашего )?браузера|人机验证|请完成安全验证|ロボットではないこと|로봇이 아님",
     re.IGNORECASE,
 )
+# A notice of a security incident says this too, so it counts only on a page that offers some way through.
+_REPORTS_SUSPICION = re.compile(
+    r"(?:unusual|suspicious|automated) (?:traffic|activity|requests|access) (?:from|was|has been|detected)"
+    r"|detected (?:unusual|suspicious|automated) ",
+    re.IGNORECASE,
+)
+_FORM_OR_REFRESH = "//form|//meta[translate(@http-equiv, 'REFSH', 'refsh') = 'refresh']"
 _DEMANDS_SIGN_IN = re.compile(
     r"(?:(?:log|sign)(?:ged|ed)?[ -]?in|subscribe) to "
     r"(?:(?:view|read|access|see) (?:this|the full) |(?:continue|keep) reading)",
@@ -89,11 +96,6 @@ _TO_GET_IN = re.compile(r"to (?:continue|proceed|view|access)", re.IGNORECASE)
 _SETS_COOKIE = re.compile(r"document\.cookie\s*=(?!=)")
 _ASKS_AGAIN = re.compile(r"location\.reload\(|location(?:\.href\s*=|\s*=|\.replace\()\s*(?:\w+\.)?location\b")
 _AWAITS_CLICK = re.compile(r"click", re.IGNORECASE)
-_NO_SESSION = re.compile(
-    r"session (?:id )?(?:has |is |was )?(?:expired|timed out|invalid|required|missing|not found)"
-    r"|(?:no|invalid|missing|expired) session|sitzung (?:ist )?abgelaufen",
-    re.IGNORECASE,
-)
 
 
 def is_challenge(head: Head, body: bytes) -> bool:
@@ -140,7 +142,11 @@ def wall_by_shape(head: Head, body: bytes) -> Refusal | None:
         return None
     etree.strip_elements(root, *aside, with_tail=False)
     text = _readable_text(root)
-    if _DEMANDS_PROOF.search(f"{title}. {text}"):
+    words, has_way_through = (
+        f"{title}. {text}",
+        scripts or head.get("refresh") or root.xpath(_FORM_OR_REFRESH),
+    )
+    if _DEMANDS_PROOF.search(words) or (has_way_through and _REPORTS_SUSPICION.search(words)):
         return Refusal("challenge", by_shape=True)
     if _DEMANDS_SIGN_IN.search(text):
         return Refusal("login", by_shape=True)
@@ -151,12 +157,6 @@ def wall_by_shape(head: Head, body: bytes) -> Refusal | None:
             sets_cookie or _BESIDE_SCRIPTS.search(text) or (not title and _TO_GET_IN.search(text))
         )
     return Refusal("challenge", by_shape=True) if scripts and is_test and not is_shell else None
-
-
-def says_session_is_over(head: Head, body: bytes) -> bool:
-    root = _bare_page(head, body)
-    text = "" if root is None else _readable_text(root)
-    return len(text) < _BARE_TEXT and _NO_SESSION.search(text) is not None
 
 
 def _bare_page(head: Head, body: bytes) -> etree._Element | None:

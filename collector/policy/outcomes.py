@@ -17,7 +17,8 @@ if TYPE_CHECKING:  # every worker loads this module, and pydantic is slow to imp
 # Each intent names the edition of these rules, since the audit must hold no request to a later one.
 # 2: refusals bind by a page's name and at robots.txt; redirects to a wall count; walls are known by
 # their shape; private links are not followed; a Refresh header redirects.
-# 3: withdrawals and scope entries bind by a page's name; only a seed's own redirects widen the scope.
+# 3: withdrawals and scope entries bind by a page's name; only a seed's own redirects widen the scope;
+# a report of unusual activity is no wall by itself.
 EDITION = 3
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _ASCII = "".join(map(chr, range(32, 127)))

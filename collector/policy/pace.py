@@ -14,6 +14,7 @@ LEAST_BACKOFF_SECONDS = 0.25
 MOST_BACKOFF_SECONDS = 30.0
 SLOW_SECONDS = 0.5  # an answer faster than this is never a sign of strain
 CLOCK_STEP_SECONDS = 5.0  # a time further ahead than this was read before the clock was set back
+_UNIX_TIME = 1e9  # as a wait it is over 30 years, so a number this large is a time, sent by mistake
 _A_CENTURY = 100 * 365 * 86400
 _SECONDS = re.compile(r"(\d++(?:\.\d*+)?) *+(?:s(?:ec(?:ond)?s?)?)?", re.ASCII | re.IGNORECASE)
 
@@ -64,12 +65,17 @@ def retry_after(head: Head, now: float) -> float | None:
 
 
 def _seconds(value: str, head: Head, now: float) -> float:
+    """Return how long one Retry-After header asks us to wait."""
     # A proxy may join two such headers with a comma.
-    if numbers := [found[1] for part in value.split(",") if (found := _SECONDS.fullmatch(part.strip()))]:
-        return max(map(float, numbers))
-    until = http_date(value)
+    numbers = [float(found[1]) for part in value.split(",") if (found := _SECONDS.fullmatch(part.strip()))]
+    waits = [number for number in numbers if number < _UNIX_TIME]
+    # Some servers count their Unix times in milliseconds.
+    times = [each / 1000 if each >= 1000 * _UNIX_TIME else each for each in numbers if each >= _UNIX_TIME]
+    if not numbers and (date := http_date(value)) is not None:
+        times.append(date)
     # Our clock and the server's may differ, so take whichever makes the wait longer.
-    return 0 if until is None else max(0, until - min(now, http_date(head.get("date") or "") or now))
+    start = min(now, http_date(head.get("date") or "") or now)
+    return max([0, *waits, *(time - start for time in times)])
 
 
 def http_date(value: str) -> float | None:

@@ -9,7 +9,7 @@ import re
 import string
 from collections.abc import Iterable, Iterator
 from typing import Generic, TypeVar
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote_to_bytes
 
 from collector.urls import comparable
 
@@ -101,7 +101,8 @@ def _pieces(pattern: str) -> list[str]:
 
 
 def _evened(text: str) -> str:
-    """One spelling for each character, in patterns and in paths."""
+    """Return one spelling for each byte, in patterns and in paths. Not every site's paths are UTF-8."""
     if _PLAIN.fullmatch(text):
         return text
-    return quote(unquote(_STAYS_ESCAPED.sub(lambda found: f"%25{found[1].upper()}", text)), safe="/%=")
+    kept_escaped = _STAYS_ESCAPED.sub(lambda found: f"%25{found[1].upper()}", text)
+    return quote(unquote_to_bytes(kept_escaped), safe="/%=")

@@ -9,7 +9,7 @@ from collector.policy import rsl
 from collector.policy.challenges import is_challenge, wall_by_shape
 from collector.policy.outcomes import REDIRECTS
 from collector.policy.signals import link_headers
-from collector.urls.link_kinds import is_sign_in as is_sign_in
+from collector.urls.link_kinds import is_sign_in
 from collector.values import Head, Refusal
 
 _PRICE_LENGTH = 200

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from urllib.parse import quote
 
 from w3lib.encoding import read_bom
 
@@ -31,6 +32,7 @@ _SPELLINGS = {
 _FIELDS = tuple(_SPELLINGS)
 _FIELD = re.compile(f"(?:{'|'.join(f'({s})' for s in _SPELLINGS.values())})(?:\\s*:|[ \t])", re.IGNORECASE)
 _NEWLINE = re.compile("\r\n|\r|\n")
+_NOT_UTF8 = re.compile("[\udc80-\udcff]+")  # as the handler "surrogateescape" keeps such bytes
 _STRICT_TOKEN = re.compile(r"[a-z_-]+|\*(?!\S)")
 _LOOSE_TOKEN = re.compile(r"[a-z0-9_.-]+")
 
@@ -46,7 +48,8 @@ _PATH_THEN_STATEMENT = re.compile(r"(/\S*)?\s*(.*)", re.DOTALL)
 class RobotsLine(NamedTuple):
     number: int
     field: str
-    value: str
+    value: str  # with its bytes that are not UTF-8 escaped, as they would be in a URL
+    shown: str  # the value as a verdict quotes it
 
 
 @dataclass(slots=True)
@@ -109,7 +112,9 @@ def _lines(data: bytes) -> Iterator[RobotsLine]:
     kept = data[:MAX_BYTES]
     if encoding is None:
         kept = kept.removeprefix(codecs.BOM_UTF8[:2]).removeprefix(codecs.BOM_UTF8[:1])  # a damaged BOM
-    lines = _NEWLINE.split(kept.decode(encoding or "utf-8", "replace"))
+    is_utf8 = encoding in (None, "utf-8")
+    text_of_file = kept.decode(encoding or "utf-8", "surrogateescape" if is_utf8 else "replace")
+    lines = _NEWLINE.split(text_of_file)
     if len(data) > MAX_BYTES:
         lines.pop()  # a shortened Allow would grant more than the site did
     for number, raw in enumerate(lines, 1):
@@ -117,7 +122,10 @@ def _lines(data: bytes) -> Iterator[RobotsLine]:
         if text.startswith("\ufeff") and (number == 1 or text[1:5].lower() == "user"):
             text = text[1:].lstrip()  # a CDN may put its own groups in front of the site's file
         if (found := _FIELD.match(text)) and found.lastindex:
-            yield RobotsLine(number, _FIELDS[found.lastindex - 1], text[found.end() :].strip())
+            written = text[found.end() :].strip()
+            value = _NOT_UTF8.sub(lambda run: quote(run[0], errors="surrogateescape"), written)
+            shown = written.encode(errors="surrogateescape").decode(errors="replace")
+            yield RobotsLine(number, _FIELDS[found.lastindex - 1], value, shown)
 
 
 class TokenRules:
@@ -143,7 +151,7 @@ class TokenRules:
 
 
 def rule_text(rule: RobotsLine) -> str:
-    return f"{rule.field.capitalize()}: {rule.value}"
+    return f"{rule.field.capitalize()}: {rule.shown}"
 
 
 def _ranked_rules(rules: Iterable[RobotsLine]) -> Iterator[tuple[str, int, RobotsLine]]:

@@ -15,7 +15,8 @@ class UrlPatterns:
     def __init__(self, stated: str | Iterable[str]) -> None:
         # Only `*` is a wildcard, because `?` and `[` are ordinary in a URL.
         self._globs = {
-            pattern: unquote(pattern).replace("[", "[[]").replace("?", "[?]") for pattern in _listed(stated)
+            pattern: _decoded(pattern).replace("[", "[[]").replace("?", "[?]")
+            for pattern in _as_tuple(stated)
         }
 
     def __bool__(self) -> bool:
@@ -25,7 +26,7 @@ class UrlPatterns:
         if not self._globs:
             return []
         parts = urlsplit(url)
-        whole, target = unquote(url), unquote(f"{parts.path}?{parts.query}" if parts.query else parts.path)
+        whole, target = _decoded(url), _decoded(f"{parts.path}?{parts.query}" if parts.query else parts.path)
         return [
             pattern
             for pattern, glob in self._globs.items()
@@ -38,7 +39,7 @@ def is_url_pattern(value: object) -> bool:
 
 
 def checked_patterns(option: str, stated: str | Iterable[str] | None) -> tuple[str, ...]:
-    patterns = _listed(() if stated is None else stated)
+    patterns = _as_tuple(() if stated is None else stated)
     for pattern in patterns:
         if not (is_url_pattern(pattern) and pattern.isprintable()):
             raise UsageError(
@@ -47,5 +48,10 @@ def checked_patterns(option: str, stated: str | Iterable[str] | None) -> tuple[s
     return patterns
 
 
-def _listed(stated: str | Iterable[str]) -> tuple[str, ...]:
+def _decoded(text: str) -> str:
+    """Undo the escapes. Bytes that are not UTF-8 stay distinct, since some sites' paths are made of them."""
+    return unquote(text, errors="surrogateescape")
+
+
+def _as_tuple(stated: str | Iterable[str]) -> tuple[str, ...]:
     return (stated,) if isinstance(stated, str) else tuple(stated)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import sqlalchemy as sa
@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from collector.ledger import codec
 from collector.ledger.events import (
     ArchivesImported,
+    Denial,
     ExtractionEnded,
     ExtractionStarted,
     JobStarted,
@@ -86,13 +87,37 @@ def pages_with_more(ledger: Snapshot, job: str) -> Iterator[tuple[str, Rendering
     """The rendered pages that have more than they showed, by URL."""
     if ledger.latest(RenderStarted, job) is None:
         return
-    events, rows, hidden = tables.events.c, tables.frontier.c, withdrawn(ledger)
-    last_requests = sa.select(rows.request).where(rows.job == job)
+    hidden = withdrawn(ledger)
+    for reply in _last_replies(ledger, job):
+        if reply.rendering and reply.rendering.more_to_load and not hidden.covering(reply.url):
+            yield reply.page_url, reply.rendering
+
+
+def _last_replies(ledger: Snapshot, job: str, *of_rows: sa.ColumnElement[bool]) -> Iterator[Reply]:
+    """Yield the replies with which a job's URLs ended, in order."""
+    events, rows = tables.events.c, tables.frontier.c
+    last_requests = sa.select(rows.request).where(rows.job == job, *of_rows)
     replies = sa.select(events.body).where(events.ref.in_(last_requests), events.kind == Reply.kind())
     for reply in map(codec.decode, ledger.sql.scalars(replies.order_by(events.seq)).all()):
         assert isinstance(reply, Reply)
-        if reply.rendering and reply.rendering.more_to_load and not hidden.covering(reply.url):
-            yield reply.page_url, reply.rendering
+        yield reply
+
+
+def _guessed_walls(ledger: Snapshot, job: Job) -> Iterator[Gap]:
+    """Yield a gap if pages were taken for walls by their shape alone, since they may be ordinary pages."""
+    refused = _last_replies(ledger, job.id, tables.frontier.c.outcome == Outcome.REFUSED.value)
+    if count := sum(reply.refusal is not None and reply.refusal.by_shape for reply in refused):
+        yield Gap(
+            f"{counted(count, 'page')} only looked like a bot wall or a sign-in notice, and gave no record",
+            "Find them with `collector log --outcome refused`, and look at them yourself.",
+        )
+
+
+def _paused_urls(ledger: Snapshot, job: Job, tally: Tally) -> Gap:
+    """Return the gap for URLs whose hosts asked for a pause, with the time that the last of them named."""
+    gap = _shortfall(job, tally, "URL")
+    details = [denial.detail for denial in ledger.stream(Denial, job.id) if denial.reason == tally.reason]
+    return replace(gap, what=f"{gap.what}: {details[-1]}") if details else gap
 
 
 def _cut_short(ledger: Snapshot, job: Job) -> Iterator[Gap]:
@@ -107,7 +132,7 @@ def _cut_short(ledger: Snapshot, job: Job) -> Iterator[Gap]:
 def _shortfall(job: Job, tally: Tally, noun: str) -> Gap:
     reason = reasons.of(tally.outcome, tally.reason)
     what = f"{counted(tally.count, noun)} {tally.outcome}" + (f" ({tally.reason})" if tally.reason else "")
-    if tally.reason == "budget":  # one row can stand for the rest of a long list
+    if tally.reason == "budget":  # what was not fetched may lead to more
         what = f"at least {what}"
     if reason.retry is Retry.NEVER or job.source == "mcp":
         return Gap(what, reason.remedy)
@@ -124,12 +149,16 @@ def _is_lacking(tally: Tally) -> bool:
 
 def _short_of_urls(ledger: Snapshot, job: Job, urls: tuple[Tally, ...]) -> Iterator[Gap]:
     for tally in filter(_is_lacking, urls):
-        if tally.reason or job.state != "interrupted":  # those that simply wait go with the interruption
+        if tally.reason == "host-paused":
+            yield _paused_urls(ledger, job, tally)
+        elif tally.reason or job.state != "interrupted":  # those that simply wait go with the interruption
             yield _shortfall(job, tally, "URL")
     met, outcomes = {tally.reason for tally in urls}, {tally.outcome for tally in urls}
     started = ledger.latest(JobStarted, job.id)
     if started and started.refreshes and outcomes and outcomes <= {Outcome.DENIED, Outcome.REFUSED}:
         yield Gap("every page was denied or refused, so nothing is known of what changed")
+    if Outcome.REFUSED in outcomes:
+        yield from _guessed_walls(ledger, job)
     if met.intersection(reasons.GONE):
         gone = _seeds_ending_in(ledger, job.id, reasons.GONE)
         yield from (*_gone(gone[Role.PAGE]), *_gone(gone[Role.SITEMAP], "sitemap"))

@@ -15,10 +15,10 @@ from collector.http.messages import parse_response
 from collector.page.parse import Parsed, is_html
 from collector.page.scan import scan
 from collector.page.sitemap import Sitemap, is_sitemap, read_sitemap
-from collector.policy.challenges import says_session_is_over
-from collector.policy.refusals import find_refusal, is_sign_in
+from collector.policy.refusals import find_refusal
 from collector.policy.signals import link_headers
 from collector.urls import resolve
+from collector.urls.link_kinds import is_sign_in
 from collector.values import DOM_TYPE, Document, Head, Markup, Refusal, Role
 
 
@@ -32,7 +32,6 @@ class InspectOptions(NamedTuple):
     keep_routes: bool = False
     may_be_sitemap: bool = False
     decoded_hash: bool = False
-    may_need_session: bool = False
     paginate: bool = False
     from_tree: bool = False  # parse the whole page, where the quick scan would do
 
@@ -64,8 +63,6 @@ def inspect(look: InspectOptions, head: Head, body: bytes) -> Inspection:
             return Inspection(
                 markup=_with_next_pages(Markup(), look, head, sitemap.next_page), sitemap=sitemap
             )
-        if look.may_need_session and says_session_is_over(head, data):
-            raise UnreadablePage("needs-session", "the page says that it needs a session")
         markup = scan(
             Parsed(document) if look.from_tree else document,
             links=look.links,

@@ -10,6 +10,7 @@ from collector import Collection, urls
 from collector.dataset.withdraw import entry_for
 from collector.policy.scope import ScopeList, SiteList
 from collector.urls.pages import Lookalike, loose_name, page_name
+from tests.support.audits import failing
 from tests.support.crawls import crawl
 from tests.support.datasets import Output, prose
 from tests.support.web import page
@@ -101,3 +102,27 @@ def test_what_the_crawl_takes_for_one_page_is_one_page_to_export_and_withdrawal(
             assert len(site.pages) == len(Output(folder / "after").rows) == pages
 
     check()
+
+
+def test_the_audit_holds_only_later_requests_to_a_withdrawal_in_another_spelling(
+    web, collection, monkeypatch
+):
+    site = web.site({"*": page()})
+    crawl(collection, site.url("/item?a=1&b=2"))
+    collection.withdraw(site.url("/item?a=1&b=2"), reason="They asked.")
+    for edition, found in ((2, set()), (3, {"withdrawals", "scope"})):
+        with monkeypatch.context() as older:
+            older.setattr("collector.crawl.gate.EDITION", edition)
+            older.setattr(SiteList, "covering", lambda *_, **__: None)
+            denied = {"deny": [f"{site.host}/item?a=1&b=2$"]}
+            crawl(collection, site.url("/item?b=2&a=1"), scope=denied)
+        assert failing(collection.audit()) == found
+
+
+def test_a_withdrawal_binds_across_the_parameters_that_a_policy_ignores(web, collection):
+    site = web.site({"*": page()})
+    collection.withdraw(site.url("/item?id=1&visit=1"), reason="They asked.")
+    seeds = [site.url("/item?visit=2&id=1"), site.url("/item?id=2&visit=1")]
+    crawl(collection, seeds, scope={"ignore_parameters": ["visit"]})
+    assert site.pages == ["/item?id=2&visit=1"]
+    assert not collection.audit().findings

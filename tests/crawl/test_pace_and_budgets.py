@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from datetime import UTC, datetime, timedelta
 from email.utils import formatdate
 
 import pytest
@@ -161,3 +162,12 @@ def test_a_byte_budget_is_never_overshot(web, collection, key):
 
 def test_a_budget_that_just_suffices_leaves_the_job_complete(web, collection):
     assert crawl(collection, urls(web.site({"*": page()}), 3), limits={"pages": 3}).complete
+
+
+def test_a_pause_that_is_given_as_a_unix_time_ends_then_and_is_shown_as_a_date(web, collection):
+    until = datetime.now(UTC).replace(microsecond=0) + timedelta(days=2)
+    site = web.site({"*": reply(429, "", {"Retry-After": str(int(until.timestamp()))})})
+    crawl(collection, site.url())
+    (gap,) = crawl(collection, site.url("/later")).shortfalls
+    assert f"until {until:%Y-%m-%d}" in str(gap)
+    assert not collection.audit().findings

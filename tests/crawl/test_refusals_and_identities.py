@@ -201,3 +201,33 @@ def test_a_wall_of_an_unknown_make_is_a_refusal_and_no_breach_in_an_older_ledger
     crawl(collection, site.url(), extract=True)
     assert [row.reason for row in page_rows(collection)] == [None, "challenge"]
     assert (list(collection.records()), list(collection.audit().findings)) == ([], [])
+
+
+NOTICE = "<h1>Notice</h1><p>On 3 May we detected unusual activity on a mail server. No data was affected.</p>"
+
+
+def test_short_notices_close_no_host(web, collection):
+    site = web.site({"/last": page(), "*": text(NOTICE, "text/html")})
+    report = crawl(collection, [site.url(f"/{name}") for name in (*range(6), "last")])
+    assert (report.complete, report.crawl.outcomes) == (True, {"fetched": 7})
+
+
+def test_a_wall_that_is_only_a_guess_leaves_the_job_incomplete(web, collection):
+    site = web.site({"/ban": reply(403), "*": text(f"{NOTICE}<script src=/a.js></script>", "text/html")})
+    assert crawl(collection, site.url("/ban")).complete
+    report = crawl(collection, [site.url("/ban"), site.url("/notice")])
+    assert not report.complete and not collection.resume().complete
+    assert [gap.what.startswith("1 page only looked like") for gap in report.shortfalls] == [True]
+    assert not collection.audit().findings
+
+
+@pytest.mark.parametrize(("edition", "found"), [(2, set()), (3, {"answers"})])
+def test_a_notice_that_was_taken_for_a_wall_is_no_breach_in_an_older_ledger(
+    web, collection, monkeypatch, edition, found
+):
+    site = web.site({"/": text(NOTICE, "text/html")})
+    with monkeypatch.context() as older:
+        older.setattr("collector.crawl.gate.EDITION", edition)
+        older.setattr("collector.policy.challenges._FORM_OR_REFRESH", "//h1")
+        crawl(collection, site.url())
+    assert (page_rows(collection)[-1].reason, failing(collection.audit())) == ("challenge", found)

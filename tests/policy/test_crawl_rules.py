@@ -65,3 +65,9 @@ def test_a_resolved_link_is_canonical_and_safe_on_a_request_line(base, reference
 )
 def test_ordinary_repeats_are_no_trap(path):
     assert trap(f"http://a.example{path}", 0) is None
+
+
+@pytest.mark.parametrize(("value", "wait"), [("1798880000", 80), ("1798880000000", 80), ("1798870000", None)])
+def test_a_unix_time_in_retry_after_is_read_as_a_time(value, wait):
+    now = 1_798_879_920.0
+    assert retry_after(Head(429, (("retry-after", value),)), now) == (wait and now + wait)

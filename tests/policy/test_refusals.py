@@ -149,3 +149,19 @@ def test_a_wall_of_an_unknown_make_is_known_by_its_shape(page, kind):
 )
 def test_a_shell_that_scripts_will_fill_is_no_wall(shell):
     assert refusal(body=f"{shell}<script src=/app.js></script>") is None
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        "<script src=/check.js></script>",
+        "<form action=/on><button>Go on</button></form>",
+        '<meta http-equiv="Refresh" content="5">',
+        "<p>We saw unusual traffic from your network.</p>",
+    ],
+    ids=range(4),
+)
+def test_a_report_of_unusual_activity_is_a_wall_only_if_it_stops_the_reader(beside):
+    notice = "<h1>Notice</h1><p>On 3 May we detected unusual activity on a mail server.</p>"
+    assert refusal(body=notice) is None
+    assert refusal(body=notice + beside) == Refusal("challenge", by_shape=True)

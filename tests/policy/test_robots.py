@@ -9,6 +9,7 @@ from collector.policy.robots import LONGEST_DELAY, MAX_BYTES
 from collector.policy.rule_files import is_rsl, rule_file_state
 from collector.policy.site import SiteRules
 from collector.urls import canonical
+from collector.urls.patterns import UrlPatterns
 from collector.values import Refusal, Role, RuleFile, Tokens, Verdict
 
 SITE = "https://example.org"
@@ -223,3 +224,21 @@ def test_any_file_gives_a_verdict_that_cites_one_of_its_lines(lines, noise):
     verdict = site.verdict(f"{SITE}/1")
     assert 0 <= site.delay <= LONGEST_DELAY
     assert verdict.allowed or b"disallow" in data.splitlines()[verdict.line - 1].lower()
+
+
+@pytest.mark.parametrize(
+    ("lines", "open_path", "closed_path"),
+    [
+        (b"Allow: /caf%E9/\nDisallow: /caf%E8/", "/caf%e9/x", "/caf%E8/x"),
+        (b"Allow: /caf\xe9/\nDisallow: /caf\xe8/", "/caf%E9/x", "/caf%E8/x"),
+        (b"Disallow: /\nAllow: /%B9%AB%B8%E6/", "/%B9%AB%B8%E6/", "/%C3%DC%C2%EB/"),
+        (b"Disallow: /\nAllow: /\xb9\xab\xb8\xe6/", "/%B9%AB%B8%E6/", "/%C3%DC%C2%EB/"),
+    ],
+    ids=["Latin-1", "raw Latin-1", "GBK", "raw GBK"],
+)
+def test_paths_that_are_not_utf8_are_told_apart(lines, open_path, closed_path):
+    text = b"User-agent: *\n" + lines
+    assert allowed(text, open_path) and not allowed(text, closed_path)
+    assert rules(text).verdict(SITE + open_path).rule.isprintable()
+    assert UrlPatterns(open_path).matching(SITE + open_path)
+    assert not UrlPatterns(open_path).matching(SITE + closed_path)

@@ -49,7 +49,7 @@ class Withdrawals(Check):
             self._withdrawn.extend([event.entry])
         elif isinstance(event, PersonWithdrawn):
             self._of_people.add(event.id)
-        elif isinstance(event, Intent) and (entry := self._withdrawn.covering(event.url)):
+        elif isinstance(event, Intent) and (entry := self._covering(event, step)):
             yield Finding(f"it was asked for after {entry} was withdrawn")
         elif isinstance(event, ModelIntent | ModelReplyReused):
             self._calls[event.id] = (*(self._calls.get(event.id) or ()), event.url)
@@ -62,6 +62,11 @@ class Withdrawals(Check):
             yield from self._erasure(event)
         if event.stored and step.entry.place is None and not step.entry.withheld:
             self._gone[event.stored[0].id] = event
+
+    def _covering(self, intent: Intent, step: Step) -> str | None:
+        """Return the entry that forbade a request. Before edition 3, one bound only the spelling it named."""
+        ignored = step.request.terms.declared.ignored_parameters if step.request else frozenset()
+        return self._withdrawn.covering(intent.url, ignored, as_spelled=intent.edition < 3)
 
     def _erasure(self, erased: Erased) -> Iterator[Finding]:
         is_of_person = erased.id in self._of_people  # only the erased bytes could show whom they named
