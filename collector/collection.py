@@ -36,7 +36,6 @@ from collector.workspace.withdrawals import withdrawn
 from collector.workspace.workers import Workers
 
 if TYPE_CHECKING:
-    from collector.audit.bundle_trace import BundleTrace
     from collector.audit.report import AuditReport
     from collector.audit.trace import Trace
     from collector.compare.pages import Comparison
@@ -255,11 +254,9 @@ class Collection:
 
         return _redacted(self.workspace, trace(self.workspace, record))
 
-    def trace_in_bundle(
-        self, record: str, bundle: str | Path, *, dataset: str | Path | None = None
-    ) -> BundleTrace:
+    def trace_in_bundle(self, record: str, bundle: str | Path, *, dataset: str | Path | None = None) -> Trace:
         """The same with no workspace. `dataset` is the folder that the id is from, which is checked too."""
-        from collector.audit.bundle_trace import trace_in_bundle
+        from collector.audit.trace import trace_in_bundle
         from collector.dataset.files import export_in
 
         export, files = (None, {}) if dataset is None else export_in(_path(dataset))

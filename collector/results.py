@@ -1,6 +1,5 @@
 """The types that `Collection` takes and returns, for the faces. It imports every verb, so it loads slowly."""
 
-from collector.audit.bundle_trace import BundleTrace
 from collector.audit.findings import Finding
 from collector.audit.report import AuditReport, Verdict
 from collector.audit.trace import Trace

@@ -15,10 +15,13 @@ from collector.errors import UsageError
 from collector.values import Json, leaves
 
 if TYPE_CHECKING:
-    from collector.results import BundleTrace, Evidence, Mention, Provenance, Record, Trace
+    from collector.results import Evidence, Mention, Provenance, Record, Trace
 
 _WIDTH = 160
 _JUDGED = "judged by the model"
+_OWN_ACCOUNT = (
+    "\nThis is the bundle's own account. `collector audit` checks it, and can hold it to a checkpoint."
+)
 _DATASET = {
     "holds": "its files are the ones that were logged, and that export drew on this capture",
     "changed": "these files are missing, or are not the ones that were logged: ",
@@ -49,57 +52,52 @@ def trace(
     if not bundle and not workspace.is_dir() and (near := next(Path().glob("*.wacz"), None)):
         raise UsageError(f"there is no workspace at {workspace}. To look in a bundle, add --bundle {near}")
     with opened(workspace) as collection:
-        if bundle:
-            bundled = collection.trace_in_bundle(record, bundle, dataset=dataset)
-        else:
-            found = collection.trace(record)
-    if bundle:
-        (print_json if as_json else _print_bundled)(bundled)
-        raise typer.Exit(bundled.exit_status)
+        found = (
+            collection.trace_in_bundle(record, bundle, dataset=dataset)
+            if bundle
+            else collection.trace(record)
+        )
     (print_json if as_json else _print_trace)(found)
+    raise typer.Exit(found.exit_status)
 
 
 def _print_trace(found: Trace) -> None:
-    made = found.record
-    say(f"Record {made.id} ({made.status}) from {made.url}")
-    sections = {
-        "Values": _values(made),
-        "Rejected": (f"{_mention(rejection)}: {rejection.reason}" for rejection in made.rejected),
-        "Caught by the completeness pass": map(_mention, made.omissions),
-        "Conflicts": map(_mention, made.conflicts),
-        "Agreement": _agreement(made),
-        "Sponsored, kept apart": (f"{part.disclosure}: {_short(part.text)}" for part in made.sponsored),
-        "Warnings": (*made.errors, *made.problems, *made.flags),
-        "Extraction": _extraction(found),
-        "Capture": _capture(found),
-        "The agent's route": _route(found),
-        "Permission": _permission(found),
-    }
-    _print_sections(sections)
-
-
-def _print_bundled(found: BundleTrace) -> None:
-    say(f"Record {found.id} from {found.url}")
-    warnings = {
-        "it has been withdrawn since: do not use or pass on its row": found.withdrawn,
-        "one of its events is a redacted copy, for which no checkpoint vouches": found.redacted,
-    }
-    body = (
-        "the bundle has the page's hash alone"
-        if found.offset is None
-        else f"the page is in the bundle's archive at offset {found.offset}, checked against its hash"
-    )
-    fit = found.dataset
+    record, fit = found.record, found.dataset
+    status = f" ({record.status})" if record else ""
+    say(f"Record {found.id}{status} from {found.url}")
     _print_sections(
         {
-            "Warnings": (warning for warning, applies in warnings.items() if applies),
+            **(_contents(record) if record else {}),
+            "Warnings": _warnings(found),
             "Dataset": [_DATASET[fit.state] + ", ".join(fit.changed)] if fit else [],
-            "Extraction": _made_by(found.made_by) if found.made_by else [],
-            "Capture": [_answer(found.status, found), f"sha256 {found.sha256}", body],
+            "Extraction": _extraction(found),
+            "Capture": _capture(found),
+            "The agent's route": _route(found),
             "Permission": _permission(found),
         }
     )
-    say("\nThis is the bundle's own account. `collector audit` checks it, and can hold it to a checkpoint.")
+    if record is None:
+        say(_OWN_ACCOUNT)
+
+
+def _contents(record: Record) -> dict[str, Iterable[str]]:
+    return {
+        "Values": _values(record),
+        "Rejected": (f"{_mention(rejection)}: {rejection.reason}" for rejection in record.rejected),
+        "Caught by the completeness pass": map(_mention, record.omissions),
+        "Conflicts": map(_mention, record.conflicts),
+        "Agreement": _agreement(record),
+        "Sponsored, kept apart": (f"{part.disclosure}: {_short(part.text)}" for part in record.sponsored),
+    }
+
+
+def _warnings(found: Trace) -> Iterator[str]:
+    if record := found.record:
+        yield from (*record.errors, *record.problems, *record.flags)
+    if found.withdrawn:
+        yield "it has been withdrawn since: do not use or pass on its row"
+    if found.redacted:
+        yield "one of its events is a redacted copy, for which no checkpoint vouches"
 
 
 def _print_sections(sections: Mapping[str, Iterable[str]]) -> None:
@@ -158,7 +156,8 @@ def _made_by(made_by: Provenance) -> Iterator[str]:
 
 
 def _extraction(found: Trace) -> Iterator[str]:
-    yield from _made_by(found.record.made_by)
+    if found.made_by:
+        yield from _made_by(found.made_by)
     for call in found.calls:
         tokens = f"{call.input_tokens:,} tokens in, {call.output_tokens:,} out"
         server = f" to {call.server}" if call.server else ""
@@ -167,15 +166,15 @@ def _extraction(found: Trace) -> Iterator[str]:
         yield f"converted text in warc/{found.conversion.file} at offset {found.conversion.offset}"
 
 
-def _answer(status: int | None, of: Record | BundleTrace) -> str:
-    return f"HTTP {status} at {of.fetched}, as {of.identity}, in job {of.job}"
-
-
 def _capture(found: Trace) -> Iterator[str]:
-    record = found.record
-    yield _answer(found.status, record)
-    yield f"sha256 {record.sha256}, checked against the archive"
-    yield f"warc/{found.capture.file} at offset {found.capture.offset}"
+    yield f"HTTP {found.status} at {found.fetched}, as {found.identity}, in job {found.job}"
+    if found.capture is None:
+        yield f"sha256 {found.sha256}"
+        yield "the bundle has the page's hash alone"
+    else:
+        yield f"sha256 {found.sha256}, checked against the archive"
+        file = f"warc/{found.capture.file}" if found.record else "the page is in the bundle's archive"
+        yield f"{file} at offset {found.capture.offset}"
     if len(found.route) > 1 and found.goal is None:
         yield f"reached by {' -> '.join(step.url for step in found.route)}"
 
@@ -193,7 +192,7 @@ def _route(found: Trace) -> Iterator[str]:
             yield f"redirected to {step.url}"
 
 
-def _permission(found: Trace | BundleTrace) -> Iterator[str]:
+def _permission(found: Trace) -> Iterator[str]:
     if found.imported_from:
         yield f"copied from {found.imported_from}; another tool made the request"
     if verdict := found.verdict:

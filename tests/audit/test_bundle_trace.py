@@ -37,7 +37,9 @@ def test_it_tells_what_the_workspace_tells(row, trace, collection, tmp_path):
     assert [getattr(found, name) for name in ("id", "url", "sha256", "fetched")] == [
         row[name] for name in ("id", "url", "sha256", "fetched")
     ]
-    assert (found.verdict, found.policies) == (whole.verdict, whole.policies)
+    withheld = {"record", "capture", "offset", "conversion", "route", "dataset"}
+    assert {name for name, value in vars(found).items() if value != getattr(whole, name)} <= withheld
+    assert (found.record, found.capture, found.verdict.allowed) == (None, None, True)
     assert (found.dataset.state, found.offset, found.withdrawn) == ("holds", None, False)
     with pytest.raises(NotFound, match="several"):
         trace("")

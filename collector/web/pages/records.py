@@ -50,7 +50,7 @@ def judge(request: Request, service: TheService, visitor: TheVisitor, name: str,
 @router.get("/records/{name}/next")
 def next_record(request: Request, service: TheService, name: str) -> Response:
     """In the list that the record was opened from, or back to that list after its last."""
-    record = service.collection.trace(name).record
+    record = service.collection.trace(name)
     wanted = validated(inputs.RecordsFilter, request.query_params)
     found = service.queries.find_records(record.job, wanted.query, limit=1, after=record.id).items
     path = f"/records/{found[0].id}" if found else f"/jobs/{record.job}/records"
@@ -73,15 +73,16 @@ def _record(
     request: Request, service: Service, name: str, form: FormData, error: CollectorError | None
 ) -> Response:
     trace = service.collection.trace(name)
+    assert trace.record is not None  # only a bundle withholds it
     claims = quotes.claims_of(trace.record)
     values: dict[str, object] = {
         "trace": trace,
         "claims": claims,
-        "judged": {each.field: each for each in service.queries.verdicts(trace.record.id)},
+        "judged": {each.field: each for each in service.queries.verdicts(trace.id)},
         "form": form,
     }
     try:
-        page = service.queries.page(trace.record.id)
+        page = service.queries.page(trace.id)
     except UnreadablePage as problem:
         values |= {"page": None, "unreadable": str(problem)}
     else:
