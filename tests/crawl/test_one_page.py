@@ -121,8 +121,9 @@ def test_the_audit_holds_only_later_requests_to_a_withdrawal_in_another_spelling
 
 def test_a_withdrawal_binds_across_the_parameters_that_a_policy_ignores(web, collection):
     site = web.site({"*": page()})
+    crawl(collection, site.url("/item?id=1&visit=1"))
     collection.withdraw(site.url("/item?id=1&visit=1"), reason="They asked.")
     seeds = [site.url("/item?visit=2&id=1"), site.url("/item?id=2&visit=1")]
     crawl(collection, seeds, scope={"ignore_parameters": ["visit"]})
-    assert site.pages == ["/item?id=2&visit=1"]
+    assert site.pages[1:] == ["/item?id=2&visit=1"]
     assert not collection.audit().findings
