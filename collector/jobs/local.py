@@ -19,6 +19,7 @@ MOST_VISITS = 256
 
 
 async def crawl_job(workspace: Workspace, job: Job, report: OnProgress) -> None:
+    """Crawl in this process until no origin has work left."""
     async with open_gate(workspace, job) as gate:
         crawl = Crawl(gate)
         await visit_until_done(
@@ -36,6 +37,10 @@ async def visit_until_done(
     on_turn: Callable[[], None],
     most_visits: int,
 ) -> None:
+    """Start a visit to each origin as its work falls due, until none has any.
+
+    `on_turn` is called between looks for work.
+    """
     visits: dict[str, asyncio.Task[None]] = {}
 
     def start_due_visits() -> bool:

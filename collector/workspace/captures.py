@@ -20,14 +20,14 @@ ORIGINAL_DAMAGED = "original-damaged"  # a 304 pointed to a capture that can no 
 
 
 class PolicyBook:
-    """The policy that each capture was fetched under. A job's own `policy` is only its latest."""
+    """Looks up the policy that each capture was fetched under. A job's own `policy` is only its latest."""
 
     def __init__(self, ledger: Snapshot) -> None:
         self._ledger = ledger
         self._declared: dict[str, dict[str, Policy]] = {}
 
     def of(self, answer: Answer) -> Policy | None:
-        """None for a capture from an outside archive: we made no request for it."""
+        """Return the capture's policy, or None if it came from an outside archive."""
         if isinstance(answer, Imported):
             return None
         declared = self._of_any_run(answer.job)
@@ -39,7 +39,7 @@ class PolicyBook:
         return declared[intent.policy]
 
     def of_job(self, job: str) -> list[Policy]:
-        """Those under which the job made requests, in order of first use."""
+        """Return the policies under which the job made requests, in order of first use."""
         declared, used = self._of_any_run(job), dict[str, None]()
         for intent in self._ledger.stream(Intent, job):
             used[intent.policy] = None
@@ -57,7 +57,10 @@ class PolicyBook:
 def page_captures(
     workspace: Workspace, job: str, after: int = 0, through: int | None = None
 ) -> Iterator[Answer]:
-    """The pages that a job was served whole or spared, in order. It holds no connection between pages."""
+    """Yield the captures of a job's pages in order, with the earlier ones that a refresh kept.
+
+    It holds no database connection between batches.
+    """
     while True:
         with workspace.read() as ledger:
             found = ledger.page(Conclusion, job, after=after)
@@ -70,7 +73,7 @@ def page_captures(
 
 
 def last_served(ledger: Snapshot, job: str, pages: list[str]) -> dict[tuple[str, str], Reply]:
-    """By URL and identity, the last capture of each page that an earlier job kept."""
+    """Return, by URL and identity, the last capture of each page that an earlier job kept."""
     latest = {
         (reply.url, reply.identity): reply
         for reply in ledger.about_urls(Reply, pages)
@@ -83,6 +86,7 @@ def last_served(ledger: Snapshot, job: str, pages: list[str]) -> dict[tuple[str,
 
 
 def seal(workspace: Workspace, ledger: Snapshot, answer: Answer) -> SealedCapture:
+    """Read a capture's bytes from the archive, in a form that a worker process can open."""
     if not answer.body_kept:
         raise UnreadablePage("not-kept", "the site asked that the body not be stored")
     original = None
@@ -97,19 +101,19 @@ def seal(workspace: Workspace, ledger: Snapshot, answer: Answer) -> SealedCaptur
 
 
 def screenshot(workspace: Workspace, ledger: Snapshot, answer: Answer) -> bytes | None:
-    """A PNG of a rendered page's first screen. None if there was none, or if the page has been erased."""
+    """Return a PNG of a rendered page's first screen, or None if there was none or it has been erased."""
     if answer.rendering is None or not spans.find(ledger, answer.stored[0].id):
         return None
     return derived(workspace.records(ledger, answer), SCREENSHOT_TYPE)
 
 
 def seen_at(answer: Answer) -> float:
-    """An outside archive's capture dates from when it was made, not from when it was imported."""
+    """Return when the page was captured. For an outside archive, that is not when it was imported."""
     return answer.sent_at or answer.at
 
 
 def is_gone(event: Conclusion) -> bool:
-    """Deleted, withheld by law, or moved for good."""
+    """Return whether the answer says that the page is deleted, withheld by law, or moved for good."""
     if not isinstance(event, Answer):
         return False
     has_moved = event.status in (301, 308) and page_name(event.location or event.url) != page_name(event.url)
@@ -117,7 +121,7 @@ def is_gone(event: Conclusion) -> bool:
 
 
 def gone_pages(ledger: Snapshot, job: str) -> dict[str, float]:
-    """When the job found each page gone, unless it was served to another identity."""
+    """Return when the job found each page gone, unless it was served to another identity."""
     gone: dict[str, Answer] = {}
     for answer in ledger.stream(Answer, job):
         if answer.role is Role.PAGE and is_gone(answer):

@@ -51,12 +51,12 @@ def sign_checkpoint(workspace: Workspace, *, from_start: bool = False) -> str:
 
 
 def kept_notes(workspace: Workspace) -> list[str]:
-    """Their names, oldest first."""
+    """Return the names of the signed checkpoints, oldest first."""
     return fnmatch.filter(workspace.side_files.names(FOLDER), f"{FOLDER}/[0-9]*.txt")
 
 
 def events_signed(workspace: Workspace) -> int:
-    """How many events the last note says that it covers. The audit checks that."""
+    """Return how many events the last note says that it covers. The audit checks that."""
     sizes = (Path(name).stem for name in kept_notes(workspace))
     return max((int(size) for size in sizes if size.isdecimal()), default=0)
 
@@ -73,12 +73,13 @@ def public_key() -> str:
 
 
 def key_file(name: str) -> Path:
+    """Return the path of one of this user's keys."""
     named = Path(os.environ.get("XDG_CONFIG_HOME", ""))
     return (named if named.is_absolute() else Path("~/.config").expanduser()) / "collector" / name
 
 
 def signing_key(workspace: Workspace | None = None, name: str = "signing-key.pem") -> Ed25519PrivateKey:
-    """This user's key, made on first use. It must not lie in the workspace, which is handed to others."""
+    """Return this user's key, made on first use. It must not lie in the workspace, which others get."""
     file = key_file(name)
     if workspace is not None and file.resolve().is_relative_to(workspace.path.resolve()):
         raise StorageError(
@@ -116,7 +117,7 @@ def _make_key(file: Path) -> None:
 
 
 def _progress_at(workspace: Workspace, last: Checkpoint) -> _Progress:
-    """The saved progress if it leads to the last note's root, and otherwise none."""
+    """Return the saved progress if it leads to the last note's root, and otherwise an empty one."""
     with suppress(DamagedEvidence, ValueError, msgspec.DecodeError):
         saved = msgspec.json.decode(workspace.side_files.read(_PROGRESS) or b"", type=_Progress)
         if (saved.size, Tree(saved.size, saved.frontier).root()) == (last.size, last.root):
@@ -125,6 +126,7 @@ def _progress_at(workspace: Workspace, last: Checkpoint) -> _Progress:
 
 
 def _extend(workspace: Workspace, start: _Progress, last: Checkpoint | None) -> _Progress:
+    """Add the new events to the Merkle tree. Raise if the ledger no longer extends the last note."""
     tree, first_leaf, leaf = Tree(start.size, start.frontier), start.first_leaf, b""
     extends = last is None
     with workspace.read() as ledger:

@@ -27,6 +27,8 @@ _TURN_SECONDS = 0.05
 
 
 class Workspace:
+    """An open workspace: its database, archive, side files, locks and worker processes."""
+
     db: Database
     archive: Archive
     side_files: SideFiles
@@ -45,30 +47,32 @@ class Workspace:
         self.db.close()
 
     def read(self) -> AbstractContextManager[Snapshot]:
+        """Open one unchanging view of the database."""
         return self.db.read()
 
     def write(self) -> AbstractContextManager[Transaction]:
+        """Open a transaction, once other writers have finished theirs."""
         return self.db.write()
 
     def sealed(self, ledger: Snapshot, event: Event) -> bytes:
-        """An event's WARC records, still compressed and not yet checked."""
+        """Return an event's WARC records, still compressed and not yet checked."""
         span = spans.find(ledger, event.stored[0].id) if event.stored else None
         if span is None:
             raise DamagedEvidence(f"the archive holds nothing for {event.kind()} {event.id}")
         return self.archive.read(span)
 
     def read_ahead(self, ledger: Snapshot, events: Iterable[Event]) -> None:
-        """These few hundred events' records will soon be read."""
+        """Start to fetch the records of up to a few hundred events that will soon be read."""
         if self.cluster_id and (records := [event.stored[0].id for event in events if event.stored]):
             found = spans.find_all(ledger, records)
             self.archive.read_ahead(found[record] for record in records if record in found)
 
     def records(self, ledger: Snapshot, event: Event) -> list[WarcRecord]:
-        """An event's WARC records, checked against the hashes in the event."""
+        """Return an event's WARC records, checked against the hashes in the event."""
         return unpack(self.sealed(ledger, event), event.stored)
 
     def lock(self, name: str) -> AbstractContextManager[None]:
-        """Be the one process at work on a job, or as a writer."""
+        """Hold a name, such as a job's, until the block ends. Raise `Taken` if it is held."""
         return self.locks.lock(name)
 
     def is_locked(self, name: str) -> bool:
@@ -76,7 +80,7 @@ class Workspace:
 
     @contextmanager
     def wait_and_lock(self, name: str) -> Iterator[None]:
-        """For short work, at which processes take turns."""
+        """Hold a name as soon as it is free. This is for short work, at which processes take turns."""
         with ExitStack() as stack:
             while True:
                 with suppress(Taken):
@@ -112,7 +116,7 @@ class Workspace:
             raise
 
     def _match_bucket(self) -> str:
-        """A process with the wrong bucket would log captures that no other can find."""
+        """Return the cluster's id, and raise if the bucket is another's: no one could find our captures."""
         with self.db.read() as ledger:
             ours, is_new = scans.collection_id(ledger), not ledger.size()
         marked = self.side_files.read(_MARK)
@@ -124,6 +128,7 @@ class Workspace:
 
 
 def _refuse_two_meanings(path: Path) -> None:
+    """Raise if both a folder and a cluster could be meant."""
     if path.resolve() != DEFAULT.resolve():
         raise UsageError(
             f"{path} is a folder, but {DATABASE} names a cluster: leave out -w to use the cluster, "
@@ -137,7 +142,7 @@ def _refuse_two_meanings(path: Path) -> None:
 
 
 def _lay_out(path: Path) -> None:
-    """Captures can hold anything, so only their owner may read them."""
+    """Make the workspace's folders. Captures can hold anything, so only their owner may read them."""
     try:
         path.mkdir(0o700, parents=True, exist_ok=True)
         (path / "warc").mkdir(0o700, exist_ok=True)

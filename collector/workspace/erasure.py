@@ -35,7 +35,7 @@ _PIECE_BYTES = 4 * 1024 * 1024
 def erase(
     workspace: Workspace, entries: Mapping[str, str], report: OnProgress, requests: Mapping[str, str] = {}
 ) -> None:
-    """Whatever `entries` cover, and single `requests`. Each comes with the id of its withdrawal.
+    """Erase whatever `entries` cover, and single `requests`. Each maps to the id of its withdrawal.
 
     To do it again does no harm, and finishes an erasure that was cut short.
     """
@@ -63,6 +63,7 @@ def erase(
 
 
 def _be_alone(workspace: Workspace, transaction: Transaction, writer: str) -> None:
+    """Raise if a job is running or another process is writing."""
     writers.recover_dead_writers(workspace, transaction)
     running = [e.job for e in transaction.stream(JobStarted) if workspace.is_locked(e.job)]
     if running or set(writers.listed(transaction)) - {writer}:
@@ -75,6 +76,7 @@ def _be_alone(workspace: Workspace, transaction: Transaction, writer: str) -> No
 def _remove(
     workspace: Workspace, transaction: Transaction, found: Holdings, writer: str, report: OnProgress
 ) -> list[str]:
+    """Delete the targets' rows, and copy the WARC files without them. Return the old files' names."""
     ledger = transaction
     files = sorted({each.span.file for each in found.archived.values()})
     with closing(workspace.archive.writer(writer)) as copies:
@@ -96,7 +98,10 @@ def _remove(
 def _copy_without(
     workspace: Workspace, file: str, held: dict[str, Span], unwanted: Container[str], copies: ArchiveWriter
 ) -> dict[str, Span]:
-    """Everything else is copied unread, even between records, so damage stays there for the audit to find."""
+    """Copy a WARC file without the unwanted records, and return where the others now lie.
+
+    Everything else is copied unread, even between records, so damage stays there for the audit to find.
+    """
     name, moved = copies.start_file(), {}
     copied_to = left_out = 0
 
@@ -132,7 +137,7 @@ def delete_records(ledger: Snapshot, ids: Iterable[str]) -> None:
 
 
 def _forget_replies(ledger: Snapshot, calls: Iterable[str]) -> None:
-    """Their cost still counts, but no later question finds them."""
+    """Keep later questions from finding these calls' replies. Their cost still counts."""
     _for_each(
         ledger, model_calls.update().where(model_calls.c.id == sa.bindparam("each")).values(key=""), calls
     )

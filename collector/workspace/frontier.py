@@ -24,6 +24,8 @@ from collector.workspace.sql.tables import frontier, origins
 
 
 class State(StrEnum):
+    """How far a row has got."""
+
     WAITING = "waiting"
     BEHIND = "behind"  # until all else is done: the identity before may yet be refused
     DONE = "done"
@@ -33,7 +35,7 @@ class State(StrEnum):
 
 
 class Rank(IntEnum):
-    """The order in which an origin's rows are taken."""
+    """The order in which an origin's waiting rows are taken, lowest first."""
 
     NEXT = 0  # a redirect hop, or the next identity's turn
     IN_TURN = 1  # a seed, a sitemap's entry, or a list's next page
@@ -43,6 +45,8 @@ class Rank(IntEnum):
 
 
 class Target(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a row asks for."""
+
     url: str
     identity: str
     role: Role = Role.PAGE
@@ -57,11 +61,13 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def address(self) -> str:
-        """Without a route."""
+        """The URL without its route."""
         return self.url.partition("#")[0]
 
 
 class NewRow(NamedTuple):
+    """A row that is yet to be added. Rows with the same key are one page."""
+
     key: bytes
     rank: int
     depth: int
@@ -70,6 +76,8 @@ class NewRow(NamedTuple):
 
 
 class QueueRow(NamedTuple):
+    """A row as it was read from the frontier."""
+
     id: int
     state: State
     rank: int
@@ -128,6 +136,7 @@ def add(ledger: Snapshot, job: str, entries: Sequence[NewRow]) -> set[str]:
 
 
 def encoded(job: str, entries: Iterable[NewRow]) -> list[Encoded]:
+    """Return the entries as they are stored."""
     encode, origin_of = msgspec.json.encode, urls.origin_of
     return [
         (job, key, origin_of(target.url), str(state), int(rank), depth, 0, encode(target))
@@ -136,6 +145,7 @@ def encoded(job: str, entries: Iterable[NewRow]) -> list[Encoded]:
 
 
 def add_new(ledger: Snapshot, rows: Sequence[Encoded]) -> int:
+    """Add the rows whose keys are new, and return how many those were."""
     return plain.insert(ledger.sql, _NEW, rows, plain.IF_NEW)
 
 
@@ -144,7 +154,7 @@ def origins_of(rows: Iterable[Encoded]) -> set[str]:
 
 
 def _each_once(entries: Sequence[NewRow]) -> Iterable[NewRow]:
-    """As if they were added in turn."""
+    """Merge the entries that have the same key, as if they were added in turn."""
     by_key: dict[bytes, NewRow] = {}
     for entry in entries:
         if entry.depth < (first := by_key.setdefault(entry.key, entry)).depth:
@@ -153,6 +163,7 @@ def _each_once(entries: Sequence[NewRow]) -> Iterable[NewRow]:
 
 
 def next_rows(ledger: Snapshot, job: str, origin: str, limit: int) -> list[QueueRow]:
+    """Return the rows that an origin is to work on next."""
     for state in (State.WAITING, State.RELINK):
         if found := plain.select(ledger.sql, _NEXT, job, origin, state.value, limit):
             return [_queue_row(row) for row in found]
@@ -165,13 +176,14 @@ def _queue_row(columns: Sequence[Any]) -> QueueRow:
 
 
 def depths(ledger: Snapshot, job: str, keys: list[bytes]) -> dict[bytes, int]:
-    """Of those rows that are in the frontier."""
+    """Return the depth of each of these keys that is in the frontier."""
     query = "SELECT key, depth FROM frontier WHERE job = ? AND key IN (?)"
     parts = (keys[start : start + _KEYS_PER_QUERY] for start in range(0, len(keys), _KEYS_PER_QUERY))
     return {key: depth for part in parts for key, depth in plain.select(ledger.sql, query, job, part)}
 
 
 def change(ledger: Snapshot, updates: Sequence[Update]) -> None:
+    """Move each row on as its update says."""
     rows = [
         (
             each.row.depth if each.state is State.DONE else 0,
@@ -227,7 +239,7 @@ def upgrade_rows(ledger: Snapshot, job: str) -> None:
 
 
 def shared_redirects(ledger: Snapshot, job: str) -> list[tuple[QueueRow, QueueRow, bytes]]:
-    """Rows that redirect to a stop which another had reached first, and which redirected that one on.
+    """Return the rows that redirect to a stop which another had reached first, and which sent it on.
 
     Each comes with the stop, and the key of where that led.
     """
@@ -242,7 +254,7 @@ def shared_redirects(ledger: Snapshot, job: str) -> list[tuple[QueueRow, QueueRo
 
 
 def chain_end(ledger: Snapshot, job: str, key: bytes, most_hops: int) -> QueueRow | None:
-    """The row at which the redirects from this one end."""
+    """Return the row at which the redirects from this one end."""
     for _ in range(most_hops):
         row = ledger.sql.execute(sa.select(*_ROW, _c.leads_to).where(_c.job == job, _c.key == key)).one()
         if row.leads_to is None:
@@ -252,7 +264,7 @@ def chain_end(ledger: Snapshot, job: str, key: bytes, most_hops: int) -> QueueRo
 
 
 def redirect_cycles(ledger: Snapshot, job: str) -> list[QueueRow]:
-    """Rows that redirect to one another. Each was queued on its own account, so no chain met itself."""
+    """Return the rows that redirect to one another. Each was queued alone, so no chain met itself."""
     onward = frontier.alias()
     query = (
         sa.select(*_ROW, _c.key, _c.leads_to)
@@ -271,7 +283,10 @@ def redirect_cycles(ledger: Snapshot, job: str) -> list[QueueRow]:
 
 
 def tally(ledger: Snapshot, job: str) -> list[tuple[str, str | None, int, str | None]]:
-    """(outcome, reason, rows, one of their requests). Rows with no last word yet count as `deferred`."""
+    """Count a job's rows, and return (outcome, reason, count, one of their requests) for each group.
+
+    Rows with no final outcome yet count as `deferred`.
+    """
     unfinished = _c.outcome.is_(None) | (_c.state == State.WAITING.value)
     outcome = sa.case((unfinished, "deferred"), else_=_c.outcome).label("outcome_now")
     query = sa.select(outcome, _c.reason, sa.func.count(), sa.func.max(_c.request)).where(_c.job == job)

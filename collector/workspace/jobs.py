@@ -37,6 +37,8 @@ JobState = Literal["running", "interrupted", "incomplete", "done"]
 
 @dataclass(frozen=True)
 class Job:
+    """A job's settings and state."""
+
     id: str
     source: JobSource
     started_at: float
@@ -66,6 +68,7 @@ def new_job_id() -> str:
 
 
 def unused_id(workspace: Workspace, job: str) -> str:
+    """Return the id, and raise unless it is well formed and no job has it."""
     if not re.fullmatch(r"\d{8}-\d{6}-[0-9a-f]{4}", job):
         raise UsageError(f"{job!r} is not a job id")
     with workspace.read() as ledger:
@@ -75,6 +78,7 @@ def unused_id(workspace: Workspace, job: str) -> str:
 
 
 def start_job(workspace: Workspace, transaction: Transaction, started: JobStarted, policy: Policy) -> Job:
+    """Log a job's start and its policy, and return the job."""
     started = replace(started, at=clock.now())  # a cluster's clock is known only once the job is held
     transaction.log(started, policy_set(started.job, policy))
     transaction.write_events()
@@ -93,7 +97,7 @@ def stored_policy(event: PolicySet) -> Policy:
 
 
 def list_jobs(workspace: Workspace, *, before: str | None = None, limit: int | None = None) -> list[Job]:
-    """Oldest first. With a limit, the last few that started before the job with this id."""
+    """Return the jobs, oldest first. With a limit, return the last few before the job with this id."""
     signed = events_signed(workspace)
     with workspace.read() as ledger:
         earlier = takewhile(lambda started: started.job != before, ledger.stream(JobStarted))
@@ -101,7 +105,7 @@ def list_jobs(workspace: Workspace, *, before: str | None = None, limit: int | N
 
 
 def find_job(workspace: Workspace, name: str | None = None) -> Job:
-    """The job with this id, or a unique start or end of one. With no name, the latest that collected."""
+    """Return the job with this id, or a unique start or end of one, or else the latest that collected."""
     with workspace.read() as ledger:
         started = list(ledger.stream(JobStarted))
         if name is None:
@@ -116,18 +120,18 @@ def find_job(workspace: Workspace, name: str | None = None) -> Job:
 
 
 def spending_cap(ledger: Snapshot, job: str) -> float | None:
-    """The cap on all jobs together under which this one last began to run."""
+    """Return the cap on all jobs together under which this one last began to run."""
     begun = ledger.latest(JobResumed, job) or ledger.latest(JobStarted, job)
     return begun.caller.model_dollars if begun and begun.caller else None
 
 
 def seed_hosts(ledger: Snapshot, job: str) -> tuple[str, ...]:
-    """Those of the first seeds, to know a job by."""
+    """Return the hosts of the first seeds, to know a job by."""
     return next((event.hosts for _, event in ledger.page(SeedHosts, job, limit=1)), ())
 
 
 def _job(workspace: Workspace, ledger: Snapshot, started: JobStarted, signed: int) -> Job:
-    """`signed` is a number of events that a checkpoint is known to cover."""
+    """Build a job from its events. `signed` is a number of events that a checkpoint is known to cover."""
     job = started.job
     policy, extraction = ledger.latest(PolicySet, job), ledger.latest(ExtractionSet, job)
     if policy is None:
@@ -162,7 +166,10 @@ def _job(workspace: Workspace, ledger: Snapshot, started: JobStarted, signed: in
 
 
 def keep_model_path(workspace: Workspace, job: str, model: str) -> str:
-    """The name for the ledger, which is handed to others. A path is kept beside it, for `resume`."""
+    """Return the model's name for the ledger, and keep any path beside it for `resume`.
+
+    The ledger is handed to others, so it must not hold a path.
+    """
     name = without_path(model)
     if model != model_path(workspace, job, name):
         workspace.side_files.write(_model_file(job, name), model.encode())
@@ -170,7 +177,7 @@ def keep_model_path(workspace: Workspace, job: str, model: str) -> str:
 
 
 def model_path(workspace: Workspace, job: str, name: str) -> str:
-    """What the model's server knows it by."""
+    """Return the name by which the model's server knows it."""
     return (workspace.side_files.read(_model_file(job, name)) or name.encode()).decode()
 
 

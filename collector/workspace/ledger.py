@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, Protocol, TypeVar, cast
 
 import sqlalchemy as sa
@@ -31,13 +31,10 @@ class Snapshot:
     def __init__(self, sql: sa.Connection) -> None:
         self.sql = sql
 
-    def together(self, *steps: Callable[[], Any]) -> list[Any]:
-        return [step() for step in steps]
-
     def page(
         self, family: type[E], job: str | None = None, *, after: int = 0, limit: int = 500
     ) -> list[tuple[int, E]]:
-        """The next events of a family, with their numbers, in ledger order."""
+        """Return the next events of a family, with their numbers, in ledger order."""
         rows: list[sa.Row[int, bytes]] = []
         for kind in codec.kinds_of(family):  # one query a kind, so that each reads its index in order
             query = sa.select(events.c.seq, events.c.body).where(
@@ -49,38 +46,44 @@ class Snapshot:
         return [(seq, cast(E, codec.decode(body))) for seq, body in sorted(rows)[:limit]]
 
     def stream(self, family: type[E], job: str | None = None) -> Iterator[E]:
-        """All events of a family, in ledger order, in flat memory."""
+        """Yield all events of a family in ledger order, a page at a time."""
         after = 0
         while found := self.page(family, job, after=after):
             yield from (event for _, event in found)
             after = found[-1][0]
 
     def latest(self, kind: type[E], job: str) -> E | None:
+        """Return the job's last event of this kind."""
         return self.numbered_latest(kind, job)[1]
 
     def numbered_latest(self, kind: type[E], job: str) -> tuple[int, E | None]:
-        """With its number, or 0. Numbers tell which event came first, and times do not: clocks are reset."""
+        """Return the job's last event of this kind with its number, or 0 and None.
+
+        Numbers tell which event came first, and times do not, because clocks get reset.
+        """
         row = self.sql.execute(_LATEST, {"kind": kind.kind(), "job": job}).first()
         return (0, None) if row is None else (row.seq, cast(E, codec.decode(row.body)))
 
     def size(self) -> int:
+        """Return the number of events."""
         return next((count for (count,) in plain.select(self.sql, "SELECT events FROM counter")), 0)
 
     def bodies(self, kind: type[Event]) -> tuple[bytes, ...]:
-        """Every event of a rare kind, undecoded."""
+        """Return every event of a rare kind, undecoded."""
         rows = plain.select(self.sql, "SELECT body FROM events WHERE kind = ?", kind.kind())
         return tuple(body for (body,) in rows)
 
     def about(self, family: type[E], ref: str) -> Iterator[E]:
-        """The events of a family with this id, newest first."""
+        """Yield the events of a family with this id, newest first."""
         found = map(codec.decode, self.sql.scalars(_BY_REF, {"ref": ref}).all())
         return (event for event in found if isinstance(event, family))
 
     def find(self, family: type[E], ref: str) -> E | None:
+        """Return the newest event of a family with this id."""
         return next(self.about(family, ref), None)
 
     def during(self, family: type[E], job: str, ref: str) -> Iterator[E]:
-        """The events of a family that were logged while the request with this id was open."""
+        """Yield the events of a family that were logged while the request with this id was open."""
         numbers = sa.select(sa.func.min(events.c.seq), sa.func.max(events.c.seq)).where(events.c.ref == ref)
         first, last = self.sql.execute(numbers.where(events.c.kind != PageExtracted.kind())).one()
         kinds = [kind.kind() for kind in codec.kinds_of(family)]
@@ -90,7 +93,7 @@ class Snapshot:
         return (cast(E, codec.decode(body)) for body in self.sql.scalars(query.order_by(events.c.seq)).all())
 
     def about_urls(self, family: type[C], wanted: Collection[str]) -> list[C]:
-        """Every conclusion filed under these URLs' keys, in any job, oldest first."""
+        """Return every conclusion filed under these URLs' keys, in any job, oldest first."""
         keys = [codec.url_key(url) for url in wanted]
         rows = plain.select(self.sql, "SELECT seq, body FROM events WHERE url_key IN (?)", keys)
         about = (codec.decode(body) for _, body in sorted(rows))
@@ -109,19 +112,21 @@ D = TypeVar("D", bound=Draft)
 
 
 class Transaction(Snapshot):
+    """A snapshot that may also write. What it logs is numbered and committed together."""
+
     def __init__(self, sql: sa.Connection) -> None:
         super().__init__(sql)
         self.pending: list[Event] = []
         self._drafts: dict[type[Any], Any] = {}
 
     def draft(self, kind: type[D]) -> D:
-        """The one of its kind in this transaction, however many steps work on it."""
+        """Return this transaction's one draft of a kind, however many steps work on it."""
         if kind not in self._drafts:
             self._drafts[kind] = kind(self)
         return cast(D, self._drafts[kind])
 
     def finish(self) -> None:
-        """The last step before the commit."""
+        """Write the drafts and the logged events, just before the commit."""
         for draft in self._drafts.values():
             draft.save()
         self.write_events()

@@ -15,6 +15,8 @@ from collector.workspace.warc.records import NewRecord, Packed, pack
 
 
 class ModelCall(NamedTuple):
+    """One row of the index. Until the call has its `ending`, `dollars` is the most that it can cost."""
+
     id: str
     job: str
     scope: str
@@ -26,17 +28,19 @@ class ModelCall(NamedTuple):
 
 
 def archived(call: str, side: str, body: bytes) -> Packed:
-    """A call's request or reply, as a record for the archive."""
+    """Return a call's request or reply as a record for the archive."""
     address = f"urn:collector:model-call:{call}:{side}"
     return pack([NewRecord("metadata", time.time(), "application/json", body, address)])
 
 
 def keep_intents(transaction: Transaction, intents: Sequence[tuple[ModelCall, ModelIntent]]) -> None:
+    """Index and log calls that are about to be sent."""
     transaction.sql.execute(calls.insert(), [call._asdict() for call, _ in intents])
     transaction.log(*(intent for _, intent in intents))
 
 
 def keep_outcomes(transaction: Transaction, outcomes: Sequence[ModelOutcome]) -> None:
+    """Index and log how calls ended, with their cost."""
     for outcome in outcomes:
         row = calls.update().where(calls.c.id == outcome.id)
         transaction.sql.execute(row.values(ending=outcome.ending, dollars=outcome.dollars))
@@ -44,12 +48,13 @@ def keep_outcomes(transaction: Transaction, outcomes: Sequence[ModelOutcome]) ->
 
 
 def keep_batch(transaction: Transaction, batch: BatchSubmitted) -> None:
+    """Index and log the batch in which calls were submitted."""
     transaction.sql.execute(calls.update().where(calls.c.id.in_(batch.calls)).values(batch=batch.id))
     transaction.log(batch)
 
 
 def with_key(ledger: Snapshot, key: str) -> list[ModelCall]:
-    """Newest first, from any job."""
+    """Return the calls of any job that sent the same request, newest first."""
     return [
         ModelCall(*row)
         for row in ledger.sql.execute(calls.select().where(calls.c.key == key).order_by(calls.c.id.desc()))
@@ -57,13 +62,13 @@ def with_key(ledger: Snapshot, key: str) -> list[ModelCall]:
 
 
 def spent(ledger: Snapshot, job: str | None) -> float:
-    """By one job, or by all."""
+    """Return the dollars that one job has spent or reserved, or with None all jobs."""
     query = sa.select(sa.func.sum(calls.c.dollars))
     return ledger.sql.scalar(query if job is None else query.where(calls.c.job == job)) or 0.0
 
 
 def ended(ledger: Snapshot, job: str) -> tuple[int, float]:
-    """How many of the job's calls have an outcome, and what those cost."""
+    """Return how many of the job's calls have an outcome, and what those cost."""
     query = sa.select(sa.func.count(), sa.func.sum(calls.c.dollars))
     count, dollars = ledger.sql.execute(query.where(calls.c.job == job, calls.c.ending.is_not(None))).one()
     return count, dollars or 0.0
@@ -75,6 +80,6 @@ def open_batches(ledger: Snapshot, job: str) -> list[str]:
 
 
 def waiting_in(ledger: Snapshot, job: str, batch: str | None) -> list[ModelCall]:
-    """The calls without an outcome that are in this batch, or in none."""
+    """Return the calls without an outcome that are in this batch, or in none."""
     waiting = calls.c.job == job, calls.c.batch == batch, calls.c.ending.is_(None)
     return [ModelCall(*row) for row in ledger.sql.execute(calls.select().where(*waiting))]

@@ -18,12 +18,15 @@ _HOSTS_PER_QUERY = 5000
 
 
 class Lease(NamedTuple):
+    """The right to work on an origin's rows. The epoch rises each time that it changes hands."""
+
     job: str
     origin: str
     epoch: int
 
 
 def wake(ledger: Snapshot, job: str, with_work: Iterable[str], now: float) -> None:
+    """Mark these origins as having work now, unless they have work due already."""
     plain.insert(
         ledger.sql,
         "origins (job, origin, due_at, epoch, failures, links_outside)",
@@ -32,21 +35,21 @@ def wake(ledger: Snapshot, job: str, with_work: Iterable[str], now: float) -> No
     )
 
 
-def standing(ledger: Snapshot, job: str, origin: str) -> tuple[float | None, str | None]:
-    """When the origin's work is due, if it has any, and which writer holds its lease."""
+def due_and_holder(ledger: Snapshot, job: str, origin: str) -> tuple[float | None, str | None]:
+    """Return when the origin's work is due, if it has any, and which writer holds its lease."""
     [row] = plain.select(ledger.sql, f"SELECT due_at, writer FROM origins WHERE {_THIS}", job, origin)
     return row
 
 
 def upcoming(ledger: Snapshot, job: str, limit: int) -> list[tuple[str, float]]:
-    """Origins with work that nobody holds, soonest first."""
+    """Return the origins with work that nobody holds, soonest first."""
     free = "job = ? AND due_at IS NOT NULL AND writer IS NULL"
     query = f"SELECT origin, due_at FROM origins WHERE {free} ORDER BY due_at LIMIT ?"
     return plain.select(ledger.sql, query, job, limit)
 
 
 def take(ledger: Snapshot, job: str, origin: str, writer: str) -> tuple[Lease, int] | None:
-    """The lease and the origin's failures in a row, unless another writer holds it."""
+    """Take the lease, and return it with the origin's failures in a row. Return None if it is held."""
     taking = f"UPDATE origins SET writer = ?, epoch = epoch + 1 WHERE {_THIS} AND writer IS NULL"
     if not plain.change(ledger.sql, taking, writer, job, origin):
         return None
@@ -63,6 +66,7 @@ def release(ledger: Snapshot, lease: Lease, due_at: float, failures: int, links_
 
 
 def still_held(ledger: Snapshot, leases: Collection[Lease]) -> set[Lease]:
+    """Return those of the leases that have not changed hands."""
     if not leases:
         return set()
     query = "SELECT job, origin, epoch FROM origins WHERE job IN (?) AND origin IN (?)"
@@ -77,11 +81,13 @@ def wake_all(ledger: Snapshot, job: str, now: float) -> None:
 
 
 def rest_idle(ledger: Snapshot, job: str) -> None:
+    """Mark the origins that have no rows waiting as having no work."""
     idle = f"job = ? AND due_at IS NOT NULL AND NOT {_HAS_WORK}"
     plain.change(ledger.sql, f"UPDATE origins SET due_at = NULL WHERE {idle}", job)
 
 
 def links_outside(ledger: Snapshot, job: str) -> int:
+    """Return how many of the links that the job found lay outside its scope."""
     [(count,)] = plain.select(ledger.sql, "SELECT sum(links_outside) FROM origins WHERE job = ?", job)
     return int(count or 0)
 
@@ -92,6 +98,7 @@ def add_to_scope(ledger: Snapshot, job: str, hosts: Iterable[str]) -> None:
 
 
 def in_scope(ledger: Snapshot, job: str, hosts: list[str]) -> set[str]:
+    """Return those of the hosts that are in the job's scope."""
     query = "SELECT host FROM scope_hosts WHERE job = ? AND host IN (?)"
     parts = (hosts[start : start + _HOSTS_PER_QUERY] for start in range(0, len(hosts), _HOSTS_PER_QUERY))
     return {host for part in parts for (host,) in plain.select(ledger.sql, query, job, part)}

@@ -33,7 +33,10 @@ class WireBytes(Protocol):
 def pack_exchange(
     exchange: WireBytes, reply: Reply, original: Reply | None = None, rendered: Rendered | None = None
 ) -> Packed | None:
-    """`original` holds the body when the reply is a revisit. None is returned if nothing was sent."""
+    """Return the WARC records of a request and its answer, or None if nothing was sent.
+
+    `original` holds the body when the reply is a revisit.
+    """
     if exchange.sent_at is None:
         return None
     request_id, at, url = new_record_id(), exchange.sent_at, reply.url
@@ -59,6 +62,7 @@ def pack_exchange(
 
 
 def pack_conversion(capture: Answer, conversion: bytes) -> Packed:
+    """Return the WARC record that keeps the text blocks made from a capture."""
     source = next((stored for stored in capture.stored if stored.type != "request"), capture.stored[0])
     headers = {"WARC-Refers-To": record_uri(source.id)}
     target = f"urn:blocks:{capture.url}"  # under the page's own URL, pywb would replay it in the page's place
@@ -66,7 +70,10 @@ def pack_conversion(capture: Answer, conversion: bytes) -> Packed:
 
 
 def _derived(rendered: Rendered, response: NewRecord) -> list[NewRecord]:
-    """Under the page's own URL, pywb would replay them in the page's place."""
+    """Return the records of the DOM and the screenshot.
+
+    They get URNs, since under the page's own URL pywb would replay them in the page's place.
+    """
     source = {"WARC-Refers-To": record_uri(response.id)}
     blocks = (("dom", DOM_TYPE, rendered.dom), ("view", SCREENSHOT_TYPE, rendered.screenshot))
     return [

@@ -61,7 +61,10 @@ async def recording(workspace: Workspace) -> AsyncIterator[Recorder]:
 
 
 class Recorder:
-    """A handler takes a transaction and all the items of its kind in the group."""
+    """Commits work in groups, on a thread of its own.
+
+    Work is a handler and an item. The handler gets a transaction and all of its items in the group.
+    """
 
     def __init__(self, workspace: Workspace, writer: str) -> None:
         self.workspace, self.writer = workspace, writer
@@ -99,22 +102,21 @@ class Recorder:
         """Do one piece of work in the next commit. It must not raise: that would stop the recorder."""
         return await self.submit(_run_each, work)
 
-    async def run_at(self, host: str | None, work: Callable[[Transaction], R]) -> R:
-        return await self.run(work)
-
     async def log(self, *events: Event, packed: Packed | None = None) -> None:
         """Commit events. One of them carries `packed.stored`, if there are records to archive."""
         self.post_events(*events, packed=packed)
         await self.flush()
 
     def post_events(self, *events: Event, packed: Packed | None = None) -> None:
-        """The same, without waiting."""
+        """Hand over events to be committed, without waiting."""
         self.post(_log_each, events, packed)
 
     async def flush(self) -> None:
+        """Wait until all the work that was handed over is committed."""
         await self.run(lambda _: None)
 
     def check(self) -> None:
+        """Raise if a commit has failed, or this writer has lost its lock."""
         if self._failure is not None:
             raise self._failure
         self.workspace.locks.check(self.writer)
@@ -162,7 +164,7 @@ class Recorder:
             self._loop.call_soon_threadsafe(self._deliver, results, self._failure)
 
     def _gather(self, *, busy: bool) -> list[_Work | None]:
-        """A commit costs much the same whatever its size, so let a group grow while work keeps coming.
+        """Return the next group. It grows while work keeps coming, since a commit's cost is mostly fixed.
 
         But not without end: with every host in one group, fetching and parsing would idle during its commit.
         """

@@ -27,6 +27,8 @@ _UNTOUCHED = (_c.job == sa.bindparam("of_job"), _c.key == sa.bindparam("with_key
 
 
 class PastRow(NamedTuple):
+    """A frontier row of the job that is being refreshed."""
+
     key: bytes
     depth: int
     target: Target
@@ -44,6 +46,7 @@ class Legibility(IntEnum):
 
 
 def legibility(records: Sequence[Record]) -> Legibility:
+    """Return how much of a page its records tell."""
     read = [record for record in records if record.status != "failed"]
     if any(record.status == "complete" or NO_CONTENT.isdisjoint(record.flags) for record in read):
         return Legibility.CONTENT
@@ -51,14 +54,14 @@ def legibility(records: Sequence[Record]) -> Legibility:
 
 
 def earlier_jobs(ledger: Snapshot, job: str) -> Iterator[str]:
-    """The job that this one refreshes, the one that that refreshed, and so on."""
+    """Yield the job that this one refreshes, then the one before that, and so on."""
     while (started := ledger.latest(JobStarted, job)) and started.refreshes:
         job = started.refreshes
         yield job
 
 
 def latest_refresh(ledger: Snapshot, job: str) -> JobStarted:
-    """The start of the last job in the line of refreshes that this one is in."""
+    """Return the start of the last job in the line of refreshes that this one is in."""
     line: dict[str, JobStarted] = {}
     for started in ledger.stream(JobStarted):
         if started.job == job or started.refreshes in line:
@@ -75,7 +78,7 @@ def rows_of(ledger: Snapshot, job: str) -> list[PastRow]:
 
 
 def park(ledger: Snapshot, job: str, rows: Sequence[PastRow]) -> None:
-    """Those that the job has asked for already stay as they are."""
+    """Add the rows as deferred. Those that the job has asked for already stay as they are."""
     frontier.add(
         ledger, job, [NewRow(row.key, Rank.LAST, row.depth, row.target, State.DEFERRED) for row in rows]
     )
@@ -83,11 +86,13 @@ def park(ledger: Snapshot, job: str, rows: Sequence[PastRow]) -> None:
 
 
 def wake(ledger: Snapshot, job: str, rows: Sequence[PastRow]) -> None:
+    """Queue parked rows, so that their pages are asked for again."""
     _set(ledger, job, [(row, {"state": State.WAITING.value, "rank": int(Rank.IN_TURN)}) for row in rows])
     origins.wake(ledger, job, {urls.split(row.target.url).origin for row in rows}, clock.now())
 
 
 def spare(transaction: Transaction, job: str, spared: Sequence[tuple[PastRow, NotRefetched]]) -> None:
+    """Finish rows without a request, and log that their earlier captures stand for them."""
     park(transaction, job, [row for row, _ in spared])  # a later identity has no row yet
     done = {"state": State.DONE.value}
     endings = [

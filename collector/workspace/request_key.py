@@ -19,7 +19,10 @@ def has_request_key() -> bool:
 
 
 def request_signer(workspace: Workspace | None = None) -> Signer:
-    """The key is made on first use, except in a cluster, where each machine would make another."""
+    """Return the signer of requests, and make its key on first use.
+
+    In a cluster the key must be there already, or each machine would make another.
+    """
     from collector.policy.signatures import Signer
 
     if workspace is not None and workspace.cluster_id is not None and not has_request_key():

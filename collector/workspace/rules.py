@@ -28,7 +28,7 @@ _NOT_THE_SITES = ("proxy", "http-407", "interrupted", "parser-killed")
 
 
 def rule_file(last: Conclusion, capture: Capture | None) -> RuleFile:
-    """What the last attempt on a rule file means. `capture` is needed when `has_rules(last)`.
+    """Return what the last attempt on a rule file means. `capture` is needed when `has_rules(last)`.
 
     Where `is_given_up(last)`, the file is absent only if we did not have it before: the caller must look.
     """
@@ -52,7 +52,7 @@ def _unread_state(last: Conclusion) -> Literal["found", "absent", "unreachable"]
 
 
 def is_given_up(last: Conclusion) -> bool:
-    """Whether the site failed to give an optional file. TDMRep says that it then has none."""
+    """Return whether the site failed to give an optional file. TDMRep says that it then has none."""
     has_begun = isinstance(last, Answer) and 200 <= (last.status or 0) < 300 and last.status != 202
     return (
         last.role in (Role.TDMREP, Role.AI_TXT)
@@ -63,13 +63,14 @@ def is_given_up(last: Conclusion) -> bool:
 
 
 def has_rules(last: Conclusion) -> bool:
-    """Whether this was a file to obey: served whole, or a robots.txt so long that we stopped reading."""
+    """Return whether this is a file to obey: served whole, or a robots.txt that we stopped reading."""
     if not isinstance(last, Answer) or last.refusal or not 200 <= (last.status or 0) < 300:
         return False
     return last.outcome in SERVED or (last.role is Role.ROBOTS and last.reason == "too-large")
 
 
 def load_rule_file(workspace: Workspace, ledger: Snapshot, last: Conclusion) -> RuleFile:
+    """Return the rule file that an attempt gave, read from the archive."""
     url = last.asked or last.url
     if isinstance(last, Answer) and has_rules(last):
         return rule_file(last, seal(workspace, ledger, last).open())
@@ -79,7 +80,7 @@ def load_rule_file(workspace: Workspace, ledger: Snapshot, last: Conclusion) -> 
 
 
 def _was_proxys(workspace: Workspace, ledger: Snapshot, last: Conclusion) -> bool:
-    """The first release logged a proxy's error as the site's."""
+    """Return whether the answer was a proxy's error, which the first release logged as the site's."""
     if not isinstance(last, Reply) or last.address is not None or last.status is None:
         return False
     with suppress(DamagedEvidence):  # it may have been erased
@@ -88,7 +89,7 @@ def _was_proxys(workspace: Workspace, ledger: Snapshot, last: Conclusion) -> boo
 
 
 def _was_there(workspace: Workspace, ledger: Snapshot, failure: Conclusion) -> bool:
-    """Whether the site's last real answer before this, in any job, was a file with something in it."""
+    """Return whether the site's last real answer before this, in any job, was a file with rules."""
     url, role = failure.asked or failure.url, failure.role
     before = takewhile(lambda event: event.id != failure.id, ledger.about_urls(Conclusion, [url]))
     for event in reversed(list(before)):
@@ -103,7 +104,7 @@ def _was_there(workspace: Workspace, ledger: Snapshot, failure: Conclusion) -> b
 
 
 def last_attempt(ledger: Snapshot, job: str, url: str, role: Role, identity: str | None) -> Conclusion | None:
-    """A job's latest word on a rule file, as any identity if `identity` is None."""
+    """Return a job's latest outcome for a rule file, as any identity if `identity` is None."""
     for event in reversed(ledger.about_urls(Conclusion, [url])):
         if (event.job, event.asked or event.url, event.role) == (job, url, role) and identity in (
             None,
@@ -122,7 +123,7 @@ class RuleBook:
         self._filed = lru_cache(maxsize=256)(self._look_up)
 
     def signals(self, answer: Answer, head: Head, markup: Markup, policy: Policy) -> tuple[Signal, ...]:
-        """All that the site said of this capture's use, given the capture's head and `scan`."""
+        """Return all that the site said of this capture's use, given its head and its `scan`."""
         identity = answer.identity if answer.identity in policy.identities else next(iter(policy.identities))
         tokens, url = policy.tokens(identity), answer.url
         rules = self._imported_rules(answer, tokens, policy) if isinstance(answer, Imported) else answer.rules
@@ -135,7 +136,7 @@ class RuleBook:
         return tuple(signals)
 
     def _site(self, rules: tuple[str, ...], tokens: Tokens) -> SiteRules:
-        """The rules that an event names in its `rules` field."""
+        """Return the rules that an event names in its `rules` field."""
         files = []
         with self._workspace.read() as ledger:
             for request in rules:
@@ -146,7 +147,7 @@ class RuleBook:
         return SiteRules(files, tokens)
 
     def _imported_rules(self, answer: Imported, tokens: Tokens, policy: Policy) -> tuple[str, ...]:
-        """Whichever of the origin's rule files the outside archive happens to hold."""
+        """Return whichever of the origin's rule files the outside archive holds."""
         origin = urls.split(answer.url).origin
         robots = self._filed(answer.job, url_of(Role.ROBOTS, origin), Role.ROBOTS)
         rules = (robots.id,) if robots and has_rules(robots) else ()

@@ -27,6 +27,7 @@ _BODY = sa.cast(events.c.body, sa.LargeBinary)
 
 
 def event_rows(ledger: Snapshot) -> Generator[tuple[int, bytes, Columns], None, None]:
+    """Yield every event's number, body and derived columns, in order."""
     copied = (events.c[name] for name in Columns._fields)
     for seq, body, *columns in _stream(
         ledger, sa.select(events.c.seq, _BODY, *copied).order_by(events.c.seq)
@@ -39,7 +40,7 @@ def bodies_newest_first(ledger: Snapshot) -> Iterator[bytes]:
 
 
 def bodies_with_ids(ledger: Snapshot, ids: list[str]) -> list[bytes]:
-    """Oldest first."""
+    """Return the bodies of the events with these ids, oldest first."""
     return [
         body
         for _, body in sorted(_stream(ledger, sa.select(events.c.seq, _BODY).where(events.c.ref.in_(ids))))
@@ -52,7 +53,7 @@ def spans_of(ledger: Snapshot, first_records: list[str]) -> dict[str, Span]:
 
 
 def event_bodies(ledger: Snapshot, first: int) -> Iterator[Any]:
-    """(seq, body), from this number on."""
+    """Yield each event's number and body, from this number on."""
     return _stream(ledger, sa.select(events.c.seq, _BODY).where(events.c.seq >= first).order_by(events.c.seq))
 
 
@@ -84,14 +85,17 @@ def requests_in_flight(ledger: Snapshot) -> set[str]:
 
 
 def database_faults(ledger: Snapshot) -> list[str]:
-    """Among them an index that disagrees with its table, which could hide rows from a filter."""
+    """Return what the database's own integrity check finds.
+
+    That includes an index that disagrees with its table, which could hide rows from a filter.
+    """
     if ledger.sql.dialect.name != "sqlite":  # PostgreSQL's own check, pg_amcheck, is for a superuser to run
         return []
     return [fault for (fault,) in _stream(ledger, sa.text("PRAGMA integrity_check(10)")) if fault != "ok"]
 
 
 def is_damage(error: BaseException | None) -> bool:
-    """Whether a storage error lies in the database, and not in the machine or its permissions."""
+    """Return whether a storage error lies in the database, and not in the machine or its permissions."""
     if not isinstance(error, sa.exc.DBAPIError):
         return error is not None and is_damage(error.__cause__)
     if name := getattr(error.orig, "sqlite_errorname", None):

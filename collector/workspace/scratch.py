@@ -20,6 +20,8 @@ class ScratchFailed(CollectorError):
 
 
 class Scratch:
+    """A temporary database, which is gone once it is closed."""
+
     def __init__(self) -> None:
         self._db = sqlite3.connect("")
         self._db.execute("PRAGMA journal_mode=OFF")
@@ -29,12 +31,16 @@ class Scratch:
         self._db.close()
 
     def shelf(self) -> Shelf[Any]:
+        """Return a new, empty mapping."""
         self._shelves += 1
         return Shelf(self._db, f"shelf{self._shelves}")
 
 
 class Shelf(Generic[T]):
-    """`get` may give the value itself or a copy, so store a value again after changing it."""
+    """A mapping that moves its values to disk when they are many.
+
+    `get` may give the value itself or a copy, so store a value again after changing it.
+    """
 
     def __init__(self, db: sqlite3.Connection, table: str) -> None:
         self._db, self._table = db, table
@@ -63,7 +69,7 @@ class Shelf(Generic[T]):
         return value
 
     def values(self) -> Iterator[T]:
-        """In the order of their keys."""
+        """Yield the values in the order of their keys."""
         if not self._has_spilled:
             yield from [self._recent[key] for key in sorted(self._recent)]
             return

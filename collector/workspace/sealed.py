@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Capture:
+    """A page's response, read back from the archive."""
+
     url: str
     head: Head
     body: bytes  # without chunk framing, content coding still applied
@@ -30,12 +32,13 @@ class Capture:
     masked: Callable[[Document], Document] | None = None  # if someone has withdrawn
 
     def document(self, limit: int, *, prefix: bool = False) -> Document:
-        """The page as it is to be read: as rendered, if it was."""
+        """Return the page as it is to be read: as rendered, if it was."""
         if self.dom is None:
             return self.as_served(limit, prefix=prefix)
         return self._as_read(Document(self.url, DOM_TYPE, self.dom, rendered=True))
 
     def as_served(self, limit: int, *, prefix: bool = False) -> Document:
+        """Return the body that the server sent, decoded up to `limit` bytes."""
         data = decode_body(self.head, self.body, limit, prefix=prefix)
         return self._as_read(Document(self.url, self.head.get("content-type") or "", data))
 
@@ -43,7 +46,7 @@ class Capture:
         return self.masked(document) if self.masked else document
 
     def markup(self, limit: int, parsed: Parsed | None = None) -> Markup:
-        """What the page says of its use, as served and as rendered. `parsed` is its `document`."""
+        """Return what the page says of its use, as served and as rendered. `parsed` is its `document`."""
         read = scan(parsed or self.document(limit), links=False)
         return read if self.dom is None else with_rendered(scan(self.as_served(limit), links=False), read)
 
@@ -68,7 +71,7 @@ class SealedCapture:
 
 
 def derived(records: list[WarcRecord], content_type: str) -> bytes | None:
-    """The DOM or the screenshot among one capture's records."""
+    """Return the DOM or the screenshot among one capture's records."""
     for record in records:
         if (record.headers["WARC-Type"], record.headers["Content-Type"]) == ("conversion", content_type):
             return record.block
@@ -76,7 +79,7 @@ def derived(records: list[WarcRecord], content_type: str) -> bytes | None:
 
 
 def response_in(records: list[WarcRecord]) -> tuple[Head, bytes]:
-    """The head and body of the response among one capture's records."""
+    """Return the head and body of the response among one capture's records."""
     for record in records:
         kind = record.headers["WARC-Type"]
         if kind == "resource":
@@ -87,7 +90,7 @@ def response_in(records: list[WarcRecord]) -> tuple[Head, bytes]:
 
 
 def revisited(url: str, original: Capture, update: Head) -> Capture:
-    """The stored page, under whatever the revisit's headers say anew: an opt-out, for one."""
+    """Return the stored page with the headers of a later 304, which may add an opt-out."""
     fresh = [(name, value) for name, value in update.headers if name not in _DESCRIBE_THE_BODY]
     replaced = {name for name, _ in fresh}
     kept = [(name, value) for name, value in original.head.headers if name not in replaced]
@@ -95,6 +98,6 @@ def revisited(url: str, original: Capture, update: Head) -> Capture:
 
 
 def read_capture(sealed: SealedCapture, limit: int, reader: Callable[[Document, Head], T]) -> T:
-    """For a worker process."""
+    """Open a capture and run `reader` on it. This runs in a worker process."""
     capture = sealed.open()
     return reader(capture.document(limit), capture.head)

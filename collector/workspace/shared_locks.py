@@ -1,8 +1,8 @@
-"""Holds in a cluster: leases by the database's clock, which a thread renews.
+"""Locks in a cluster: leases by the database's clock, which a thread renews.
 
-A process that is killed, frozen or cut off loses all its holds together, when another finds them lapsed.
+A process that is killed, frozen or cut off loses all its locks together, when another finds them lapsed.
 It stops trusting them sooner, by its own clocks. So by the time that anyone takes over, the old
-holder can no longer send.
+holder can no longer send. The table of locks is called `holds`.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ TRUST_SECONDS = 5.0  # the rest is for a request to leave and to arrive: see cra
 _RENEW_SECONDS = 1.0
 
 _NOW = sa.cast(sa.extract("epoch", sa.func.clock_timestamp()), sa.Double)
-_LAPSE = holders.delete().where(holders.c.until < _NOW)  # its holds go with it
+_LAPSE = holders.delete().where(holders.c.until < _NOW)  # its locks go with it
 _HOLDER = "SELECT holder FROM holds WHERE name = ?"
 _RENEW = (
     holders.update()
@@ -48,12 +48,14 @@ class _Holder:
 
     @property
     def is_trusted(self) -> bool:
-        """By both clocks: one can be set back, and the other stands still while a machine sleeps."""
+        """Whether it was renewed lately, by both clocks: one can be set back, and one stops in sleep."""
         silent = max(time.time() - self.renewed[0], time.monotonic() - self.renewed[1])
         return silent < TRUST_SECONDS and not self.ended.is_set()
 
 
 class SharedLocks:
+    """The `Locks` of a cluster."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
         self._holder: _Holder | None = None
@@ -66,7 +68,7 @@ class SharedLocks:
             holder = self._take(name)
         try:
             yield
-            self.check(name)  # work that was done without the hold must not pass for finished
+            self.check(name)  # work that was done without the lock must not pass for finished
         finally:
             with self._changing:
                 self._let_go(name, holder)
@@ -118,7 +120,7 @@ class SharedLocks:
         with self._db.connect() as sql:
             sql.execute(holders.insert().values(id=holder.id, until=_NOW + LAPSE_SECONDS))
         self._renew(holder)
-        threading.Thread(target=self._keep_renewing, args=(holder,), name="holds", daemon=True).start()
+        threading.Thread(target=self._keep_renewing, args=(holder,), name="locks", daemon=True).start()
         return holder
 
     def _keep_renewing(self, holder: _Holder) -> None:
@@ -140,8 +142,8 @@ class SharedLocks:
         return True
 
 
-def count_held(db: Database, prefix: str) -> int:
-    """How many names that start with this are held."""
+def count_locked(db: Database, prefix: str) -> int:
+    """Return how many names that start with this prefix are locked."""
     with db.connect() as sql:
         sql.execute(_LAPSE)
         query = sa.select(sa.func.count()).where(holds.c.name.startswith(prefix, autoescape=True))

@@ -13,6 +13,7 @@ from collector.workspace.sql.tables import spans
 
 
 def add(ledger: Snapshot, by_record: Mapping[str, Span]) -> None:
+    """Index where each event's records lie, by the id of the first."""
     rows = [(record, *span) for record, span in by_record.items()]
     plain.insert(ledger.sql, "spans (record, file, start, length)", rows)
 
@@ -27,6 +28,7 @@ def find_all(ledger: Snapshot, records: list[str]) -> dict[str, Span]:
 
 
 def committed_length(ledger: Snapshot, file: str) -> int:
+    """Return where the last indexed record of a file ends."""
     last = (
         sa.select(spans.c.start + spans.c.length).where(spans.c.file == file).order_by(spans.c.start.desc())
     )
@@ -34,7 +36,7 @@ def committed_length(ledger: Snapshot, file: str) -> int:
 
 
 def in_file(ledger: Snapshot, file: str) -> dict[str, Span]:
-    """By record, in the file's order."""
+    """Return a file's spans by record, in the file's order."""
     rows = ledger.sql.execute(spans.select().where(spans.c.file == file).order_by(spans.c.start))
     return {record: Span(*span) for record, *span in rows}
 

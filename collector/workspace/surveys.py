@@ -10,7 +10,7 @@ from collector.workspace.ledger import Snapshot
 
 
 def last_surveys(ledger: Snapshot, site_of: Callable[[str], str]) -> dict[str, Surveyed]:
-    """By site. A survey that read no terms does not replace one that did."""
+    """Return each site's last survey. One that read no terms does not replace one that did."""
     found: dict[str, Surveyed] = {}
     for survey in ledger.stream(Surveyed):
         if (site := site_of(survey.url)) not in found or survey.terms or not found[site].terms:
@@ -19,7 +19,7 @@ def last_surveys(ledger: Snapshot, site_of: Callable[[str], str]) -> dict[str, S
 
 
 def seeds_with_clauses(ledger: Snapshot, job: str) -> tuple[str, ...]:
-    """The hosts of the job's seeds whose terms speak of robots, scraping, mining or AI."""
+    """Return the hosts of the job's seeds whose terms speak of robots, scraping, mining or AI."""
     surveys = last_surveys(ledger, lambda url: urls.split(url).host.removeprefix("www."))
     speaking = {site for site, survey in surveys.items() if survey.clauses}
     hosts = (host for event in (ledger.stream(SeedHosts, job) if speaking else ()) for host in event.hosts)

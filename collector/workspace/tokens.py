@@ -21,6 +21,8 @@ _NAME = re.compile(r"\w(?:[\w .'@-]{0,62}[\w.])?")
 
 
 class NamedToken(msgspec.Struct, frozen=True):
+    """What is kept of a token: its name, its right, and the hash of its secret."""
+
     name: str
     may: Right
     issued_at: datetime
@@ -36,7 +38,7 @@ def list_tokens(workspace: Workspace) -> list[NamedToken]:
 
 
 def issue_token(workspace: Workspace, name: str, may: Right) -> str:
-    """The secret, which cannot be had again."""
+    """Make a token, and return its secret. Only the hash is kept, so the secret cannot be had again."""
     name, secret = name.strip(), secrets.token_urlsafe(32)
     if not _NAME.fullmatch(name):
         raise UsageError("a token's name is up to 64 letters, digits, spaces and the marks . ' @ -")

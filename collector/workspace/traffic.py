@@ -39,6 +39,8 @@ _FLIGHTS = "id, job, host, writer, reserved_bytes"
 
 
 class Flight(NamedTuple):
+    """A request that has an intent and no outcome yet."""
+
     id: str
     job: str
     host: str
@@ -47,7 +49,7 @@ class Flight(NamedTuple):
 
 
 class Traffic:
-    """`pace` by host and `usage` by job and host, to be changed in place. Get it from `of`."""
+    """One transaction's `pace` by host and `usage` by job and host, to be changed in place."""
 
     def __init__(self, ledger: Snapshot) -> None:
         self._sql = ledger.sql
@@ -58,7 +60,7 @@ class Traffic:
 
     @classmethod
     def of(cls, transaction: Transaction, job: str, hosts: Iterable[str]) -> Traffic:
-        """With these hosts read. What has changed is saved when the transaction commits."""
+        """Return the transaction's traffic with these hosts read. Changes are saved at the commit."""
         traffic = transaction.draft(cls)
         if unread := [host for host in {WHOLE_JOB, *hosts} if (job, host) not in traffic._read]:
             traffic._load(job, unread)
@@ -101,7 +103,7 @@ def pages_asked(ledger: Snapshot, job: str) -> int:
 
 
 def open_flights(ledger: Snapshot, on_hosts: Collection[str]) -> list[Flight]:
-    """Those to these hosts, and any that hold a share of a byte budget."""
+    """Return the open requests to these hosts, and any that hold a share of a byte budget."""
     query = f"SELECT {_FLIGHTS} FROM flights WHERE host IN (?) OR reserved_bytes > 0"
     return [Flight(*row) for row in plain.select(ledger.sql, query, list(on_hosts))]
 
@@ -117,7 +119,7 @@ def close_requests(ledger: Snapshot, requests: list[str]) -> None:
 def standing_refusals(
     ledger: Snapshot, pages: Mapping[str, Iterable[str]]
 ) -> dict[str, list[StandingRefusal]]:
-    """For each page, those that are filed under any of its names."""
+    """Return, for each page, the refusals in force under any of its names."""
     keys = {url: [url_key(name) for name in names] for url, names in pages.items()}
     by_key = _refusals_by_key(ledger, list(chain(*keys.values())))
     return {url: [refusal for key in its for refusal in by_key.get(key, ())] for url, its in keys.items()}
@@ -147,7 +149,7 @@ def lift_refusals(ledger: Snapshot, served: list[tuple[str, str, str]]) -> None:
 
 
 def hops_to(workspace: Workspace, request: str | None, count: int) -> tuple[Hop, ...]:
-    """The last redirects up to this one, oldest first. Only the archive holds their cookies."""
+    """Return the last redirects up to this one, oldest first. Only the archive holds their cookies."""
     hops: list[Hop] = []
     with workspace.read() as ledger:
         while len(hops) < count and request and (reply := ledger.find(Reply, request)):
@@ -161,7 +163,7 @@ def hops_to(workspace: Workspace, request: str | None, count: int) -> tuple[Hop,
 
 
 def free_connection(ledger: Snapshot, request: str) -> None:
-    """The request stays open, but holds neither a connection to its host nor a share of a byte budget."""
+    """Free a request's connection to its host and its share of a byte budget. It stays open."""
     ledger.sql.execute(flights.update().where(flights.c.id == request).values(host="", reserved_bytes=0))
 
 

@@ -19,7 +19,7 @@ LENGTH = struct.Struct("!Q")  # goes before each message
 
 
 def answer(call: bytes) -> bytes:
-    """Whether the call succeeded, and its result or error."""
+    """Run a pickled call. Return, pickled, whether it succeeded and its result or error."""
     function, args, kwargs = pickle.loads(call)
     try:
         return pickle.dumps((True, function(*args, **kwargs)))

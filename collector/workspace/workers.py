@@ -32,12 +32,13 @@ _BUFFER_BYTES = 1024 * 1024  # room for a queue of pages
 
 
 def cores() -> int:
+    """Return how many cores to use, up to `MOST_WORKERS`."""
     usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     return min(usable, MOST_WORKERS)
 
 
 class Workers:
-    """Processes start when there is work for them, and then serve any event loop until `close`."""
+    """A pool of processes. They start when there is work, and then serve any event loop until `close`."""
 
     def __init__(self, count: int | None = None, cpu_seconds: float = CPU_SECONDS) -> None:
         self._count, self._cpu_seconds = count or cores(), cpu_seconds
@@ -71,7 +72,7 @@ class Workers:
         return result
 
     def _least_busy(self, loop: asyncio.AbstractEventLoop) -> _Worker:
-        """A worker belongs to one loop for as long as it has calls open."""
+        """Return the worker for a new call. One belongs to a loop for as long as it has calls open."""
         for abandoned in [each for each in self._workers if (its := each.loop) and its.is_closed()]:
             self._workers.remove(abandoned)
             abandoned.kill()
@@ -108,12 +109,12 @@ class _Worker:
         return call.result
 
     def stop_if_unwanted(self, loop: asyncio.AbstractEventLoop) -> None:
-        """A long PDF could otherwise keep a core, and the next call, for half an hour."""
+        """End the process if all its calls are cancelled, or a long PDF could keep a core busy."""
         if self.loop is loop and all(call.result.cancelled() for call in self.calls):
             self._end()
 
     def close(self) -> None:
-        """From any thread. Only a running loop's own thread may touch its open calls."""
+        """End the process, from any thread. Only a running loop's own thread may touch its calls."""
         if (loop := self.loop) and loop.is_running():
             loop.call_soon_threadsafe(self._end)
             self._process.kill()
@@ -194,7 +195,7 @@ class _Worker:
             self.loop = None
 
     def _restart(self, loop: asyncio.AbstractEventLoop) -> None:
-        """The calls behind the one that ended the process go to a new one."""
+        """Start a new process for the calls behind the one that ended the last."""
         self.kill()
         if not self.calls:
             return

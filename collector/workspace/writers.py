@@ -23,7 +23,7 @@ def listed(ledger: Snapshot) -> list[str]:
 
 
 def note_whole(ledger: Snapshot, writer: str, file: str) -> None:
-    """The writer's files up to this one are committed, so recovery need not look at them."""
+    """Note that the writer's files up to this one are committed, so that recovery can skip them."""
     plain.change(ledger.sql, "UPDATE writers SET whole_through = ? WHERE id = ?", file, writer)
 
 
@@ -48,12 +48,13 @@ def remove(ledger: Snapshot, writer: str, now: float) -> list[str]:
 
 
 def any_dead(workspace: Workspace, but: str) -> bool:
-    """A look that keeps no other writer waiting."""
+    """Return whether any other writer has died. This look keeps no writer waiting."""
     with workspace.read() as ledger:
         return not all(workspace.is_locked(writer) for writer in listed(ledger) if writer != but)
 
 
 def recover_dead_writers(workspace: Workspace, transaction: Transaction) -> None:
+    """Retire every listed writer that no longer holds its lock."""
     for writer in listed(transaction):
         if not workspace.is_locked(writer):
             retire(workspace, transaction, writer)

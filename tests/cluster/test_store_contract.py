@@ -114,7 +114,7 @@ def test_a_lease_is_one_writers_until_that_writer_is_removed(workspace):
         lease, _ = origins.take(ledger, "job", ORIGIN, "second")
         assert origins.still_held(ledger, [stale, lease]) == {lease}
         assert [origins.release(ledger, each, 7.0, 0, 0) for each in (stale, lease)] == [False, True]
-        assert origins.standing(ledger, "job", ORIGIN) == (None, None)
+        assert origins.due_and_holder(ledger, "job", ORIGIN) == (None, None)
 
 
 def test_pace_usage_and_refusals_come_back_as_saved(workspace):

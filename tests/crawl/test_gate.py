@@ -1,8 +1,10 @@
 """What may be asked for, judged by what the server saw."""
 
 import gzip
+import resource
 import socket
 import time
+from pathlib import Path
 
 import pytest
 
@@ -221,3 +223,21 @@ def test_a_redirect_to_a_name_that_dns_cannot_carry_fails_alone(web, collection)
     site = web.site({"/": redirect(f"http://{'a' * 3000}.example/")})
     assert not crawl(collection, site.url()).complete
     assert [row.reason for row in collection.log() if row.url == site.url()] == ["bad-redirect"]
+
+
+def test_a_wide_crawl_keeps_within_its_callers_limit_on_open_files(web, collection):
+    def slow_page(_hit):
+        time.sleep(0.3)
+        return page()
+
+    site = web.site({"*": slow_page, "/robots.txt": text("")})
+    seeds = [f"http://host{number}.localhost:{site.port}/" for number in range(150)]
+    usual = resource.getrlimit(resource.RLIMIT_NOFILE)
+    low = (len(list(Path("/dev/fd").iterdir())) + 200, usual[1])  # the site's own sockets count too
+    resource.setrlimit(resource.RLIMIT_NOFILE, low)
+    try:
+        report = crawl(collection, seeds, limits={"retries": 0})
+        assert resource.getrlimit(resource.RLIMIT_NOFILE) == low
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, usual)
+    assert report.complete and report.crawl.outcomes == {"fetched": 150}

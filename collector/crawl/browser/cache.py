@@ -8,16 +8,18 @@ from weakref import WeakValueDictionary
 
 from collector import clock
 from collector.crawl.attempt import Attempt
+from collector.crawl.wire.connection import most_connections
 from collector.policy.caching import fresh_until, listed
 from collector.spool import Spool
 from collector.values import Headers
 
-MOST_FILES = 300  # a large one is an open file
 MOST_BYTES = 200_000_000
 
 
 @dataclass(frozen=True, slots=True)
 class CachedFile:
+    """A response that later visits may be given again."""
+
     request: str  # whose capture it is
     response: Spool
     fresh_until: float
@@ -25,14 +27,14 @@ class CachedFile:
 
 
 class ScriptCache:
-    """Its keys are an identity and a URL. The file that has gone unused longest makes room."""
+    """Keeps files by identity and URL. The file that has gone unused longest makes room."""
 
     def __init__(self) -> None:
         self._files: dict[tuple[str, str], CachedFile] = {}
         self._turns = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
 
     def turn(self, identity: str, url: str) -> asyncio.Lock:
-        """Held while a file is looked up and fetched, so that tabs side by side do not both ask."""
+        """Return the lock to hold while a file is looked up and fetched, so that two tabs do not both ask."""
         return self._turns.setdefault((identity, url), asyncio.Lock())
 
     def find(self, identity: str, url: str, headers: Headers) -> CachedFile | None:
@@ -55,7 +57,8 @@ class ScriptCache:
         asked_with = {name: _values(headers, name) for name in names}
         files = self._files
         files[reply.identity, reply.url] = CachedFile(reply.id, attempt.exchange.response, until, asked_with)
-        while len(files) > MOST_FILES or sum(len(file.response) for file in files.values()) > MOST_BYTES:
+        most_files = most_connections()  # a large one is an open file
+        while len(files) > most_files or sum(len(file.response) for file in files.values()) > MOST_BYTES:
             del files[next(iter(files))]
 
 

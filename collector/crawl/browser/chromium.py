@@ -34,11 +34,12 @@ class BrowserUnavailable(UsageError):
 
 
 def through(proxy: str) -> ProxySettings:
-    """Unless told otherwise, Chromium goes to loopback addresses directly."""
+    """Return proxy settings that cover loopback addresses too, to which Chromium would go directly."""
     return {"server": proxy, "bypass": "<-loopback>"}
 
 
 async def find_chromium() -> str:
+    """Return the path of Chromium: the one that is named, the system's, or Playwright's."""
     if named := os.environ.get("COLLECTOR_BROWSER"):
         if found := shutil.which(Path(named).expanduser()):
             return found
@@ -59,7 +60,7 @@ async def find_chromium() -> str:
 
 @cache
 def try_chromium(program: str) -> None:
-    """Only starting it shows whether it has its libraries and a sandbox."""
+    """Start and stop Chromium, since only that shows whether it has its libraries and a sandbox."""
 
     async def start_and_stop() -> None:
         async with open_chromium(program):
@@ -70,6 +71,7 @@ def try_chromium(program: str) -> None:
 
 @asynccontextmanager
 async def open_chromium(program: str) -> AsyncIterator[Chromium]:
+    """Run Chromium with a temporary home until the block ends."""
     with (
         tempfile.TemporaryDirectory(prefix="collector-", ignore_cleanup_errors=True) as home,
         socket.socket() as dead_end,
@@ -85,6 +87,8 @@ async def open_chromium(program: str) -> AsyncIterator[Chromium]:
 
 
 class Chromium:
+    """One Chromium process, which is replaced if it dies."""
+
     def __init__(self, playwright: Playwright, program: str, home: Path, dead_port: int) -> None:
         self._playwright, self._program, self._home, self._dead_port = playwright, program, home, dead_port
         self._browser: Browser | None = None

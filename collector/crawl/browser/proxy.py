@@ -71,7 +71,10 @@ class Certificate:
 
 
 class Proxy:
-    """`answer` gives a whole response as it came from the wire, or None for a network error."""
+    """A loopback proxy for one tab, which hands each request to `answer`.
+
+    That gives a whole response as it came from the wire, or None for a network error.
+    """
 
     def __init__(self, certificate: Certificate, answer: Answerer) -> None:
         self._tls, self._answer = certificate.context, answer
@@ -174,7 +177,7 @@ async def _read_request(reader: asyncio.StreamReader, origin: str) -> BrowserReq
 
 
 def as_read(response: Spool) -> bytes:
-    """The response in plain form, so that Chromium cannot read odd bytes otherwise than the gate did."""
+    """Return the response in plain form, so that Chromium cannot read odd bytes otherwise than we did."""
     head, body, _ = parse_response(response.read())
     # The gate passes on a 2xx only once it has decoded it within the policy's limit.
     limit = sys.maxsize - 1 if head.status < 300 else _MOST_ERROR_PAGE_BYTES

@@ -1,5 +1,6 @@
-"""A page request as a browser identity. Chromium writes it, the gate sends and judges it, and only then
-may Chromium run the answer.
+"""Rendering a page as a browser identity.
+
+Chromium writes the request, the gate sends and judges it, and only then may Chromium run the answer.
 """
 
 from __future__ import annotations
@@ -43,6 +44,8 @@ async def open_renderer() -> AsyncIterator[Renderer]:
 
 
 class Renderer:
+    """One job's Chromium, with what its visits share."""
+
     def __init__(self, chromium: Chromium) -> None:
         self.chromium = chromium
         self.tabs = asyncio.Semaphore(TABS_A_CORE * cores())
@@ -142,12 +145,12 @@ class _PageVisit:
 
 
 def _has_scripts(response: Spool) -> bool:
-    """As it was served, since a script can remove itself."""
+    """Return whether the page had scripts as it was served, since a script can remove itself."""
     return _SCRIPT.search(as_read(response)) is not None
 
 
 def _may_run(attempt: Attempt) -> bool:
-    """Never a refusal, so no challenge is solved. Other types than HTML are read as they were served."""
+    """Return whether Chromium may run the answer: HTML only, and no refusal, so no challenge is solved."""
     reply, head = attempt.reply, attempt.exchange.head
     return (
         head is not None

@@ -38,6 +38,8 @@ Refused = dict[tuple[str, str], str]  # by identity and URL, the sub-request tha
 
 
 class Subrequests:
+    """Answers a rendered page's requests, and notes what the page did not get."""
+
     def __init__(
         self, gate: Gate, tab: Tab, page: Attempt, chromium: str, refused: Refused, cache: ScriptCache
     ) -> None:
@@ -71,13 +73,14 @@ class Subrequests:
         return bool(self._open)
 
     def missing(self, text_characters: int) -> tuple[Missing, ...]:
-        """The scripts, data and other page that it has asked for in vain so far."""
+        """Return the scripts, data and other page that the page has asked for in vain so far."""
         unfinished = {url: "unfinished" for url, kind in self._open if kind == "content"}
         lacking = (self._lacking | unfinished).items()
         found = [Missing(url, why) for url, why in lacking if is_missed(self._page.url, url, text_characters)]
         return (*filter(None, [self._navigation]), *found[:MOST_LISTED])
 
     async def answer(self, offered: BrowserRequest) -> Spool | None:
+        """Return the response for one of the page's requests, or None for a network error."""
         try:
             url = urls.canonical(offered.url)
         except InvalidURL:  # it cannot be logged, so the page stands for it
@@ -152,7 +155,7 @@ class Subrequests:
         return None
 
     async def _attempt(self, offered: BrowserRequest, url: str) -> Attempt:
-        """Each connection takes an equal share of the bytes that are left, so they cannot be overshot."""
+        """Send a request with an equal share of the bytes that are left, so they cannot be overshot."""
         taken = share = self._bytes_left // self._free_connections
         self._bytes_left -= share
         self._free_connections -= 1

@@ -33,7 +33,7 @@ _SNAPSHOT = (files(__package__) / "snapshot.js").read_text("utf-8")
 
 
 class Glance(NamedTuple):
-    """It changes when the page does."""
+    """A few measures of a page, which change when the page does."""
 
     is_loaded: bool
     elements: int
@@ -55,6 +55,8 @@ class Remainder(NamedTuple):
 
 
 class DomSnapshot(NamedTuple):
+    """A rendered page's final DOM, and the signs that it has more."""
+
     dom: bytes  # UTF-8
     text_characters: int
     remainder: Remainder
@@ -62,7 +64,7 @@ class DomSnapshot(NamedTuple):
 
 @asynccontextmanager
 async def open_tab(chromium: Chromium, proxy: str, user_agent: str, locale: str) -> AsyncIterator[Tab]:
-    """Raises `Failure`, as do the tab's methods."""
+    """Open a tab in a new context. This and the tab's methods raise `Failure`."""
     browser, context, tab = await chromium.running(), None, None
     try:
         with _named(browser, None):
@@ -94,7 +96,7 @@ async def open_tab(chromium: Chromium, proxy: str, user_agent: str, locale: str)
 
 @contextmanager
 def _named(browser: Browser, tab: Tab | None) -> Iterator[None]:
-    """Playwright's messages can quote the page, which the ledger must not."""
+    """Raise Playwright's errors as a Failure, since their messages can quote the page."""
     try:
         yield
     except (Error, TimeoutError):
@@ -108,6 +110,8 @@ def _call(function: str, *arguments: object) -> str:
 
 
 class Tab:
+    """Loads, watches and acts on one page."""
+
     def __init__(self, browser: Browser, context: BrowserContext, page: Page, session: CDPSession) -> None:
         self._browser, self._page, self._session = browser, page, session
         self._loading: asyncio.Task[None] | None = None
@@ -127,7 +131,7 @@ class Tab:
         page.on("close", lambda _: self._fail("render-failed", "the page was closed"))
 
     def load(self, url: str) -> None:
-        """Start to. The page's request then reaches the proxy."""
+        """Start to load the page. Its request then reaches the proxy."""
         self._loading = asyncio.create_task(self._go_to(url))
 
     def stop_loading(self) -> None:
@@ -141,7 +145,7 @@ class Tab:
             raise self.failure
 
     async def navigator_of(self, url: str) -> str:
-        """Who is going to this URL: the `page`, a `frame` in it, or a `pop-up`. A proxy cannot tell."""
+        """Return who is going to this URL: the `page`, a `frame` or a `pop-up`. A proxy cannot tell."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_NAMING_SECONDS):
                 while not (waiting := +self._navigations.get(url, Counter())):
@@ -153,24 +157,24 @@ class Tab:
         return "pop-up"
 
     async def glance(self, wanted: str | None) -> Glance | None:
-        """None until the page shows. `wanted` is a selector."""
+        """Measure the page, or return None until it shows. `wanted` is a selector to look for."""
         if self._frame is None:
             return None
         return Glance(*await self._evaluate(_call("actions.glance", wanted)))
 
     async def scroll(self, most_screens: int, seconds: float) -> int:
-        """Down to the page's present end. Gives the screens that it took."""
+        """Scroll down to the page's present end, and return how many screens that took."""
         await self._watch_reactions()
         return int(await self._evaluate(_call("actions.scroll", most_screens, seconds * 1000)))
 
     async def press(self, selectors: Sequence[str]) -> str | None:
-        """One control that may bring more. Gives its selector, or None if there is none."""
+        """Press one control that may bring more. Return its selector, or None if there is none."""
         await self._watch_reactions()
         selector: str | None = await self._evaluate(_call("actions.press", selectors))
         return selector
 
     async def snapshot(self, most_bytes: int, selectors: Sequence[str]) -> DomSnapshot:
-        """In one go with scrolling back, so that the page cannot undo what scrolling showed."""
+        """Scroll back and copy the DOM in one go, so that the page cannot undo what scrolling showed."""
         if self._frame is None:
             raise Failure("render-failed", "Chromium did not show the page")
         copy = _call(f"({_SNAPSHOT})", COMPUTED, ROUTES_HAVE_ANCHORS, most_bytes)
@@ -182,7 +186,7 @@ class Tab:
         return DomSnapshot(dom, text_characters, Remainder(*left))
 
     async def screenshot(self) -> bytes | None:
-        """A PNG of the first screen, unless the page has stopped drawing."""
+        """Return a PNG of the first screen, or None if the page has stopped drawing."""
         with suppress(Error):
             return await self._page.screenshot(caret="initial", timeout=SCREENSHOT_SECONDS * 1000)
         return None
@@ -203,7 +207,7 @@ class Tab:
                 await self._send("Runtime.evaluate", {"expression": _TELL_OF_TIMERS})
 
     async def _evaluate(self, script: str) -> Any:
-        """In a world of our own, where the page's scripts cannot have redefined anything."""
+        """Run a script in a world of our own, where the page cannot have redefined anything."""
         with _named(self._browser, self):
             if self._world is None:
                 world = await self._send("Page.createIsolatedWorld", {"frameId": self._frame})
@@ -222,7 +226,7 @@ class Tab:
         return answer["result"]["value"]
 
     async def _send(self, method: str, parameters: dict[str, Any]) -> Any:
-        """A crashed page never answers."""
+        """Send a DevTools command, and watch for a crash, after which no answer would come."""
         sending = asyncio.ensure_future(self._session.send(method, parameters))
         try:
             while not (await asyncio.wait([sending], timeout=0.2))[0]:

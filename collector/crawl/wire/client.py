@@ -6,23 +6,27 @@ It has no redirects, retries, cookies or decompression, and uses no proxy but th
 from __future__ import annotations
 
 import asyncio
+import base64
 import os
 import re
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from urllib.parse import quote, unquote_to_bytes
 
 import certifi
 
 from collector import clock, urls
 from collector.crawl.wire.connection import Connection, IdleConnections
 from collector.crawl.wire.exchange import Exchange, Failure, Request, read_body, read_head
-from collector.crawl.wire.login import ProxyLogin
 from collector.crawl.wire.resolver import SystemResolver
 from collector.credentials import PROXY_LOGIN
-from collector.errors import UnreadablePage
+from collector.errors import UnreadablePage, UsageError
+from collector.http.codings import decode_body
+from collector.http.messages import parse_response
+from collector.spool import Spool
 from collector.values import Headers
 
 # For TLS 1.2, best first. As in Chromium there is no DHE, which old servers prefer with too small a group.
@@ -33,9 +37,13 @@ _NAME = re.compile(rf"(?!(?:host|transfer-encoding)$){_TOKEN}", re.ASCII | re.IG
 _VALUE = re.compile(r"(?![ \t])[\x01-\t\x0e-\xff]*(?<![ \t])")
 _LEGACY_SERVER_CONNECT = 0x4  # `ssl` names this option from Python 3.12
 _UNKNOWN_ISSUER = 20  # X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY
+_LOGIN = re.compile(r"http://([^:]+):(.*)@([^@/]+:\d+)/?", re.IGNORECASE)
+_MOST_DECODED_BYTES = 1024 * 1024
 
 
 class Client:
+    """Sends requests over HTTP/1.1, directly or through one proxy, and keeps idle connections."""
+
     def __init__(self, proxy: str | None = None) -> None:
         self._proxy = urls.split(urls.canonical(proxy)) if proxy else None
         self._login = ProxyLogin.for_proxy(self._proxy) if self._proxy else None
@@ -142,6 +150,46 @@ class Client:
         return context
 
 
+class ProxyLogin:
+    """Basic authentication at a proxy. It is no dataclass, whose repr would show the secret."""
+
+    def __init__(self, user: bytes, password: bytes) -> None:
+        self._password, self._token = password, base64.b64encode(user + b":" + password)
+
+    @classmethod
+    def for_proxy(cls, proxy: urls.UrlParts) -> ProxyLogin | None:
+        """Return the environment's login if it names this proxy, so no policy can send it elsewhere."""
+        if not os.environ.get(PROXY_LOGIN):
+            return None
+        found = _LOGIN.fullmatch(os.environ[PROXY_LOGIN].strip())
+        meant = found and urls.resolve(proxy.origin, f"http://{found[3]}/")
+        if not (found and meant):
+            raise UsageError(f"write {PROXY_LOGIN} as http://USER:PASSWORD@HOST:PORT")
+        if urls.split(meant).origin != proxy.origin:
+            return None
+        return cls(unquote_to_bytes(os.fsencode(found[1])), unquote_to_bytes(os.fsencode(found[2])))
+
+    def signed(self, message: bytes) -> bytes:
+        return message.replace(b"\r\n\r\n", b"\r\nProxy-Authorization: Basic %s\r\n\r\n" % self._token, 1)
+
+    def drop_if_quoted(self, exchange: Exchange) -> None:
+        """Discard an answer that quotes the credentials, which would take them into the archive."""
+        received = exchange.interim + exchange.response.read()
+        with suppress(UnreadablePage):
+            head, body, _ = parse_response(received)
+            received += body
+            received += decode_body(head, body, _MOST_DECODED_BYTES, prefix=True)
+        token = self._token.rstrip(b"=")
+        secrets = [token, quote(token).encode(), quote(token, safe="").encode()]
+        # The site never had the password, so in its pages that is a word like any other.
+        if self._password and exchange.head and exchange.head.status == 407:
+            secrets.append(self._password)
+        if any(secret in received for secret in secrets):
+            exchange.interim, exchange.response, exchange.head_bytes = b"", Spool(), 0
+            exchange.head = exchange.head_at = exchange.sha256 = None
+            exchange.failure = Failure("proxy", f"the answer quotes {PROXY_LOGIN}, so it was not kept")
+
+
 def _message(method: str, target: str, host: str, headers: Headers = (), body: bytes = b"") -> bytes:
     start = f"{method} {target} HTTP/1.1\r\nHost: {host}\r\n"
     lines, length = _header_lines(headers)
@@ -152,7 +200,10 @@ def _message(method: str, target: str, host: str, headers: Headers = (), body: b
 
 @lru_cache(maxsize=64)  # most of an identity's requests have the same
 def _header_lines(headers: Headers) -> tuple[str | None, str]:
-    """None unless each is one line, and they frame the body in one way. With the length that they state."""
+    """Return the header lines and the body length that they state.
+
+    The lines are None unless each header is one line, and they frame the body in only one way.
+    """
     lines = [f"{name}: {value}\r\n" for name, value in headers]
     lengths = [value for name, value in headers if name.lower() == "content-length"] or ["0"]
     is_sound = len(lengths) == 1 and all(
@@ -163,7 +214,7 @@ def _header_lines(headers: Headers) -> tuple[str | None, str]:
 
 @asynccontextmanager
 async def _named_failures(request: Request, exchange: Exchange, deadline: float) -> AsyncIterator[None]:
-    """Whatever the network or the other end does wrong in here is raised as a Failure."""
+    """Raise as a Failure whatever the network or the other end does wrong inside the block."""
     try:
         async with asyncio.timeout_at(deadline) as timeout:
             yield

@@ -41,6 +41,8 @@ def most_connections() -> int:
 
 
 class Connection(asyncio.Protocol):
+    """One connection, with the bytes that have arrived and are not read yet."""
+
     def __init__(self, address: str) -> None:
         self.address = address
         self._buffer = bytearray()
@@ -76,7 +78,7 @@ class Connection(asyncio.Protocol):
 
     @property
     def is_quiet(self) -> bool:
-        """Open, and with no stray bytes that the next answer would be mistaken for."""
+        """Whether it is open, with no stray bytes that the next answer would be mistaken for."""
         return not self._ended and not self._buffer
 
     def write(self, data: bytes, deadline: float | None = None) -> float | None:
@@ -134,12 +136,14 @@ def _entrants(addresses: Sequence[str], port: int) -> list[AddrInfoType]:
 
 
 class IdleConnections:
+    """The connections that are kept open to be used again."""
+
     def __init__(self) -> None:
         self._by_key: dict[Hashable, list[Connection]] = {}
         self._since: dict[Connection, tuple[Hashable, float]] = {}  # oldest first
 
     def take(self, key: Hashable, addresses: Sequence[str] | None) -> Connection | None:
-        """One that goes to one of `addresses`, if they are given."""
+        """Return a usable idle connection. With `addresses`, it must go to one of them."""
         while key in self._by_key:
             connection = self._by_key[key][-1]
             idle_seconds = time.monotonic() - self._forget(connection)

@@ -19,6 +19,8 @@ _READ_BYTES = 256 * 1024
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """All that the client needs to send one request, with the limits on its answer."""
+
     url: str
     headers: Headers  # all that is sent, apart from Host
     identity: str  # identities never share a connection
@@ -33,6 +35,8 @@ class Request:
 
 
 class Failure(Exception):
+    """A request went wrong. `reason` is the name that the ledger stores."""
+
     def __init__(self, reason: str, detail: str, truncated: Truncation = "unspecified") -> None:
         super().__init__(reason, detail)
         self.reason, self.detail, self.truncated = reason, detail, truncated
@@ -40,7 +44,7 @@ class Failure(Exception):
 
 @dataclass(slots=True)
 class Exchange:
-    """Filled in as the request goes on, so that it tells the truth however that ends."""
+    """The bytes and times of one request. It is filled in as they come, so it is true however that ends."""
 
     address: str | None = None
     request: bytes = b""  # as sent, less the line that signs in to a proxy
@@ -64,6 +68,7 @@ class Exchange:
 
 
 async def read_head(connection: Connection, request: Request, exchange: Exchange) -> ResponseParser:
+    """Read up to the end of the final response's head, and return the parser for its body."""
     parser, data, interim_heads = ResponseParser(request.method), b"", 0
     while True:
         head = parser.read_head(data) if data else None
@@ -115,7 +120,7 @@ async def read_body(
 
 
 def _goes_on(head: Head, parser: ResponseParser) -> bool:
-    """Whether bytes past a page's stated end are more of it. Chunks and codings mark their own end."""
+    """Return whether bytes past a page's stated end are more of it. Chunks and codings mark their own end."""
     has_own_end = parser.is_chunked or (parser.length and codings_of(head))
     is_stray = b"HTTP/".startswith(parser.surplus.strip(b"\0 \t\r\n")[:5])
     has_page = head.status not in (204, 205) and not 300 <= head.status < 400

@@ -17,7 +17,7 @@ _THREADS = ThreadPoolExecutor(64, "resolver")
 
 
 class SystemResolver:
-    """Raises OSError for a name that does not resolve."""
+    """Looks up host names and remembers them. It raises OSError for one that does not resolve."""
 
     def __init__(self) -> None:
         self._known: dict[str, tuple[float, tuple[str, ...]]] = {}

@@ -1,7 +1,7 @@
 """Fetching one URL that a model chose, to its end: through redirects and retries, and with no links.
 
-It does without the frontier, because a model's choices and each of their hops face two more checks.
-Progress is read from the ledger, so a fetch can be run again after any stop and repeats nothing.
+A model's choices and each of their hops face two more checks than a crawl's. Progress is read from
+the ledger, so a fetch can be run again after any stop and repeats nothing.
 """
 
 from __future__ import annotations
@@ -17,16 +17,15 @@ from collector.policy.copies import ClosedPages, named_in
 from collector.policy.use import judge_use
 from collector.urls.pages import page_name, plain_spelling
 from collector.values import SERVED, Outcome
-from collector.workspace.captures import last_served
 from collector.workspace.withdrawals import withdrawn
 
 
 class SingleFetcher:
-    """One fetch at a time, so that each knows of every no before it."""
+    """Fetches one URL at a time, so that each request knows of every refusal before it."""
 
     def __init__(self, gate: Gate) -> None:
         self.gate, self.closed = gate, ClosedPages()
-        self.pages: dict[str, Conclusion] = {}  # the last word on each page, by `name`
+        self.pages: dict[str, Conclusion] = {}  # the last outcome of each page, by `name`
         self._attempts: dict[tuple[str, str | None], Conclusion] = {}
         with gate.workspace.read() as ledger:
             for event in ledger.stream(Conclusion, gate.job.id):
@@ -39,22 +38,17 @@ class SingleFetcher:
     def name(self, url: str) -> str:
         return page_name(url, self.gate.policy.ignored_parameters)
 
-    async def run(self, request: CrawlRequest, stands: Callable[[Conclusion], bool]) -> Conclusion:
-        """How the URL's last hop ended. A hop is not asked for again while its last outcome `stands`."""
-        is_retry = False
-        while True:
-            last = None if is_retry else self._known(request)
-            if last is None or not stands(last):
-                last = await self._attempt(request)
-            elif last.outcome is not Outcome.REDIRECTED:
-                return last
-            following = request.after(last, self.gate.policy.limits.retries)
-            if following is None:
-                return last
-            request, is_retry = following, following.chain == request.chain
+    async def run(self, request: CrawlRequest, is_final: Callable[[Conclusion], bool]) -> Conclusion:
+        """Return how the URL's last hop ended. A hop whose last outcome `is_final` is not asked for again."""
+
+        def known(hop: CrawlRequest) -> Conclusion | None:
+            last = self._last_outcome(hop)
+            return last if last and is_final(last) else None
+
+        return await self.gate.fetch_to_end(request, self._attempt, known)
 
     async def objection(self, attempt: Attempt) -> Denied | None:
-        """What stops a model's request, although the gate might let a crawl's pass. Raises Deferred."""
+        """Return what stops a model's request that a crawl might send. It may raise Deferred."""
         request = attempt.request
         if copy := self.closed.way_round(request.url) or self._leads_to_excluded(request.url):
             return Denied("copy", copy)
@@ -69,14 +63,14 @@ class SingleFetcher:
             try:
                 await self.gate.screen.check(respelled)
                 denied = self._not_for_models(respelled)
-            except Denied as no:
-                denied = no
+            except Denied as cause:
+                denied = cause
             if denied and reasons.of(denied.outcome, denied.reason).is_rule:
                 return Denied("copy", f"a server may read it as {plain}: {denied.detail}")
         return None
 
     def note_no(self, url: str, reason: str | None) -> None:
-        """Close the page's copies, if the gate's reason is a no and not a failure."""
+        """Close the page's copies, if the gate's reason is a refusal and not a failure."""
         known = reasons.DECLARED.get(reason or "")
         if known and (known.is_rule or known.by is reasons.By.SITE):
             self.closed.add(url, by_rule=known.is_rule)
@@ -86,7 +80,7 @@ class SingleFetcher:
         return Denied.by_signals(against) if against else None
 
     def _leads_to_excluded(self, url: str) -> str | None:
-        """The operator's own lists hold from the start, before the job has been told no."""
+        """Return why, if the URL names a page that is denied or withdrawn, even one never asked for."""
         others = {*named_in(url), plain_spelling(url)} - {url}
         if not others:
             return None
@@ -97,26 +91,21 @@ class SingleFetcher:
         entry = next(filter(None, (sites.covering(other) for sites in lists for other in others)), None)
         return entry and f"it leads to {entry}, which scope.deny lists or which was withdrawn"
 
-    async def deny(self, attempt: Attempt, no: Denied | Deferred) -> Conclusion:
-        denial = self.gate.deny(attempt, no)
-        await self.gate.recorder.flush()
-        return denial
+    async def deny(self, attempt: Attempt, cause: Denied) -> Conclusion:
+        return await self.gate.deny_now(attempt, cause)
 
-    def _known(self, request: CrawlRequest) -> Conclusion | None:
+    def _last_outcome(self, request: CrawlRequest) -> Conclusion | None:
         last, page = self._attempts.get((request.url, request.parent)), self.pages.get(self.name(request.url))
         return page if last is None and page and page.outcome in SERVED else last
 
     async def _attempt(self, request: CrawlRequest) -> Conclusion:
-        with self.gate.workspace.read() as ledger:
-            earlier = last_served(ledger, self.gate.job.id, [request.url]).get(
-                (request.url, request.identity)
-            )
-        attempt = Attempt(replace(request, earlier=earlier))
+        attempt = Attempt(request)
+        cause: Denied | Deferred | None
         try:
-            denied = await self.objection(attempt)
-            event = await (self.deny(attempt, denied) if denied else self.gate.fetch(attempt.request))
+            cause = await self.objection(attempt)
         except Deferred as deferred:
-            event = await self.deny(attempt, deferred)
+            cause = deferred
+        event = await (self.gate.deny_now(attempt, cause) if cause else self.gate.fetch_if_changed(request))
         self._note(event)
         return event
 

@@ -19,7 +19,10 @@ DEPTH = 1000  # links from a seed; the steps run out long before
 
 
 def goal_set(job: str, goal: str, seeds: Iterable[Seed], steps: int | None, model: Model | None) -> GoalSet:
-    """The goal goes to the model and into the ledger, so it is rid of email addresses and keys."""
+    """Check an agent's options, and return the event that sets its goal.
+
+    The goal goes to the model and into the ledger, so email addresses and keys are taken out of it.
+    """
     goal = " ".join(without_details(goal.encode(errors="replace").decode()).split())
     if model is None:
         raise UsageError("an agent needs a model: name one with --model, such as claude-haiku-5-5")

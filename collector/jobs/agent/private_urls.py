@@ -16,11 +16,15 @@ _HEX = re.compile(r"[0-9A-Fa-f]{16,}")
 
 
 def carries_detail(url: str) -> bool:
-    """It sees through escapes, base64 and hex. A writer who invents a code of their own gets past it."""
+    """Return whether the URL holds an email address, a login or a key.
+
+    It sees through escapes, base64 and hex. A writer who invents a code of their own gets past it.
+    """
     return bool(_WITH_USER.match(url)) or any(map(_private_details, _readings(url)))
 
 
 def without_details(text: str) -> str:
+    """Return the text with its email addresses and keys masked."""
     return replace_details(text, _private_details(text))
 
 
@@ -37,7 +41,7 @@ def _readings(url: str) -> Iterator[str]:
 
 
 def _decodings(text: str) -> Iterator[bytes]:
-    """At every alignment, since a path or a prefix may run into the code."""
+    """Decode each run of base64 or hex at every alignment, since a path may run into the code."""
     for run in _BASE64.findall(text):
         for rest in (run[start:] for start in range(4)):
             yield base64.urlsafe_b64decode((rest[:-1] if len(rest) % 4 == 1 else rest) + "==")

@@ -73,6 +73,8 @@ _SHAPE = _object(
 
 
 class Pick(msgspec.Struct, frozen=True):
+    """One link that the model chose, by its number."""
+
     link: int
     reason: str
     fetch_only: bool | None = None
@@ -80,6 +82,8 @@ class Pick(msgspec.Struct, frozen=True):
 
 
 class Decision(msgspec.Struct, frozen=True):
+    """The model's answer about one page."""
+
     serves_goal: bool
     follow: list[Pick]
     more_links: bool
@@ -87,6 +91,7 @@ class Decision(msgspec.Struct, frozen=True):
 
 
 def decision_in(reply: ModelReply) -> Decision | None:
+    """Return the decision in a reply, or None if the reply is cut off or has the wrong shape."""
     try:
         return msgspec.convert(reply.answer, Decision) if reply.ending == DONE else None
     except msgspec.ValidationError:
@@ -95,6 +100,8 @@ def decision_in(reply: ModelReply) -> Decision | None:
 
 @dataclass(frozen=True)
 class LinkOffer:
+    """A prompt, with the links that it lets the model choose from."""
+
     prompt: Prompt
     links: dict[int, Link]  # by number
     further: int | None  # the number of the first link that did not fit
@@ -102,6 +109,8 @@ class LinkOffer:
 
 
 class Prompter:
+    """Builds the agent's prompts, within the model's window."""
+
     def __init__(self, goal: str, model: Model, contact: str | None, *, personal: bool) -> None:
         window = model.context_tokens or min(model.window, _MOST_CONTEXT_TOKENS)
         self._system, self._reply_tokens, self._personal = _RULES + goal, min(window // 4, 4_000), personal
@@ -113,7 +122,10 @@ class Prompter:
     def offer(
         self, history: list[tuple[str, str]], url: str, text: str, links: Iterable[tuple[int, Link]]
     ) -> LinkOffer:
-        """`history` is addresses with their outcomes. Links that do not fit wait for a later prompt."""
+        """Build the prompt for one page. `history` holds addresses with their outcomes.
+
+        Links that do not fit wait for a later prompt.
+        """
         offered: dict[int, Link] = {}
         room, lines, further = self._room * 2 // 5, [], None
         every, names = dict(links), dict[int, int]()
@@ -149,7 +161,7 @@ class Prompter:
 
 
 def _groups(links: dict[int, Link]) -> dict[int, dict[int, Link]]:
-    """Addresses that differ only in their numbers are a group. So are the others of one folder."""
+    """Return each link's group: addresses that differ only in their numbers, or else share a folder."""
     groups: dict[int, dict[int, Link]] = {}
     for shape in (_without_numbers, _without_name):
         by_shape: dict[str, dict[int, Link]] = defaultdict(dict)

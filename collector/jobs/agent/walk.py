@@ -150,7 +150,10 @@ class _Walker:
         self._goal_met = step.goal_met and got_all  # it was said before the picks' outcomes were known
 
     async def _fetch(self, requests: list[CrawlRequest], unseen: Container[str] = ()) -> bool:
-        """Whether all were served. Each is vetted as it arrives, so that its no binds the next."""
+        """Fetch and vet each request in turn, and return whether all were served.
+
+        Each is vetted as it arrives, so that its refusal binds the next.
+        """
         arrived, served = [], 0
         for request in requests:
             event = await self._fetcher.run(request, self._is_final)
@@ -166,7 +169,7 @@ class _Walker:
         return served == len(requests)
 
     async def _widen_scope(self, host: str) -> None:
-        """As in a crawl, the host that a seed redirects to counts as a seed's."""
+        """Add to the scope the host that a seed redirects to, as a crawl does."""
         await self._gate.recorder.run(lambda change: origins.add_to_scope(change, self._job.id, [host]))
 
     def _is_final(self, event: Conclusion) -> bool:
@@ -213,7 +216,7 @@ class _Walker:
 
 
 def _step(blank: StepTaken, reply: messages.ModelReply, offer: LinkOffer) -> StepTaken:
-    """A number is the only part of an answer that can lead to a request."""
+    """Turn the model's reply into a step. A link's number is the only part that can lead to a request."""
     decision = decision_in(reply)
     if decision is None:
         return structs.replace(

@@ -17,15 +17,19 @@ from temporalio.service import RPCError
 from collector.credentials import without_credentials
 from collector.errors import StorageError
 from collector.extract.chunks import Chunk, ChunkResult, chunks_of
-from collector.jobs.cluster import connection
 from collector.jobs.cluster.workflows import (
     EXTRACT,
+    JOINED,
     VISIT,
     ChunkOrder,
     CollectOrigin,
     ExtractChunk,
     JobRun,
     OriginOrder,
+    at_work_on,
+    connect,
+    queue_name,
+    unusable,
 )
 from collector.jobs.local import visit_until_done
 from collector.ledger.events import ExtractionStarted
@@ -34,7 +38,7 @@ from collector.values import OnProgress, Progress
 from collector.workspace import model_calls, records, traffic, writers
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job
-from collector.workspace.shared_locks import count_held
+from collector.workspace.shared_locks import count_locked
 
 MOST_ORIGINS = 512  # each is a long poll, and Temporal allows a namespace about 1,200
 MOST_CHUNKS = 64
@@ -43,6 +47,8 @@ _LOOK_SECONDS = 0.5
 
 
 async def crawl_job(workspace: Workspace, job: Job, report: OnProgress) -> None:
+    """Have the cluster's workers crawl until no origin has work left."""
+
     def progress() -> Progress:
         with workspace.read() as ledger:
             return Progress("Collecting", traffic.pages_asked(ledger, job.id))
@@ -58,7 +64,10 @@ async def crawl_job(workspace: Workspace, job: Job, report: OnProgress) -> None:
 async def extract_pages(
     workspace: Workspace, extraction: ExtractionStarted, report: OnProgress
 ) -> ChunkResult:
-    """A sample, or work with a model, is one chunk: one process at a time keeps a job's budget."""
+    """Have the cluster's workers extract a job's pages, a chunk at a time.
+
+    A sample, or work with a model, is one chunk: one process at a time keeps a job's budget.
+    """
     job, is_one = extraction.job, bool(extraction.made_by.model or extraction.sample)
     chunks = iter([Chunk()]) if is_one else chunks_of(workspace, job)
     results: list[ChunkResult] = []
@@ -92,7 +101,7 @@ async def extract_pages(
 
 async def workers_gone(workspace: Workspace, job: str) -> None:
     """Return once no worker can send or write anything more for the job, and tidy up behind dead ones."""
-    while count_held(workspace.db, connection.at_work_on(job)):
+    while count_locked(workspace.db, at_work_on(job)):
         await asyncio.sleep(0.1)
     with workspace.write() as transaction:
         writers.recover_dead_writers(workspace, transaction)
@@ -102,9 +111,9 @@ async def workers_gone(workspace: Workspace, job: str) -> None:
 async def _dispatching(
     workspace: Workspace, job: str, report: OnProgress, progress: Callable[[], Progress]
 ) -> AsyncIterator[_Dispatch]:
-    """Workers act for a run only while it is held, so however this ends, they stop."""
+    """Hold the run's lock. Workers act only while it is held, so however this ends, they stop."""
     run = JobRun(job, f"{job}/run/{secrets.token_hex(4)}")
-    client = await connection.connect()
+    client = await connect()
     try:
         with workspace.lock(run.name):
             yield _Dispatch(workspace, client, run, report, progress)
@@ -126,13 +135,13 @@ class _Dispatch:
         self._next_look = self._worker_seen = time.monotonic()
 
     async def execute(self, workflow: Any, order: OriginOrder | ChunkOrder, activity: str, name: str) -> Any:
-        queue = connection.queue(self._workspace, activity)
+        queue = queue_name(self._workspace, activity)
         try:
             return await self._client.execute_workflow(
                 workflow, order, id=f"{self.run.name}/{name}", task_queue=queue
             )
         except RPCError as error:
-            raise connection.unusable(error) from None
+            raise unusable(error) from None
         except WorkflowFailureError as error:
             cause: BaseException = error
             while cause.__cause__ and not isinstance(cause, ApplicationError):
@@ -141,12 +150,13 @@ class _Dispatch:
             raise StorageError(f"a worker failed: {without_credentials(told)}") from None
 
     def look(self) -> None:
+        """Report progress, and raise if the run's lock is lost or no worker has joined."""
         now = time.monotonic()
         self._workspace.locks.check(self.run.name)
         if now < self._next_look:
             return
         self._next_look = now + _LOOK_SECONDS
-        if count_held(self._workspace.db, connection.JOINED):
+        if count_locked(self._workspace.db, JOINED):
             self._worker_seen = now
             self._report(self._progress())
         elif now - self._worker_seen < NO_WORKER_SECONDS:

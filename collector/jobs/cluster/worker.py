@@ -22,16 +22,19 @@ from collector.credentials import without_credentials
 from collector.errors import CollectorError, LeaseLost, StorageError
 from collector.extract.chunks import ChunkResult
 from collector.extract.run import check_ready, extract_chunk
-from collector.jobs.cluster import connection
-from collector.jobs.cluster.worker_session import CrawlShift, RunOver, during
+from collector.jobs.cluster.worker_session import CrawlSession, RunOver, during
 from collector.jobs.cluster.workflows import (
     EXTRACT,
+    JOINED,
     VISIT,
     ChunkOrder,
     CollectOrigin,
     ExtractChunk,
     JobRun,
     OriginOrder,
+    connect,
+    queue_name,
+    unusable,
 )
 from collector.jobs.local import MOST_VISITS
 from collector.jobs.settings import stored_settings
@@ -41,7 +44,7 @@ from collector.workspace import origins
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import find_job
 from collector.workspace.locks import Taken
-from collector.workspace.shared_locks import count_held
+from collector.workspace.shared_locks import count_locked
 
 MOST_CHUNKS = 2
 _ATTEMPTS_AT_A_FAULT = 6
@@ -55,24 +58,25 @@ async def work(workspace: Workspace, note: Note) -> None:
     """Take work until cancelled."""
     logging.getLogger("temporalio").setLevel(logging.ERROR)  # it warns, with a traceback, of every retry
     workspace.workers.warm("collector.workspace.inspection", "collector.extract.page_work")
-    client = await connection.connect()
+    client = await connect()
     offered = _Activities(workspace, note)
     polling = [
-        _poll(client, connection.queue(workspace, VISIT), CollectOrigin, offered.visit, MOST_VISITS),
-        _poll(client, connection.queue(workspace, EXTRACT), ExtractChunk, offered.extract, MOST_CHUNKS),
+        _poll(client, queue_name(workspace, VISIT), CollectOrigin, offered.visit, MOST_VISITS),
+        _poll(client, queue_name(workspace, EXTRACT), ExtractChunk, offered.extract, MOST_CHUNKS),
     ]
     try:
         await together([*polling, _stay_joined(workspace, note)])
     finally:
-        await offered.end_shifts()
+        await offered.end_sessions()
 
 
 def has_joined_here(workspace: Workspace) -> bool:
-    return count_held(workspace.db, _joined_here()) > 0
+    """Return whether a worker on this machine has joined the cluster."""
+    return count_locked(workspace.db, _joined_here()) > 0
 
 
 def _joined_here() -> str:
-    return f"{connection.JOINED}{socket.gethostname()}/"
+    return f"{JOINED}{socket.gethostname()}/"
 
 
 async def _poll(client: Client, queue: str, workflow: type, work: Callable[..., Any], places: int) -> None:
@@ -92,7 +96,7 @@ async def _poll(client: Client, queue: str, workflow: type, work: Callable[..., 
     try:
         await worker.run()
     except RuntimeError as error:
-        raise connection.unusable(error) from None
+        raise unusable(error) from None
 
 
 async def _stay_joined(workspace: Workspace, note: Note) -> None:
@@ -109,15 +113,15 @@ async def _stay_joined(workspace: Workspace, note: Note) -> None:
 class _Activities:
     def __init__(self, workspace: Workspace, note: Note) -> None:
         self._workspace, self._note = workspace, note
-        self._shifts: dict[JobRun, CrawlShift] = {}
+        self._sessions: dict[JobRun, CrawlSession] = {}
 
     @activity.defn(name=VISIT)
     async def visit(self, order: OriginOrder) -> float | None:
-        """Gives the seconds until the next visit is due, or None if the origin has no work left."""
+        """Visit an origin. Return the seconds until its next visit, or None if it has no work left."""
         async with _attempt():
-            await self._shift(order.run).visit(order.origin)
+            await self._session(order.run).visit(order.origin)
             with self._workspace.read() as ledger:
-                due_at, holder = origins.standing(ledger, order.run.job, order.origin)
+                due_at, holder = origins.due_and_holder(ledger, order.run.job, order.origin)
         if holder is not None:
             return _LEASED_SECONDS
         return None if due_at is None else max(0.0, due_at - clock.now())
@@ -127,18 +131,18 @@ class _Activities:
         async with _attempt():
             return await during(self._workspace, order.run, partial(self._extract, order))
 
-    async def end_shifts(self) -> None:
-        await stop(*(shift.task for shift in self._shifts.values()))
+    async def end_sessions(self) -> None:
+        await stop(*(session.task for session in self._sessions.values()))
 
-    def _shift(self, run: JobRun) -> CrawlShift:
-        if run not in self._shifts or self._shifts[run].task.done():
-            self._shifts[run] = shift = CrawlShift(self._workspace, run)
-            shift.task.add_done_callback(partial(self._shift_ended, run))
-        return self._shifts[run]
+    def _session(self, run: JobRun) -> CrawlSession:
+        if run not in self._sessions or self._sessions[run].task.done():
+            self._sessions[run] = session = CrawlSession(self._workspace, run)
+            session.task.add_done_callback(partial(self._session_ended, run))
+        return self._sessions[run]
 
-    def _shift_ended(self, run: JobRun, task: asyncio.Task[None]) -> None:
-        if run in self._shifts and self._shifts[run].task is task:
-            del self._shifts[run]
+    def _session_ended(self, run: JobRun, task: asyncio.Task[None]) -> None:
+        if run in self._sessions and self._sessions[run].task is task:
+            del self._sessions[run]
         if not task.cancelled() and not isinstance(error := task.exception(), RunOver):
             self._note(f"Job {run.job}: {without_credentials(error)}")
 

@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 from collector.crawl.gate import open_gate
 from collector.crawl.visit import Crawl
 from collector.errors import CollectorError
-from collector.jobs.cluster.connection import at_work_on
-from collector.jobs.cluster.workflows import JobRun
+from collector.jobs.cluster.workflows import JobRun, at_work_on
 from collector.tasks import stop
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import find_job
@@ -22,12 +21,17 @@ _LOOK_SECONDS = 0.25
 
 
 class RunOver(CollectorError):
+    """The command that a worker was acting for has ended."""
+
     def __init__(self) -> None:
         super().__init__("the command that ran this job has ended")
 
 
 async def during(workspace: Workspace, run: JobRun, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    """We take our hold before we look at the run's, and the command lets go before it looks at ours."""
+    """Do the work for as long as the run lasts, and raise RunOver if the run ends first.
+
+    We take our lock before we look at the run's, and the command lets go before it looks at ours.
+    """
     with workspace.lock(at_work_on(run.job) + secrets.token_hex(6)):
         if not workspace.is_locked(run.name):
             raise RunOver
@@ -42,11 +46,11 @@ async def during(workspace: Workspace, run: JobRun, work: Callable[[], Coroutine
             await stop(task)
 
 
-class CrawlShift:
+class CrawlSession:
     """One gate for all of a run's visits, so that they share connections, rules and commits.
 
-    A visit belongs to the shift, and runs to its end even if Temporal gives its activity up. If one fails
-    the whole shift ends, which frees every lease that it held.
+    A visit belongs to the session, and runs to its end even if Temporal gives its activity up. If one fails
+    the whole session ends, which frees every lease that it held.
     """
 
     def __init__(self, workspace: Workspace, run: JobRun) -> None:

@@ -42,6 +42,8 @@ _OLDER_READERS = sa.text("""
 
 
 class Postgres(Database):
+    """The `Database` of a cluster."""
+
     def __init__(self, url: str) -> None:
         try:
             address = sa.make_url(url).set(drivername="postgresql+psycopg")

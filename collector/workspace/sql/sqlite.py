@@ -30,6 +30,8 @@ _WITH_AGENT_ROWS = """
 
 
 class Sqlite(Database):
+    """The `Database` of one machine."""
+
     def __init__(self, file: Path) -> None:
         self._file = file.absolute()
         self._is_read_only = not (os.access(file, os.W_OK) and os.access(file.parent, os.W_OK))

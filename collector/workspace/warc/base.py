@@ -12,12 +12,14 @@ SUFFIX = ".warc.gz"
 
 
 def writer_of(file: str) -> str | None:
-    """A file is named TIME-WRITER-NUMBER."""
+    """Return the id of the writer that made a file, whose name is TIME-WRITER-NUMBER."""
     parts = file.split("-")
     return parts[1] if len(parts) == 3 and parts[1].isalnum() else None
 
 
 class ArchiveWriter(Protocol):
+    """Appends records to one writer's own WARC files."""
+
     whole_through: str | None  # the last file that can no longer change, if recovery may skip up to it
 
     @property
@@ -34,21 +36,21 @@ class ArchiveWriter(Protocol):
 
 
 class Archive(Protocol):
-    """It can be pickled, for the processes that read pages."""
+    """The place where WARC files lie. It can be pickled, for the processes that read pages."""
 
     def sizes(self) -> dict[str, int]:
-        """Every WARC file, whoever put it there, with its length."""
+        """Return every WARC file, whoever put it there, with its length."""
 
     def files_of(self, writer: str, after: str | None = None) -> Iterator[tuple[str, int]]:
-        """One writer's files in order, with their lengths."""
+        """Yield one writer's files in order, with their lengths."""
 
     def size(self, name: str) -> int: ...
 
     def read(self, span: Span) -> bytes:
-        """As much of the span as there is."""
+        """Return as much of the span as there is."""
 
     def read_ahead(self, spans: Iterable[Span]) -> None:
-        """These few hundred will soon be read."""
+        """Start to fetch up to a few hundred spans that will soon be read."""
 
     def cut(self, name: str, length: int) -> None:
         """Drop a torn tail, or with a length of 0 the file."""
@@ -62,15 +64,15 @@ class SideFiles(Protocol):
     """The small files beside the archive, such as checkpoints. A name is FOLDER/FILE."""
 
     def where(self, name: str) -> str:
-        """For messages."""
+        """Return the file's path or URL, for messages."""
 
     def names(self, folder: str) -> list[str]:
-        """In order."""
+        """Return the names in a folder, in order."""
 
     def read(self, name: str) -> bytes | None: ...
 
     def write(self, name: str, data: bytes) -> None:
-        """Whole or not at all, and durably."""
+        """Write the file durably, either whole or not at all."""
 
     def drop_draft(self, name: str) -> None:
         """Remove whatever a write that died has left."""

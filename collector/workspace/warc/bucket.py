@@ -29,7 +29,7 @@ _GAP_BYTES = 64 * 1024
 
 @cache
 def _store(url: str) -> S3Store:
-    """It reads the endpoint, the region and the keys from the AWS_ variables."""
+    """Open the bucket. The endpoint, the region and the keys come from the AWS_ variables."""
     return S3Store.from_url(url, retry_config={"max_retries": 5, "retry_timeout": timedelta(seconds=30)})
 
 
@@ -48,7 +48,7 @@ def _listing(url: str, folder: str, after: str | None = None) -> Iterator[tuple[
 
 
 def _key(name: str) -> str:
-    """Each writer has a prefix, so that recovery lists only its files."""
+    """Return a file's key. Each writer has a prefix, so that recovery lists only its files."""
     writer = None if "/" in name else writer_of(name)
     return f"{_WARC}/{writer}/{name}" if writer else f"{_WARC}/{name}"
 
@@ -59,7 +59,7 @@ def _name(key: str) -> str:
 
 
 def _stretches(spans: Iterable[Span]) -> Iterator[list[Span]]:
-    """Spans that lie so near to one another that one request is the quicker, in the order of need."""
+    """Group the spans that lie so near to one another that one request is the quicker."""
     by_file = defaultdict(list)
     for span in spans:
         by_file[span.file].append(span)
@@ -79,6 +79,8 @@ def _readers() -> ThreadPoolExecutor:
 
 
 class Bucket:
+    """The `Archive` of a cluster."""
+
     def __init__(self, url: str) -> None:
         self.url = url
         self._ahead: dict[Span, Future[dict[Span, bytes]]] = {}  # oldest first, and each is read once
@@ -146,6 +148,8 @@ class Bucket:
 
 
 class BucketWriter:
+    """The `ArchiveWriter` for a bucket. It gathers a segment, and uploads it at `sync`."""
+
     def __init__(self, url: str, writer: str) -> None:
         self._url, self._files = url, 0
         self._stem = f"{time.strftime('%Y%m%d%H%M%S', time.gmtime())}-{writer}"
@@ -171,7 +175,7 @@ class BucketWriter:
         return span
 
     def sync(self) -> None:
-        """One request, because the parts of an upload that died would stay where no erasure looks."""
+        """Upload the segment in one request, since the parts of a dead upload would escape erasure."""
         if self._segment is not None:
             with _using(self._url) as store:
                 store.put(_key(self._name), self._segment.read(), use_multipart=False)
@@ -183,6 +187,8 @@ class BucketWriter:
 
 @dataclass(frozen=True)
 class BucketSideFiles:
+    """The `SideFiles` of a cluster."""
+
     url: str
 
     def where(self, name: str) -> str:
@@ -201,4 +207,4 @@ class BucketSideFiles:
             store.put(name, data, use_multipart=False)
 
     def drop_draft(self, name: str) -> None:
-        """An upload that died leaves nothing."""
+        """Do nothing, since an upload that died leaves nothing."""

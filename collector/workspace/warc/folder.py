@@ -21,6 +21,8 @@ _DRAFT = ".new"
 
 
 class Folder:
+    """The `Archive` of one machine."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
@@ -49,7 +51,7 @@ class Folder:
             raise DamagedEvidence(f"{span.file} cannot be read: {error.strerror}") from None
 
     def read_ahead(self, spans: Iterable[Span]) -> None:
-        """The kernel does."""
+        """Do nothing, since the kernel reads ahead."""
 
     def cut(self, name: str, length: int) -> None:
         if length:
@@ -67,6 +69,8 @@ class Folder:
 
 
 class FolderWriter:
+    """The `ArchiveWriter` for a folder. It starts a new file after about a gigabyte."""
+
     def __init__(self, folder: Path, writer: str) -> None:
         self._folder, self._writer = folder, writer
         self._files = 0
@@ -117,6 +121,8 @@ class FolderWriter:
 
 
 class FolderSideFiles:
+    """The `SideFiles` of one machine."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
 
@@ -137,7 +143,7 @@ class FolderSideFiles:
             raise DamagedEvidence(f"{name} cannot be read: {error.strerror}") from None
 
     def write(self, name: str, data: bytes) -> None:
-        """The caller keeps other writers away."""
+        """Replace the file by way of a draft. The caller keeps other writers away."""
         file = self._path / name
         draft = file.with_suffix(_DRAFT)
         try:
@@ -164,7 +170,7 @@ def _sync(descriptor: int) -> None:
 
 
 def _sync_names(folder: Path) -> None:
-    """Or a power cut could lose a new file, or bring a deleted one back."""
+    """Make a folder's listing durable, or a power cut could lose a new file or revive a deleted one."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         _sync(descriptor)

@@ -23,7 +23,7 @@ RECORD_END = b"\r\n\r\n"
 
 
 def new_record_id() -> str:
-    """A UUID of version 7, which starts with the time and so keeps index writes together."""
+    """Return a UUID of version 7, which starts with the time and so keeps index writes together."""
     bits = (
         time.time_ns() // 1_000_000 << 80 | 0x7 << 76 | random_bits(12) << 64 | 0b10 << 62 | random_bits(62)
     )
@@ -42,6 +42,8 @@ def warc_date(at: float) -> str:
 
 @dataclass(slots=True)
 class NewRecord:
+    """A WARC record that is yet to be written."""
+
     type: str
     at: float
     content_type: str
@@ -61,12 +63,15 @@ class Packed:
 
 @dataclass(frozen=True)
 class WarcRecord:
+    """A WARC record that was read back and checked."""
+
     headers: dict[str, str]
     block: bytes
     sha256: str  # as in `Stored`
 
 
 def pack(records: Sequence[NewRecord]) -> Packed:
+    """Frame, hash and compress records."""
     data, stored = Spool(), []
     for record in records:
         block = record.block
@@ -86,7 +91,7 @@ def pack(records: Sequence[NewRecord]) -> Packed:
 
 
 def unpack(data: bytes, expected: Sequence[Stored]) -> list[WarcRecord]:
-    """The records in a span, provided that they are exactly those that the ledger names."""
+    """Return the records in a span. Raise DamagedEvidence unless they are those that the ledger names."""
     records = []
     for stored in expected:
         inflater = isal_zlib.decompressobj(GZIP)
