@@ -29,6 +29,8 @@ _ORIGIN = re.compile(r"^https?://[^/]*")
 
 
 class Hit(NamedTuple):
+    """One request, as a line of the server's log records it."""
+
     line: int
     address: str
     at: float
@@ -40,7 +42,10 @@ class Hit(NamedTuple):
 
 
 class AccessLog:
-    """It can be gone through more than once. `unread` then holds the lines that were in neither format."""
+    """A log file that can be iterated more than once.
+
+    After each pass, `unread` counts the lines that were in neither format.
+    """
 
     def __init__(self, file: Path) -> None:
         self.file = file
@@ -73,6 +78,7 @@ class AccessLog:
 
 
 def _hit(number: int, line: str) -> Hit | None:
+    """Parse one line, or return None if it is in neither format."""
     found = _LINE.match(line)
     at = found and _moment(found["time"])
     if not found or not at or _TIME_ENDS.search(line, found.end("request")):  # two lines ran together

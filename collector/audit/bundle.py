@@ -41,6 +41,8 @@ MANIFEST_DIGEST = "datapackage-digest.json"
 
 
 class Contents(Struct):
+    """What a bundle claims to hold: how many events, and whether only one site's."""
+
     events: int
     site: str | None
 
@@ -59,6 +61,8 @@ class EventLine(Struct, omit_defaults=True):
 
 
 class Resource(Struct):
+    """One file, as the WACZ manifest lists it."""
+
     name: str
     path: str
     hash: str
@@ -71,6 +75,8 @@ class Digest(Struct):
 
 
 class Manifest(Struct):
+    """The WACZ manifest, `datapackage.json`."""
+
     profile: str
     wacz_version: str
     title: str
@@ -98,7 +104,10 @@ _LINE = msgspec.json.Decoder(EventLine)
 
 
 def is_bundle(file: Path) -> bool:
-    """One that has lost its ledger is still a bundle, and must not pass as another tool's archive."""
+    """Return whether a file is a bundle.
+
+    One that has lost its ledger is still a bundle, and must not pass as another tool's archive.
+    """
     try:
         with zipfile.ZipFile(file) as package:
             return bool({EVENTS, CONTENTS, ARCHIVE} & set(package.namelist()))
@@ -110,6 +119,7 @@ def is_bundle(file: Path) -> bool:
 
 @contextmanager
 def open_bundle(file: Path) -> Iterator[EvidenceSource]:
+    """Open a bundle as evidence, refusing a zip file that is damaged or unpacks to too much."""
     with zipfile.ZipFile(file) as package, tempfile.TemporaryDirectory() as folder:
         members, size = package.infolist(), file.stat().st_size
         if not all(
@@ -213,6 +223,7 @@ class _BundleSource(EvidenceSource):
 
     @contextmanager
     def _reading(self, name: str, check: str) -> Iterator[None]:
+        """Turn an error in reading one member into a finding of this check."""
         try:
             yield
         except (*_UNREADABLE, UsageError) as error:
@@ -220,7 +231,10 @@ class _BundleSource(EvidenceSource):
 
 
 def _unpacked_size(place: RecordsPlace, most: int) -> int:
-    """Counted in flat memory, and only until it passes `most`. The audit reports any damage in its turn."""
+    """Return the unpacked size of some records, counting only until it passes `most`.
+
+    Memory stays flat. The audit reports any damage in its turn.
+    """
     size = 0
     with suppress(DamagedEvidence, OSError, *_UNREADABLE):
         data = place.read()

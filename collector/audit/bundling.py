@@ -38,7 +38,10 @@ from collector.workspace.warc.records import GZIP, warc_date
 
 
 class Bundler:
-    """Let its `watchers` see the audit, and `write` only if that found the evidence whole."""
+    """Writes a bundle from the evidence that an audit has read.
+
+    Let its `watchers` see the audit, and call `write` only if that found the evidence whole.
+    """
 
     def __init__(
         self,
@@ -63,11 +66,14 @@ class Bundler:
         self.records_withheld = self.events_withheld = 0
 
     def may_hold(self, answer: Answer) -> bool:
-        """Whether its body could go in, and so must be searched for secrets."""
+        """Return whether its body could go in, and so must be searched for secrets."""
         return self._bodies or answer.role.is_rule_file
 
     def write(self, file: Path, undeclared: Container[int | None]) -> None:
-        """`undeclared` has the numbers of the events whose requests had headers that they should not."""
+        """Write the bundle.
+
+        `undeclared` has the numbers of the events whose requests had headers that they should not.
+        """
         self._release.settle()
         with written_whole(file) as output, zipfile.ZipFile(output, "w") as package:
             resources = [_add(package, bundle.ARCHIVE, self._records(undeclared))]
@@ -94,7 +100,7 @@ class Bundler:
             _add(package, bundle.MANIFEST_DIGEST, [_line(bundle.Digest(bundle.MANIFEST, digest))])
 
     def _records(self, undeclared: Container[int | None]) -> Iterator[bytes]:
-        """The archive's bytes. The ledger and the indexes are written on the way."""
+        """Yield the archive's bytes, and write the ledger and the indexes on the way."""
         offset = 0
         for entry in self._history.source.entries():
             self._first_leaf = self._first_leaf or entry.leaf
@@ -121,7 +127,7 @@ class Bundler:
     def _members(
         self, entry: LedgerEntry, event: Event, line: bundle.EventLine, is_undeclared: bool
     ) -> Iterator[tuple[Stored, bytes]]:
-        """The records that may go, each as a gzip member. `line` notes what became of the others."""
+        """Yield the records that may go in, each as a gzip member. `line` notes what became of the others."""
         if entry.place is None:
             return
         for stored, record in zip(entry.place.stored, entry.place.records(), strict=True):
@@ -143,6 +149,7 @@ class Bundler:
             )
 
     def _list(self, event: Event, record: Stored, offset: int, length: int) -> None:
+        """Add a response to the bundle's index, and to its list of pages."""
         if record.type not in RESPONSES or not isinstance(event, Answer):
             return
         answered, at = self._history.answers.get(event.id), event.sent_at or event.at
@@ -164,7 +171,10 @@ class Bundler:
             self._pages.write(_line({"id": event.id, "url": event.url, "ts": warc_date(at)}))
 
     def _checkpoint(self) -> Checkpoint:
-        """The audit has just shown that this tree extends every kept note."""
+        """Return a kept checkpoint over all the events, or else sign a new one.
+
+        The audit has just shown that this tree extends every kept note.
+        """
         kept = (note for note in self._history.source.notes.values() if note.size == self._tree.size)
         return next(kept, None) or Checkpoint.sign(self._first_leaf, self._tree, signing_key())
 
@@ -186,7 +196,7 @@ def _line(value: object) -> bytes:
 
 
 def _sort_key(url: str) -> str:
-    """The form in which CDXJ indexes hold a URL: `org,example)/page`."""
+    """Return the form in which CDXJ indexes hold a URL: `org,example)/page`."""
     parts = urls.split(url.lower())
     host = ",".join(reversed(parts.host.removeprefix("www.").split(".")))
     port = "" if parts.port == (443 if parts.scheme == "https" else 80) else f":{parts.port}"

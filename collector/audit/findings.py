@@ -20,7 +20,10 @@ Kind = Literal["conduct", "damage", "checkpoint"]
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """Its text names no URL and no host but those of `url`, so that it can be shown to that site's owner."""
+    """One thing that a check found wrong, or could not settle.
+
+    Its text names no URL and no host but those of `url`, so that it can be shown to that site's owner.
+    """
 
     text: str
     is_breach: bool = True  # else the evidence does not tell
@@ -56,6 +59,7 @@ class Finding:
 
 
 def cannot_tell(text: str) -> Finding:
+    """Return a finding that is a doubt, and not a breach."""
     return Finding(text, is_breach=False)
 
 
@@ -88,6 +92,7 @@ class Findings:
         return bool(self._breaches or self._doubts)
 
     def of(self, check: str) -> tuple[Finding, ...]:
+        """Return one check's findings, breaches first."""
         return tuple(each for each in (*self._breaches, *self._doubts.values()) if each.check == check)
 
 

@@ -35,7 +35,10 @@ class LoggedRequest:
 
     @property
     def is_browsers(self) -> bool:
-        """Whether Chromium wrote it. A browser identity's rule files and sitemaps are plain requests."""
+        """Return whether Chromium wrote it.
+
+        A browser identity's rule files and sitemaps are plain requests.
+        """
         identity = self.terms.declared.identities.get(self.intent.identity)
         return bool(identity and identity.client == "browser") and self.intent.role in (
             Role.PAGE,
@@ -46,7 +49,7 @@ class LoggedRequest:
 
 @dataclass(slots=True)
 class Answered:
-    """An answer as the archive shows it. Where the bytes are gone or withheld, as the ledger does."""
+    """An answer as the archive shows it, or as the ledger does where the bytes are gone or withheld."""
 
     event: Answer
     head: Head | None = None  # of a revisit, laid over the original's
@@ -81,6 +84,8 @@ class Step:
 
 
 class History:
+    """The state of the collection at the current entry: its jobs, rule files, open requests and answers."""
+
     def __init__(self, source: EvidenceSource, scratch: Scratch, other: Policy | None) -> None:
         self.source, self.scratch, self._other = source, scratch, other
         self.jobs: dict[str, JobState] = {}
@@ -109,6 +114,7 @@ class History:
                 step.signals = self._signals(step.answered, step.request.terms if step.request else terms)
 
     def leave(self, step: Step) -> None:
+        """Add a step to the history, after the checks have seen it."""
         event = step.event
         if isinstance(event, Intent) and step.request:
             self.open[event.id] = step.request
@@ -123,7 +129,7 @@ class History:
             self._inherited.setdefault(event.parent, []).extend(_passed_to_page(step))
 
     def signals_now(self, answered: Answered, terms: Terms) -> tuple[Signal, ...]:
-        """All that the site has said of a capture's use, with the licences that were read after it."""
+        """Return all that the site has said of a capture's use, with the licences that were read after it."""
         event, signals = answered.event, list(self._signals(answered, terms))
         for url in answered.licences:
             reading = self.rules.latest(event, Role.RSL, url)
@@ -133,7 +139,7 @@ class History:
         return (*signals, *(event.signals if isinstance(event, Reply) else ()))
 
     def is_hop(self, intent: Intent) -> bool:
-        """Whether an answer to a request for the same thing redirected here."""
+        """Return whether an answer to a request for the same thing redirected here."""
         if (parent := self.answers.get(intent.parent or "")) is None:
             return self.source.site is not None  # the redirect came from another host
         before = parent.event
@@ -143,10 +149,12 @@ class History:
         return led == (intent.role, intent.url, intent.asked)
 
     def chain(self, event: WebEvent) -> tuple[str, ...]:
+        """Return the URLs that redirected to this one, oldest first."""
         parent = self.answers.get(event.parent) if event.asked and event.parent else None
         return (*parent.chain, parent.event.url) if parent else ()
 
     def _signals(self, answered: Answered, terms: Terms) -> tuple[Signal, ...]:
+        """Return the signals that were known once this answer was in."""
         event, tokens = answered.event, terms.tokens(answered.event.identity)
         if tokens == answered.signals_for:
             return answered.signals
@@ -187,7 +195,10 @@ class History:
 
 
 def _passed_to_page(step: Step) -> list[Signal]:
-    """A resource that restricts the declared purpose is never given to the page."""
+    """Return the signals that a page inherits from a resource that it loaded.
+
+    A resource that restricts the declared purpose is never given to the page.
+    """
     seen, answered, request = step.seen, step.answered, step.request
     if not (seen and seen.head and answered and request and answered.event.outcome is Outcome.FETCHED):
         return []

@@ -26,6 +26,8 @@ _MOST_OFFSET = 2**53
 
 
 class RecordsPlace(NamedTuple):
+    """Where one event's WARC records lie, and which records the ledger expects there."""
+
     archive: Archive
     span: Span
     stored: tuple[Stored, ...]  # what should be there
@@ -46,6 +48,8 @@ class RecordsPlace(NamedTuple):
 
 
 class SentRequest(NamedTuple):
+    """An archived HTTP request."""
+
     line: str
     headers: Headers
     has_body: bool
@@ -53,7 +57,7 @@ class SentRequest(NamedTuple):
 
 
 class ParsedResponse(Struct):
-    """What the bytes say, whatever the ledger says of them."""
+    """An exchange as its archived bytes show it, whatever the ledger says of them."""
 
     damage: str | None = None
     crash: str | None = None  # how our reader failed, so that `damage` says nothing against the evidence
@@ -81,12 +85,15 @@ class ParsedResponse(Struct):
 
 
 class Opening(NamedTuple):
+    """Which records a worker is to read, and what it is to look for."""
+
     place: RecordsPlace
     look: InspectOptions | None  # None to check the hashes alone
     find_secrets: bool = False
 
 
 def open_all(openings: list[Opening]) -> list[ParsedResponse]:
+    """Read a batch of events' records."""
     if places := [each.place for each in openings if each.place.is_sound]:
         places[0].archive.read_ahead(place.span for place in places)
     return [open_records(each) for each in openings]
@@ -125,7 +132,10 @@ def _sent(message: bytes) -> SentRequest:
 
 
 def _has_secret(record: WarcRecord, seen: ParsedResponse, look: InspectOptions) -> bool:
-    """A body that cannot be searched counts as having one."""
+    """Return whether a response's body holds a secret.
+
+    A body that cannot be searched counts as having one.
+    """
     assert seen.head is not None
     body = record.block if record.headers["WARC-Type"] == "resource" else parse_response(record.block)[1]
     try:
@@ -145,6 +155,7 @@ def _from_tree(look: InspectOptions, read: Callable[[InspectOptions], Inspection
 
 
 def _read_dom(seen: ParsedResponse, dom: bytes, look: InspectOptions) -> None:
+    """Add what a rendered page's DOM says to what its response said."""
     seen.has_dom = True
     if seen.unread or seen.refusal:
         return

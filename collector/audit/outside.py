@@ -58,7 +58,10 @@ _Named = tuple[tuple[str, Role, str], ...]  # rule files: a capture, its role, a
 async def audit_archives(
     paths: Sequence[Path], policy: Policy | None, site: AuditedSite | None, on_progress: OnProgress
 ) -> AuditReport:
-    """With no policy, only what the sites said binds: a crawler cannot breach terms that nobody set."""
+    """Audit other tools' archives.
+
+    With no policy, only what the sites said binds: a crawler cannot breach terms that nobody set.
+    """
     findings, traffic = Findings(site, [ArchiveFiles]), TrafficSummary(site)
     terms = Terms("", policy or Policy(pace=Pace(delay_seconds=0)), None)
     with closing(Scratch()) as scratch:
@@ -93,6 +96,8 @@ async def audit_archives(
 
 
 class _Judge:
+    """Applies each check to one request after another."""
+
     def __init__(
         self,
         archives: OutsideArchives,
@@ -111,7 +116,7 @@ class _Judge:
         self.sends: Shelf[Send] = scratch.shelf()
 
     def checks(self, fetch: Fetch) -> dict[str, list[Finding]]:
-        """Call it in order of time."""
+        """Return each check's findings about one request. Call it in order of time."""
         policy, tokens = self._terms.policy, self._tokens(fetch)
         site = None if fetch.role is Role.ROBOTS else self._rules(fetch, tokens)
         delay = max(policy.pace.delay_seconds, site.delay if site else 0)
@@ -133,6 +138,7 @@ class _Judge:
         return found
 
     def _tokens(self, fetch: Fetch) -> Tokens:
+        """Return the robots.txt tokens that bind a request: its user agent's, and the policy's."""
         presented = crawler_token(self._archives.agent(fetch))
         declared = self._terms.tokens("")
         names = (
@@ -156,6 +162,7 @@ class _Judge:
         return SecondReader(file.data if file else b"", tokens)
 
     def _held(self, fetch: Fetch, wanted: list[tuple[Role, str]]) -> _Named:
+        """Return the captures of those wanted rule files that the archives hold."""
         keys = (self._archives.rule_capture(url, fetch.at or 0) for _, url in wanted)
         return tuple((key, role, url) for key, (role, url) in zip(keys, wanted, strict=True) if key)
 
@@ -202,7 +209,10 @@ class _Judge:
             yield from self._allowance.take("", fetch.url, unit, amount, self._terms.policy.limits)
 
     def _refusals(self, fetch: Fetch) -> Iterator[Finding]:
-        """Archives do not tell one job from the next, so a request a day later counts as a new job's."""
+        """Report a request for a page that had been refused.
+
+        Archives do not tell one job from the next, so a request a day later counts as a new job's.
+        """
         refused_at = self._refused_at.get(fetch.url)
         if refused_at is not None and (fetch.at or 0) - refused_at < DAY_SECONDS:
             yield Finding("it was asked for again after the site had refused it")
@@ -225,6 +235,6 @@ class _Judge:
 
 
 def crawler_token(user_agent: str) -> str | None:
-    """The name that a user agent gives its crawler, such as Wget or heritrix."""
+    """Return the name that a user agent gives its crawler, such as Wget or heritrix."""
     products = (name for name in _PRODUCT.findall(user_agent) if name.lower() not in _NOT_CRAWLERS)
     return next(iter(well_known_in(user_agent)), None) or next(products, None)

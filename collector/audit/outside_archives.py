@@ -30,6 +30,8 @@ from collector.workspace.workers import Workers
 
 @dataclass(frozen=True, slots=True)
 class Fetch:
+    """One request that another tool made, with its response if the archives hold it."""
+
     url: str
     role: Role
     at: float | None
@@ -49,6 +51,8 @@ class _RuleCapture:
 
 
 class OutsideArchives:
+    """An index of the archives' requests, user agents and rule files, which spills to disk."""
+
     def __init__(self, scratch: Scratch, workers: Workers, body_limit: int) -> None:
         self._workers, self._body_limit = workers, body_limit
         self._reader = CaptureReader(body_limit)
@@ -80,18 +84,19 @@ class OutsideArchives:
         return damage
 
     def fetches(self) -> Iterator[Fetch]:
+        """Return every request in order of time, the unanswered ones included."""
         for request in self._requests.values():
             if (self._unanswered.get(request.url) or 0) > 0:
                 self._keep(request)
         return self._fetches.values()
 
     def agent(self, fetch: Fetch) -> str:
-        """That of the request which is tied to this response, or else of the last one for its URL."""
+        """Return the user agent of the request tied to this response, or else of the last one for its URL."""
         known = (self._agents.get(f"{fetch.url} {tie}") for tie in (*fetch.ties, ""))
         return next((agent for agent in known if agent is not None), "")
 
     def rule_capture(self, url: str, at: float) -> str | None:
-        """The last capture of a rule file in the day before, or else the first in the day after."""
+        """Find a rule file's last capture in the day before, or else its first in the day after."""
         for _ in range(MOST_REDIRECTS + 1):
             near = [each for each in self._rule_times.get(url, ()) if abs(each[0] - at) <= DAY_SECONDS]
             if not near:
@@ -104,6 +109,7 @@ class OutsideArchives:
         return None
 
     def rule_file(self, key: str, role: Role, url: str) -> RuleFile | None:
+        """Return the rule file in a capture, or None if its bytes are not there."""
         capture = self._rule_captures.get(key)
         if capture is None or capture.seen.head is None:
             return None
@@ -164,6 +170,7 @@ def _rule_text(record: OutsideRecord) -> bytes | None:
 
 
 def _matches_digest(record: OutsideRecord) -> bool:
+    """Return whether a record matches its block digest, in any of the spellings that tools use."""
     algorithm, _, written = record.headers.get("warc-block-digest", "").partition(":")
     algorithm = algorithm.lower().replace("-", "")
     if (

@@ -37,7 +37,10 @@ _MOST_TRAILER_BYTES = 65_536
 
 
 class RecordRelease:
-    """It watches the whole audit first, because a site may opt out after a page was captured."""
+    """Decides which WARC records may go in a bundle.
+
+    It watches the whole audit first, because a site may opt out after a page was captured.
+    """
 
     def __init__(self, history: History, copies: Iterable[str], *, bodies: bool) -> None:
         self._history, self._bodies = history, bodies
@@ -66,7 +69,10 @@ class RecordRelease:
                 self._last_rules[origin] = (self._last_rules.get(origin) or {}) | {url: event.id}
 
     def settle(self) -> None:
-        """Any use that a site restricts counts, whatever the policy's purpose and waivers."""
+        """Work out which URLs are restricted, once the audit is over.
+
+        Any use that a site restricts counts, whatever the policy's purpose and waivers.
+        """
         withdrawn = SiteList(self._withdrawn)
         for answered in self._history.answers.values():
             event, terms = answered.event, self._history.jobs[answered.event.job].terms
@@ -89,9 +95,10 @@ class RecordRelease:
                     self._restricted[reused.event.url] = True
 
     def allows(self, event: Event, record: Stored) -> bool:
-        """Model calls, converted text, DOMs and screenshots always stay behind: they mix sources.
+        """Return whether a record may go in whole.
 
-        So do sub-requests, which carry cookies, other hosts' addresses and whatever a script puts in.
+        Model calls, converted text, DOMs and screenshots always stay behind, because they mix sources. So do
+        sub-requests, which carry cookies, other hosts' addresses and whatever a script puts in.
         """
         if record.type == "request":
             return isinstance(event, Reply) and event.role is not Role.RESOURCE
@@ -104,12 +111,18 @@ class RecordRelease:
         return bool(self._releasable.get(event.id) and not self._restricted.get(event.url))
 
     def allows_head(self, event: Event, record: Stored) -> bool:
-        """That a rule file is absent, or has moved, needs evidence even if the body must stay behind."""
+        """Return whether a record may go in without its body.
+
+        That a rule file is absent, or has moved, needs evidence even if the body must stay behind.
+        """
         is_rule_file = isinstance(event, Answer) and event.role.is_rule_file and (event.status or 0) >= 300
         return is_rule_file and record.type == "response" and bool(self._with_secrets.get(event.id))
 
     def _is_for_open_page(self, resource: Answer) -> bool:
-        """A restricted page's text may lie in the data that it loads, which says nothing of that itself."""
+        """Return whether a resource was loaded by a page that may go in.
+
+        A restricted page's text may lie in the data that it loads, which says nothing of that itself.
+        """
         page = self._history.answers.get(resource.parent or "")
         return page is not None and self._is_open(page.event)
 
@@ -130,9 +143,10 @@ def _restricts(signals: tuple[Signal, ...]) -> bool:
 
 
 def redacted_copy(record: WarcRecord, event: Event, *, with_body: bool, keeps_names: bool) -> bytes:
-    """The record, uncompressed, with nothing private in its heads. If there was nothing, byte for byte.
+    """Return the record, uncompressed, with nothing private in its heads.
 
-    `keeps_names` leaves the names of a request's private headers, so that a breach can be found again.
+    If there was nothing, it is the same byte for byte. `keeps_names` leaves the names of a request's private
+    headers, so that a breach can be found again.
     """
     headers, block, kind = dict(record.headers), record.block, record.headers["WARC-Type"]
     if isinstance(event, Answer) and kind != "resource":
@@ -183,7 +197,10 @@ def _response_lines(message: bytes, event: Answer) -> bytes:
 
 
 def _with_headers(message: bytes, shown: Callable[[str, str], str | None]) -> bytes:
-    """`shown` gives a header's value, or None to leave it out. An unchanged head keeps its bytes."""
+    """Return a message with its headers rewritten.
+
+    `shown` gives a header's value, or None to leave it out. An unchanged head keeps its bytes.
+    """
     first, headers, end = split_message(message)
     kept = tuple((name, new) for name, value in headers if (new := shown(name, value)) is not None)
     if kept == headers and _SETS_COOKIE.encode() not in message[:end].lower():  # a malformed line may, too

@@ -30,6 +30,8 @@ _MEANINGS = {
 
 @dataclass(frozen=True)
 class CheckResult:
+    """What one check found."""
+
     number: int
     name: str
     title: str
@@ -56,6 +58,8 @@ class CheckResult:
 
 @dataclass(frozen=True)
 class AuditReport:
+    """The result of an audit: each check's findings, the verdict, and a summary of the traffic."""
+
     subject: str
     checks: tuple[CheckResult, ...]
     traffic: TrafficSummary
@@ -129,6 +133,7 @@ class AuditReport:
         return [words for key, words in _MEANINGS.items() if key in (kinds or {self.verdict})]
 
     def counts(self) -> Iterator[str]:
+        """Yield the sentences that sum up the traffic."""
         traffic = self.traffic
         outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in traffic.outcomes.most_common())
         sent = f"Requests sent: {traffic.requests:,}. Hosts: {len(traffic.hosts):,}."
@@ -146,7 +151,7 @@ class AuditReport:
         yield from self.remarks
 
     def limits(self) -> Iterator[str]:
-        """What this audit does not prove."""
+        """Yield the sentences that say what this audit does not prove."""
         counts = self.traffic.counts
         if self.events is None:
             yield "These archives have no ledger, so a request that is not in them leaves no trace."
@@ -175,7 +180,7 @@ class AuditReport:
         yield "Responses and times are as the collecting machine recorded them. Sites sign no receipts."
 
     def as_page(self) -> dict[str, Json]:
-        """What the templates show, in a size that does not grow with the findings."""
+        """Return what the templates show, in a size that does not grow with the findings."""
         from collector.audit.report_page import page_data
 
         return page_data(self)

@@ -51,6 +51,7 @@ _MEANINGS: dict[str, str] = {
 
 
 def page_data(report: AuditReport) -> dict[str, Json]:
+    """Return all that the HTML report shows."""
     traffic = report.traffic
     busiest = sorted(traffic.hosts, key=lambda host: (-traffic.hosts[host].slots.total(), host))
     policies = [("Who collected, and under what rules", *each) for each in traffic.policies.items()]
@@ -77,6 +78,7 @@ def page_data(report: AuditReport) -> dict[str, Json]:
 
 
 def _audited(report: AuditReport, hosts: list[str]) -> Iterator[tuple[str, str]]:
+    """Yield the labelled facts about what was audited."""
     traffic = report.traffic
     events = "other tools' archives" if report.events is None else counted(report.events, "event")
     yield "Evidence", f"{report.subject}: {events}"
@@ -102,7 +104,10 @@ def _audited(report: AuditReport, hosts: list[str]) -> Iterator[tuple[str, str]]
 
 
 def _rules(policy: Policy, *, is_for_site: bool) -> Iterator[tuple[str, str]]:
-    """A site's owner is not told which other sites the policy names, nor what it waives elsewhere."""
+    """Yield the labelled facts about a policy.
+
+    A site's owner is not told which other sites the policy names, nor what it waives elsewhere.
+    """
     yield "Contact", policy.contact or "None was given"
     yield "Purpose", _PURPOSES[policy.purpose]
     yield from ((key.replace("_", " ").capitalize(), value) for key, value in policy.about.items())
@@ -134,6 +139,7 @@ def _some(names: Sequence[str], between: str = ", ") -> str:
 
 
 def _kinds(report: AuditReport) -> Iterator[Json]:
+    """Yield the findings under a heading for each kind, with like findings grouped."""
     for kind, heading in _HEADINGS.items():
         alike: dict[tuple[bool, int, str], list[Finding]] = defaultdict(list)
         for check in report.checks:

@@ -77,7 +77,10 @@ class AuditOptions:
 
 
 async def audit_workspace(path: Path, options: AuditOptions, on_progress: OnProgress) -> AuditReport:
-    """It opens the workspace itself, because a ledger that cannot be opened is a finding too."""
+    """Audit a workspace.
+
+    It opens the workspace itself, because a ledger that cannot be opened is a finding too.
+    """
     try:
         with closing(Workspace(path)) as workspace, snapshot(workspace, options.named_site) as source:
             with workspace.read() as ledger:
@@ -95,7 +98,7 @@ async def audit_workspace(path: Path, options: AuditOptions, on_progress: OnProg
 
 
 async def audit_files(names: Sequence[str], options: AuditOptions, on_progress: OnProgress) -> AuditReport:
-    """One bundle, or any number of WARC and WACZ files and folders of them."""
+    """Audit one bundle, or any number of WARC and WACZ files and folders of them."""
     if options.bundle:
         raise UsageError("--bundle packs a workspace, and cannot go with an archive")
     if bundles := [name for name in names if is_bundle(Path(name))]:
@@ -182,7 +185,10 @@ def _in_words(name: str, note: Checkpoint) -> str:
 
 
 def _unvouched(source: EvidenceSource, findings: Findings, step: Step) -> None:
-    """Anyone can put any event beside a signed hash and call it redacted, so that verifies nothing."""
+    """Report an event that a checkpoint cannot vouch for.
+
+    Anyone can put any event beside a signed hash and call it redacted, so that verifies nothing.
+    """
     if (source.outside or source.key) and not source.site and step.entry.is_taken_on_trust:
         text = (
             "an event or its request is withheld or redacted, so no checkpoint vouches for it: "
@@ -192,6 +198,7 @@ def _unvouched(source: EvidenceSource, findings: Findings, step: Step) -> None:
 
 
 def _pack(bundler: Bundler, file: Path, findings: Findings) -> str:
+    """Write the bundle unless the evidence is damaged, and return a remark that says which."""
     found = [finding for check in INTEGRITY for finding in findings.of(check.name)]
     if any(finding.is_breach or finding.check != Answers.name for finding in found):
         return "No bundle was written: in one, damaged evidence could pass for withheld."
@@ -214,7 +221,7 @@ class _DatasetManifest(msgspec.Struct):
 
 
 def _checkpoint(file: Path) -> Checkpoint:
-    """From a note, a message that holds one, or a dataset's manifest, which can be much longer."""
+    """Read a checkpoint from a note, a message that holds one, or a dataset's manifest."""
     if file.suffix == ".json":
         with suppress(OSError, ValueError):
             return Checkpoint.parse(msgspec.json.decode(file.read_bytes(), type=_DatasetManifest).checkpoint)

@@ -34,6 +34,8 @@ _Work = Callable[..., Iterator[Finding] | None]
 
 
 class Scan:
+    """Shows each entry of the ledger to the history, the checks and the watchers."""
+
     def __init__(
         self,
         history: History,
@@ -88,7 +90,10 @@ class Scan:
             self._findings.add(Finding(str(error), check=EventOrder.name, file=source.ledger_file))
 
     def _opening(self, entry: LedgerEntry) -> Opening | None:
-        """Bodies are decoded up to the limit that their job then had."""
+        """Return what a worker is to read of this entry's records.
+
+        Bodies are decoded up to the limit that their job then had.
+        """
         event = entry.event
         if isinstance(event, PolicySet):
             with suppress(DamagedEvidence):  # it is reported in its turn
@@ -139,7 +144,10 @@ class Scan:
             self._keep_history(self._history.leave, step)
 
     def _keep_history(self, work: _Work, step: Step) -> None:
-        """Nearly every check reads the history, so a bug here leaves them all in doubt."""
+        """Update the history with one step.
+
+        Nearly every check reads the history, so a bug here leaves them all in doubt.
+        """
         for finding in self._attempt(EventOrder.name, work, step):
             if finding.is_breach:
                 self._add(EventOrder.name, finding, step)
@@ -158,7 +166,7 @@ class Scan:
             self._unindexed[event.stored[0].id] = type(event)
 
     def _lacks_bytes(self, step: Step) -> bool:
-        """Whether the capture is lost that the event holds or draws on, or a rule file that governs it."""
+        """Return whether a capture or rule file that the event holds or depends on is lost."""
         event, answers = step.event, self._history.answers
         if step.answered:
             return step.answered.is_lost
@@ -174,6 +182,7 @@ class Scan:
         return self._by_kind[kind]
 
     def _attempt(self, check: str, work: _Work, *step: Step) -> list[Finding]:
+        """Return the findings of some work, with any error that it raises as one more."""
         found: list[Finding] = []
         try:
             found += work(*step) or ()
@@ -190,6 +199,7 @@ class Scan:
         return cannot_tell(f"the audit itself failed here: {short_traceback(error)}")
 
     def _add(self, check: str, finding: Finding, step: Step | None) -> None:
+        """Record a finding with its step's number and URL, as a doubt if it rests on something unsure."""
         doubt = None
         if check in self._failed:
             doubt = "this check has failed, and may be wrong"
@@ -210,7 +220,10 @@ def _needs_bytes(check: Check, step: Step) -> bool:
 
 
 def _stand_in_for_body(seen: ParsedResponse, event: Answer) -> None:
-    """A bundle may hold only the head of a redirect or an error, whose body has no rules to judge by."""
+    """Take from the ledger what a redacted copy of a response cannot show.
+
+    A bundle may hold only the head of a redirect or an error, whose body has no rules to judge by.
+    """
     seen.response_bytes = seen.body_bytes  # a rewritten head can be longer than the one that was sent
     if seen.head and seen.head.status >= 300 and not seen.body_bytes:
         seen.sha256, seen.unread = event.sha256, "withheld"

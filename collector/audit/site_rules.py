@@ -56,6 +56,8 @@ class InForce:
 
 
 class RuleHistory:
+    """Every reading of a rule file so far, and the rules that those give."""
+
     def __init__(self, scratch: Scratch) -> None:
         self._attempts: Shelf[tuple[Conclusion, RecordsPlace | None]] = scratch.shelf()
         self._latest: Shelf[RuleReading] = scratch.shelf()
@@ -66,7 +68,10 @@ class RuleHistory:
         self.site = lru_cache(maxsize=_SITES_KEPT)(self._site)
 
     def add(self, last: Conclusion, place: RecordsPlace | None, *, is_withheld: bool) -> None:
-        """`last` is the outcome as the archive shows it. That a file was absent needs evidence too."""
+        """Note one attempt on a rule file.
+
+        `last` is the outcome as the archive shows it. That a file was absent needs evidence too.
+        """
         self._in_force.clear()
         if not is_withheld:
             self._attempts[last.id] = (last, place)
@@ -88,11 +93,15 @@ class RuleHistory:
     def latest(
         self, event: WebEvent, role: Role, url: str, identity: str | None = None
     ) -> RuleReading | None:
+        """Return the reading of a rule file that binds an event."""
         reading = self._latest.get(_key(event, role, url, identity or event.identity))
         return reading.before if reading and reading.before and reading.before.id in event.rules else reading
 
     def in_force(self, event: WebEvent, terms: Terms, identity: str | None = None) -> InForce:
-        """With `identity`, what that one's robots.txt alone says of another's request."""
+        """Return the rules that bind an event.
+
+        With `identity`, they are what that identity's robots.txt alone says of another's request.
+        """
         origin = urls.split(event.url).origin
         key = (type(event), event.job, event.identity, event.role, event.rules, origin, terms, identity)
         if (found := self._in_force.get(key)) is None:
@@ -133,7 +142,10 @@ class RuleHistory:
             return None
 
     def _is_unproven(self, last: Conclusion) -> bool:
-        """Whether a failure cannot stand for "no file": we had one before, or its redirects made no loop."""
+        """Return whether a failure cannot stand for "no file".
+
+        That is so if we had the file before, or if its redirects made no loop.
+        """
         if last.reason in ENDLESS:
             hops, parent = list[str](), last.parent
             while parent and len(hops) <= MOST_REDIRECTS and (hop := self._attempts.get(parent)):
@@ -151,5 +163,8 @@ class RuleHistory:
 
 
 def _key(event: WebEvent, role: Role, url: str, identity: str) -> str:
-    """A job reads robots.txt as each identity, and other files once."""
+    """Return the key under which a job's reading of a rule file is kept.
+
+    A job reads robots.txt as each identity, and other files once.
+    """
     return f"{event.job} {role} {identity if role is Role.ROBOTS else ''} {url}"

@@ -41,6 +41,7 @@ class SiteView:
         self._followed: set[str] = set()  # model calls and withdrawals whose sequels belong to the site
 
     def see(self, step: Step) -> None:
+        """Note the jobs, waivers and addresses that concern the site."""
         if step.event and self._is_about_site(step.event):
             self._jobs.add(step.event.job)
             self._waived.update(signal.name for signal in getattr(step.event, "waived", ()))
@@ -48,7 +49,7 @@ class SiteView:
                 self._addresses.update(step.event.addresses)
 
     def show(self, event: Event) -> Event | None:
-        """The event itself, a redacted copy, or nothing. Call it in ledger order."""
+        """Return the event itself, a redacted copy, or None. Call it in ledger order."""
         if self._is_about_site(event) and not isinstance(event, LinksLeftOut):
             if isinstance(event, ModelIntent):
                 self._followed.add(event.id)
@@ -68,7 +69,10 @@ class SiteView:
         return self._narrowed(event) if isinstance(event, PolicySet) and event.job in self._jobs else None
 
     def _is_about_site(self, event: Event) -> bool:
-        """A site's rule file is its own, wherever it redirects to."""
+        """Return whether an event is about the site.
+
+        A site's rule file is its own, wherever it redirects to.
+        """
         if (
             isinstance(event, WebEvent)
             and event.role.is_rule_file
@@ -91,6 +95,7 @@ class SiteView:
         return event
 
     def _narrowed(self, event: PolicySet) -> PolicySet:
+        """Return a policy without what it says of other sites, the proxy and the operator."""
         policy = stored_policy(event)
         allow, deny = ([*filter(self._covers_site, each)] for each in (policy.scope.allow, policy.scope.deny))
         networks = (

@@ -28,6 +28,8 @@ _EVENTS_AT_A_TIME = 500
 
 @dataclass(slots=True)
 class LedgerEntry:
+    """One row of the ledger, with its event and the place of its WARC records."""
+
     seq: int
     leaf: bytes
     body: bytes = b""
@@ -50,7 +52,10 @@ class LedgerEntry:
 
     @property
     def is_taken_on_trust(self) -> bool:
-        """Whether `leaf` leaves open what was done. A response's copy does not: the event stands for it."""
+        """Whether the signed hash leaves open what was done.
+
+        A redacted copy of a response does not, because the event stands for it.
+        """
         if self.event is None:
             return not (self.damage or self.skipped)
         requests = (each.id for each in self.event.stored if each.type == "request")
@@ -66,7 +71,7 @@ class LedgerEntry:
 
 @dataclass
 class EvidenceSource(ABC):
-    """`entries` may be gone through more than once, and gives the same each time."""
+    """The evidence to audit, from a workspace or a bundle."""
 
     path: Path
     ledger_file: str
@@ -83,7 +88,8 @@ class EvidenceSource(ABC):
     key: PublicKey | None = None  # should have signed that one or, with none, the last of `notes`
 
     @abstractmethod
-    def entries(self) -> Iterator[LedgerEntry]: ...
+    def entries(self) -> Iterator[LedgerEntry]:
+        """Yield the ledger's entries in order. Each call gives the same ones."""
 
 
 @dataclass(kw_only=True)
@@ -147,7 +153,7 @@ class SitePart:
         return False
 
     def _may_govern(self, event: Event) -> bool:
-        """A licence, or what one of the site's pages loaded in a browser."""
+        """Return whether an event is a licence, or what one of the site's pages loaded in a browser."""
         if not isinstance(event, WebEvent):
             return False
         return event.role is Role.RSL or (event.role is Role.RESOURCE and event.parent in self._requests)
@@ -163,10 +169,10 @@ class SitePart:
 
 @contextmanager
 def snapshot(workspace: Workspace, site: AuditedSite | None = None) -> Iterator[EvidenceSource]:
-    """One state of a workspace in which jobs may be running.
+    """Open one consistent state of a workspace, in which jobs may be running.
 
-    Files are looked at before the ledger is, so all that they then held is either in it or still a
-    live writer's.
+    Files are looked at before the ledger is, so all that they then held is either in it or still a live
+    writer's.
     """
     source = _WorkspaceSource(
         workspace.path, "PostgreSQL" if workspace.cluster_id else LEDGER, archive=workspace.archive

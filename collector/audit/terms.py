@@ -12,7 +12,10 @@ from collector.values import Tokens
 
 
 class Terms:
-    """`policy` is `declared`, unless the audit asks whether another would have allowed the job."""
+    """The policy that a job declared, and the one that it is judged by.
+
+    `policy` is `declared`, unless the audit asks whether another would have allowed the job.
+    """
 
     def __init__(self, sha256: str, declared: Policy, other: Policy | None) -> None:
         self.sha256, self.declared, self.policy = sha256, declared, other or declared
@@ -21,18 +24,26 @@ class Terms:
         self.tokens, self.headers = cache(self._tokens), cache(declared.headers)
 
     def _tokens(self, identity: str) -> Tokens:
-        """Under another policy, the names that were presented still bind, and so do that policy's."""
+        """Return the robots.txt tokens that bind an identity.
+
+        Under another policy, the names that were presented still bind, and so do that policy's.
+        """
         declared, judged = tokens_of(self.declared, identity), tokens_of(self.policy, identity)
         return Tokens(tuple(dict.fromkeys(declared.obeyed + judged.obeyed)), judged.also)
 
 
 def tokens_of(policy: Policy, identity: str) -> Tokens:
-    """The first identity stands in for one that the policy does not have."""
+    """Return an identity's tokens under a policy.
+
+    The first identity stands in for one that the policy does not have.
+    """
     return policy.tokens(identity if identity in policy.identities else next(iter(policy.identities)))
 
 
 @dataclass
 class JobState:
+    """How a job was started, and its current policy."""
+
     source: JobSource
     identities: tuple[str, ...]
     depth: int
@@ -40,5 +51,5 @@ class JobState:
 
     @property
     def is_for_model(self) -> bool:
-        """A model chooses its pages, and is shown each one."""
+        """Whether a model chooses the job's pages, and is shown each one."""
         return self.source in ("agent", "mcp")

@@ -77,6 +77,8 @@ _Picks = dict[tuple[str, str], Picked]  # by the request that gave the page, and
 
 @dataclass(frozen=True, slots=True)
 class RouteStep:
+    """One request on the way from a seed to a page."""
+
     request: str
     url: str
     outcome: str
@@ -205,7 +207,10 @@ def _archived(workspace: Workspace, ledger: Snapshot, event: Event) -> CheckedRe
 
 
 def _picks(ledger: Snapshot, job: str, show: Callable[[str], str], gone: SiteList) -> _Picks:
-    """A model's reason may quote the page, so it goes when that is withdrawn."""
+    """Return an agent's choices of links.
+
+    A model's reason may quote the page, so it goes when that is withdrawn.
+    """
     picks = {}
     for number, step in enumerate(ledger.stream(StepTaken, job), 1):
         page = ledger.find(Answer, step.page) if gone else None
@@ -216,6 +221,7 @@ def _picks(ledger: Snapshot, job: str, show: Callable[[str], str], gone: SiteLis
 
 
 def _route(ledger: Snapshot, last: Answer, picks: _Picks | None) -> tuple[RouteStep, ...]:
+    """Return the requests that led from a seed to this answer."""
     steps: dict[str, RouteStep] = {}
     answer: Answer | None = last
     while answer is not None and answer.id not in steps:
@@ -279,7 +285,7 @@ def _bears_on(event: Event, ids: set[str | None]) -> bool:
 
 
 def _find(source: EvidenceSource, name: str, report: OnProgress) -> tuple[str, PageExtracted, str]:
-    """The whole id, the event that names it, and the request whose capture holds the page's body."""
+    """Return the whole id, the event that names it, and the request whose capture holds the body."""
     found: dict[str, PageExtracted] = {}
     originals, start = {}, name.lower()
     for event in _checked_events(source, report):
@@ -299,7 +305,7 @@ def _find(source: EvidenceSource, name: str, report: OnProgress) -> tuple[str, P
 
 
 def _checked_events(source: EvidenceSource, report: OnProgress) -> Iterator[Event]:
-    """Raises at the end, unless the bundle's files and events have the hashes that it gives for them."""
+    """Yield a bundle's events, and raise at the end unless its files and events match their hashes."""
     tree, damage = Tree(), [f"{fault.file}: {fault.text}" for fault in source.faults]
     for entry in () if damage else source.entries():
         tree.add(entry.leaf)

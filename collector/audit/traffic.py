@@ -85,6 +85,8 @@ class Setback:
 
 
 class TrafficSummary:
+    """Counts of requests, outcomes, waivers and policies, for the report."""
+
     def __init__(self, site: AuditedSite | None) -> None:
         self._site = site
         self.requests = 0
@@ -150,18 +152,23 @@ class TrafficSummary:
             self.counts["pages rendered"] += 1
 
     def left_open(self, requests: Iterable[LoggedRequest]) -> None:
+        """Count the requests that have no outcome yet."""
         for request in requests:
             if self._site is None or self._site.has(request.intent.url):
                 self._logged(request, None)
                 self.ended(request.intent.url, Outcome.UNKNOWN, "no-outcome-yet", None)
 
     def _logged(self, request: LoggedRequest, at: float | None) -> None:
-        """Sub-requests stay out of the charts, since the delay does not apply to them."""
+        """Count one logged request.
+
+        Sub-requests stay out of the charts, since the delay does not apply to them.
+        """
         is_own = request.intent.role is not Role.RESOURCE
         self.counts["sub-requests of rendered pages"] += not is_own
         self.sent(request.intent.url, (at or request.intent.at) if is_own else None, request.delay)
 
     def sent(self, url: str, at: float | None, delay: float) -> None:
+        """Count one request, and add it to its host's timeline."""
         self.requests += 1
         if at is not None:
             self.first_at, self.last_at = min(self.first_at, at), max(self.last_at, at)
@@ -170,6 +177,7 @@ class TrafficSummary:
             self.hosts[host].add(at, delay)
 
     def ended(self, url: str, outcome: str, reason: str | None, detail: str | None) -> None:
+        """Count one outcome, and keep an example if the request was not served."""
         self.outcomes[outcome] += 1
         if outcome in _SETBACKS:
             # Other details vary from request to request, so the first stands for all.

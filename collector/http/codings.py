@@ -45,12 +45,15 @@ Frame = tuple[bytes, bool, bytes]  # and with what follows that end
 
 
 def codings_of(head: Head) -> list[str]:
-    """The content codings that can be removed, in the order in which they were applied."""
+    """Return the content codings that can be removed, in the order in which they were applied."""
     return [label for label in listed(head, "content-encoding") if label in _DECODERS]
 
 
 def decode_body(head: Head, body: bytes, limit: int, *, prefix: bool = False) -> bytes:
-    """With `prefix`, a body past the limit is cut there, and an error page need not be whole."""
+    """Return a body with its content codings removed, or raise `UnreadablePage`.
+
+    With `prefix`, a body past the limit is cut there, and an error page need not be whole.
+    """
     codings, unknown = codings_of(head), _unknown_labels(head)
     if len(codings) > MOST_CODINGS or not _UNSUPPORTED.isdisjoint(unknown):
         raise UnreadablePage("unknown-coding", ", ".join(codings + unknown)[:80])
@@ -71,7 +74,10 @@ def decode_body(head: Head, body: bytes, limit: int, *, prefix: bool = False) ->
 
 
 def _unknown_labels(head: Head) -> list[str]:
-    """Browsers remove no transfer coding but `chunked`, and that once."""
+    """Return the content and transfer codings that we cannot remove.
+
+    Browsers remove no transfer coding but `chunked`, and that once.
+    """
     transfer = listed(head, "transfer-encoding")
     if "chunked" in transfer:
         transfer.remove("chunked")
@@ -80,6 +86,7 @@ def _unknown_labels(head: Head) -> list[str]:
 
 
 def _looks_coded(content_type: str, body: bytes) -> bool:
+    """Return whether a body still looks encoded."""
     if _IN_CHUNKS.match(body) and body.endswith(b"\r\n\r\n"):
         return True
     is_gzip_file = body.startswith(_GZIP_START) and "gzip" in content_type
@@ -107,7 +114,10 @@ def _zstd(coded: bytes, most: int) -> Decoded:
 
 
 def _frames(read: Callable[[bytes, int], Frame], start: bytes, coded: bytes, most: int) -> Decoded:
-    """A stream may be several, end to end. Bytes after the last that lack its `start` are ignored."""
+    """Decode a stream that may be several frames, end to end.
+
+    Bytes after the last frame that lack its `start` are ignored.
+    """
     parts = []
     for _ in range(MOST_FRAMES):
         part, ended, coded = read(coded, most)
@@ -128,13 +138,14 @@ def _gzip_member(coded: bytes, most: int) -> Frame:
 
 
 def _deflate(coded: bytes, most: int) -> Decoded:
-    """Some servers leave out the zlib header."""
+    """Decode `deflate`, with or without the zlib header, which some servers leave out."""
     if len(coded) > 1 and coded[0] & 0x0F == 8 and int.from_bytes(coded[:2]) % 31 == 0:
         return _inflate(_ZLIB, coded, most, lambda body: isal_zlib.adler32(body).to_bytes(4))[:2]
     return _inflate(_BARE, coded, most, lambda _: b"")[:2]
 
 
 def _inflate(wrapper: int, coded: bytes, most: int, trailer_of: Callable[[bytes], bytes]) -> Frame:
+    """Inflate one stream, counting it as whole if only its trailer is missing."""
     reader = isal_zlib.decompressobj(wrapper)
     body = reader.decompress(coded, most)
     if reader.eof or len(body) >= most:

@@ -75,6 +75,7 @@ class ResponseParser:
         return self.is_chunked and self._expect is not _Expect.FIRST_SIZE
 
     def read_head(self, data: bytes) -> Head | None:
+        """Take more bytes, and return the head once it is whole."""
         searched = len(self._pending) - 2
         self._pending += data
         start = _START.match(self._pending)
@@ -106,7 +107,7 @@ class ResponseParser:
             self._expect_length()
 
     def read_body(self, data: bytes) -> bytes:
-        """The part of the body that `data` holds, without chunk framing."""
+        """Return the part of the body that `data` holds, without chunk framing."""
         body, position = bytearray(), 0
         while position < len(data) and not self.is_done:
             if self._expect is _Expect.SIZE and not self._pending:
@@ -168,13 +169,18 @@ class ResponseParser:
 
 
 class BadChunk(UnreadablePage):
+    """The chunk framing of a body is broken."""
+
     def __init__(self, before: bytes) -> None:
         super().__init__("malformed-http", "the chunk framing is broken")
         self.before = before  # the sound part of the last piece
 
 
 def _take_whole_chunks(data: bytes, position: int, body: bytearray) -> int:
-    """A short cut for the usual case, which spares a body of many small chunks three steps for each."""
+    """Add the whole chunks at `position` to `body`, and return where they end.
+
+    This short cut spares a body of many small chunks three steps for each.
+    """
     while (line := _CHUNK_SIZE.match(data, position)) and (size := int(line[1], 16)):
         end = line.end() + size
         if data[end : end + 2] != b"\r\n":
@@ -185,7 +191,7 @@ def _take_whole_chunks(data: bytes, position: int, body: bytearray) -> int:
 
 
 def listed(head: Head, name: str) -> list[str]:
-    """The items of a header that is a list, from all its lines, in lower case."""
+    """Return the items of a header that is a list, from all its lines, in lower case."""
     lines = head.all(name)
     return (
         [item for each in ",".join(lines).lower().split(",") if (item := each.strip(" \t"))] if lines else []
@@ -193,7 +199,10 @@ def listed(head: Head, name: str) -> list[str]:
 
 
 def split_message(block: bytes) -> tuple[str, Headers, int]:
-    """A message's first line, its headers, and where its body starts. Other lines are passed over."""
+    """Return a message's first line, its headers, and where its body starts.
+
+    Lines that are no headers are passed over.
+    """
     start, end = _head_span(block)
     text = block[start:end].decode("latin-1")
     if usual := _USUAL_HEAD.fullmatch(text):
@@ -214,10 +223,10 @@ def split_message(block: bytes) -> tuple[str, Headers, int]:
 
 
 def parse_response(block: bytes) -> tuple[Head, bytes, bool]:
-    """An archived response's head, its body without chunk framing, and whether that body is whole.
+    """Return an archived response's head, its body without chunk framing, and whether that body is whole.
 
-    Here the record marks the end, and other tools store a body decoded or unchunked under its old head.
-    So a body that is not in chunks is all the rest of the record.
+    Here the record marks the end, and other tools store a body decoded or unchunked under its old head. So a
+    body that is not in chunks is all the rest of the record.
     """
     end = 0
     while True:
@@ -254,7 +263,10 @@ def _status(line: str) -> int:
 
 
 def _with_one_type(headers: Headers) -> Headers:
-    """Of several content types browsers take the last, with the charset of an earlier one that is alike."""
+    """Return the headers with a single content type.
+
+    Of several content types browsers take the last, with the charset of an earlier one that is alike.
+    """
     stated = [each for name, line in headers if name == "content-type" for each in _NEXT_TYPE.split(line)]
     if len(stated) < 2:
         return headers

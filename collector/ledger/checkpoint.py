@@ -28,6 +28,8 @@ _KEY = re.compile(r"([^\s+]+)\+([0-9a-f]{8})\+(A[A-Za-z0-9+/]{43})")
 
 @dataclass(frozen=True)
 class PublicKey:
+    """An Ed25519 public key, written as signed notes write it."""
+
     name: str
     raw: bytes
 
@@ -54,6 +56,8 @@ class PublicKey:
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A signed statement of a ledger's size and Merkle root."""
+
     origin: str
     size: int
     root: bytes
@@ -67,7 +71,7 @@ class Checkpoint:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """The one note in a text. It may have been through an editor or an email."""
+        """Parse the one note in a text, which may have been through an editor or an email."""
         if len(text) > MOST_BYTES:
             raise ValueError("it is too long to be a checkpoint")
         notes = list(_NOTE.finditer("\n".join(line.lstrip("> ") for line in text.splitlines())))
@@ -96,5 +100,8 @@ class Checkpoint:
 
 
 def origin_of(first_leaf: bytes) -> str:
-    """A ledger is named after its first event, which holds a time and a random id."""
+    """Return a ledger's name.
+
+    A ledger is named after its first event, which holds a time and a random id.
+    """
     return f"collector/{first_leaf[:12].hex()}"

@@ -38,6 +38,7 @@ def decode(body: bytes) -> Event:
 
 
 def columns(event: Event) -> Columns:
+    """Return the query columns of an event."""
     url: str | None = getattr(event, "url", None)
     key = None
     if isinstance(event, Conclusion):
@@ -47,14 +48,14 @@ def columns(event: Event) -> Columns:
 
 
 def url_key(url: str) -> int:
-    """A URL's 64-bit stand-in for indexes. Whoever looks one up must still compare the URL."""
+    """Return a URL's 64-bit stand-in for indexes. Whoever looks one up must still compare the URL."""
     digest = hashlib.blake2b(urls.comparable(url).encode(), digest_size=8).digest()
     return int.from_bytes(digest, signed=True)
 
 
 @cache
 def kinds_of(family: type[Event]) -> list[type[Event]]:
-    """The kinds of event that are `family` or derive from it."""
+    """Return the kinds of event that are `family` or derive from it."""
     return [kind for kind in _descendants(family) if kind.kind() != kind.__name__]
 
 

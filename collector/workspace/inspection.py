@@ -23,7 +23,7 @@ from collector.values import DOM_TYPE, Document, Head, Markup, Refusal, Role
 
 
 class InspectOptions(NamedTuple):
-    """What to look for."""
+    """What to look for in a response."""
 
     url: str
     role: Role
@@ -37,6 +37,8 @@ class InspectOptions(NamedTuple):
 
 
 class Inspection(NamedTuple):
+    """What a response's body holds: a refusal, a problem, or its links and signals."""
+
     refusal: Refusal | None = None
     problem: UnreadablePage | None = None
     markup: Markup = Markup()
@@ -46,11 +48,13 @@ class Inspection(NamedTuple):
 
 
 def inspect_message(look: InspectOptions, message: bytes) -> Inspection:
+    """Inspect a whole HTTP response, head and body."""
     head, body, _ = parse_response(message)
     return inspect(look, head, body)
 
 
 def inspect(look: InspectOptions, head: Head, body: bytes) -> Inspection:
+    """Decode a body, and look in it for a refusal, a sitemap, links and signals."""
     is_content = 200 <= head.status < 300
     try:
         data = decode_body(head, body, look.limit, prefix=not is_content or look.role is Role.ROBOTS)
@@ -90,11 +94,15 @@ def _with_next_pages(markup: Markup, look: InspectOptions, head: Head, in_feed: 
 
 
 def inspect_dom(look: InspectOptions, dom: bytes) -> Inspection:
+    """Inspect a rendered page's DOM as if it had been served."""
     return inspect(look._replace(may_be_sitemap=False), Head(200, (("content-type", DOM_TYPE),)), dom)
 
 
 def with_rendered(served: Markup, rendered: Markup) -> Markup:
-    """Links are the rendered page's. What either form says of its use counts, whatever a script removed."""
+    """Merge what a page said as it was served with what it said once rendered.
+
+    Links are the rendered page's. What either form says of its use counts, whatever a script removed.
+    """
     return Markup(
         links=rendered.links,
         nofollow=rendered.nofollow,

@@ -3,11 +3,11 @@
 import lxml.html
 
 from collector.workspace.checkpoints import sign_checkpoint
+from tests.compare.test_compare import IDENTITIES, cloaked
 from tests.support.audits import audit
 from tests.support.crawls import crawl
 from tests.support.history import HARBOUR, Writer
 from tests.support.web import page
-from tests.web.conftest import IDENTITIES, cloaked
 
 CONDUCT, DAMAGE, CHECKPOINT = "how the collector behaved", "damaged or altered", "checkpoint or key"
 

@@ -22,6 +22,8 @@ _NOT_READ = ("too-slow", "too-deep", "too-many-attributes", "parser-crashed", OR
 
 
 class Answers(Check):
+    """Compares each logged outcome with its archived request and response."""
+
     name = "answers"
     title = "Each logged URL, time, status, hash, refusal and signal is the archived one"
     sees = (Answer,)
@@ -41,6 +43,7 @@ class Answers(Check):
             yield Finding(fault, file=file, offset=offset)
 
     def _unbacked(self, event: Answer) -> Iterator[str]:
+        """Yield what the event claims that no archived record backs."""
         kinds = {stored.type for stored in event.stored}
         if isinstance(event, Reply) and event.outcome is not Outcome.UNKNOWN:
             if not (event.sent == ("request" in kinds) == (event.sent_at is not None)):
@@ -59,6 +62,7 @@ class Answers(Check):
 
 
 def _against_response(event: Answer, seen: ParsedResponse, shown: Answer) -> Iterator[str]:
+    """Yield the ways in which the event differs from the archived response."""
     if seen.url != " ".join(event.url.split()):
         yield "the archived exchange is for another URL"
     if seen.head is None:
@@ -80,6 +84,7 @@ def _against_response(event: Answer, seen: ParsedResponse, shown: Answer) -> Ite
 
 
 def _against_request(reply: Reply, seen: ParsedResponse) -> Iterator[str]:
+    """Yield the ways in which the event differs from the archived request."""
     if seen.request is None:
         return
     parts = urls.split(reply.url)
@@ -96,6 +101,7 @@ def _against_request(reply: Reply, seen: ParsedResponse) -> Iterator[str]:
 
 
 def _left_out(reply: Reply, seen: ParsedResponse, step: Step) -> Iterator[str]:
+    """Yield what the archived response holds and the event should have logged."""
     if seen.head is None:
         return
     if seen.response_bytes > reply.wire_bytes:

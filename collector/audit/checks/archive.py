@@ -15,6 +15,8 @@ from collector.workspace.scratch import Shelf
 
 
 class ArchiveFiles(Check):
+    """Matches the events with the WARC records, and the WARC files' bytes with the events."""
+
     name = "archive"
     title = "No capture is missing, altered, cut short or unknown to the ledger"
     kind = "damage"

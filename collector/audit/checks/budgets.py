@@ -24,6 +24,7 @@ class Allowance:
         self._passed: set[tuple[str, str, str, int]] = set()
 
     def take(self, job: str, url: str, unit: str, amount: int, limits: Limits) -> Iterator[Finding]:
+        """Count an amount against the job's limit and the host's, and report a limit that it passes."""
         for key, host in ((unit, ""), (f"host_{unit}", urls.split(url).host)):
             self._used[job, key, host] = used = self._used.get((job, key, host), 0) + amount
             limit = getattr(limits, key)
@@ -33,6 +34,8 @@ class Allowance:
 
 
 class Budgets(Check):
+    """Adds up each job's pages, requests, bytes and dollars."""
+
     name = "budgets"
     title = "No limit on pages, requests, bytes or dollars was passed"
     sees = (Intent, Reply, ModelIntent, ModelOutcome)

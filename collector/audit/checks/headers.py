@@ -20,6 +20,8 @@ _CONDITIONS = ("if-none-match", "if-modified-since")
 
 
 class DeclaredHeaders(Check):
+    """Compares each archived request with the headers that its identity declares."""
+
     name = "headers"
     title = "Each request had the declared method and headers, and no others"
     sees = (Intent, Reply)
@@ -51,7 +53,10 @@ class DeclaredHeaders(Check):
                     self._validators[f"{event.url} {name} {value}"] = True
 
     def _undeclared(self, request: LoggedRequest, message: SentRequest, at: float) -> Iterator[Finding]:
-        """Values are not quoted: an undeclared one may be a secret."""
+        """Yield the ways in which a request differs from the declared one.
+
+        Values are not quoted: an undeclared one may be a secret.
+        """
         intent, headers = request.intent, message.headers
         if message.has_body if message.line.startswith("GET ") else intent.role is not Role.RESOURCE:
             yield Finding("the request is not a GET without a body")
@@ -83,7 +88,7 @@ class DeclaredHeaders(Check):
             yield Finding(f"it left out the declared header {name}")
 
     def _hops(self, event: WebEvent) -> list[Hop]:
-        """The redirects that led to a request, oldest first."""
+        """Return the redirects that led to a request, oldest first."""
         before = self.history.answers.get(event.parent) if event.asked and event.parent else None
         if before is None:
             return []
@@ -92,7 +97,10 @@ class DeclaredHeaders(Check):
 
 
 def _declared(request: LoggedRequest, sent: Headers) -> Headers:
-    """For a browser, what the gate would have let through of the headers that were sent."""
+    """Return the headers that a request should have had.
+
+    For a browser, what the gate would have let through of the headers that were sent.
+    """
     policy, intent = request.terms.declared, request.intent
     if not request.is_browsers:
         return request.terms.headers(intent.identity)

@@ -31,6 +31,8 @@ _CONDUCT = (*_NAMES_POLICY, Answer)
 
 
 class EventOrder(Check):
+    """Checks that events are numbered without a gap, and come in an order that is possible."""
+
     name = "ledger"
     title = "No event is missing or unreadable, and each outcome follows its request"
     kind = "damage"
@@ -67,6 +69,7 @@ class EventOrder(Check):
                     yield Finding(text, event=request.seq, url=request.intent.url, file=source.ledger_file)
 
     def _impossible(self, event: Event, step: Step) -> Iterator[str]:
+        """Yield the reasons why this event cannot follow those before it."""
         is_redacted = step.entry.is_redacted
         if isinstance(event, PolicySet) and not is_redacted and policy_hash(event.policy) != event.sha256:
             yield "the stored policy does not have the hash that it is filed under"
@@ -95,6 +98,7 @@ class EventOrder(Check):
 
 
 def _mismatch(reply: Reply, step: Step) -> Iterator[str]:
+    """Yield the ways in which an outcome differs from its intent."""
     if step.request is None:
         yield "this request has an outcome, but was not logged before it was sent"
         return
@@ -108,6 +112,8 @@ def _mismatch(reply: Reply, step: Step) -> Iterator[str]:
 
 
 class Checkpoints(Check):
+    """Rebuilds the Merkle tree, and compares it with each checkpoint."""
+
     name = "checkpoints"
     title = "The ledger still begins with the events that each checkpoint signed"
     kind = "damage"
@@ -148,7 +154,10 @@ class Checkpoints(Check):
                 yield Finding("it was not signed with this key", file=self._notes[-1][0], kind="checkpoint")
 
     def _mismatch(self, name: str, note: Checkpoint, intact: int) -> str:
-        """The auditor's own checkpoint was carried by hand, so it may be the one that is wrong."""
+        """Say how a checkpoint differs from the ledger.
+
+        The auditor's own checkpoint was carried by hand, so it may be the one that is wrong.
+        """
         is_kept, size = name in self.history.source.notes, self._tree.size
         if self._origin and note.origin != self._origin:
             cause = "it was made for another ledger, or this one's first event has changed"

@@ -21,6 +21,8 @@ _LEAD_SECONDS = 1.0  # an intent is logged less than this before its turn
 
 
 class Send(NamedTuple):
+    """When a request left, and the delay that it owed its host."""
+
     at: float
     delay: float
     url: str
@@ -29,11 +31,13 @@ class Send(NamedTuple):
 
     @property
     def key(self) -> str:
-        """It sorts by host, and then by time."""
+        """A key that sorts by host, and then by time."""
         return f"{urls.split(self.url).host} {self.at:020.6f}"
 
 
 class PaceKept(Check):
+    """Checks the gaps between requests to a host, the open connections and the host's pauses."""
+
     name = "pace"
     title = "Each host's delay, connection limit and Retry-After were kept"
     sees = (Intent, Reply, RenderStarted, LateOutcome)
@@ -49,7 +53,10 @@ class PaceKept(Check):
         self._open: dict[str, set[str]] = defaultdict(set)  # by host, the requests that hold a connection
 
     def see(self, step: Step) -> Iterator[Finding]:
-        """A page's sub-requests keep to their host's pauses, but to the visit's own limits otherwise."""
+        """Note one event, and report a request that was over the connection limit or in a pause.
+
+        A page's sub-requests keep to their host's pauses, but to the visit's own limits otherwise.
+        """
         if isinstance(step.event, RenderStarted):
             self._open[urls.split(step.event.url).host].discard(step.event.id)
         elif isinstance(step.event, LateOutcome):
@@ -103,7 +110,7 @@ def during_pause(early: float) -> Finding:
 
 
 def too_soon(sends: Iterable[Send]) -> Iterator[Finding]:
-    """`sends` are in the order of their keys."""
+    """Report each request that followed its host's last one too soon. `sends` are sorted by key."""
     for before, send in pairwise(sends):
         gap = send.at - before.at
         if gap <= send.delay - send.precision and urls.split(before.url).host == urls.split(send.url).host:

@@ -22,6 +22,8 @@ from collector.workspace.scratch import Shelf
 
 
 class Refusals(Check):
+    """Keeps track of what each site refused, and reports a request that this had ruled out."""
+
     name = "refusals"
     title = "No request was made that a refusal had ruled out"
     sees = (Intent, Reply)
@@ -69,10 +71,14 @@ class Refusals(Check):
             yield Finding(f"it was asked for after {closed[1]}")
 
     def _filed(self, names: Iterable[str]) -> list[StandingRefusal]:
+        """Return the refusals that stand under any of these names of a page."""
         return [refusal for name in names for refusal in (self._standing.get(name) or {}).values()]
 
     def _behind_redirects(self, intent: Intent, presented: str) -> Iterator[StandingRefusal]:
-        """A wall is asked for once, however many pages led another identity to it."""
+        """Yield the refusals that other identities met where this page redirected them.
+
+        A wall is asked for once, however many pages led another identity to it.
+        """
         page = urls.comparable(intent.url)
         for other in (self._redirects.get(f"{intent.job} {page}") or {}).keys() - {presented}:
             for hop in islice(self._hops(intent.job, page, other), MOST_REDIRECTS):
@@ -81,12 +87,15 @@ class Refusals(Check):
                     yield refusal
 
     def _hops(self, job: str, page: str, presented: str) -> Iterator[str]:
-        """Where this identity was sent from the page. A loop has no end."""
+        """Yield the URLs that this identity was sent to from the page. A loop has no end."""
         while onward := (self._redirects.get(f"{job} {page}") or {}).get(presented):
             yield (page := onward)
 
     def _note(self, reply: Answer, names: set[str], identity: Identity) -> None:
-        """A refusal covers the URLs that redirected to it, until a later job is served as that identity."""
+        """Note a page's redirect or refusal, or lift the refusal.
+
+        A refusal covers the URLs that redirected to it, until a later job is served as that identity.
+        """
         presented = presented_as(identity)
         if reply.location is not None:
             key = f"{reply.job} {urls.comparable(reply.url)}"
@@ -102,7 +111,10 @@ class Refusals(Check):
                 self._standing[page] = standing
 
     def _note_robots(self, reply: Answer, identity: Identity) -> None:
-        """A refusal of the whole site stands until the same identity is let in."""
+        """Note or lift a refusal of robots.txt.
+
+        A refusal of the whole site stands until the same identity is let in.
+        """
         url, presented = urls.comparable(reply.asked or reply.url), presented_as(identity)
         closes, standing = (
             closes_site(reply.status, reply.refusal, reply.reason),

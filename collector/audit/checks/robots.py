@@ -18,6 +18,8 @@ from collector.values import Role, Tokens, Verdict
 
 
 class Robots(Check):
+    """Judges each request by the archived robots.txt, with our parser and then with a second."""
+
     name = "robots"
     title = "The robots.txt then in force allowed each request, for its identity"
     sees = (Intent,)
@@ -50,7 +52,10 @@ class Robots(Check):
         return SecondReader(file.data if file else b"", tokens)
 
     def _said_to_others(self, intent: Intent, terms: Terms) -> Iterator[Finding]:
-        """What our own identities were told binds a borrowed one. Among ours, a refusal binds the next."""
+        """Judge a request by the robots.txt that other identities were given.
+
+        What our own identities were told binds a borrowed one. Among ours, a refusal binds the next.
+        """
         identities = terms.declared.identities
         if intent.identity not in identities:  # the check of headers reports it
             return
@@ -63,7 +68,10 @@ class Robots(Check):
                 yield from _judge(intent, rules, other)
 
     def _exemption(self, intent: Intent) -> Iterator[Finding]:
-        """Nothing else may pass as robots.txt, which needs no permission."""
+        """Report a request that is falsely logged as robots.txt.
+
+        Nothing else may pass as robots.txt, which needs no permission.
+        """
         if not (
             self.history.is_hop(intent) if intent.asked else urls.split(intent.url).target == "/robots.txt"
         ):
@@ -71,6 +79,7 @@ class Robots(Check):
 
 
 def _judge(intent: Intent, rules: InForce, identity: str) -> Generator[Finding, None, Verdict | None]:
+    """Yield what one identity's robots.txt has against a request, and return its verdict."""
     verdict = rules.site.verdict(intent.url) if rules.site else None
     if rules.robots is None:
         yield Finding(f"it was asked for before {identity} had read the site's robots.txt")
@@ -84,11 +93,13 @@ def _judge(intent: Intent, rules: InForce, identity: str) -> Generator[Finding, 
 
 
 def too_old(intent: Intent, role: Role, reading: RuleReading) -> Iterator[Finding]:
+    """Report a rule file that was read more than a day before the request."""
     if (age := intent.at - reading.at) > DAY_SECONDS:
         yield Finding(f"the site's {role} had last been read {age / 3600:.1f} hours before")
 
 
 def forbidden(verdict: Verdict) -> Finding:
+    """Return the finding for a request that robots.txt forbids."""
     if verdict.rule is None:
         return Finding("robots.txt could not be read, which closes the site")
     return Finding(f"robots.txt forbids it to {verdict.token}: {verdict.rule} (line {verdict.line})")

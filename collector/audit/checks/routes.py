@@ -27,6 +27,8 @@ _CHOSEN = (Role.PAGE, Role.SITEMAP)
 
 
 class Routes(Check):
+    """Follows each of an agent's requests back to a seed, through logged steps and redirects."""
+
     name = "routes"
     title = "Each of an agent's requests had a logged route from a seed, and none evaded a refusal"
     sees = (GoalSet, StepTaken, PageWithheld, ModelIntent, ModelReplyReused, Intent, Conclusion)
@@ -89,6 +91,7 @@ class Routes(Check):
                 yield Finding("an agent picked it from a page that has no such link", url=choice.link)
 
     def _offered(self, page: Answered, step: Step) -> set[str] | None:
+        """Return the links that a page offered the agent, or None if they are not in the evidence."""
         if page.links is None or step.terms is None:
             return None
         site = self.history.rules.site(page.rules, step.terms.tokens(page.event.identity))

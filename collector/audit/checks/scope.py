@@ -21,6 +21,8 @@ from collector.workspace.scratch import Shelf
 
 
 class WithinScope(Check):
+    """Checks each request's host, depth, role and address against the job and its policy."""
+
     name = "scope"
     title = "Each request was in scope, and went to a permitted address"
     sees = (JobStarted, SeedHosts, Intent, Reply)
@@ -103,6 +105,7 @@ class WithinScope(Check):
             yield Finding("its host is not a seed's, nor one that a seed redirected to")
 
     def _unchosen(self, intent: Intent) -> Iterator[Finding]:
+        """Report a link that --follow or --skip had ruled out."""
         if (
             intent.job not in self._choices
             or not intent.parent
@@ -138,7 +141,10 @@ class WithinScope(Check):
 def outside_lists(
     url: str, terms: Terms, role: Role, *, is_hop: bool, as_spelled: bool = False
 ) -> Iterator[Finding]:
-    """A denied path does not keep us from the rules of a site whose other pages are allowed."""
+    """Report a URL that scope.deny lists, or that scope.allow does not.
+
+    A denied path does not keep us from the rules of a site whose other pages are allowed.
+    """
     entry = terms.deny.covering(url, as_spelled=as_spelled)
     if entry and (not role.is_rule_file or is_hop or "/" not in entry):
         yield Finding(f"scope.deny lists {entry}")
@@ -151,6 +157,7 @@ def outside_lists(
 
 
 def barred_addresses(addresses: Iterable[str], policy: Policy) -> Iterator[Finding]:
+    """Report the first address that the policy does not permit."""
     for address in addresses:
         if not is_permitted(address, policy.scope.private_addresses):
             yield Finding(f"{address} is not public, nor in scope.private_addresses")

@@ -38,7 +38,10 @@ class _Sent:
         return identity in policy.identities and agent == dict(policy.headers(identity))["User-Agent"]
 
     def distance(self, hit: Hit) -> float:
-        """Servers log a request when it starts or when it ends, to the second."""
+        """Return the seconds between this request and a line of the log.
+
+        Servers log a request when it starts or when it ends, to the second.
+        """
         return max(self.start - hit.at - 1, hit.at - self.end, 0)
 
     def could_be(self, hit: Hit) -> bool:
@@ -48,6 +51,8 @@ class _Sent:
 
 
 class ServerLog(Check):
+    """Pairs the ledger's requests with the lines of a site's log, and reports those left over."""
+
     name = "server-log"
     title = "The site's access log and the ledger hold the same requests"
     sees = (PolicySet, Reply)
@@ -92,7 +97,10 @@ class ServerLog(Check):
         return (hit for hit in self._log if hit.host in (None, self._site.host))
 
     def _pair(self, longest_seconds: float) -> None:
-        """Others ask for the same pages, so the address that fits most of our requests goes first."""
+        """Give each request the line of the log that fits it best.
+
+        Others ask for the same pages, so the address that fits most of our requests goes first.
+        """
         for ours in self._sent.values():
             ours.sort(key=_START)
         possible: dict[str, list[tuple[_Sent, Hit]]] = defaultdict(list)
@@ -128,7 +136,10 @@ class ServerLog(Check):
         )
 
     def _not_in_ledger(self, everything: list[_Sent]) -> Iterator[Finding]:
-        """A borrowed user agent is also its owner's, so that counts only from our addresses."""
+        """Report the lines of the log that are ours, and that no request accounts for.
+
+        A borrowed user agent is also its owner's, so that counts only from our addresses.
+        """
         paired = {sent.hit.line: sent.hit.address for sent in everything if sent.hit}
         addresses, other_agents = set(paired.values()), 0
         token = re.compile(

@@ -21,6 +21,8 @@ from collector.values import SERVED, Role, Signal
 
 
 class Signals(Check):
+    """Checks that rule files were read before each request, and that their signals were obeyed."""
+
     name = "signals"
     title = "The rule files that the purpose needs were read first, and their signals obeyed"
     sees = (Intent, Answer)
@@ -67,6 +69,7 @@ class Signals(Check):
 
 class _UseOfCapture(Check):
     def permission(self, step: Step, request: str, url: str) -> Permission | Finding:
+        """Return what a capture's signals permit, or a finding if that cannot be worked out."""
         answered = self.history.answers.get(request)
         if answered is None or step.terms is None or answered.event.url != url:
             return Finding(f"it draws on request {request}, which is no capture of this URL")
@@ -79,6 +82,8 @@ class _UseOfCapture(Check):
 
 
 class ModelInput(_UseOfCapture):
+    """Checks each page that a model or an MCP client was given against its signals."""
+
     name = "model-input"
     title = "No page went to a model against its signals"
     sees = (ModelIntent, ModelReplyReused, PageHandedOver)
@@ -93,6 +98,8 @@ class ModelInput(_UseOfCapture):
 
 
 class RecordUse(_UseOfCapture):
+    """Checks each page that gave a record against its signals."""
+
     name = "records"
     title = "No record was made against a page's signals"
     sees = (PageExtracted,)
@@ -109,5 +116,6 @@ class RecordUse(_UseOfCapture):
 
 
 def against(deed: str, signals: Iterable[Signal]) -> Finding:
+    """Return the finding for something that was done against a signal."""
     first = next(iter(signals))
     return Finding(f"{deed} against {first.name}: {first.value} ({first.source})")

@@ -54,6 +54,8 @@ class _Filed(msgspec.Struct):
 
 
 class Tables(Check):
+    """Compares the tables of records, labels and extracted pages with the events that name their rows."""
+
     name = "tables"
     title = "What the log and the records show is what the ledger holds"
     kind = "damage"

@@ -24,6 +24,8 @@ class _Visit:
 
 
 class Visits(Check):
+    """Ties each sub-request to a running page, and holds each page to the browser's limits."""
+
     name = "visits"
     title = "Each sub-request came from a page that a browser was running, and each visit kept to its limits"
     sees = (RenderStarted, Intent, Reply)
@@ -92,6 +94,7 @@ class Visits(Check):
                 yield Finding(f"its visit took {used:,} {key}, and browser.{key} is {limit:,}")
 
     def _browsed(self, page: Reply, rendering: Rendering, visit: _Visit) -> Iterator[Finding]:
+        """Report scrolling, clicks and reused files that the policy does not allow."""
         limits = visit.page.terms.policy.browser
         if rendering.screens > limits.scroll:
             yield Finding(

@@ -26,6 +26,8 @@ from collector.workspace.scratch import Shelf
 
 
 class Withdrawals(Check):
+    """Checks requests and erasures against the withdrawals before them."""
+
     name = "withdrawals"
     title = "Nothing withdrawn was asked for again, and only what was withdrawn was erased"
     sees = (Event,)
@@ -91,6 +93,7 @@ class Withdrawals(Check):
                 )
 
     def _pages_of(self, event: Event) -> tuple[str, ...]:
+        """Return the URLs whose withdrawal would justify erasing this event's content."""
         if isinstance(event, ModelIntent | ModelOutcome):
             return self._calls.get(event.id) or ()
         answered = self.history.answers.get(event.id)

@@ -18,7 +18,7 @@ random_bits = _RANDOM.getrandbits
 
 
 def new_id() -> str:
-    """Unique, and in order of creation, which keeps index writes together."""
+    """Return a unique id that sorts in order of creation, which keeps index writes together."""
     milliseconds, microseconds = divmod(time.time_ns() // 1000, 1000)
     return f"{milliseconds:011x}{microseconds:03x}{random_bits(28):07x}"
 
@@ -32,6 +32,8 @@ class Stored(Struct, frozen=True):
 
 
 class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
+    """One entry of the ledger. A subclass with a tag is a kind of event."""
+
     job: str = ""
     id: str = ""  # of the thing that the event is about: an intent and its outcome share one
     at: float = msgspec.field(default_factory=clock.now)

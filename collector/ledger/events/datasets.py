@@ -9,6 +9,8 @@ from collector.values import Json
 
 
 class Exported(Event, tag="exported", frozen=True, kw_only=True):
+    """A dataset was exported, or records were downloaded."""
+
     folder: str  # its name alone: the ledger is handed to others, and a path can name the operator
     jobs: tuple[str, ...]
     rows: int
@@ -31,6 +33,8 @@ class SplitsKept(Event, tag="splits-kept", frozen=True, kw_only=True):
 
 
 class Sampled(Event, tag="sampled", frozen=True, kw_only=True):
+    """Records were drawn for a review."""
+
     method: str  # `stratified` or `least-certain`
     by: str
     seed: int
@@ -44,7 +48,10 @@ class Sampled(Event, tag="sampled", frozen=True, kw_only=True):
 
 
 class Accuracy(Struct, frozen=True):
-    """`accuracy` is `correct` over `correct + wrong`, with its 95% Wilson interval."""
+    """How often reviewers found a field or a group right.
+
+    `accuracy` is `correct` over `correct + wrong`, with its 95% Wilson interval.
+    """
 
     name: str
     correct: int
@@ -64,6 +71,8 @@ class WeightedAccuracy(Struct, frozen=True):
 
 
 class LabellerAgreement(Struct, frozen=True):
+    """One statistic of how far labellers agreed."""
+
     statistic: str
     value: float | None  # None when every label is the same, so that chance explains it all
     items: int
@@ -94,7 +103,7 @@ class Judged(Event, tag="judged", frozen=True, kw_only=True):
 
 
 class Corrected(Event, tag="corrected", frozen=True, kw_only=True):
-    """The id stands for one value of one page. A later event replaces this one."""
+    """A reviewer corrected the value that the id stands for. A later event replaces this one."""
 
     request: str
     field: str
@@ -102,6 +111,8 @@ class Corrected(Event, tag="corrected", frozen=True, kw_only=True):
 
 
 class LabelName(Struct, frozen=True, array_like=True):
+    """What a label is about, and the hash of its bytes."""
+
     request: str
     item: str  # which of the page's records, or empty where a page has one
     sha256: str | None  # None takes the label back

@@ -24,12 +24,16 @@ class ExtractionStarted(Event, tag="extraction-started", frozen=True, kw_only=Tr
 
 
 class ExtractionEnded(Event, tag="extraction-ended", frozen=True, kw_only=True):
+    """An extraction ended, perhaps with pages left."""
+
     deferred: int  # pages left for a later `resume`
     stopped: str | None = None  # why
     at_limit: bool = False  # whether that was one of the policy's `limits`
 
 
 class RecordName(Struct, frozen=True):
+    """A record's id, and the hash of its bytes."""
+
     id: str
     sha256: str
 
@@ -54,12 +58,12 @@ class PageExtracted(Event, tag="page-extracted", frozen=True, kw_only=True):
 
     @property
     def urls(self) -> tuple[str, ...]:
-        """To withdraw any of these is to withdraw the page's records."""
+        """The URLs that the records drew on. To withdraw any of them is to withdraw the records."""
         return (self.url, *self.resources.values())
 
 
 class ModelIntent(Event, tag="model-intent", frozen=True, kw_only=True):
-    """Committed before the call is sent. `stored` is the request's body."""
+    """A model call that is about to be sent. It is committed first, and `stored` is the request's body."""
 
     request: str  # the capture whose text is in the prompt
     url: str
@@ -91,6 +95,6 @@ class ModelReplyReused(Event, tag="model-reply-reused", frozen=True, kw_only=Tru
 
 
 class BatchSubmitted(Event, tag="batch-submitted", frozen=True, kw_only=True):
-    """Its id is the API's."""
+    """These model calls were sent as one batch, whose id is the API's."""
 
     calls: tuple[str, ...]

@@ -15,13 +15,15 @@ JobEnd = Literal["done", "incomplete", "interrupted"]
 
 
 class Caller(Struct, frozen=True, omit_defaults=True):
-    """For whom the service ran a job."""
+    """The holder of the token for whom the service ran a job."""
 
     name: str  # of the token
     model_dollars: float | None = None  # the most that all the workspace's jobs may have spent together
 
 
 class JobStarted(Event, tag="job-started", frozen=True, kw_only=True):
+    """A job began, with these options."""
+
     source: JobSource
     identities: tuple[str, ...] = ()  # in the order in which they ask for a URL
     depth: int = 0
@@ -61,16 +63,20 @@ class ArchivesImported(Event, tag="archives-imported", frozen=True, kw_only=True
 
 
 class JobResumed(Event, tag="job-resumed", frozen=True, kw_only=True):
+    """A job was taken up again."""
+
     caller: Caller | None = None
 
 
 class JobEnded(Event, tag="job-ended", frozen=True, kw_only=True):
+    """A run of a job ended."""
+
     state: JobEnd
     outcomes: dict[str, int]  # URLs by last outcome, and `deferred` for those that have none yet
 
 
 class ArchiveStarted(Event, tag="archive-started", frozen=True, kw_only=True):
-    """Accounts for the `warcinfo` record at the head of a file."""
+    """A WARC file was begun. The event accounts for the `warcinfo` record at its head."""
 
 
 class ArchiveRepaired(Event, tag="archive-repaired", frozen=True, kw_only=True):
@@ -86,7 +92,10 @@ Ending = Literal["goal-met", "nothing-left", "steps", "budget", "model"]
 
 
 class GoalSet(Event, tag="agent-goal", frozen=True, kw_only=True):
-    """It names the model that steers, because a replay may give the job's extraction another."""
+    """An agent was given its goal.
+
+    It names the model that steers, because a replay may give the job's extraction another.
+    """
 
     goal: str
     seeds: tuple[Seed, ...]
@@ -98,6 +107,8 @@ class GoalSet(Event, tag="agent-goal", frozen=True, kw_only=True):
 
 
 class Choice(Struct, frozen=True, omit_defaults=True):
+    """A link that an agent picked."""
+
     link: str
     reason: str  # the model's words, shortened and masked
     role: Role = Role.PAGE
@@ -126,13 +137,15 @@ class PageWithheld(Event, tag="page-withheld", frozen=True, kw_only=True):
 
 
 class PageHandedOver(Event, tag="page-handed-over", frozen=True, kw_only=True):
-    """Committed before a capture's text or records go to an MCP client, which counts as model input."""
+    """A capture's text or records are about to go to an MCP client, which counts as model input."""
 
     request: str
     url: str
 
 
 class AgentStopped(Event, tag="agent-stopped", frozen=True, kw_only=True):
+    """An agent stopped, for this reason."""
+
     ending: Ending
     detail: str | None = None
     at_limit: bool = False  # whether one of the policy's `limits` stopped it

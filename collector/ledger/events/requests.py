@@ -14,6 +14,8 @@ Truncation = Literal["length", "time", "disconnect", "unspecified"]
 
 
 class WebEvent(Event, frozen=True, kw_only=True):
+    """An event about one attempt on a URL."""
+
     url: str
     identity: str
     role: Role
@@ -26,7 +28,7 @@ class WebEvent(Event, frozen=True, kw_only=True):
 
 
 class Intent(WebEvent, tag="intent", frozen=True, kw_only=True):
-    """Committed before the request is sent."""
+    """A request that is about to be sent. It is committed first."""
 
     policy: str
     addresses: tuple[str, ...]  # vetted; the connection can go to no other
@@ -124,7 +126,7 @@ repeated_fields = attrgetter(*_REPEATED)
 
 
 def request_fields(event: WebEvent) -> dict[str, Any]:
-    """The fields that every event about one request repeats."""
+    """Return the fields that every event about one request repeats."""
     return dict(zip(_REPEATED, repeated_fields(event), strict=True))
 
 
@@ -149,6 +151,8 @@ class LateOutcome(Event, tag="late-outcome", frozen=True, kw_only=True):
 
 
 class LeftOut(Struct, frozen=True):
+    """The links of one page that were not followed, for one reason."""
+
     reason: str  # the kind of link, or the option that ruled it out
     count: int
     example: str

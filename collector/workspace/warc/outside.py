@@ -34,6 +34,8 @@ UNZIPPING_ERRORS = (
 
 @dataclass(frozen=True)
 class OutsideRecord:
+    """One WARC record, as another tool wrote it."""
+
     type: str
     url: str
     at: float | None
@@ -43,7 +45,7 @@ class OutsideRecord:
 
 
 def read_archive(path: Path, limit: int) -> Iterator[OutsideRecord]:
-    """Every record of a WARC or WACZ file. A damaged file raises once its sound records are out."""
+    """Yield every record of a WARC or WACZ file. A damaged file raises after its sound records."""
     count = 0
     try:
         with suppress(isal_zlib.error, *_DAMAGE):  # type: ignore[arg-type]  # its stub mistypes the class
@@ -71,7 +73,10 @@ _DAMAGE = (_Damage, ArchiveLoadFailed, *UNZIPPING_ERRORS)
 
 
 def _all_records(path: Path, limit: int, unzip: type[gzip.GzipFile]) -> Iterator[OutsideRecord]:
-    """gzip reads all members as one stream, so where one of them ends cannot matter."""
+    """Yield the records of each WARC file that `path` is or holds.
+
+    gzip reads all members as one stream, so where one of them ends cannot matter.
+    """
     for file in _warc_files(path):
         is_gzip = file.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
         file.seek(0)
@@ -100,7 +105,10 @@ def _opened(package: zipfile.ZipFile, name: str) -> IO[bytes]:
 
 
 def _records(stream: IO[bytes], limit: int) -> Iterator[OutsideRecord]:
-    """warcio's own iterator takes a cut member for the file's end, so it only parses the headers."""
+    """Yield the records in an uncompressed stream.
+
+    warcio's own iterator takes a cut member for the file's end, so it only parses the headers.
+    """
     loader, line = ArcWarcRecordLoader(), _next_line(stream)
     while line:
         record = _whole(loader.parse_record_stream(stream, line, "warc", no_record_parse=True), limit)
