@@ -1,10 +1,10 @@
-"""Drawing candidate rules from one value of one example: every way there that might hold on other pages."""
+"""Proposes candidate rules from one value of one example: every way to it that might hold on other pages."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 from lxml.html import HtmlElement
@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from collector.config.learned_rules import Locator
 from collector.extract.fields import Field
 from collector.extract.learning.facts import ENTRY
-from collector.extract.learning.locating import HEADINGS, LONGEST_LABEL, Snippet, Stretch, key_of, letters
-from collector.extract.learning.places import Places, Wanted, by_looks, selectors, span_of, steps
+from collector.extract.learning.locating import HEADINGS, LONGEST_LABEL, Snippet, Stretch, letters
+from collector.extract.learning.places import Places, Wanted, selectors, span_of, steps
 from collector.extract.learning.ranking import is_labelled, kind_of, prior
 from collector.extract.learning.voting import choices
 from collector.page.characters import tidy
@@ -30,49 +30,29 @@ _TOKEN = re.compile(r"\d+|[A-Z]+(?![a-z])|[A-Za-z]+|\s+|.", re.S)
 
 
 class Proposer:
+    """Proposes the rules that give one example's value for one field."""
+
     def __init__(self, places: Places, field: Field, wanted: Wanted, record: int) -> None:
         self._places, self._finder = places, places.finder
         self._field, self._wanted, self._record = field, wanted, record
 
     def locators(self) -> list[Locator]:
-        """Those that give the value: the likeliest of each kind."""
-        bases = list(dict.fromkeys(self._bases(self._wanted)))
-        narrowed: dict[Locator, float] = {}
-        for base in bases:
-            # A pattern that must pick among many texts is likelier to meet a second one.
-            is_broad = not self._wanted.items and len(self._finder.snippets(base, self._record)) > 1
-            for each in self._narrowed(base):
-                narrowed[each] = prior(each) * (0.9 if is_broad and each.pattern else 1)
+        """Return the rules that give the value, keeping the likeliest of each kind."""
+        bases = dict.fromkeys(self._bases(self._wanted))
+        narrowed = dict.fromkeys(each for base in bases for each in self._narrowed(base))
         kept: dict[tuple[str, bool], list[Locator]] = defaultdict(list)
-        for locator in sorted(narrowed, key=lambda each: -narrowed[each]):
+        for locator in sorted(narrowed, key=prior, reverse=True):
             alike = kept[kind_of(locator), bool(locator.pattern)]
             if len(alike) < _MOST_OF_A_KIND and self._gives_it(locator):
                 alike.append(locator)
-        found = [locator for alike in kept.values() for locator in alike]
-        return found or list(filter(self._gives_it, self._unions(bases)))
-
-    def _unions(self, bases: list[Locator]) -> Iterator[Locator]:
-        """A list may have items of two kinds, such as steps and the headings between them."""
-        items = self._wanted.items
-        wanted = {key for item in items for key in item.keys}
-
-        def keys(base: Locator) -> set[str]:
-            return {key_of(each.value) for each in self._finder.find(base, self._field, self._record)}
-
-        def parts(some: Iterable[Locator]) -> list[Locator]:
-            plain = (each for each in some if each.css and each == Locator(css=each.css))
-            return sorted((each for each in plain if set() < keys(each) <= wanted), key=prior, reverse=True)
-
-        for first in parts(bases)[:6] if items else ():
-            other = next((item for item in items if item.keys.isdisjoint(keys(first))), None)
-            for second in parts(dict.fromkeys(self._bases(other)))[:12] if other else ():
-                yield Locator(css=f"{first.css}, {second.css}")
+        return [locator for alike in kept.values() for locator in alike]
 
     def _gives_it(self, locator: Locator) -> bool:
         offered = choices(self._finder.find(locator, self._field, self._record), self._field)
         return len(offered) == 1 and not self._wanted.keys.isdisjoint(offered)
 
     def _bases(self, wanted: Wanted) -> Iterator[Locator]:
+        """Yield rules that find some text which holds the value, before anything is cut from it."""
         places, finder, record = self._places, self._finder, self._finder.records[self._record]
         everywhere = places.stretches(wanted)
         inside = [each for each in everywhere if record.start <= each.start < record.end]
@@ -91,6 +71,7 @@ class Proposer:
             yield from (Locator(css=css, above=True) for css in selectors(places.finder.holder(max(earlier))))
 
     def _stated(self, wanted: Wanted) -> Iterator[Locator]:
+        """Yield rules that read the value from the page's metadata or JSON."""
         for key in self._places.in_facts(wanted)[:20]:
             yield Locator(metadata=key)
             if key.startswith("json-ld") and wanted.items and (stem := ENTRY.sub("", key)) != key:
@@ -100,6 +81,7 @@ class Proposer:
                 yield Locator(metadata=key, join=True)
 
     def _around(self, stretch: Stretch) -> Iterator[Locator]:
+        """Yield rules that reach a stretch of text by a label before it or an element around it."""
         holder = self._finder.holder(stretch)
         if self._finder.rows:
             yield Locator()
@@ -119,19 +101,20 @@ class Proposer:
                     yield from self._paragraphs(holder, stretch, ways)
 
     def _paragraphs(self, holder: HtmlElement, stretch: Stretch, ways: list[Locator]) -> Iterator[Locator]:
-        """A text that is its holder's paragraphs, without whatever else is there."""
+        """Yield rules that join an element's paragraphs and leave out whatever else it holds."""
         first = next((child for child in holder if self._finder.stretch(child).end > stretch.start), None)
         if first is not None and self._field.kind == "string":
             yield from (replace(each, css=f"{each.css} > {steps(first)[-1]}", join=True) for each in ways)
 
     def _to(self, element: HtmlElement, attribute: str = "") -> Iterator[Locator]:
+        """Yield rules that select this element, or one of its attributes."""
         lineage = [
             each for each in (element, *element.iterancestors()) if self._finder.owner(each) == self._record
         ]
         top = lineage[-1] if self._finder.rows else None
         if top is not None and self._finder.rows and self._finder.rows.by != "element":
             top = top.getparent()
-        paths = selectors(element, top) + ([] if self._finder.rows else by_looks(element))
+        paths = selectors(element, top)
         # Its place among the siblings of all records is no guide.
         if top is not None and top is not lineage[-1]:
             paths = [css for css in paths if ":nth" not in css]
@@ -149,7 +132,7 @@ class Proposer:
                 yield from (replace(label, css=css) for css in dict.fromkeys(inner))
 
     def _labels(self, element: HtmlElement) -> Iterator[Locator]:
-        """The short texts that stand before the element, or before what it is in, or that open it."""
+        """Yield a rule for each short text that opens the element, or stands before it or its parents."""
         layout = self._finder.layout
         near = [child for child in element if layout.size(child)][:6]
         for each in islice([element, *element.iterancestors()], 6):
@@ -162,6 +145,7 @@ class Proposer:
                 yield Locator(label=text + colon, label_css=steps(label)[0])
 
     def _narrowed(self, base: Locator) -> Iterator[Locator]:
+        """Yield variants of a rule that pick one of its matches, or cut the value out of one."""
         snippets = self._finder.snippets(base, self._record)
         for spelling in self._wanted.spellings:
             wanted = letters(spelling)
@@ -180,6 +164,7 @@ class Proposer:
                     yield from (replace(base, pattern=each) for each in _whole_shapes(line))
 
     def _cuts(self, base: Locator, snippet: Snippet, spelling: str) -> Iterator[Locator]:
+        """Yield the rule, and variants that cut the value out by a separator, a pattern or a line."""
         yield base
         second = [each.spellings[0] for each in self._wanted.items[1:2]]
         signs = [
@@ -212,26 +197,31 @@ def _may_label(text: str) -> bool:
 
 
 def _offers(snippet: Snippet, wanted: str, field: Field) -> bool:
+    """Return whether a snippet holds the wanted letters, and not too much else."""
     has = letters(snippet.text)
     return wanted in has and (field.kind == "array" or len(has) - len(wanted) <= _MOST_SPARE)
 
 
 def _is_incidental(snippet: Snippet, value: str) -> bool:
-    """Whether the value is a few words of a sentence or an address, which other pages word otherwise."""
+    """Return whether the value is only a few words of a sentence or an address.
+
+    Other pages word those otherwise, so a rule that cut them out would give wrong values.
+    """
     text, span = snippet.text, span_of(snippet.text, value)
     if span is None or re.search(r"\d", value):
         return False
     before, after = text[: span[0]].rpartition("\n")[2], text[span[1] :].partition("\n")[0]
     runs_in = bool(re.search(r"[^\W\d] \Z", before)) and not re.search(r"(?i)\bby \Z", before)
     runs_on = bool(re.match(r" [^\W\d]", after))
-    is_prose = (runs_in and before.count(" ") > (1 if runs_on else 4)) or (
-        runs_on and not runs_in and after.count(" ") > 6
-    )
-    return is_prose or bool(snippet.metadata_key and "://" in text)
+    if snippet.metadata_key and "://" in text:
+        return True
+    if runs_in:
+        return before.count(" ") > (1 if runs_on else 4)
+    return runs_on and after.count(" ") > 6
 
 
 def patterns(text: str, value: str, *, by_place: bool = True) -> list[str]:
-    """Expressions that cut the value from the text, by what stands on either side and by its shape."""
+    """Return regular expressions that cut the value from the text, by its neighbours or its shape."""
     span = span_of(text, value)
     if span is None or span == (0, len(text)):
         return []
@@ -243,25 +233,19 @@ def patterns(text: str, value: str, *, by_place: bool = True) -> list[str]:
     if after:
         signs = re.split(r"\w", after, maxsplit=1)[0].rstrip()
         word = _WORD_AFTER.match(after)
-        stops = [*([_literal(signs)] if signs else []), *([_literal(word[0])] if word else [])]
-        stops += [_shape(after) + "$"] if _has_shape(after) else []
-        stops += [r"\. "] if after.startswith(". ") else []
-        stops += [r" \d"] if re.match(r" \d", after) else []
+        stops = [_literal(stop) for stop in (signs, word[0] if word else "") if stop]
         rights = [*stops, *(f"(?:{stop}|$)" for stop in stops[:1])]
         rights += [_ASIDE] if re.match(_ASIDE, after) else []
     found = [f"{left}(.+?){right}" if after else f"{left}(.+)" for left in lefts for right in rights]
-    if after and signs and not before:
-        found.append(f"^(.+){_literal(signs)}")
     if _has_shape(inner):
         # Words may go on where the example's stop.
         end = "$" if not after and re.search(r" [^\W\d]+$", inner) else r"(?![\w-])"
         found += [f"{left}({_shape(inner)}){end}" for left in (r"(?<![\w-])", *lefts)]
-    if re.search(r"\d", inner) and not re.search(r"\s", inner):
-        found += [rf"{left}(\S+)" for left in lefts]
     return list(dict.fromkeys(found))
 
 
 def _lefts(before: str, by_place: bool) -> list[str]:
+    """Return regular expressions for what stands before a value."""
     lefts = []
     if lead := _LEAD.search(before[-LONGEST_LABEL:]):
         leads = [lead[0], *re.findall(r"[^\W\d_]+\W*\Z", lead[0])]
@@ -276,8 +260,6 @@ def _lefts(before: str, by_place: bool) -> list[str]:
         elif signs.strip():
             count, sign = before.count(signs), _literal(signs)
             lefts += [f"^.*?{sign}" if count == 1 else f"^(?:.*?{sign}){{{count}}}", f"^.*{sign}"]
-        if _has_shape(before):
-            lefts.append("^" + _shape(before))
     return list(dict.fromkeys(lefts))
 
 
@@ -290,7 +272,7 @@ def _has_shape(text: str) -> bool:
 
 
 def _whole_shapes(line: str) -> list[str]:
-    """Of a line with figures in it: token by token, and with any words between the figures."""
+    """Return patterns for a whole line with figures: one strict, one with any words between the figures."""
     if not re.search(r"\d", line) or len(line) > LONGEST_LABEL:
         return []
     runs = re.findall(r"\d+|,|[^\d,]+", line)
@@ -299,6 +281,8 @@ def _whole_shapes(line: str) -> list[str]:
 
 
 def _shape(text: str) -> str:
+    """Return a pattern for texts with the same runs of digits, letters and signs as this one."""
+
     def general(token: str) -> str:
         if token.isdecimal():
             return r"\d+"

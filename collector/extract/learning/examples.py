@@ -1,4 +1,4 @@
-"""A file of examples: JSON Lines as `records --json` prints them, or a table as a spreadsheet saves it."""
+"""Reads a file of examples: JSON Lines as `records --json` prints them, or a table from a spreadsheet."""
 
 from __future__ import annotations
 
@@ -27,13 +27,15 @@ _PAGE_HEADINGS = ("url", "pageurl", "id", "link", "address", "page")  # best fir
 
 @dataclass(frozen=True)
 class Example:
+    """The right values for one record, and the page that they are on."""
+
     values: Values
     url: str = ""
     record: str = ""  # an id, where the page is named by one of its records
 
 
 def read_examples(path: Path, schema: Schema) -> tuple[list[Example], list[str]]:
-    """Also the keys or columns that were passed over."""
+    """Return a file's examples, and the keys or columns that were passed over."""
     text, reader = read_text(path, _MOST_BYTES), _Reader(path, schema)
     bare = _NO_DATA.sub("", text)
     rows = reader.objects(bare) if bare.lstrip().startswith(("{", "[")) else reader.table(text)
@@ -45,7 +47,7 @@ def read_examples(path: Path, schema: Schema) -> tuple[list[Example], list[str]]
 
 
 def values_of(data: dict[str, Json], states: dict[str, str], fields: dict[str, Field]) -> Values:
-    """What a record teaches. A value that was disputed or never looked for is unknown."""
+    """Return the values that a record teaches. One that was disputed or never looked for is left out."""
     values = {name: None for name, state in states.items() if state == "absent"} | {
         name: value for name, value in data.items() if _says_something(value)
     }
@@ -65,7 +67,7 @@ class _Reader:
         self.ignored: dict[str, None] = {}
 
     def objects(self, text: str) -> Iterator[Example]:
-        """One to a line, or spread over lines, or all in an array."""
+        """Yield the examples in JSON, whether one to a line, spread over lines, or all in an array."""
         decoder, at, line = json.JSONDecoder(), 0, 1
         while start := re.compile(r"[^\s,\[\]]").search(text, at):
             line += text.count("\n", at, start.start())
@@ -110,6 +112,7 @@ class _Reader:
                 yield Example(values, self._url(named, row.line))
 
     def _fit(self, row: Row) -> int:
+        """Return how many of a row's cells name fields, or 0 if it cannot be the header."""
         headings = list(map(plain_name, row.cells))
         return 0 if set(headings).isdisjoint(_PAGE_HEADINGS) else sum(h in self._names for h in headings)
 
@@ -137,7 +140,7 @@ class _Reader:
 
 
 def _items(cell: Json) -> list[Json]:
-    """A list in one cell: as JSON, an item to a line, or with one kind of sign between its items."""
+    """Split a list that is in one cell: as JSON, an item to a line, or with one kind of separator."""
     if not isinstance(cell, str):
         return [cell]
     with suppress(ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""What a page states in its markup and its JSON, for rules to read."""
+"""Reads what a page states in its markup and its JSON, for learned rules to use."""
 
 from __future__ import annotations
 
@@ -22,13 +22,18 @@ ENTRY = re.compile(r"(?:\.itemListElement)*(?:\.name|\.text)?$")
 
 
 class Fact(NamedTuple):
+    """One value from a page's markup or JSON, with its place in their order."""
+
     place: int
     key: str
     text: str
 
 
 def facts_of(root: HtmlElement) -> dict[str, list[Fact]]:
-    """By key. `Page.metadata` is abridged, and a list must be whole."""
+    """Return all of a page's facts, by key.
+
+    `Page.metadata` will not do, because it is abridged and a list must be whole.
+    """
     facts = defaultdict(list)
     for place, (key, text) in enumerate([*page_facts(root), *_embedded_json(root)]):
         if text := tidy(text):
@@ -37,7 +42,7 @@ def facts_of(root: HtmlElement) -> dict[str, list[Fact]]:
 
 
 def outline(facts: dict[str, list[Fact]], key: str) -> list[Fact]:
-    """A JSON-LD list's entries, each after its heading if it has one."""
+    """Return a JSON-LD list's entries, each after its heading if it has one."""
     keys = (each for each in facts if each.startswith(key) and ENTRY.match(each, len(key)))
     entries: list[dict[str, Fact]] = []
     last = None
@@ -55,7 +60,7 @@ def outline(facts: dict[str, list[Fact]], key: str) -> list[Fact]:
 
 
 def _embedded_json(root: HtmlElement) -> Iterator[tuple[str, str]]:
-    """The state that a page hands to its scripts. A key leaves out the places in lists."""
+    """Yield the keys and texts in the page's JSON scripts. A key leaves out the places in lists."""
     for script in root.iterfind(".//script[@type='application/json']"):
         try:
             yield from _leaves("json", json.loads(script.text or "", parse_float=str, parse_int=str), 0)

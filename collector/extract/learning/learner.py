@@ -1,4 +1,4 @@
-"""From examples to rules: group the pages by template, and for each draw candidates and choose among them."""
+"""Learns rules from examples: groups pages by template, proposes candidates for each, and chooses among them."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from collector import urls
 from collector.config.learned_rules import LearnedRules, Locator, Rows, Template
@@ -51,7 +53,7 @@ _NONE_ON = 3  # so many examples without a field, and none with it, show that a 
 
 @dataclass(eq=False)
 class SamplePage:
-    """One of the job's pages."""
+    """One of the job's pages, with its structure and any examples that were given for it."""
 
     capture: Answer
     features: Features
@@ -69,17 +71,17 @@ class Taught:
 
     template: Template
     examples: list[SamplePage]
-    held_out: dict[str, tuple[int, int, int]]
+    held_out: dict[str, tuple[int, int, int]]  # by field: examples answered rightly, wrongly, and not at all
     misses: list[tuple[SamplePage, int, str]]  # values that they do not give, by example and field
 
     @cached_property
     def always(self) -> set[str]:
-        """The fields that some example has, and none lacks."""
+        """Return the fields that some example has, and none lacks."""
         pairs = [pair for page in self.examples for example in page.examples for pair in example.items()]
         return {name for name, _ in pairs} - {name for name, value in pairs if value is None}
 
     def doubts(self, contents: Iterable[Content]) -> Iterator[str]:
-        """What is unsettled in a page's records."""
+        """Yield a short description of each thing that is unsettled in a page's records."""
         for content in contents:
             for name, state in content.fields.items():
                 # A field that no example lacks may have moved.
@@ -93,6 +95,8 @@ class Taught:
 
 
 class Learner:
+    """Learns a job's templates. Call `survey`, give some of `pages` their examples, and then call `learn`."""
+
     def __init__(self, admission: Admission, schema: Schema, personal: bool, report: OnProgress) -> None:
         if "x-each" in schema.definition:
             raise UsageError(
@@ -108,7 +112,7 @@ class Learner:
     async def read(
         self, stage: str, captures: Sequence[Answer], work: Callable[[Answer], Callable[[Parsed], T]]
     ) -> list[T | None]:
-        """None for a page that may not be used, or cannot be read."""
+        """Run `work` on each capture in a worker. The result is None for a page that is barred or unreadable."""
         results: list[T | None] = [None] * len(captures)
         waiting = enumerate(captures)
 
@@ -131,12 +135,13 @@ class Learner:
     async def each(
         self, stage: str, pages: Sequence[SamplePage], work: Callable[[SamplePage], Callable[[Parsed], T]]
     ) -> list[tuple[SamplePage, T]]:
+        """Run `work` on each page, and return the pages that could be read with their results."""
         by_id = {page.capture.id: page for page in pages}
         results = await self.read(stage, [page.capture for page in pages], lambda one: work(by_id[one.id]))
         return [(page, result) for page, result in zip(pages, results, strict=True) if result is not None]
 
     async def survey(self, captures: Sequence[Answer], needed: Sequence[Answer] = ()) -> None:
-        """A large job's pages are sampled."""
+        """Read the structure of the job's pages, or of a sample and the `needed` ones if it is large."""
         covered = [each for each in captures if self._rule.covers(each.url)]
         wanted = {each.id for each in (*spread(covered, _MOST_GROUPED), *needed)}
         captures = [each for each in captures if each.id in wanted]
@@ -148,11 +153,13 @@ class Learner:
         ]
 
     async def learn(self, teacher: str) -> LearnedRules:
+        """Return the rules that the examples give. A template whose examples are unchanged is reused."""
         new = [page for page in self.pages if page.examples and page.sighting is None]
-        work = partial(partial, lessons.sight, self.schema)
-        for page, sighting in await self.each(
-            "Finding examples", new, lambda p: work(p.examples, self.personal)
-        ):
+        find = partial(lessons.sight, self.schema)
+        matches = await self.each(
+            "Finding examples", new, lambda page: partial(find, page.examples, self.personal)
+        )
+        for page, sighting in matches:
             page.sighting = sighting
         groups = _grouped([page for page in self.pages if page.sighting], self.earlier)
         members = _members(groups, self.pages)
@@ -166,14 +173,15 @@ class Learner:
         return LearnedRules(teacher=teacher, templates=(*useful, *rest))
 
     async def _template(self, examples: list[SamplePage], members: list[SamplePage]) -> Taught:
+        """Learn one template from its examples, ranking the candidates on a sample of its pages."""
         index = template_of(examples[0].features, self.earlier)
         base = None if index is None else self.earlier[index]
         rows = base.rows if base else _best_rows(examples)
         sources = await self._draw(examples, rows) if rows or not self.schema.many_a_page else {}
         candidates = {name: list(rules) for name, rules in sources.items()}
         sample = [*examples, *spread([page for page in members if not page.examples], _MOST_TRIED)]
-        work = partial(partial, lessons.try_out, self.schema, rows, candidates)
-        tried = await self.each("Trying rules", sample, lambda page: work(page.examples))
+        work = partial(lessons.try_out, self.schema, rows, candidates)
+        tried = await self.each("Trying rules", sample, lambda page: partial(work, page.examples))
         labels: dict[str, dict[int, frozenset[str]]] = defaultdict(dict)
         numbers: dict[tuple[SamplePage, int], int] = {}
         first = 0
@@ -205,16 +213,21 @@ class Learner:
             for name in example
             if (page, number) not in numbers
         ]
-        frame, landmarks = (base.frame, base.landmarks) if base else self._marks(examples, members, values)
-        fields = (base.fields if base else {}) | fields
-        names = base.names if base else _names(landmarks, members, values) if rows else ""
-        template = Template(rows=rows, fields=fields, frame=frame, landmarks=landmarks, names=names)
+        if base:
+            template = replace(base, fields=base.fields | fields)
+        else:
+            frame, landmarks = self._marks(examples, members, values)
+            names = _names(landmarks, members, values) if rows else ""
+            template = Template(rows=rows, fields=fields, frame=frame, landmarks=landmarks, names=names)
         return Taught(template, examples, held_out, misses)
 
     async def _draw(
         self, examples: list[SamplePage], rows: Rows | None
     ) -> dict[str, dict[Locator, list[tuple[SamplePage, int]]]]:
-        """By field, each candidate with the examples that gave it. The latest show what the rules lacked."""
+        """Return each field's candidate rules, with the examples that gave each.
+
+        The latest examples come first, because they show what the rules lacked.
+        """
         asked: dict[SamplePage, list[Values]] = {}
         counts: Counter[str] = Counter()
         for page in reversed(examples):
@@ -223,11 +236,13 @@ class Learner:
             if any(counts[name] < _MOST_DRAWN_FROM for name in names):
                 asked[page] = some
                 counts.update(names)
-        work = partial(partial, lessons.propose, self.schema, rows)
+        work = partial(lessons.propose, self.schema, rows)
         sources: dict[str, dict[Locator, list[tuple[SamplePage, int]]]] = defaultdict(
             lambda: defaultdict(list)
         )
-        for page, proposed in await self.each("Drawing rules", list(asked), lambda page: work(asked[page])):
+        for page, proposed in await self.each(
+            "Drawing rules", list(asked), lambda page: partial(work, asked[page])
+        ):
             for number, candidates in enumerate(proposed):
                 for name, rules in candidates.items():
                     for rule in rules:
@@ -237,7 +252,10 @@ class Learner:
     def _marks(
         self, examples: list[SamplePage], members: list[SamplePage], values: _Values
     ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """The frame tells this site from others, and the landmarks this kind of page from the rest."""
+        """Return a template's frame and landmarks.
+
+        The frame tells this site from others, and the landmarks this kind of page from the rest.
+        """
         inside, sites = set(members), {page.site for page in examples}
         others = [page for page in self.pages if page not in inside]
         ours = [page.features for page in members]
@@ -279,7 +297,11 @@ class _Values:
 
 
 def _names(landmarks: Sequence[str], members: list[SamplePage], values: _Values) -> str:
-    """None where rows have hardly a name: rows of another design would then bring no new one either."""
+    """Return the class names and ids by which a listing's page with no rows is recognised.
+
+    It is empty where rows have hardly a name, since rows of another design would then bring no new one
+    either.
+    """
     if len(names_in(landmarks)) < 2:
         return ""
     names = names_in({each for page in members for each in page.features})
@@ -291,12 +313,15 @@ def _spaced(text: str) -> str:
 
 
 def spread(items: Sequence[T], most: int) -> list[T]:
-    """A seeded sample, in order. Every nth would miss whatever comes round with the same period."""
+    """Return a seeded random sample of the items, in their order.
+
+    Taking every nth would miss whatever comes round with the same period.
+    """
     return [items[at] for at in sorted(random.Random(0).sample(range(len(items)), min(most, len(items))))]
 
 
 def _akin(page: SamplePage, example: SamplePage) -> float:
-    """How like the example a page is, if it may be of the same template."""
+    """Return how like the example a page is, or 0 if it cannot be of the same template."""
     alike = likeness(page.features, example.features)
     if alike < (SAME_SITE if page.site == example.site else _SAME_ANYWHERE):
         return 0
@@ -305,6 +330,7 @@ def _akin(page: SamplePage, example: SamplePage) -> float:
 
 
 def _grouped(examples: list[SamplePage], earlier: Sequence[Template]) -> list[list[SamplePage]]:
+    """Group the pages that have examples by template."""
     known: dict[int | None, list[SamplePage]] = defaultdict(list)
     for page in examples:
         known[template_of(page.features, earlier)].append(page)
@@ -321,6 +347,7 @@ def _grouped(examples: list[SamplePage], earlier: Sequence[Template]) -> list[li
 
 
 def _members(groups: list[list[SamplePage]], pages: list[SamplePage]) -> list[list[SamplePage]]:
+    """Return each group's pages: its examples, and the other pages that are most like them."""
     members = [list(group) for group in groups]
     for page in pages:
         if not page.sighting and any(kinship := [max(_akin(page, e) for e in group[:5]) for group in groups]):
@@ -329,7 +356,7 @@ def _members(groups: list[list[SamplePage]], pages: list[SamplePage]) -> list[li
 
 
 def _main_item(candidates: lessons.Candidates) -> str:
-    """The type of the JSON-LD item that states the most fields, and so is the record."""
+    """Return the type of the JSON-LD item that states the most fields, and so is the record."""
     counts = Counter(
         item
         for rules in candidates.values()
@@ -339,6 +366,7 @@ def _main_item(candidates: lessons.Candidates) -> str:
 
 
 def _best_rows(examples: list[SamplePage]) -> Rows | None:
+    """Return the way of dividing a listing into records that scores best over all the examples."""
     scores: dict[Rows, tuple[float, float]] = {}
     for page in examples:
         for rows, (held, alike) in page.sighting.rows.items() if page.sighting else ():

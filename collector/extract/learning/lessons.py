@@ -1,4 +1,4 @@
-"""What learning does with one page's bytes. These functions run in worker processes."""
+"""The steps of learning that read one page. These functions run in worker processes."""
 
 from __future__ import annotations
 
@@ -31,13 +31,12 @@ _MOST_RECORDS = 40  # of a listing's, on which candidates are tried
 
 
 def learnable(schema: Schema) -> dict[str, Field]:
-    """Single values and lists of them, unless the schema has its own selector."""
+    """Return the fields that can be learned: single values and lists of them that have no selector."""
     by_hand = fillable(schema, selectors_only=True)
     return {
         name: each
         for name, each in Field.root(schema).children.items()
-        if name not in by_hand
-        and (each.item if each.kind == "array" else each).kind not in ("object", "array")
+        if name not in by_hand and each.single.kind not in ("object", "array")
     }
 
 
@@ -62,6 +61,8 @@ class Tried:
 
 
 class _Lesson:
+    """One page, with those of its examples' values that it holds."""
+
     def __init__(self, schema: Schema, examples: Sequence[Values], parsed: Parsed) -> None:
         self.finder, self.fields = Finder(parsed, schema), learnable(schema)
         self.places = Places(self.finder)
@@ -81,6 +82,7 @@ class _Lesson:
 
 
 def sight(schema: Schema, examples: Sequence[Values], personal: bool, parsed: Parsed) -> ExampleMatch:
+    """Find where a page has its examples' values, and which of them it lacks."""
     lesson, seen = _Lesson(schema, examples, parsed), ExampleMatch()
     places = lesson.places
     for number, (example, wanted) in enumerate(zip(examples, lesson.wanted, strict=True)):
@@ -103,13 +105,18 @@ def sight(schema: Schema, examples: Sequence[Values], personal: bool, parsed: Pa
 
 
 def _holders(places: Places, wanted: Wanted) -> Iterator[HtmlElement]:
-    """A title is also in a page's navigation, which says nothing of its kind."""
+    """Yield the element that holds a value, preferring one near the headline or in the content.
+
+    A title is also in a page's navigation, which says nothing of its kind.
+    """
     layout, blocks = places.layout, places.finder.source.page.blocks
 
     def remoteness(stretch: Stretch) -> int:
         number = layout.block_at(stretch.start)
         apart = len(blocks) if layout.headline is None else abs(number - layout.headline)
-        return 0 if not apart else 1 if blocks[number].content or apart <= 2 else 2
+        if not apart:
+            return 0
+        return 1 if blocks[number].content or apart <= 2 else 2
 
     yield from map(places.finder.holder, sorted(places.stretches(wanted), key=remoteness)[:1])
 
@@ -117,6 +124,7 @@ def _holders(places: Places, wanted: Wanted) -> Iterator[HtmlElement]:
 def propose(
     schema: Schema, rows: Rows | None, examples: Sequence[Values], parsed: Parsed
 ) -> list[Candidates]:
+    """Return the candidate rules that each of a page's examples gives, by field."""
     lesson = _Lesson(schema, examples, parsed)
     return [
         {
@@ -131,6 +139,7 @@ def propose(
 def try_out(
     schema: Schema, rows: Rows | None, candidates: Candidates, examples: Sequence[Values], parsed: Parsed
 ) -> Tried:
+    """Run every candidate on a page's labelled records, and on a sample of its others."""
     lesson = _Lesson(schema, examples, parsed)
     finder, known = lesson.finder, lesson.records(rows)
     shown = [index for index, record in enumerate(finder.records) if record.start < record.end]
@@ -162,13 +171,11 @@ def _yield(finder: Finder, rule: Locator, field: Field, record: int, example: Js
     values = [str(each.value) for each in next(iter(offered.values()))]
     text = letters("".join(values))
     spelt = "".join(map(str, example)) if isinstance(example, list) else str(example)
-    signs = "" if rule.join else "\n;|," if rule.metadata else "\n;|"
     return Yield(
-        tuple(map(sys.intern, islice(offered, 10))),
-        len(text) / len(values),
-        sum(map(str.isdecimal, text[:200])) / len(text[:200] or " "),
-        example is not None and "".join("".join(values).split()) == "".join(spelt.split()),
-        finder.among(rule, record),
-        None if example is None or rule.pattern else finder.snippets(rule, record)[0].node,
-        "".join(sign for sign in signs if field.kind == "string" and sign in values[0]),
+        keys=tuple(map(sys.intern, islice(offered, 10))),
+        length=len(text) / len(values),
+        digits=sum(map(str.isdecimal, text[:200])) / len(text[:200] or " "),
+        is_exact=example is not None and "".join("".join(values).split()) == "".join(spelt.split()),
+        among=finder.among(rule, record),
+        node=None if example is None or rule.pattern else finder.snippets(rule, record)[0].node,
     )

@@ -1,4 +1,4 @@
-"""Finding how a listing falls into records, from a few of them."""
+"""Finds how a listing divides into records, from a few of them."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ Spot: TypeAlias = Stretch | HtmlElement  # of a value in the text, or in an attr
 
 
 class _Look(NamedTuple):
-    """Of a record."""
+    """The outward shape of a record, by which it is compared with the examples."""
 
     tags: frozenset[str]
     cells: int
@@ -30,7 +30,10 @@ class _Look(NamedTuple):
     is_content: bool
 
     def resembles(self, example: _Look) -> bool:
-        """A menu's items may look much like a list's, so more is asked of those in another kind of box."""
+        """Return whether this record is shaped like an example's.
+
+        A menu's items may look much like a list's, so more is asked of those in another kind of box.
+        """
         alike = likeness(self.tags, example.tags)
         if self.cells != example.cells or not example.size / 12 <= self.size <= example.size * 30:
             return False
@@ -42,6 +45,8 @@ class _Look(NamedTuple):
 
 
 class Listing:
+    """A page of many records, and the places on it where the examples' values stand."""
+
     def __init__(self, places: Places, examples: Sequence[dict[str, Wanted]]) -> None:
         self._places, self._finder = places, places.finder
         self._spots = [
@@ -50,12 +55,12 @@ class Listing:
         ]
 
     def scores(self) -> dict[Rows, tuple[float, float]]:
-        """For each candidate: how well its records hold the examples, and how many are like those."""
+        """Score each way to divide the page: by how well records hold the examples, then by how many are alike."""
         candidates = dict.fromkeys(rows for spots in self._spots[:3] if spots for rows in self._drawn(spots))
         return {rows: score for rows in candidates if (score := self._score(rows))}
 
     def records(self) -> list[int | None]:
-        """Of the page as it is now divided, the record that each example is."""
+        """Return the index of each example's record, as the page is now divided."""
         taken: list[int | None] = []
         for fields in self._spots:
             votes: Counter[int] = Counter()
@@ -83,7 +88,7 @@ class Listing:
         return (spot if isinstance(spot, Stretch) else self._finder.stretch(spot)).start
 
     def _drawn(self, fields: list[list[Spot]]) -> Iterator[Rows]:
-        """From the places where the example's values lie closest together."""
+        """Yield ways to divide the page, from the places where an example's values lie closest together."""
         groups = [
             [min(spots, key=lambda spot: abs(self._start(spot) - self._start(anchor))) for spots in fields]
             for anchor in min(fields, key=len)[:20]
@@ -131,7 +136,7 @@ class Listing:
         return round(held, 3), (alike - unlike) * _PLAINER[rows.by] - len(rows.css) / 1000
 
     def _held(self, spots: list[Spot], index: int, fields: list[list[Spot]]) -> bool:
-        """Whether the value is in the record, or in a heading that several records share."""
+        """Return whether the value is in the record, or in a heading that several records share."""
         if index in map(self._record, spots):
             return True
         earlier = [spot for spot in spots if self._start(spot) < self._finder.records[index].start]
@@ -141,7 +146,7 @@ class Listing:
         return self._count(heading) <= 0.7 * min(map(self._count, inside))
 
     def _count(self, spot: Spot) -> int:
-        """How many elements stand where this one does."""
+        """Return how many of the page's elements have the same path as this one."""
         lineage = list(islice([element := self._element(spot), *element.iterancestors()], 4))
         path = " > ".join(_last(each) if each.tag == "td" else steps(each)[-1] for each in reversed(lineage))
         return len(self._finder.matches(path))
@@ -166,7 +171,10 @@ class Listing:
 
 
 def _table_runs(lineages: list[list[HtmlElement]]) -> Iterator[Rows]:
-    """A record that takes two rows of a table opens with the one that has cells which the other lacks."""
+    """Yield divisions for records that take two rows of a table.
+
+    Such a record opens with the row that has cells which the other lacks.
+    """
     rows = [row for lineage in lineages for row in [each for each in lineage if each.tag == "tr"][:1]]
     for row in dict.fromkeys(rows):
         if (following := row.getnext()) in rows:
@@ -176,11 +184,11 @@ def _table_runs(lineages: list[list[HtmlElement]]) -> Iterator[Rows]:
 
 
 def _paths(element: HtmlElement) -> list[str]:
-    """Not by its place or its id, which are one record's own."""
+    """Return selectors for a record's element, without those that go by its own position."""
     return [css for css in selectors(element) if ":nth" not in css.rpartition(" ")[2]]
 
 
 def _last(child: HtmlElement) -> str:
-    """What a record has and a heading among the records lacks."""
+    """Return a selector for a child that a record has, and a heading among the records lacks."""
     before = sum(1 for _ in child.itersiblings("td", preceding=True))
     return f"td:nth-of-type({before + 1})" if child.tag == "td" else steps(child)[0]

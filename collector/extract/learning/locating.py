@@ -1,4 +1,4 @@
-"""Following a rule on a page. Whatever it finds is the page's own text, with the place where it stands."""
+"""Follows a learned rule on a page. What it finds is the page's own text, with the place where it stands."""
 
 from __future__ import annotations
 
@@ -48,17 +48,17 @@ Match = tuple[HtmlElement, str | None]  # with the attribute that is asked for
 
 @lru_cache(maxsize=2048)
 def letters(text: str) -> str:
-    """Texts are compared by their letters and digits, as people and markup differ in all the rest."""
+    """Return a text's letters and digits in lower case, since people and markup differ in all the rest."""
     return _NO_LETTER.sub("", unicodedata.normalize("NFKD", text).casefold())
 
 
 def label_key(text: str) -> str:
-    """A site writes "Author" or "Authors" as the page needs."""
+    """Return the form in which labels are compared, so that "Author" equals "Authors"."""
     return letters(text).removesuffix("s")
 
 
 def key_of(value: Json) -> str:
-    """Equal for values that count as the same."""
+    """Return a key that is equal for values which count as the same."""
     if isinstance(value, list):
         return "\n".join(map(key_of, value))
     if isinstance(value, str):
@@ -67,7 +67,7 @@ def key_of(value: Json) -> str:
 
 
 class Stretch(NamedTuple):
-    """Of `Layout.parts`."""
+    """A range of indexes into `Layout.parts`."""
 
     start: int
     end: int
@@ -94,7 +94,7 @@ class Snippet:
         return Snippet(tuple(kept), self.metadata_key)
 
     def without_colon(self) -> Snippet:
-        """A label's colon may stand outside its element."""
+        """Return the snippet without a leading colon, which a label may leave outside its element."""
         return self.cut(1, len(self.text)) if self.text.startswith((":", "：")) else self
 
     def split(self, separator: str) -> list[Snippet]:
@@ -114,6 +114,7 @@ class Finder:
         self.divide(None)
 
     def divide(self, rows: Rows | None) -> None:
+        """Divide the page into records by `rows`. With None, the whole page is one record."""
         self.rows = rows
         self.owners: dict[HtmlElement, int] = {}
         self._grouped: dict[str, dict[int, list[Match]]] = {}
@@ -144,10 +145,12 @@ class Finder:
         self.records[:-1] = [Stretch(a.start, min(a.end, b.start)) for a, b in pairwise(self.records)]
 
     def record_at(self, part: int) -> int | None:
+        """Return the index of the record that holds a part of the layout, if any does."""
         index = bisect_right(self.records, part, key=lambda record: record.start) - 1
         return index if index >= 0 and part < self.records[index].end else None
 
     def owner(self, element: HtmlElement) -> int | None:
+        """Return the index of the record that holds an element, if any does."""
         return self.owners.get(element) if self.rows else 0
 
     def matches(self, css: str) -> list[Match]:
@@ -156,8 +159,8 @@ class Finder:
         return self._selected[css]
 
     def find(self, locator: Locator, field: Field, record: int) -> list[Found]:
-        """Typed values: a list's items, or else rivals for a single field."""
-        field = field.item if field.kind == "array" else field
+        """Return the typed values that a rule finds: a list's items, or else rivals for a single field."""
+        field = field.single
         snippets = self.snippets(locator, record)
         if locator.line:
             snippets = [line for each in snippets for line in _nth(each.split("\n"), locator.line)]
@@ -173,6 +176,7 @@ class Finder:
         return [self.found(each, field, is_cut=is_cut) for each in snippets if _LETTER.search(each.text)]
 
     def found(self, snippet: Snippet, field: Field, *, is_cut: bool = False) -> Found:
+        """Turn a snippet into a value of the field's type, with its evidence."""
         text, blocks = snippet.text, tuple(number for number, _ in snippet.pieces)
         if key := snippet.metadata_key:
             found = Found(text, text, "markup", metadata_key=key)
@@ -192,7 +196,7 @@ class Finder:
         return shown_url(urls.resolve(self._base, written, keep_route=True) or written)
 
     def snippets(self, locator: Locator, record: int) -> list[Snippet]:
-        """What a rule finds, before any of it is cut away."""
+        """Return the texts that a rule finds, before its `line`, `pattern` and `split` cut them."""
         found = [each for each in _nth(self._all(locator, record), locator.nth) if each.pieces]
         if locator.join and found and (key := found[0].metadata_key):
             return [Snippet(((0, ", ".join(dict.fromkeys(each.text for each in found))),), key)]
@@ -201,7 +205,10 @@ class Finder:
         return found
 
     def among(self, locator: Locator, record: int) -> int:
-        """How many things there are where a rule counts. If that changes, its place may be another's."""
+        """Return how many things there are where a rule counts places.
+
+        If that number changes, the rule's place may hold another field's value.
+        """
         count = len(self._all(locator, record)) if locator.nth else 0
         if locator.line:
             count += sum(len(each.split("\n")) for each in self.snippets(locator, record))
@@ -247,12 +254,15 @@ class Finder:
         return [each.without_colon() for each in found] if locator.label else found
 
     def _has_twin(self, element: HtmlElement, record: int) -> bool:
-        """If a record has such an element itself, the one before is its neighbour's, and no heading."""
+        """Return whether the record has an element of this class itself.
+
+        If so, the one before the record is its neighbour's, and no heading.
+        """
         name = self.owner(element) is not None and element.get("class")
         return bool(name) and any(each.get("class") == name for each, _ in self._within("[class]", record))
 
     def text_nodes(self, stretch: Stretch) -> list[int]:
-        """The places of those with a letter or digit."""
+        """Return the indexes of a stretch's text nodes that have a letter or digit."""
         return self._worded[bisect_left(self._worded, stretch.start) : bisect_left(self._worded, stretch.end)]
 
     def stretch(self, element: HtmlElement) -> Stretch:
@@ -274,7 +284,7 @@ class Finder:
         return self._snippets[stretch]
 
     def column(self, element: HtmlElement) -> str:
-        """The heading of the table column in which an element lies."""
+        """Return the heading of the table column in which an element lies."""
         run = self.layout.runs[numbers[0]] if (numbers := self.layout.numbers(element)) else None
         if not (run and run.columns):
             return ""
@@ -285,7 +295,7 @@ class Finder:
         return headings[run.columns[cell]]
 
     def holder(self, stretch: Stretch) -> HtmlElement:
-        """The smallest element that holds all of it."""
+        """Return the smallest element that holds the whole stretch."""
         element = self._innermost[stretch.start]
         while self.stretch(element).end < stretch.end and (parent := element.getparent()) is not None:
             element = parent
@@ -312,7 +322,7 @@ class Finder:
 
     @cached_property
     def _headings(self) -> dict[int | None, tuple[str, ...]]:
-        """By table. With no header cells, a row of words above a row of figures serves."""
+        """Return each table's headings. With no header cells, a row of words above a row of figures serves."""
         blocks = self.source.page.blocks
         plain = {
             first.table: first.cells
@@ -356,7 +366,10 @@ class Finder:
         return next(chosen, Snippet(()))
 
     def _after_text(self, locator: Locator, record: int) -> Iterator[Stretch]:
-        """Where a value is left blank, the next text is another label."""
+        """Yield the text node after each occurrence of the label.
+
+        It is passed over if it is another label, as it is where a value was left blank.
+        """
         whole, labels = self.records[record], self._labels.get(label_key(locator.label or ""), [])
         for at in labels[bisect_left(labels, whole.start) : bisect_left(labels, whole.end)]:
             for after in self._worded[(index := bisect_right(self._worded, at)) : index + 1]:
@@ -371,7 +384,7 @@ class Finder:
         return is_alike or is_beyond or self.layout.parts[part].rstrip().endswith((":", "："))
 
     def _after_element(self, locator: Locator, record: int) -> Iterator[Stretch]:
-        """From each label to the next of its kind, or else to the end of what holds it."""
+        """Yield the stretch from each label to the next of its kind, or else to the end of its parent."""
         wanted = label_key(locator.label or "")
         for label, _ in self._within(locator.label_css or "", record):
             if self.layout.size(label) > LONGEST_LABEL or label_key(self.layout.text(label)) != wanted:
@@ -400,6 +413,7 @@ class Finder:
 
 
 def _nth(snippets: list[T], place: int) -> list[T]:
+    """Return the item at a place that counts from 1 or back from -1, as a list. Place 0 keeps them all."""
     if not place:
         return snippets
     return [snippets[place - 1 if place > 0 else place]] if abs(place) <= len(snippets) else []

@@ -1,4 +1,4 @@
-"""Where an example's values stand on its page, and the selectors that lead there."""
+"""Finds where an example's values stand on its page, and the selectors that lead there."""
 
 from __future__ import annotations
 
@@ -23,9 +23,6 @@ from collector.values import Json
 
 _ATTRIBUTES = (*ADDRESSES, "content", "datetime", "alt", "title", "value")
 _NAMING = ("itemprop", "data-testid", "data-test", "role", "rel")
-_LOOKS = ("style", "color", "size", "bgcolor", "width", "colspan", "align")
-_PLAIN = re.compile(r"[\w#%:;., -]{1,60}")
-_FOLDER = re.compile(r"/[A-Za-z_-]+/|mailto:|tel:")
 _NUMBER = re.compile(r"[-−]?\d(?:[\d.,'’]*\d)?")
 _MOST_PLACES = 300
 _LONGEST_TYPED = 400  # characters of a line in which a number or a date is looked for
@@ -42,6 +39,8 @@ class Wanted:
 
 
 class Places:
+    """Searches one page's text, attributes and metadata for the values of examples."""
+
     def __init__(self, finder: Finder) -> None:
         self.finder, self.layout = finder, finder.layout
         parts = [letters(part) for part in self.layout.parts]
@@ -49,6 +48,7 @@ class Places:
         self._offsets = [0, *accumulate(map(len, parts))]
 
     def wanted(self, value: Json, field: Field) -> Wanted:
+        """Return an example's value with the ways in which this page may write it."""
         if field.kind == "array":
             items = [self.wanted(item, field.item) for item in value]
             return Wanted(
@@ -59,10 +59,9 @@ class Places:
             text = str(value)
             if re.match(r"https?://|\.{0,2}/\w", text) and " " not in text:
                 keys = frozenset({key_of(text), key_of(self.finder.address(text))})
-                spelt = (text for _, name, text in self.attributes if name in ADDRESSES)
-                return Wanted(
-                    keys, (text, *{each: 0 for each in spelt if key_of(self.finder.address(each)) in keys})
-                )
+                links = (link for _, name, link in self.attributes if name in ADDRESSES)
+                same = dict.fromkeys(link for link in links if key_of(self.finder.address(link)) in keys)
+                return Wanted(keys, (text, *same))
             return Wanted(frozenset({key_of(text)}), (text,))
         readings = self._readings(value, field) if isinstance(value, str) else {key_of(value)}
         typed = ((each, key_of(self._typed(each, field))) for each in self._figures(is_date))
@@ -70,7 +69,10 @@ class Places:
         return Wanted(frozenset(shown.values() or readings), tuple(shown) or (str(value),))
 
     def _readings(self, cell: str, field: Field) -> set[str]:
-        """A spreadsheet writes by its own locale, so the page settles what `1.200` or `02/11/2023` means."""
+        """Return the keys of all the numbers or dates that a cell could mean.
+
+        A spreadsheet writes by its own locale, so the page settles what `1.200` or `02/11/2023` means.
+        """
         values = [self._typed(cell, field)]
         if field.kind == "string":
             values += [str(day) for written in dates_in(cell, Conventions()) for day in written.readings]
@@ -80,7 +82,7 @@ class Places:
         return set(map(key_of, values))
 
     def stretches(self, wanted: Wanted) -> list[Stretch]:
-        """Where the visible text has it: first where it is whole text nodes, and last inside a longer one."""
+        """Return where the visible text has the value, starting with the places that hold least else."""
         found: dict[Stretch, int] = {}
         for spelling in filter(None, map(letters, wanted.spellings)):
             at = -1
@@ -99,7 +101,7 @@ class Places:
         return [(element, name) for element, name, text in self.attributes if letters(text) in spellings]
 
     def in_facts(self, wanted: Wanted) -> list[str]:
-        """The keys, from that with the least else in it. A key's several values may be one text."""
+        """Return the metadata keys that hold the value, starting with the one that holds least else."""
         texts = {
             key: ", ".join(fact.text for fact in facts[:100]) for key, facts in self.finder.facts.items()
         }
@@ -110,7 +112,7 @@ class Places:
         return bool(self.stretches(wanted) or self.in_attributes(wanted) or self.in_facts(wanted))
 
     def nearest(self, text: str) -> str:
-        """The page's text that is most like one which it does not have."""
+        """Return the line of the page that is most like a text which it does not have."""
         lines = {each[:_LONGEST_SHOWN] for each in self._lines}
         return next(iter(difflib.get_close_matches(text[:_LONGEST_SHOWN], sorted(lines), 1, 0.3)), "")
 
@@ -129,7 +131,7 @@ class Places:
         return [line for text in texts for line in text.split("\n")]
 
     def _figures(self, dates: bool) -> Iterator[str]:
-        """Whatever on the page may be a date, or else a number or a yes or no."""
+        """Yield whatever on the page may be a date, or else a number or a yes or no."""
         setting = self.finder.source.context.of_date(None)
         stated = [text for texts in self.finder.facts.values() for _, _, text in texts[:30]]
         marked = [text for _, name, text in self.attributes if name not in ADDRESSES]
@@ -144,7 +146,7 @@ class Places:
 
 
 def span_of(text: str, value: str) -> tuple[int, int] | None:
-    """Where the text has the value's letters and digits as whole words, with its signs at either end."""
+    """Return where the text has the value's letters and digits as whole words, with its signs at either end."""
     wanted = letters(value)
     if not wanted or wanted not in (folded := letters(text)):
         return None
@@ -165,12 +167,12 @@ def _places_of_letters(text: str) -> list[int]:
 
 
 def _joined(pair: str) -> bool:
-    """Whether two characters are in one word or number. Some scripts do not part their words."""
+    """Return whether two characters are in one word or number. Some scripts do not part their words."""
     return len(pair) == 2 and (pair.isdecimal() or (pair.isalpha() and (pair[1].islower() or pair.isupper())))
 
 
 def steps(element: HtmlElement) -> list[str]:
-    """Simple selectors for an element, the most telling first, and its bare tag last."""
+    """Return simple selectors for an element, the most telling first and its bare tag last."""
     tag = str(element.tag) if STEADY_NAME.fullmatch(str(element.tag)) else "*"
     named = [
         f'[{name}="{value}"]' for name in _NAMING if STEADY_NAME.fullmatch(value := element.get(name, ""))
@@ -182,7 +184,10 @@ def steps(element: HtmlElement) -> list[str]:
 
 
 def selectors(element: HtmlElement, top: HtmlElement | None = None) -> list[str]:
-    """By its own names and those around it, and by its place. Nothing is said of the place of `top`."""
+    """Return selectors for an element, by its own names, those around it, and its position.
+
+    No selector reaches above `top`, or depends on its position.
+    """
     own, around = steps(element), list(element.iterancestors())
     if element is top or not around:
         return own
@@ -205,22 +210,8 @@ def selectors(element: HtmlElement, top: HtmlElement | None = None) -> list[str]
     return list(dict.fromkeys(found))
 
 
-def by_looks(element: HtmlElement) -> list[str]:
-    """Old pages have no classes, but a cell's width or a link's folder tells as much."""
-    around = [] if (parent := element.getparent()) is None else _looks(parent)
-    return [*_looks(element), *(f"{above} > {steps(element)[-1]}" for above in around)]
-
-
-def _looks(element: HtmlElement) -> list[str]:
-    tag, *others = reversed(steps(element))
-    looks = [
-        f'{tag}[{name}="{value}"]' for name in _LOOKS if _PLAIN.fullmatch(value := element.get(name, ""))
-    ]
-    folder = _FOLDER.match(element.get("href", ""))
-    return [] if others else [*looks[:2], *([f'{tag}[href^="{folder[0]}"]'] if folder else [])]
-
-
 def _placed(element: HtmlElement) -> str:
+    """Return a selector for an element's position among its siblings."""
     if steps(element)[-1] == "*":  # such as <o:p>, for which a selector has no name
         return f"*:nth-child({1 + sum(1 for _ in element.itersiblings('*', preceding=True))})"
     before = sum(1 for _ in element.itersiblings(element.tag, preceding=True))

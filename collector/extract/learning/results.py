@@ -1,4 +1,4 @@
-"""What learning reports."""
+"""The types in which learning reports its results."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from collector.extract.changes import Change
 
 @dataclass(frozen=True, slots=True)
 class FieldFit:
+    """How one field's rules did on a template's pages and examples."""
+
     field: str
     rules: int
     filled: int  # of the template's `records`
@@ -21,6 +23,8 @@ class FieldFit:
 
 @dataclass(frozen=True, slots=True)
 class TemplateFit:
+    """How one template's rules did, field by field."""
+
     url: str  # of one example
     pages: int
     examples: int
@@ -30,6 +34,8 @@ class TemplateFit:
 
 @dataclass(frozen=True, slots=True)
 class UnusedExample:
+    """An example, or one value of it, that taught nothing, with the reason."""
+
     url: str
     field: str | None  # None for the whole example
     reason: str
@@ -38,6 +44,8 @@ class UnusedExample:
 
 @dataclass(frozen=True, slots=True)
 class PageToLabel:
+    """A page whose right values would improve the rules most."""
+
     url: str
     reason: str
 
@@ -67,6 +75,8 @@ class Preview:
 
 @dataclass(frozen=True, slots=True)
 class LearningReport:
+    """The result of `collector learn`."""
+
     job: str
     schema_file: str
     teacher: str

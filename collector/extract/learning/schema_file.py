@@ -1,4 +1,4 @@
-"""Writing a learned schema. No work of a person's is written over."""
+"""Writes a learned schema, and never over a person's work."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _CHECKSUM = re.compile(r"""(?<=checksum: )sha256-[0-9a-f]{16}|(?<="checksum": ")
 
 
 def check_target(out: Path) -> None:
-    """It must be new, or a learned schema that is still as it was written."""
+    """Raise unless the file is new, or is a learned schema that nobody has edited."""
     if out.is_dir() or not out.parent.is_dir():
         raise UsageError(f"{out}: name a file in a folder that exists")
     try:
@@ -39,6 +39,7 @@ def check_target(out: Path) -> None:
 
 
 def write_schema(out: Path, schema: Schema, rules: LearnedRules) -> None:
+    """Write the schema with the rules under `x-learned`, as JSON or YAML by the file's ending."""
     rules = msgspec.structs.replace(rules, checksum=_BLANK)
     definition = msgspec.json.decode(msgspec.json.encode({**schema.definition, KEY: rules}))
     if out.suffix.lower() == ".json":
@@ -65,5 +66,6 @@ def write_schema(out: Path, schema: Schema, rules: LearnedRules) -> None:
 
 
 def _signed(text: str) -> str:
+    """Return the text with its own checksum filled in."""
     digest = hashlib.sha256(_CHECKSUM.sub(_BLANK, text).encode()).hexdigest()
     return _CHECKSUM.sub(f"sha256-{digest[:16]}", text)

@@ -1,4 +1,4 @@
-"""A listing's rows that are no records, told by how they differ from the other rows of their page."""
+"""Finds a listing's rows that are no records, by how they differ from the other rows of their page."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ _DIGIT = re.compile(r"\d")
 
 
 def strays(finder: Finder, rows: dict[int, dict[str, str]], fields: Collection[str]) -> dict[int, Stray]:
-    """`rows` has each record's values as text. Only a heading is certain enough to be left out."""
+    """Return the rows that are headings or look unusual, by index.
+
+    `rows` has each record's values as text. Only a heading is certain enough to be left out.
+    """
     filled = _usual(rows.values())
     figures = _usual([name for name in row if _DIGIT.search(row[name])] for row in rows.values())
     looks = {record: set(_looks(finder, record)) for record in rows}
@@ -30,30 +33,34 @@ def strays(finder: Finder, rows: dict[int, dict[str, str]], fields: Collection[s
     for record, row in rows.items():
         look = looks[record]
         own = {each for each in look if counts[each] <= max(1, _RARE * len(rows)) and each not in usual}
-        missing, wordy = filled - row.keys(), {n for n in figures & row.keys() if not _DIGIT.search(row[n])}
-        is_named = any(label_key(text) in names for text in row.values())
-        signs = [is_named, "stressed" in look - usual, "first" in look, "digits" in usual - look]
-        signs.append("first" in look and (bool(wordy) or "link" in usual - look))
-        if "digits" not in look and sum(signs) >= 2 and (sum(signs) > 2 or any(signs[:2])):
+        missing = filled - row.keys()
+        wordy = {name for name in figures & row.keys() if not _DIGIT.search(row[name])}
+        lacks = usual - look
+        strong_signs = [any(label_key(text) in names for text in row.values()), "stressed" in look - usual]
+        weak_signs = ["first" in look, "digits" in lacks, "first" in look and bool(wordy or "link" in lacks)]
+        heading_signs = 0 if "digits" in look else sum(strong_signs) + sum(weak_signs)
+        if heading_signs > 2 or (heading_signs == 2 and any(strong_signs)):
             found[record] = "heading"
         elif (
-            "advert" in own
+            heading_signs == 2
+            or "advert" in own
             or len(wordy) * 2 > len(figures)
             or (missing and 2 * len(missing) >= len(fields))
             or (missing and any(each.startswith("cells") for each in own))
-            or (sum(signs) >= 2 and "digits" not in look)
         ):
             found[record] = "unusual"
     return found
 
 
 def _usual(rows: Iterable[Iterable[str]]) -> set[str]:
+    """Return the traits that most of the rows have."""
     listed = list(rows)
     counts = Counter(each for row in listed for each in row)
     return {each for each, count in counts.items() if count >= _USUAL * len(listed)}
 
 
 def _looks(finder: Finder, record: int) -> Iterator[str]:
+    """Yield the traits of a row's markup, such as `link` or `cells 3`."""
     nodes = finder.text_nodes(finder.records[record])
     holders = (finder.holder(Stretch(at, at + 1)) for at in nodes)
     if all(each.tag in _STRESS or next(each.iterancestors(*_STRESS), None) is not None for each in holders):

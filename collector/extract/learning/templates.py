@@ -1,4 +1,4 @@
-"""Telling a page's template by its structure. A feature is a kind of element in a kind of parent."""
+"""Tells a page's template by its structure. A feature is a kind of element in a kind of parent."""
 
 from __future__ import annotations
 
@@ -30,6 +30,7 @@ _MOST_NEW_NAMES = 1  # such as that of "No comments yet"
 
 
 def features_of(parsed: Parsed) -> Features:
+    """Return the features of a page's elements, and the labels of its tables and definition lists."""
     if parsed.format is None:
         raise UnreadablePage("unsupported-type", parsed.document.media_type or "no Content-Type was sent")
     found, names = set(), {}
@@ -56,16 +57,18 @@ def _name(element: HtmlElement) -> str:
 
 
 def likeness(one: Features, other: Features) -> float:
+    """Return the Jaccard similarity of two sets of features."""
     shared = len(one & other)
     return shared / (len(one) + len(other) - shared or 1)
 
 
 def share(wanted: Collection[str], features: Features) -> float:
+    """Return the fraction of the wanted features that a page has."""
     return sum(each in features for each in wanted) / len(wanted) if wanted else 1.0
 
 
 def template_of(features: Features, templates: Sequence[Template]) -> int | None:
-    """The index of the one that fits best, if any fits."""
+    """Return the index of the template that fits a page best, or None if none fits."""
     shares = [(share(each.frame, features), share(each.landmarks, features)) for each in templates]
     fitting = [index for index, (frame, marks) in enumerate(shares) if frame >= _HALF and marks > _HALF]
     fitting = fitting or [
@@ -77,13 +80,16 @@ def template_of(features: Features, templates: Sequence[Template]) -> int | None
 
 
 def _has_nothing_new(features: Features, template: Template) -> bool:
-    """A post with no comments lacks the landmarks too. Unlike a new design, it has none in their place."""
+    """Return whether a page has hardly any class or id that the template's pages lacked.
+
+    A post with no comments lacks the landmarks too. Unlike a new design, it has none in their place.
+    """
     known = template.names.split()
     return bool(known) and len(names_in(features).difference(known)) <= _MOST_NEW_NAMES
 
 
 def names_in(features: Iterable[str]) -> set[str]:
-    """The elements that have a class or an id, without their numbers."""
+    """Return the features' elements that have a class or an id, without their numbers."""
     elements = (each.rpartition(" > ")[2] for each in features if not each.startswith(("th: ", "dt: ")))
     return {_NUMBER.sub("", each) for each in elements if _NAMED.search(each)}
 
@@ -91,7 +97,7 @@ def names_in(features: Iterable[str]) -> set[str]:
 def telling(
     candidates: Iterable[str], members: Sequence[Features], others: Sequence[Features]
 ) -> tuple[str, ...]:
-    """Those of the features that nearly all members have, and that best tell them from other pages."""
+    """Return the features that nearly all members have, and that best tell them from other pages."""
     inside = Counter(each for page in members for each in page)
     common = {each for each in candidates if inside[each] >= _NEARLY_ALL * len(members)}
     outside = Counter(each for page in others for each in common & page)

@@ -1,4 +1,4 @@
-"""A model as the teacher. It is asked about a few pages of each template, and then checks the rules."""
+"""Lets a model be the teacher: it is asked about a few pages of each template, and then checks the rules."""
 
 from __future__ import annotations
 
@@ -43,6 +43,8 @@ _MOST_EXAMPLES = 30  # of a listing's records
 
 
 class Tutor:
+    """Gets examples from a model for a `Learner`, and extracts the pages that the rules are sure of."""
+
     def __init__(self, learner: Learner, models: ModelCalls, settings: ExtractionSettings) -> None:
         self._learner, self._models, self._settings = learner, models, settings
         self._plan, self._fields = Plan(settings), learnable(settings.schema)
@@ -55,7 +57,7 @@ class Tutor:
     async def of_job(
         cls, admission: Admission, models: ModelCalls, settings: ExtractionSettings, report: OnProgress
     ) -> Tutor:
-        """One that has been taught on the pages of the job whose budget the model spends."""
+        """Return a teacher that has learned the pages of the job whose budget the model spends."""
         budget = models.budget
         learner = Learner(admission, settings.schema, budget.policy.masks_early, report)
         await learner.survey(list(page_captures(budget.recorder.workspace, budget.job)))
@@ -64,7 +66,7 @@ class Tutor:
         return tutor
 
     async def teach(self, *, smallest: int = 1) -> None:
-        """A template with fewer pages than `smallest` is not worth learning."""
+        """Ask, learn and spot-check in rounds. A template with fewer pages than `smallest` is passed over."""
         for _ in range(_ROUNDS):
             pages = self._of_new_templates(smallest) or await self._in_doubt()
             if not pages or self._models.stopped:
@@ -83,7 +85,10 @@ class Tutor:
         await self._drop_unreliable()
 
     async def by_rules(self, capture: Answer) -> Admitted[Extracted] | None:
-        """None if the page is the model's. What it has already said is in the archive, and costs nothing."""
+        """Extract a page by the rules, or return None if the model should read it.
+
+        A page that the model has already read stays with it, since that reply is archived and costs nothing.
+        """
         if capture.id in self._asked or not self.rules.templates:
             return None
         read: Admitted[Any] | Excluded = await self._learner.admission.read(capture, self._work)
@@ -93,6 +98,7 @@ class Tutor:
         return dataclasses.replace(read, result=read.result.extracted)
 
     def use(self) -> LearningUse:
+        """Return what learning saved, and how far rules and model agreed."""
         templates = self.rules.templates
         wanted = self._plan.root.children.keys() - self._learner.by_hand
         unruled = {name for each in self._learner.taught for name in wanted - each.template.fields.keys()}
@@ -139,6 +145,7 @@ class Tutor:
             page.examples = spread([values for values in taught if values], _MOST_EXAMPLES)
 
     def _of_new_templates(self, smallest: int) -> list[SamplePage]:
+        """Return a few pages from each group of like pages that has no template yet."""
         strangers = [
             page for page in self._learner.pages if template_of(page.features, self.rules.templates) is None
         ]
@@ -150,7 +157,7 @@ class Tutor:
         return [page for page in chosen if page.capture.id not in self._asked]
 
     async def _in_doubt(self) -> list[SamplePage]:
-        """For each template, one page for each doubt that another example could settle."""
+        """Return, for each template, one page for each doubt that another example could settle."""
         if not self.rules.templates:
             return []
         unasked = [page for page in self._learner.pages if page.capture.id not in self._asked]
@@ -163,14 +170,16 @@ class Tutor:
         return list(doubts.values())
 
     def _doubt(self, ruled: Ruled) -> str | None:
+        """Return why the rules are unsure of a page, or None if they are sure."""
         if ruled.template is None:
             return "template"
         template, contents = self.rules.templates[ruled.template], ruled.extracted.contents
         taught = next(each for each in self._learner.taught if each.template is template)
-        return next(taught.doubts(contents), None if any(each.evidence for each in contents) else "empty")
+        is_empty = not any(each.evidence for each in contents)
+        return next(taught.doubts(contents), "empty" if is_empty else None)
 
     async def _spot_check(self) -> list[SamplePage]:
-        """Pages at random from each stretch of each template's. Gives those on which the two differ."""
+        """Ask the model about random pages of each template, and return those where the rules differ."""
         members: dict[int | None, list[SamplePage]] = {}
         for page in self._learner.pages:
             if page.capture.id not in self._asked:
@@ -191,11 +200,12 @@ class Tutor:
             agreement = self._agreement(page, ruled)
             self.checked += len(agreement)
             self.agreed += sum(agrees for _, agrees in agreement)
-            differing += [] if all(agrees for _, agrees in agreement) else [page]
+            if not all(agrees for _, agrees in agreement):
+                differing.append(page)
         return differing
 
     async def _drop_unreliable(self) -> None:
-        """A field loses its rules if they differ from the model on several of the pages that it has read."""
+        """Remove a field's rules if they differ from the model on several of the pages that it has read."""
         pages: Counter[int | None] = Counter()
         differences: Counter[tuple[int | None, str]] = Counter()
         for page, ruled in await self._apply(list(self._answers) if self.rules.templates else []):
@@ -212,7 +222,7 @@ class Tutor:
         self.rules = replace(self.rules, templates=tuple(templates))
 
     def _agreement(self, page: SamplePage, ruled: Ruled) -> list[tuple[str, bool]]:
-        """For each value that the model gave or said was not there."""
+        """Return, for each value that the model gave or called absent, its field and whether the rules agree."""
         if page not in self._answers:
             return []
         agreement = []
@@ -225,9 +235,8 @@ class Tutor:
                     for contents in (self._answers[page], ruled.extracted.contents)
                 )
                 same = (theirs & ours).total()
-                agreement += [(name, True)] * same + [(name, False)] * (
-                    max(theirs.total(), ours.total()) - same
-                )
+                different = max(theirs.total(), ours.total()) - same
+                agreement += [(name, True)] * same + [(name, False)] * different
         return agreement
 
     async def _apply(self, pages: Sequence[SamplePage]) -> list[tuple[SamplePage, Ruled]]:
@@ -235,7 +244,7 @@ class Tutor:
 
 
 def alike_groups(pages: Sequence[SamplePage]) -> list[list[SamplePage]]:
-    """By site and structure alone, the largest first."""
+    """Group pages by site and structure alone, the largest group first."""
     sites: dict[str, list[list[SamplePage]]] = {}
     for page in pages:
         groups = sites.setdefault(page.site, [])
@@ -249,7 +258,7 @@ def alike_groups(pages: Sequence[SamplePage]) -> list[list[SamplePage]]:
 
 
 def _varied(group: list[SamplePage]) -> list[SamplePage]:
-    """Pages that between them show the parts which the template has only now and then."""
+    """Choose a few pages that between them show the parts which the template has only now and then."""
     counts = Counter(feature for page in group for feature in page.features)
     unseen = {feature for feature, count in counts.items() if count >= max(2, len(group) / 200)}
     chosen: list[SamplePage] = []

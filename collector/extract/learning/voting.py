@@ -1,4 +1,4 @@
-"""Extracting a page by learned rules. They vote, and a value needs two thirds of the votes that are cast."""
+"""Extracts a page by learned rules. They vote, and a value needs two thirds of the votes that are cast."""
 
 from __future__ import annotations
 
@@ -38,6 +38,8 @@ _NO_TEMPLATE = f"{UNKNOWN_TEMPLATE}: no rules were learned for pages that are bu
 
 
 class Ballot(NamedTuple):
+    """One rule's vote on one field of one record."""
+
     keys: tuple[str, ...]  # of the different values that one rule found
     is_sure: bool = True
 
@@ -47,7 +49,10 @@ class Ballot(NamedTuple):
 
 
 def elected(ballots: Sequence[Ballot]) -> str | None:
-    """A rule that found several values backs any that another found alone."""
+    """Return the key of the value that wins the vote, or None if none does.
+
+    A rule that found several values backs any that another found alone.
+    """
     cast = [keys for keys, is_sure in ballots if keys and is_sure]
     alone = [keys[0] for keys in cast if len(keys) == 1]
     if not alone and len(firsts := {keys[0] for keys in cast}) == 1 and _is_words(first := firsts.pop()):
@@ -61,7 +66,7 @@ def elected(ballots: Sequence[Ballot]) -> str | None:
 
 
 def agree(one: str, other: str) -> bool:
-    """Whether two keys are wordings of one value: a text and most of it, or lists with most items alike."""
+    """Return whether two keys word one value: a text and most of it, or lists with most items alike."""
     if "\n" in one and "\n" in other:
         ours, theirs = set(one.split("\n")), set(other.split("\n"))
         return 2 * len(ours & theirs) >= max(len(ours), len(theirs), 4) or one == other
@@ -75,7 +80,7 @@ def _is_words(key: str) -> bool:
 
 
 def choices(found: list[Found], field: Field) -> dict[str, list[Found]]:
-    """What one rule offers, by key. A list is one choice."""
+    """Return the different values that one rule found, by key. A list is one value."""
     if field.kind == "array":
         return {key_of([each.value for each in found]): found} if found else {}
     offered: dict[str, list[Found]] = {}
@@ -85,8 +90,8 @@ def choices(found: list[Found], field: Field) -> dict[str, list[Found]]:
 
 
 def converts(found: list[Found], field: Field) -> bool:
-    """Whether text that should be a number, a date or one of some choices is one."""
-    single = field.item if field.kind == "array" else field
+    """Return whether text that should be a number, a date or one of some choices is one."""
+    single = field.single
     is_free = single.kind == "string" and not single.choices and "format" not in single.definition
     return is_free or all(single.validator.is_valid(each.value) for each in found)
 
@@ -104,16 +109,19 @@ class Ruled:
 
 
 def without_model(schema: Schema) -> Callable[[Schema, bool, Parsed], Extracted]:
+    """Return the function that extracts a page for this schema when no model is used."""
     return extract_learned if KEY in schema.definition else extract_without_model
 
 
 def extract_learned(schema: Schema, personal: bool, parsed: Parsed) -> Extracted:
+    """Extract a page by the rules under the schema's `x-learned`."""
     return apply_rules(
         schema, _rules(msgspec.json.encode(schema.definition[KEY])), personal, parsed
     ).extracted
 
 
 def apply_rules(schema: Schema, rules: LearnedRules, personal: bool, parsed: Parsed) -> Ruled:
+    """Extract a page by its template's rules, and by the schema's own selectors."""
     root, masker = Field.root(schema), Masker(personal=personal)
     index = template_of(features_of(parsed), rules.templates)
     template = None if index is None else rules.templates[index]
@@ -147,6 +155,7 @@ def _rules(written: bytes) -> LearnedRules:
 
 
 def _records(finder: Finder, template: Template, fields: dict[str, Field]) -> list[Node]:
+    """Return the claims for each of a page's records. Header rows are left out, and odd rows flagged."""
     finder.divide(template.rows)
     ruled = {name: template.fields[name] for name in fields}
     # What a record takes from outside itself does not make it one.
@@ -176,13 +185,12 @@ def _flag(node: Node) -> None:
 
 
 def _voted(finder: Finder, record: int, rules: Sequence[Locator], field: Field) -> Node:
-    """The elected value, and as its rivals whatever a rule that did not find it found instead."""
+    """Return the elected value, with whatever the dissenting rules found as its rivals."""
     offers = {rule: some for rule in rules if (some := choices(finder.find(rule, field, record), field))}
-    fitting = {
-        rule: fit
-        for rule, some in offers.items()
-        if (fit := {k: v for k, v in some.items() if converts(v, field)})
-    }
+    fitting = {}
+    for rule, some in offers.items():
+        if converted := {key: found for key, found in some.items() if converts(found, field)}:
+            fitting[rule] = converted
     # Text that does not convert is kept only to be rejected by name.
     offers = fitting or dict(list(offers.items())[:1])
     ballots = [
@@ -206,7 +214,7 @@ def _voted(finder: Finder, record: int, rules: Sequence[Locator], field: Field) 
 
 
 def _in_our_words(content: Content) -> Content:
-    """Rivals are not rejected but in conflict, and what a field lacks here is a rule."""
+    """Restate a record in learning's terms: rivals are conflicts, and an unattempted field is `no-rule`."""
     rivals = [
         Mention(each.field.removesuffix("[]"), each.value, each.quote)
         for each in content.rejected
