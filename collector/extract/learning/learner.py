@@ -1,4 +1,4 @@
-"""Learns rules from examples: groups pages by template, proposes candidates for each, and chooses among them."""
+"""Learns rules from examples: groups pages by template, and proposes and chooses rules for each."""
 
 from __future__ import annotations
 
@@ -112,7 +112,7 @@ class Learner:
     async def read(
         self, stage: str, captures: Sequence[Answer], work: Callable[[Answer], Callable[[Parsed], T]]
     ) -> list[T | None]:
-        """Run `work` on each capture in a worker. The result is None for a page that is barred or unreadable."""
+        """Run `work` on each capture in a worker. A page that is barred or unreadable gives None."""
         results: list[T | None] = [None] * len(captures)
         waiting = enumerate(captures)
 

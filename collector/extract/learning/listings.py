@@ -55,7 +55,7 @@ class Listing:
         ]
 
     def scores(self) -> dict[Rows, tuple[float, float]]:
-        """Score each way to divide the page: by how well records hold the examples, then by how many are alike."""
+        """Score each way to divide the page: how well records hold the examples, and how many are alike."""
         candidates = dict.fromkeys(rows for spots in self._spots[:3] if spots for rows in self._drawn(spots))
         return {rows: score for rows in candidates if (score := self._score(rows))}
 

@@ -322,7 +322,7 @@ class Finder:
 
     @cached_property
     def _headings(self) -> dict[int | None, tuple[str, ...]]:
-        """Return each table's headings. With no header cells, a row of words above a row of figures serves."""
+        """Return each table's headings. With no header cells, a row of words above figures serves."""
         blocks = self.source.page.blocks
         plain = {
             first.table: first.cells

@@ -146,7 +146,7 @@ class Places:
 
 
 def span_of(text: str, value: str) -> tuple[int, int] | None:
-    """Return where the text has the value's letters and digits as whole words, with its signs at either end."""
+    """Return where the text has the value's letters and digits as whole words, with its outer signs."""
     wanted = letters(value)
     if not wanted or wanted not in (folded := letters(text)):
         return None

@@ -166,7 +166,7 @@ class Trial:
         return letters(self.field) in letters(names)
 
     def _merit(self, rule: Locator, labels: dict[int, frozenset[str]]) -> float:
-        """Score a rule. A good one fires once on each record, and its values vary but look like the examples."""
+        """Score a rule. A good one fires once a record, and its values vary but look like the examples."""
         yields = self.yields[rule]
         fired = [each for each in yields if each.keys]
         known = [yields[n] for n, keys in labels.items() if not keys.isdisjoint(yields[n].keys)]

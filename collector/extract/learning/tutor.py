@@ -222,7 +222,7 @@ class Tutor:
         self.rules = replace(self.rules, templates=tuple(templates))
 
     def _agreement(self, page: SamplePage, ruled: Ruled) -> list[tuple[str, bool]]:
-        """Return, for each value that the model gave or called absent, its field and whether the rules agree."""
+        """Return the field of each value that the model gave or called absent, and whether rules agree."""
         if page not in self._answers:
             return []
         agreement = []

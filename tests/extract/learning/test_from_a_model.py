@@ -6,6 +6,7 @@ import re
 import pytest
 
 from collector.errors import CollectorError, UsageError
+from collector.queries import extraction_settings
 from collector.web.offer import Offer
 from tests.support.lessons import BOOK, MENU, book, book_page, stated
 from tests.support.models import CLAUDE, said
@@ -127,6 +128,6 @@ def test_the_cap_and_the_sites_signals_hold(school, collection, model):
 
 
 @pytest.mark.parametrize("options", [{}, {"model": CLAUDE, "batch": True}, {"model": CLAUDE, "sample": 2}])
-def test_what_learning_cannot_go_with(collection, options):
+def test_what_learning_cannot_go_with(options):
     with pytest.raises(UsageError, match="--learn"):
-        collection.settings(learn=True, **options)
+        extraction_settings(learn=True, **options)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from collector.errors import CollectorError, ConfigError, UsageError
+from collector.queries import Queries
 from tests.support.lessons import BOOK, MENU, SITE, TEXT, book, book_page, stated
 
 THREE = [(f"/{n}", book(n)) for n in range(3)]
@@ -21,7 +22,7 @@ def test_three_examples_give_every_kind_of_value_with_its_evidence(school, colle
     assert [record.data for record in records] == [stated(book(n)) for n in range(12)]
     assert {record.status for record in records} == {"complete"}
     assert records[3].fields["isbn"] == "absent"  # and not the shelf, which has moved into its row
-    page = collection.page(records[5].id)
+    page = Queries(collection).page(records[5].id)
     cited = {path: each for path, each in records[5].evidence.items() if each.blocks}
     assert cited.keys() >= {"title", "price", "issued", "topics[1]"}
     assert all(each.quote in page.blocks[each.blocks[0]].text for each in cited.values())
