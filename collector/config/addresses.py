@@ -23,7 +23,7 @@ _HOST = re.compile(r"(?<=://)[^/?#:@\s]+(?=[/?#:]|$)")
 
 
 def is_address(text: str) -> bool:
-    """Whether the text is meant as a URL, even a mistyped one, and not as a heading or a file's name."""
+    """Return whether the text is meant as a URL, even a mistyped one, and not as a heading or a file."""
     if _WITH_SCHEME.match(text):
         return True
     bare = _BARE.fullmatch(text)
@@ -31,13 +31,13 @@ def is_address(text: str) -> bool:
 
 
 def may_name_file(text: str) -> bool:
-    """`seeds.md` is more likely a missing file than a site in Moldova."""
+    """Return whether a bare host name is likelier a file's: `seeds.md` is hardly a site in Moldova."""
     bare = _BARE.fullmatch(text)
     return bare is not None and not bare["path"] and (bare["ending"] or "").lower() in _FILE_OR_DOMAIN_ENDINGS
 
 
 def to_url(text: str) -> str:
-    """The canonical URL for an address. One with no scheme is asked for over HTTPS."""
+    """Return the canonical URL for an address. One with no scheme is asked for over HTTPS."""
     if not text.startswith(("https://", "http://")):
         if not is_address(text):
             raise InvalidURL("not a URL or a host name")

@@ -15,12 +15,17 @@ NEEDED = (DATABASE, ARCHIVE, "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", TEMPO
 
 @dataclass(frozen=True)
 class Cluster:
+    """Where a cluster keeps its database and its archive."""
+
     database_url: str = field(repr=False)
     archive_url: str
 
 
 def cluster_settings() -> Cluster | None:
-    """None on one machine. No message quotes a value, since it may hold a password."""
+    """Return the cluster that the environment names, or None on one machine.
+
+    No message quotes a value, since it may hold a password.
+    """
     database, archive = os.environ.get(DATABASE, "").strip(), os.environ.get(ARCHIVE, "").strip()
     if not (database or archive):
         return None

@@ -24,7 +24,7 @@ _ORDERS: dict[str, Callable[[Json, Json], bool]] = {
 
 
 class Condition:
-    """Its user looks up `name`, and then says with `expect` what it holds."""
+    """A parsed comparison. Look up its `name`, and call `expect` with that field's kind before `holds`."""
 
     def __init__(self, typed: str, option: str) -> None:
         if not (parts := _FORM.fullmatch(typed)):
@@ -40,6 +40,7 @@ class Condition:
         return f"{self.name}{self.sign}{self._right}"
 
     def expect(self, kind: Kind, choices: Iterable[object] = ()) -> None:
+        """Read the right-hand side as values of this kind. Raises `UsageError` if they are not."""
         self._kind, known = kind, [str(each).casefold() for each in choices]
         is_one = self.sign in _ORDERS or self._right.casefold() in known or self._right[0] in "\"'"
         self.wanted = [
@@ -47,7 +48,7 @@ class Condition:
         ]
 
     def holds(self, values: Sequence[Json], *, is_label: bool) -> bool:
-        """For any of the values. A missing label is unknown, so it is not even unequal."""
+        """Return whether any of the values passes. A missing label is unknown, so it is not even unequal."""
         if order := _ORDERS.get(self.sign):
             return any(order(self._comparable(value, self.wanted[0]), self.wanted[0]) for value in values)
         if is_label and not values and self.sign == "!=":
@@ -55,14 +56,17 @@ class Condition:
         return bool(self.found_in(values)) == (self.sign == "=")
 
     def found_in(self, values: Sequence[Json]) -> list[Json]:
-        """Those of `wanted` that are among the values."""
+        """Return those of `wanted` that are among the values."""
         return [w for w in self.wanted if any(self._comparable(value, w) == w for value in values or [None])]
 
     def error(self, cause: str) -> UsageError:
         return UsageError(f"{self._option} {self}: {cause}")
 
     def _comparable(self, value: Json, wanted: Json) -> Json:
-        """A time is cut to the length of the one asked for, so that `<=2026-03` takes in all of March."""
+        """Return a value in the form in which it is compared.
+
+        A time is cut to the length of the one asked for, so that `<=2026-03` takes in all of March.
+        """
         if isinstance(value, bool | str):
             text = str(value).casefold()
             return text[: len(wanted)] if self._kind == "time" and wanted else text

@@ -58,6 +58,8 @@ class Rows(_Part, frozen=True, kw_only=True):
 
 
 class Template(_Part, frozen=True, kw_only=True):
+    """The rules for one design of page, and the features by which its pages are recognised."""
+
     rows: Rows | None = None
     fields: dict[str, tuple[Locator, ...]]  # with no rule, the field is one that these pages do not have
     # A page is of this template if it has half of the frame, and more than half of the landmarks.
@@ -67,6 +69,8 @@ class Template(_Part, frozen=True, kw_only=True):
 
 
 class LearnedRules(_Part, frozen=True, kw_only=True):
+    """Everything under `x-learned`: the templates, and who taught them."""
+
     teacher: str
     checksum: str = ""  # of the file as it was written, so that an edited one is not written over
     fallback: bool = False  # what no rule covers is read as it would be with no rules
@@ -74,7 +78,7 @@ class LearnedRules(_Part, frozen=True, kw_only=True):
 
 
 def fault_in(value: Json) -> str | None:
-    """Why this cannot stand under `x-learned`."""
+    """Return why a value cannot stand under `x-learned`, or None if it can."""
     try:
         for template in msgspec.convert(value, LearnedRules).templates:
             locators = [locator for some in template.fields.values() for locator in some]

@@ -1,4 +1,4 @@
-"""Reading a policy file, and saying where and why it is wrong."""
+"""Reads a policy file, and says where and why it is wrong."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _CAUSES = {
 
 
 def load_policy(source: str | Path | None) -> Policy:
-    """The defaults, the file at a path, or the ready policy of that name."""
+    """Load the file at a path or the ready policy of that name. None gives the defaults."""
     if source is None:
         return Policy()
     path = _locate(source)

@@ -96,6 +96,7 @@ _HOMES = dict.fromkeys(_RULE_KEYS, "at the top of the schema") | dict.fromkeys(_
 
 
 def check_record(schema: dict[str, Json], error: ErrorAt) -> None:
+    """Raise a `ConfigError` if an expanded schema has a key or a shape that extraction cannot serve."""
     _check_keys(schema, _RULE_KEYS, error)
     if type_names(schema) != ["object"] or not schema.get("properties"):
         raise error(schema, "type", "a schema needs `type: object` and its fields under `properties`")
@@ -112,7 +113,7 @@ def check_record(schema: dict[str, Json], error: ErrorAt) -> None:
 
 
 def _first_selector(field: dict[str, Json]) -> tuple[dict[str, Json], str] | None:
-    """On the field or inside it, with the key."""
+    """Return the first definition with a selector, on the field or inside it, and that selector's key."""
     if keys := sorted(SELECTING_KEYS & field.keys()):
         return field, keys[0]
     inner = [field["items"]] if "items" in field else field.get("properties", {}).values()
@@ -122,7 +123,7 @@ def _first_selector(field: dict[str, Json]) -> tuple[dict[str, Json], str] | Non
 def _check_selected(
     field: dict[str, Json], path: str, error: ErrorAt, *, in_json: bool, is_item: bool = False
 ) -> None:
-    """Selectors fill all of a top-level field or none of it, since a model is asked for whole fields."""
+    """Check that selectors fill all of a field, since a model is asked only for whole top-level fields."""
     kind, keys = kind_of(field), sorted(SELECTING_KEYS & field.keys())
     in_json, each, item = in_json and "x-from" not in field, field.get("x-each"), field.get("items", {})
     if each and kind != "array":
@@ -193,7 +194,10 @@ def _check_field(field: dict[str, Json], path: str, error: ErrorAt) -> None:
 
 
 def _check_keys(schema: dict[str, Json], allowed: dict[str, _Check], error: ErrorAt) -> None:
-    """JSON Schema ignores keys that it does not know, so a misspelt rule would silently not apply."""
+    """Check our own keys, and refuse near misses.
+
+    JSON Schema ignores keys that it does not know, so a misspelt rule would silently not apply.
+    """
     for key, value in schema.items():
         if key in allowed:
             if cause := allowed[key](value):

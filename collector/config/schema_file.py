@@ -1,4 +1,4 @@
-"""Loading a built-in schema by name, or a user's from JSON or YAML."""
+"""Loads a built-in schema by name, or a user's from JSON or YAML."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _TYPES = "string, number, integer, boolean, array, object or null"
 
 
 def load_schema(source: str | Path) -> Schema:
-    """The definition that comes back describes one record, and holds no `$ref`."""
+    """Load and check a schema. The definition that comes back describes one record, and holds no `$ref`."""
     built_in = isinstance(source, str) and source.lower() in BUILT_IN
     path = _FOLDER / f"{str(source).lower()}.yaml" if built_in else Path(source).expanduser()
     if not path.suffix and not path.exists():
@@ -59,7 +59,7 @@ def _check_json_schema(file: YamlFile) -> None:
 
 
 def _spell_null(value: Json) -> None:
-    """YAML reads the bare word in `type: [string, null]` as no value, where the type's name is meant."""
+    """Restore the type's name in `type: [string, null]`, where YAML reads the bare word as no value."""
     if isinstance(value, dict) and isinstance(value.get("type"), list):
         value["type"] = ["null" if name is None else name for name in value["type"]]
     if isinstance(value, dict | list):
@@ -68,7 +68,7 @@ def _spell_null(value: Json) -> None:
 
 
 def _one_record(root: dict[str, Json], expander: Expander) -> dict[str, Json]:
-    """An array of objects at the top is another way to say `x-records: many`."""
+    """Return the schema of one record. An array of objects at the top means `x-records: many`."""
     item = root.get("items")
     if root.get("type") != "array" or not isinstance(item, dict):
         return root

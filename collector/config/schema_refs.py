@@ -1,4 +1,4 @@
-"""Spelling a schema out in full, so that nothing later follows a reference or fetches one."""
+"""Spells a schema out in full, so that nothing later follows a reference or fetches one."""
 
 from __future__ import annotations
 
@@ -22,12 +22,14 @@ _ANNOTATIONS = {"title", "description", "default", "examples", "$comment"}
 
 
 class Expander:
+    """Replaces a schema's `$ref` and `allOf`, and remembers the line on which each part was written."""
+
     def __init__(self, file: YamlFile) -> None:
         self._file = file
         self._written_at: dict[int, tuple[Json, Keys]] = {}  # holding the value keeps its id unique
 
     def error(self, schema: Json, key: str, cause: str) -> ConfigError:
-        """An error at the line where `key` of an expanded schema was written."""
+        """Return an error at the line where `key` of an expanded schema was written."""
         _, keys = self._written_at.get(id(schema), (None, ()))
         return self._file.error((*keys, key), cause)
 
@@ -124,7 +126,7 @@ def _allow_null(schema: dict[str, Json]) -> None:
 
 
 def type_names(schema: dict[str, Json]) -> list[str]:
-    """The types that a schema states, or else those that its other keys imply."""
+    """Return the types that a schema states, or else those that its other keys imply."""
     if stated := schema.get("type"):
         return [stated] if isinstance(stated, str) else list(stated)
     if "properties" in schema or "items" in schema:

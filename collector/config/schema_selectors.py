@@ -21,7 +21,7 @@ def is_json_path(selector: object) -> bool:
 
 @lru_cache(maxsize=256)
 def compile_css(css: str) -> list[tuple[Any, str | None]]:
-    """For each alternative, its XPath and the attribute that it asks for. Raises `ValueError`."""
+    """Return each alternative's XPath and the attribute that it asks for. Raises `ValueError`."""
     compiled = []
     try:
         for selector in parse(
@@ -43,7 +43,7 @@ def compile_css(css: str) -> list[tuple[Any, str | None]]:
 
 @lru_cache(maxsize=256)
 def compile_path(path: str) -> JSONPath | CompoundJSONPath:
-    """RFC 9535, without the library's extensions. Raises `ValueError`."""
+    """Compile a JSONPath of RFC 9535, without the library's extensions. Raises `ValueError`."""
     import jsonpath  # slow to import, and seldom needed
 
     try:

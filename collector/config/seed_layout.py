@@ -1,4 +1,4 @@
-"""Working out from its first lines where a seed file keeps its URLs. What is ambiguous is an error."""
+"""Works out from its first lines where a seed file keeps its URLs. What is ambiguous is an error."""
 
 from __future__ import annotations
 
@@ -28,6 +28,8 @@ _DIGEST_HEADING = re.compile(r"(\w+ )*sha ?256( ?\w+)?")
 
 @dataclass(frozen=True, slots=True)
 class SeedLayout:
+    """Where a seed file's data starts, and which columns hold the URLs and their digests."""
+
     first_line: int
     separator: str | None = None  # None for a plain list, whose URLs may hold commas
     url_column: int = 0
@@ -36,6 +38,7 @@ class SeedLayout:
 
 
 def find_layout(file: str, text: TextLines | str) -> SeedLayout:
+    """Return the layout of a seed file, or of a list that was typed into a form."""
     is_typed = isinstance(text, str)  # into a form, where a plain list has no title
     lines = list(islice(list_rows(numbered(text)), _SAMPLE_ROWS))
     if lines and lines[0].cells[0].startswith(_OTHER_FORMATS):
@@ -79,14 +82,14 @@ def _heading(cell: str) -> str:
 
 
 def _url_columns(cells: list[str]) -> list[int]:
-    """The columns whose headings best name URLs."""
+    """Return the columns whose headings best name URLs."""
     headings = [_heading(cell) for cell in cells]
     ranked = ([n for n, text in enumerate(headings) if re.fullmatch(name, text)] for name in _URL_HEADINGS)
     return next(filter(None, ranked), [])
 
 
 def _digest_column(header: list[str], rows: list[Row]) -> int | None:
-    """A column of digests counts unless its heading says that they are something else, such as ids."""
+    """Return the column of SHA-256 digests, unless its heading says that they are something else."""
     named = [n for n, cell in enumerate(header) if _DIGEST_HEADING.fullmatch(_heading(cell))]
     filled = (n for row in rows for n, cell in enumerate(row.cells) if DIGEST.fullmatch(cell))
     likely = (n for n in filled if n >= len(header) or re.search("hash|sum|digest", header[n].lower()))
@@ -94,7 +97,10 @@ def _digest_column(header: list[str], rows: list[Row]) -> int | None:
 
 
 def _headed(file: str, separator: str, rows: list[Row]) -> SeedLayout | None:
-    """A table with a header that names a URL column. A title may look like one, so the last one counts."""
+    """Return the layout of a table whose header names a URL column, if this is one.
+
+    A title may look like such a header, so the last one counts.
+    """
     found: tuple[Row, list[int]] | None = None
     titles: list[Row] = []
     for index, row in enumerate(rows):
@@ -119,7 +125,7 @@ def _headed(file: str, separator: str, rows: list[Row]) -> SeedLayout | None:
 
 
 def _heads(row: Row, below: list[Row]) -> bool:
-    """Whether a row is the header of those below, and not a title with a comma in it."""
+    """Return whether a row is the header of those below, and not a title with a comma in it."""
     if any(re.fullmatch(_URL_HEADINGS[0], _heading(cell)) for cell in row.cells):
         return any(len(other.cells) > 1 for other in below)
     fitting = sum(len(other.cells) == len(row.cells) for other in below)
@@ -131,7 +137,7 @@ def _filled(row: Row) -> int:
 
 
 def _plain_list(lines: list[Row]) -> SeedLayout:
-    """It starts under its heading, or else at the first line that starts with an address."""
+    """Return the layout of a list that starts under its heading, or else at its first address."""
     starts = [row for row in lines if is_address(row.cells[0])]
     whole = next((row.line for row in starts if len(row.cells) == 1), None)
     heading = next((row.line for row in lines if is_heading(row.cells)), None)
@@ -141,7 +147,7 @@ def _plain_list(lines: list[Row]) -> SeedLayout:
 
 
 def _headless(file: str, separator: str, rows: list[Row], plain: SeedLayout) -> SeedLayout | None:
-    """A table with no header that we know, if one starts no later than a plain list would."""
+    """Return the layout of a table with no known header, if one starts no later than a plain list would."""
     index = next((n for n, row in enumerate(rows) if any(map(is_address, row.cells))), None)
     if index is None:
         return None
@@ -167,7 +173,7 @@ def _headless(file: str, separator: str, rows: list[Row], plain: SeedLayout) -> 
 
 
 def _has_columns(file: str, separator: str, rows: list[Row], headed: bool) -> bool:
-    """Whether what follows the separator in `https://example.org/a,b` is another cell."""
+    """Return whether what follows the separator in `https://example.org/a,b` is another cell."""
     rest = [cell for row in rows for cell in row.cells[1:]]
     if any(map(DIGEST.fullmatch, rest)):
         return True

@@ -23,6 +23,8 @@ Lines = Iterator[tuple[int, str]]
 
 
 class Row(NamedTuple):
+    """A line's number and its cells."""
+
     line: int
     cells: list[str]
 
@@ -31,10 +33,12 @@ class Row(NamedTuple):
 
 
 def numbered(text: str | Iterable[str]) -> Lines:
+    """Return the lines of a text with their numbers, counted from 1."""
     return enumerate((found[1] for found in _LINE.finditer(text)) if isinstance(text, str) else text, 1)
 
 
 def table_rows(file: str, lines: Lines, separator: str) -> Iterator[Row]:
+    """Yield a table's rows, without comments, empty rows and padding."""
     for number, line in lines:
         if not _NO_CONTENT.match(line.strip(_PADDING)):
             try:
@@ -61,7 +65,7 @@ def _quoted_cells(first: str, rest: Lines, separator: str) -> list[str]:
 
 
 def list_rows(lines: Lines) -> Iterator[Row]:
-    """Each line's words, without bullet, quotes or comment, and with a digest put last."""
+    """Yield each line's words, without bullet, quotes or comment, and with a digest put last."""
     for number, line in lines:
         text = line.strip(_PADDING)
         if _ONE_PLAIN_URL.fullmatch(text):

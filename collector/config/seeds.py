@@ -19,7 +19,7 @@ Entry = tuple[int, str, str]  # line, address, digest
 
 
 def read_seeds(sources: Iterable[str]) -> Iterator[Seed]:
-    """Each source is a URL, a bare host name or a file. A fault is raised only once it is reached."""
+    """Yield the seeds of each URL, bare host name or file. A fault is raised only once it is reached."""
     for source in sources:
         text = source.strip()
         is_site = is_address(text) and not may_name_file(text)
@@ -34,7 +34,7 @@ def read_seeds(sources: Iterable[str]) -> Iterator[Seed]:
 
 
 def typed_seeds(name: str, text: str) -> list[Seed]:
-    """A list as it is typed into a form. No line of it is taken for a file's name."""
+    """Return the seeds of a list that was typed into a form. No line is taken for a file's name."""
     return list(_read_text(name, text))
 
 
@@ -102,5 +102,5 @@ def _seed(name: str, line: int, address: str, digest: str) -> Seed:
 
 
 def _shown(text: str) -> str:
-    """Short, and without the password, key or session id that a URL may hold."""
+    """Quote a text for a message: short, and without the password, key or session id of a URL."""
     return repr(with_shown_urls(re.sub(r"//[^/]*@", "//", text[:1000]))[:100])

@@ -16,12 +16,15 @@ _TITLE_ROWS = 50
 
 
 def heading(cell: str) -> str:
-    """Whatever its letter case, spaces and punctuation."""
+    """Return a heading or a key without its letter case, spaces and punctuation, for comparing."""
     return re.sub(r"[\W_]", "", cell.casefold())
 
 
 def headed_table(path: Path, text: str, fit: Callable[[Row], int], needs: str) -> tuple[Row, Iterator[Row]]:
-    """The header and the rows below it. `fit` counts a row's known headings, and is 0 if it is no header."""
+    """Return a table's header and the rows below it, whatever its separator and any title above.
+
+    `fit` counts a row's known headings, and is 0 if it is no header. `needs` is the error if no row fits.
+    """
     headers = []
     for separator in ",;\t|":
         with suppress(ConfigError):  # with the right separator, reading the rows raises it again

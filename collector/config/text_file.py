@@ -16,6 +16,8 @@ MAX_BYTES = 500_000_000
 
 
 class Decoded(NamedTuple):
+    """A file's text, and whether its encoding was a guess."""
+
     text: str
     guessed: bool  # the file is not Unicode, so its non-ASCII letters may be wrong
 
@@ -39,7 +41,7 @@ class TextLines:
 
 
 def _is_utf8_file(path: Path) -> bool:
-    """A pipe is none, since it can be read only once."""
+    """Return whether the path is a regular file of UTF-8. A pipe is not, since it can be read only once."""
     with suppress(OSError, UnicodeDecodeError):
         if path.is_file() and path.stat().st_size <= MAX_BYTES:
             with path.open(encoding="utf-8") as file:
@@ -52,6 +54,7 @@ def read_text(path: Path | str, max_bytes: int = MAX_BYTES) -> str:
 
 
 def read_decoded(path: Path | str, max_bytes: int = MAX_BYTES) -> Decoded:
+    """Read a text file in any encoding. Raises `ConfigError` if it is unreadable, too large or no text."""
     try:
         with Path(path).expanduser().open("rb") as file:
             data = file.read(max_bytes + 1)

@@ -47,13 +47,15 @@ _HINTS = {
 
 @dataclass(frozen=True, slots=True)
 class YamlFile:
+    """A file's data, with the line of each value for error messages."""
+
     path: Path
     data: Json  # dicts with text keys, lists, text, numbers, booleans and None; dates stay text
     lines: dict[Keys, int]
     spellings: dict[Keys, str]  # numbers and booleans as typed, such as 0042
 
     def line(self, keys: Iterable[str | int]) -> int | None:
-        """The line of the value at this path of keys and indexes, or of its nearest parent."""
+        """Return the line of the value at this path of keys and indexes, or of its nearest parent."""
         path = tuple(keys)
         return next((self.lines[path[:n]] for n in range(len(path), 0, -1) if path[:n] in self.lines), None)
 
@@ -61,7 +63,7 @@ class YamlFile:
         return ConfigError(self.path, self.line(keys), cause)
 
     def as_typed(self, keys: Keys, value: Json) -> Json:
-        """Every value as text, so that a version 1.10, an id 12e4 and a choice True stay as typed."""
+        """Return every value as text, so that a version 1.10, an id 12e4 and a choice True stay as typed."""
         if isinstance(value, dict):
             return {name: self.as_typed((*keys, name), each) for name, each in value.items()}
         if isinstance(value, list):
@@ -69,7 +71,7 @@ class YamlFile:
         return self.spellings.get(keys, value)
 
     def entries(self, keys: Keys, value: Json, known: tuple[str, ...]) -> dict[str, Json]:
-        """A mapping under the `known` spellings of its keys."""
+        """Return a mapping under the `known` spellings of its keys, and refuse any other key."""
         if not isinstance(value, dict):
             raise self.error(keys, f"expected `key: value` entries, such as {', '.join(known)}")
         entries = {}
@@ -88,6 +90,7 @@ class YamlFile:
 
 
 def load_yaml(path: Path | str) -> YamlFile:
+    """Read a YAML or JSON file. Raises `ConfigError` with the line of any fault."""
     text, guessed = read_decoded(path, MAX_BYTES)
     text = _FENCE.sub("", text)
     text = _PASTED_SPACE.sub(lambda found: " " * len(found[0]), text)
@@ -124,7 +127,7 @@ class _Reader:
         self.values = 0
 
     def check_depth(self) -> None:
-        """Composing recurses, so depth is measured on the flat stream of events first."""
+        """Refuse deep nesting. Composing recurses, so depth is measured on the flat stream of events."""
         depth = 0
         for event in YAML(typ="safe", pure=True).parse(self.text):
             depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)

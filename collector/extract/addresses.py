@@ -1,4 +1,4 @@
-"""Fields that ask for a link or an image, and checking their values against the page's own."""
+"""Recognises fields that ask for a link or an image, and checks their values against the page's own."""
 
 from __future__ import annotations
 
@@ -30,13 +30,13 @@ _ADDRESS_WORDS = re.compile(
 
 
 def words_of(field: Field) -> tuple[str, str]:
-    """Its name, as separate words, and its description, both in lower case."""
+    """Return a field's name, as separate words, and its description, both in lower case."""
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", field.name)
     return name.casefold().strip(), f"{field.description} {field.within}".casefold()
 
 
 def address_kind(field: Field) -> str | None:
-    """LINK or IMAGE, if a single value asks for one."""
+    """Return LINK or IMAGE if a single value asks for one, and otherwise None."""
     if field.kind != "string" or field.copied or field.judged:
         return None
     name, description = words_of(field)
@@ -47,7 +47,7 @@ def address_kind(field: Field) -> str | None:
 
 
 class Addresses:
-    """Those that a page links to, shows an image from, or spells out."""
+    """The web addresses that a page links to, shows an image from, or spells out."""
 
     def __init__(self, quotable: QuotableText) -> None:
         self._quotable, self._base = quotable, shown_url(quotable.page.url)

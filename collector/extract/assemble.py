@@ -1,7 +1,7 @@
-"""From the claims about a page to its records. This is the rule by which answers are merged.
+"""Turns the claims about a page into its records. This is the rule by which answers are merged.
 
-A single value is the first accepted claim in page order, and later ones are shown as conflicts. With
-several runs, it is the value that more than half of them chose. A copied field is all its blocks.
+A single value is the first accepted claim in page order, and later ones are shown as conflicts. With several
+runs, it is the value that more than half of them chose. A copied field is all its blocks.
 """
 
 from __future__ import annotations
@@ -46,7 +46,7 @@ _TEXT_LEFT_OUT = frozenset({"main-text-partial", "main-text-hidden"})
 
 @dataclass(frozen=True, slots=True)
 class Gaps:
-    """What was never answered."""
+    """The fields of a page that were never answered, and the errors that say why."""
 
     errors: tuple[str, ...] = ()
     failed: frozenset[str] = frozenset()
@@ -63,7 +63,7 @@ def assemble(
     *,
     masked: Page | None = None,
 ) -> list[Content]:
-    """At least one record, so that a page with nothing on it says so.
+    """Return a page's records: at least one, so that a page with nothing on it says so.
 
     If `page` is not masked yet, Markdown is written from `masked`: its escapes could hide a key.
     """
@@ -97,7 +97,7 @@ def assemble(
 
 @dataclass
 class _Notes:
-    """About one top-level field."""
+    """What was set aside for one top-level field while its value was chosen."""
 
     rejected: list[Rejection] = field(default_factory=list)
     outvoted: list[Minority] = field(default_factory=list)
@@ -105,7 +105,7 @@ class _Notes:
     sponsored: bool = False
 
     def state(self, name: str, gaps: Gaps) -> FieldState:
-        """Why the field has no value."""
+        """Return why the field has no value."""
         reasons: dict[FieldState, object] = {
             "needs-model": name in gaps.need_model,
             "failed": name in gaps.failed,
@@ -117,6 +117,8 @@ class _Notes:
 
 
 class _RecordBuilder:
+    """Builds one record, and gathers its evidence, conflicts and omissions on the way."""
+
     def __init__(self, citations: Citations, masked: Page, rule: Rule, runs: int) -> None:
         self._masked = masked
         self._citations, self._rule, self._runs = citations, rule, runs
@@ -170,7 +172,7 @@ class _RecordBuilder:
         )
 
     def _value(self, field: Field, node: Node, path: str) -> Json:
-        """None when nothing was kept."""
+        """Return a field's value, or None if nothing was kept."""
         if field.kind == "object":
             values = {
                 n: self._value(child, node.fields[n], f"{path}.{n}") for n, child in field.children.items()
@@ -245,6 +247,7 @@ class _RecordBuilder:
         return sorted(usable, key=lambda claim: claim.late)
 
     def _choose(self, claims: list[Claim], path: str) -> Found | None:
+        """Return the value that most runs chose first, and note the others as conflicts."""
         if not claims or claims[0].run is None:
             return claims[0].found if claims else None
         ballots: dict[Json, list[Claim]] = defaultdict(list)
@@ -259,6 +262,7 @@ class _RecordBuilder:
         return winner.found if winner else None
 
     def _copy(self, claims: list[Claim], path: str) -> Found | None:
+        """Return a copied text, made of the blocks that most runs named."""
         by_block: dict[int, dict[int | None, Claim]] = defaultdict(dict)
         for claim in claims:
             by_block[claim.found.blocks[0]].setdefault(claim.run, claim)
@@ -269,7 +273,7 @@ class _RecordBuilder:
         return replace(kept[0].found, blocks=blocks) if kept else None
 
     def _count(self, ballots: list[list[Claim]]) -> list[Claim]:
-        """Each ballot is one value's claims, one for each run that chose it. Gives those with a majority."""
+        """Return the values that have a majority. A ballot has a claim for each run that chose it."""
         kept = []
         for votes in ballots:
             if 2 * len(votes) > self._runs:
@@ -280,7 +284,7 @@ class _RecordBuilder:
 
 
 def _put(data: dict[str, Json], field: Field, value: Json, *, known: bool = True) -> None:
-    """A missing value is an empty list or null where the schema allows, so that `data` validates."""
+    """Store a value. A missing one is an empty list or null where allowed, so that `data` validates."""
     if value is not None:
         data[field.name] = value
     elif field.kind == "array" and known:

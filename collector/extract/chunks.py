@@ -1,4 +1,4 @@
-"""Stretches of a job's pages that can be extracted apart from one another."""
+"""Divides a job's pages into chunks that can be extracted apart from one another."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ ANSWERS_IN_A_CHUNK = 200
 
 @dataclass(frozen=True)
 class Chunk:
-    """By the numbers of their events. The default is the whole job."""
+    """A range of a job's pages, by the numbers of their events. The default is the whole job."""
 
     after: int = 0
     through: int | None = None
@@ -22,6 +22,8 @@ class Chunk:
 
 @dataclass(frozen=True)
 class ChunkResult:
+    """How many of a chunk's pages were extracted or deferred, and what a model cost."""
+
     done: int
     deferred: int
     stopped: str | None = None  # why pages were deferred

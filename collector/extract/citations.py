@@ -1,4 +1,4 @@
-"""Where on the page a value stands: its blocks, and its table cell or PDF page."""
+"""Works out where on the page a value stands: its blocks, and its table cell or PDF page."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ _MOST_PLACES = 200  # that are weighed for one quote
 
 
 class Citations:
+    """Makes the evidence for the values that were found on one page."""
+
     def __init__(self, page: Page) -> None:
         self._page = page
         self._context = Context(page)
@@ -46,7 +48,10 @@ class Citations:
         )
 
     def _start(self, field: Field, found: Found, block: Block, column: int | None) -> int:
-        """Where a block has the quote more than once, the 2 that is meant is not that of 12."""
+        """Return the quote's offset in its block.
+
+        Where a block has the quote more than once, the 2 that is meant is not that of 12.
+        """
         text, quote = block.text, found.quote
         if len(found.blocks) > 1 and quote not in text:  # it runs on into the next
             return max(0, text.rfind(quote.partition("\n")[0]))
@@ -71,10 +76,11 @@ class Citations:
         return max(starts, key=fit)
 
     def disclosure(self, found: Found) -> str | None:
+        """Return the words that mark a value's blocks as sponsored, if any do."""
         return next(filter(None, (self._page.blocks[number].sponsored for number in found.blocks)), None)
 
     def sponsored(self, mentions: list[tuple[Found, Mention]]) -> tuple[Sponsored, ...]:
-        """Each run of sponsored blocks, with the values that were found in it."""
+        """Return each run of sponsored blocks, with the values that were found in it."""
         passages = []
         for disclosure, run in groupby(self._page.blocks, lambda block: block.sponsored):
             if disclosure and (blocks := {b.number: b.text for b in run if not b.addresses_agents}):
@@ -84,7 +90,7 @@ class Citations:
         return tuple(passages)
 
     def _column(self, field: Field, row: Block, found: Found) -> int | None:
-        """When several cells hold the value and no heading names the field, none is cited."""
+        """Return the column that holds the value, or None if several do and no heading names the field."""
         columns = self._columns(field, row, found)
         if len(columns) > 1:
             words = fold(field.name).replace("_", " ")

@@ -17,6 +17,8 @@ from collector.values import Json
 
 @dataclass(frozen=True, slots=True)
 class Claim:
+    """One value that a reader gave for a field, whether it was accepted or rejected."""
+
     found: Found
     run: int | None = None  # None for the embedded extractor, which needs no majority
     late: bool = False  # from the completeness pass
@@ -24,7 +26,7 @@ class Claim:
 
     @property
     def key(self) -> Json:
-        """Equal for values that differ only in case, spacing or typography."""
+        """Return a key that is equal for values which differ only in case, spacing or typography."""
         value = self.found.value
         if isinstance(value, str):
             return fold(value).strip()
@@ -33,7 +35,7 @@ class Claim:
 
 @dataclass(slots=True)
 class Node:
-    """A single value has claims, an object has fields and an array has items."""
+    """The claims about one field. A single value has `claims`, an object `fields` and an array `items`."""
 
     claims: list[Claim] = field(default_factory=list)
     fields: dict[str, Node] = field(default_factory=lambda: defaultdict(Node))
@@ -67,7 +69,7 @@ class Node:
                 self.items.append(item)
 
     def first_claims(self, *, rejected: bool = False) -> Iterator[tuple[tuple[str, ...] | None, Claim]]:
-        """Each single value's path (none inside an array) and first accepted, or rejected, claim."""
+        """Yield each single value's path (None inside an array) and first accepted, or rejected, claim."""
         yield from [((), claim) for claim in self.claims if bool(claim.rejection) == rejected][:1]
         for name, child in self.fields.items():
             for path, claim in child.first_claims(rejected=rejected):
@@ -84,11 +86,11 @@ class Node:
 
     @property
     def blocks(self) -> set[int]:
-        """Those that its accepted claims cite."""
+        """Return the numbers of the blocks that its claims cite."""
         return {block for _, claim in self.every_claim() for block in claim.found.blocks}
 
     def outline(self) -> Json:
-        """The accepted values alone, to show to the completeness pass."""
+        """Return the accepted values alone, to show to the completeness pass."""
         accepted = [claim.found for claim in self.claims if not claim.rejection]
         if accepted and accepted[0].for_model is not None:
             return accepted[0].for_model
@@ -102,7 +104,9 @@ class Node:
 
 
 class _Items:
-    """Two items are one if their values are all equal, or if none differs and they share a quote's place.
+    """Finds the earlier item of a list that a new one repeats.
+
+    Two items are one if their values are all equal, or if none differs and they share a quote's place.
 
     The second case joins the halves of an item that two parts of a page each saw some of.
     """

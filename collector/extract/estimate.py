@@ -1,4 +1,4 @@
-"""What extracting a job with a model would cost, from the prompts that would be sent."""
+"""Estimates what extracting a job with a model would cost, from the prompts that would be sent."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ _TOKENS_A_VALUE = 50
 
 @dataclass(slots=True)
 class Estimate:
+    """The calls, tokens and dollars that an extraction is expected to take."""
+
     model: str
     cap_dollars: float
     spent_dollars: float  # by the job so far; it counts against the cap
@@ -37,6 +39,8 @@ class Estimate:
 
 
 class Estimator:
+    """Adds up an `Estimate`, one capture at a time."""
+
     def __init__(self, workspace: Workspace, job: str, policy: Policy, settings: ExtractionSettings) -> None:
         model = settings.chosen_model
         if model is None:
@@ -67,7 +71,10 @@ class Estimator:
         return "extracted"
 
     def _add(self, task: Assignment, message: str) -> None:
-        """A completeness pass is priced like the call that it checks, though it is often less or skipped."""
+        """Add the cost of one question.
+
+        A completeness pass is priced like the call that it checks, though it is often less or skipped.
+        """
         total, prompt = self.total, self._plan.prompt(task, message)
         request = self._model.request(prompt)
         with self._workspace.read() as ledger:
@@ -93,7 +100,7 @@ class Estimator:
             total.round_dollars += self._dollars(most_tokens(len(request), prompt.max_tokens))
 
     def _at_worst(self, task: Assignment, other_bytes: int) -> float:
-        """If each call ran out of room and was given more, and each part was split as often as it can be."""
+        """Return the cost if every call needed more room, and every part was split as often as it can be."""
         usual = self._plan.prompt(task, "")
         most = usual if task.was_cut else usual.with_more_room()
         size = other_bytes + len(task.part.text.encode())

@@ -1,4 +1,4 @@
-"""The lines of a page that a schema could need. A model is shown these, and pays for no others."""
+"""Picks the lines of a page that a schema could need. A model is shown these, and pays for no others."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ class Needs:
 
 
 def excerpt(page: Page, needs: Needs) -> list[PromptLine]:
-    """Hidden text is in no block, and blocks that address agents are left out."""
+    """Return the lines to show a model. Hidden text and blocks that address agents are never among them."""
     left_out = set() if needs.menus else _menus(page, furniture(page))
     blocks = [
         block
@@ -81,7 +81,7 @@ def excerpt(page: Page, needs: Needs) -> list[PromptLine]:
 
 
 def furniture(page: Page) -> set[int]:
-    """The blocks that lie well away from the page's content and headline."""
+    """Return the numbers of the blocks that lie well away from the page's content and headline."""
     if sum(len(block.text) for block in page.blocks if block.content) < _LEAST_CONTENT:
         return set()
     far = set(range(len(page.blocks)))
@@ -102,7 +102,10 @@ def _is_only_links(block: Block) -> bool:
 
 
 def _metadata(page: Page, blocks: list[Block], needs: Needs) -> list[Metadatum]:
-    """A key's values are kept or dropped together, since part of a list would pass for all of it."""
+    """Return the wanted metadata that says something which the visible text does not.
+
+    A key's values are kept or dropped together, since part of a list would pass for all of it.
+    """
     by_key: dict[str, list[str]] = defaultdict(list)
     for datum in page.metadata:
         if _is_wanted(datum, needs):
@@ -150,7 +153,10 @@ def _label(block: Block, needs: Needs) -> str:
 
 
 def _addresses(block: Block, needs: Needs) -> Iterator[PromptLine]:
-    """On lines of their own, so that the block's text can still be quoted as the page has it."""
+    """Yield a line for each of a block's links and images.
+
+    They have lines of their own, so that the block's text can still be quoted as the page has it.
+    """
     for mark in block.marks:
         kind = LINK if mark.kind == "link" else IMAGE
         if kind in needs.addresses and WEB_ADDRESS.match(mark.address):
@@ -161,6 +167,6 @@ def _addresses(block: Block, needs: Needs) -> Iterator[PromptLine]:
 
 
 def _words(block: Block, mark: Mark) -> str:
-    """What tells this address from the block's others."""
+    """Return the words that tell this address from the block's others."""
     words = mark.description or (block.cells[mark.cell] if block.cells else block.text)[mark.start : mark.end]
     return "" if words == block.text else words[:80]

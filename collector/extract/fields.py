@@ -19,6 +19,8 @@ from collector.values import Json, Schema
 
 @dataclass(frozen=True)
 class Field:
+    """One node of a schema: the record, an object, a list or a single value."""
+
     name: str
     definition: dict[str, Json]
     dialect: type[Validator]
@@ -28,7 +30,10 @@ class Field:
 
     @staticmethod
     def root(schema: Schema) -> Field:
-        """A worker is sent the schema anew with each page, and keeps its tree and validators."""
+        """Return the field for a whole record.
+
+        It is cached, because a worker is sent the schema anew with each page.
+        """
         return _root(pickle.dumps(schema.definition))
 
     @cached_property
@@ -53,7 +58,7 @@ class Field:
 
     @property
     def single(self) -> Field:
-        """Itself, or its item if it is a list."""
+        """Return the field itself, or its item if it is a list."""
         return self.item if self.kind == "array" else self
 
     @cached_property
@@ -81,6 +86,7 @@ class Field:
 
     @property
     def copied(self) -> bool:
+        """Return whether the value is whole blocks of the page, and not a quoted phrase."""
         return bool(self.definition.get("x-blocks")) or self.is_markdown
 
     @property
@@ -99,7 +105,7 @@ class Field:
 
     @property
     def from_page(self) -> bool:
-        """It is looked for in the whole page, and not in the item that it belongs to."""
+        """Return whether it is looked for in the whole page, and not in the item that it belongs to."""
         return self.definition.get("x-from") == "page"
 
     @cached_property
@@ -109,17 +115,18 @@ class Field:
 
     @property
     def judged(self) -> bool:
-        """The value is a judgement, so its quote need not hold it."""
+        """Return whether the value is a judgement, so that its quote need not hold it."""
         return self.derived or bool(self.choices) or self.kind == "boolean"
 
     @property
     def size(self) -> int:
-        """How many single values it describes."""
+        """Return how many single values it describes."""
         if self.kind == "object":
             return sum(child.size for child in self.children.values())
         return self.item.size if self.kind == "array" else 1
 
     def narrowed(self, names: frozenset[str]) -> Field:
+        """Return this object with only the named fields."""
         return replace(self, only=names)
 
     def _child(self, name: str, definition: dict[str, Json]) -> Field:

@@ -35,10 +35,13 @@ Finding = Found | list["Finding"] | Row  # shaped as its field is
 
 
 def letters_in(text: str) -> int:
-    """A measure of distance that spaces and the bars between cells do not change."""
+    """Count letters and digits: a measure of distance that spaces and bars between cells do not change."""
     return sum(map(str.isalnum, text))
 
 
 def lifted(blocks: list[Block], nesting: int) -> list[Block]:
-    """Out of their outermost containers: a comment's text has not the number of its place in the thread."""
+    """Return the blocks without their `nesting` outermost lists and quotations.
+
+    A comment's text should not carry the number of its place in the thread.
+    """
     return [replace(block, within=block.within[nesting:]) for block in blocks] if nesting else blocks

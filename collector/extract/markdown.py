@@ -1,4 +1,4 @@
-"""Blocks as plain text, and as CommonMark with GitHub's tables in which no text of the page is markup."""
+"""Writes blocks as plain text, or as CommonMark with GitHub's tables. No text of the page becomes markup."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _DELIMITERS = {"strong": "**", "emphasis": "*", "struck": "~~"}
 
 
 def as_text(blocks: Sequence[Block]) -> str:
-    """A numbered item keeps its number, to which other text may refer."""
+    """Return blocks as plain text. A numbered item keeps its number, to which other text may refer."""
     begun: set[Container] = set()
     texts = []
     for block in blocks:
@@ -37,6 +37,7 @@ def as_text(blocks: Sequence[Block]) -> str:
 
 
 def as_markdown(blocks: Sequence[Block]) -> str:
+    """Return blocks as Markdown, with their headings, lists, quotations and tables."""
     # A list that holds a whole page only lays it out.
     shared = 0
     while len(blocks) > 1 and blocks[0].level and shared < len(blocks[0].within):
@@ -83,14 +84,17 @@ def _bullet(container: Container) -> str:
 
 
 def _takes_bracket(last: Container, item: Container, bracketed: set[Container]) -> bool:
-    """Markdown counts on from a list's first number, so any other starts a new list, by a change of sign."""
+    """Return whether a numbered item is written `1)` and not `1.`.
+
+    Markdown counts on from a list's first number, so any other starts a new list, by a change of sign.
+    """
     if not (last.label.isdecimal() and item.label.isdecimal()):
         return False
     return (last in bracketed) == (int(item.label) == int(last.label) + 1)
 
 
 def _is_tight(before: tuple[Container, ...], within: tuple[Container, ...], kept: int) -> bool:
-    """Whether this opens an item that needs no blank line above it."""
+    """Return whether this opens an item that needs no blank line above it."""
     if not before or kept == len(within) or within[kept].kind != "item":
         return False
     if kept == len(before):
@@ -99,7 +103,7 @@ def _is_tight(before: tuple[Container, ...], within: tuple[Container, ...], kept
 
 
 def _chunks(blocks: Sequence[Block]) -> Iterator[tuple[tuple[Container, ...], str]]:
-    """Each paragraph, table or the like, with what it lies in."""
+    """Yield each paragraph, table or the like, with the lists and quotations that it lies in."""
     for _, group in groupby(blocks, lambda block: block.table or -1 - block.number):
         run = list(group)
         figures = [mark for block in run for mark in block.marks if mark.kind == "figure"]
@@ -139,12 +143,12 @@ def _table(rows: list[Block]) -> str:
 
 
 def inline(text: str, marks: Sequence[Mark] = (), *, opens_line: bool = True) -> str:
-    """The text of one paragraph or cell."""
+    """Return the text of one paragraph or cell as Markdown."""
     return _Inline(text, opens_line).written(0, len(text), _nested(text, marks), frozenset())
 
 
 def _nested(text: str, marks: Sequence[Mark]) -> list[Mark]:
-    """Outer ones first. Markdown has no link inside code, so the code is cut round the link."""
+    """Return the marks to write, outer ones first. Markdown has no link in code, so code is cut round it."""
     # Markup in an email address or a phone number, or just after its label, would hide it from masking.
     details = find_details(text, personal=True) if marks and _MAY_BE_DETAIL.search(text) else []
 

@@ -1,4 +1,4 @@
-"""Masking a page before a model sees it, and a record before it is kept. Keys are always masked."""
+"""Masks a page before a model sees it, and a record before it is kept. Keys are always masked."""
 
 from __future__ import annotations
 
@@ -22,11 +22,15 @@ Quoted = TypeVar("Quoted", bound=Mention | Minority)
 
 
 def masked_page(page: Page, masker: Masker) -> Page:
+    """Return the page with its text, metadata and addresses masked."""
     return masker.throughout(lambda: _masked_page(page, masker))
 
 
 def masked_content(content: Content, masker: Masker) -> Content:
-    """A value from JSON or an attribute can hold a key that the page's text does not."""
+    """Return a record with its values, quotes and errors masked.
+
+    A value from JSON or an attribute can hold a key that the page's text does not.
+    """
     earlier = len(masker.found)
     masked = masker.throughout(lambda: _masked_content(content, masker))
     flags = _key_flags(detail for _, detail in masker.found[earlier:])
@@ -38,7 +42,7 @@ def _key_flags(found: Iterable[Detail]) -> list[str]:
 
 
 def _masked_page(page: Page, masker: Masker) -> Page:
-    """The blocks are searched as one text, because a label or a key can span several."""
+    """Mask a page. Its blocks are searched as one text, because a label or a key can span several."""
     pieces = [_pieces(block) for block in page.blocks]
     details = masker.details("\n".join(piece for some in pieces for piece in some))
     blocks = page.blocks
@@ -96,7 +100,10 @@ def _pieces(block: Block) -> Sequence[str]:
 
 
 def _rebuilt(block: Block, shares: list[list[Detail]]) -> Block:
-    """`shares` has the details in each of its pieces. A mark whose edge lies in one is dropped."""
+    """Return a block with the details masked and its marks moved to match.
+
+    `shares` has the details in each of its pieces. A mark whose edge lies in one is dropped.
+    """
     if not any(shares):
         return block
     pieces = _pieces(block)
@@ -129,7 +136,10 @@ def _growth(piece: str, detail: Detail) -> int:
 
 
 def _with_masked_marks(blocks: tuple[Block, ...], masker: Masker) -> tuple[Block, ...]:
-    """Addresses lose their session ids too. A page has hundreds, so they are first searched as one text."""
+    """Mask the addresses and descriptions of links and images, and remove session ids.
+
+    A page has hundreds of addresses, so they are first searched as one text.
+    """
     addresses = {mark.address for block in blocks for mark in block.marks if mark.address}
     shown = {address: without_session(address) for address in addresses}
     joined = "\n".join(shown.values())
@@ -150,7 +160,7 @@ def _with_masked_marks(blocks: tuple[Block, ...], masker: Masker) -> tuple[Block
 
 
 def _shared_out(pieces: list[str], details: list[Detail]) -> Iterator[list[Detail]]:
-    """`details` were found in the pieces joined by single characters."""
+    """Yield the details that lie in each piece. They were found in the pieces joined by one character."""
     ahead, start = deque(details), 0
     for piece in pieces:
         end, inside = start + len(piece), []

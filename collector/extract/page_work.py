@@ -1,4 +1,4 @@
-"""What is done to a capture's bytes. These functions run in worker processes, which can be ended."""
+"""The steps of extraction that read a capture's bytes. They run in worker processes, which can be ended."""
 
 from __future__ import annotations
 
@@ -35,6 +35,8 @@ _LONGEST_SHOWN = 300  # characters of a selected value, by which a model tells i
 
 @dataclass(frozen=True, slots=True)
 class Extracted:
+    """One page's records, masked and ready to keep."""
+
     contents: list[Content]
     text_key: int | None = None
     conversion: bytes | None = None  # the blocks and metadata, if they are to be archived
@@ -42,7 +44,7 @@ class Extracted:
 
 
 def look_over(sealed: SealedCapture, limit: int) -> tuple[Head, Markup]:
-    """Enough to tell what the site allows, where nothing is to be extracted."""
+    """Return a capture's head and markup, which tell what the site allows, without extracting anything."""
     capture = sealed.open()
     return capture.head, capture.markup(limit)
 
@@ -56,7 +58,7 @@ def examine(
     fetched: Sequence[SealedCapture],
     reads_json: bool,
 ) -> tuple[Head, Markup, tuple[Result, People] | UnreadablePage | None]:
-    """What the page says of its use, and from the same tree what `work` makes of it, unless it says no."""
+    """Read what a page says of its use and, unless that forbids it, run `work` on the same tree."""
     capture, limit = sealed.open(), policy.limits.response_bytes
     parsed = Parsed(capture.document(limit), (each.open().as_served(limit) for each in fetched))
     markup = capture.markup(limit, parsed)
@@ -71,7 +73,7 @@ def examine(
 
 
 def read(schema: Schema, personal: bool, parsed: Parsed) -> tuple[Page, list[Row], Masker]:
-    """The page as a model may see it, what the schema's selectors found, and the masker for its records."""
+    """Return the page as a model may see it, what the selectors found, and the masker for its records."""
     masker = Masker(personal=personal)
     page, rows = extract_embedded(parsed, schema, selectors_only=True, masker=masker)
     page = masked_page(page, masker)
@@ -91,6 +93,7 @@ def read(schema: Schema, personal: bool, parsed: Parsed) -> tuple[Page, list[Row
 
 
 def extract_without_model(schema: Schema, personal: bool, parsed: Parsed) -> Extracted:
+    """Extract a page with the embedded extractor."""
     root, masker = Field.root(schema), Masker(personal=personal)
     page, rows = extract_embedded(parsed, schema, selectors_only=False, masker=masker)
     masked = masked_page(page, masker)
@@ -101,7 +104,10 @@ def extract_without_model(schema: Schema, personal: bool, parsed: Parsed) -> Ext
 
 
 def extracted(page: Page, contents: list[Content], masker: Masker, *, by_model: bool = False) -> Extracted:
-    """The blocks are archived wherever a converter's error could pass for another: see docs/extraction.md."""
+    """Mask a page's records, and add its blocks if they are to be archived.
+
+    The blocks are archived wherever a converter's error could pass for another: see docs/extraction.md.
+    """
     json_in = frozenset(each.json_in for content in contents for each in content.evidence.values())
     contents = [masked_content(content, masker) for content in contents]
     text = "\n".join(block.text for block in page.blocks if block.main)

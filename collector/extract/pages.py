@@ -1,4 +1,4 @@
-"""One capture, from the archive to its committed records."""
+"""Takes one capture from the archive to its committed records."""
 
 from __future__ import annotations
 
@@ -35,6 +35,8 @@ _DAMAGED = "damaged-evidence"
 
 @dataclass(frozen=True)
 class PageExtractor:
+    """Extracts single pages, by the embedded extractor, learned rules or a model, and keeps the results."""
+
     extraction: ExtractionStarted
     settings: ExtractionSettings
     plan: Plan
@@ -45,7 +47,7 @@ class PageExtractor:
     tutor: Tutor | None = None
 
     async def extract(self, capture: Answer, attempt: int) -> PageOutcome | None:
-        """None if the page must wait for a model's answer."""
+        """Extract and keep one page. Return its outcome, or None if it must wait for a model's answer."""
         keep = partial(self._keep, capture, attempt)
         try:
             if self.tutor and (ruled := await self.tutor.by_rules(capture)):
@@ -121,7 +123,10 @@ class PageExtractor:
         return outcome
 
     def _with_gaps(self, capture: Answer, withheld: tuple[Missing, ...], content: Content) -> Content:
-        """A page that ran without all its scripts or data can look whole, or empty, and be neither."""
+        """Add to a record what its rendered page was missing, and mark it `partial`.
+
+        A page that ran without all its scripts or data can look whole, or empty, and be neither.
+        """
         rendering = capture.rendering
         if rendering is None or not (rendering.missing or withheld or rendering.more_to_load):
             return content

@@ -1,4 +1,4 @@
-"""A page as lines for a model, in as many parts as its window needs. Every line is in some part."""
+"""Splits a page's lines into as many parts as a model's window needs. Every line is in some part."""
 
 from __future__ import annotations
 
@@ -13,23 +13,27 @@ _OVERLAP_LINES = 3  # so that an item on a boundary is seen whole at least once
 
 @dataclass(frozen=True, slots=True)
 class PromptLine:
+    """One line of a page as a model is shown it."""
+
     label: str
     text: str
     block: Block | None = None
     needs_label: bool = True
 
     def __str__(self) -> str:
-        """Text that could pose as a label, or as the end of the page, always gets one."""
+        """Write the line. Text that could pose as a label, or as the page's end, always gets a label."""
         return f"[{self.label}] {self.text}" if self.needs_label or not self.text[:1].isalnum() else self.text
 
     @property
     def size(self) -> int:
-        """In bytes, which follow tokens across scripts better than characters do."""
+        """Return its size in bytes, which follow tokens across scripts better than characters do."""
         return len(str(self).encode()) + 1
 
 
 @dataclass(frozen=True)
 class PromptPart:
+    """The lines of a page that go into one prompt."""
+
     context: tuple[PromptLine, ...]  # repeated from earlier: a table's first row, and the lines just before
     lines: tuple[PromptLine, ...]
 
@@ -43,7 +47,7 @@ class PromptPart:
 
     @cached_property
     def span(self) -> range:
-        """Its blocks, overlap included, but not a first row that is repeated from far above."""
+        """Return its range of blocks, with the overlap but not a first row repeated from far above."""
         own = [line.block.number for line in self.lines if line.block]
         if not own:
             return range(0)
@@ -54,7 +58,7 @@ class PromptPart:
         return f"blocks {self.span[0]}-{self.span[-1]}" if self.span else "metadata"
 
     def without(self, blocks: Container[int | None]) -> PromptPart:
-        """None stands for the metadata."""
+        """Return the part without these blocks, where None stands for the metadata."""
 
         def kept(lines: tuple[PromptLine, ...]) -> tuple[PromptLine, ...]:
             return tuple(line for line in lines if (line.block.number if line.block else None) not in blocks)
@@ -62,18 +66,22 @@ class PromptPart:
         return PromptPart(kept(self.context), kept(self.lines))
 
     def halves(self) -> list[PromptPart]:
-        """Smaller parts to try when this one, or its answer, was too long."""
+        """Return smaller parts to try when this one, or its answer, was too long."""
         lines = [piece for line in self.lines for piece in _pieces(line, max(400, len(self.text) // 3))]
         sizes = [line.size for line in lines]
         return _pack(lines, (sum(sizes) + max(sizes)) // 2, self.context)
 
 
 def split_lines(lines: list[PromptLine], size: int) -> list[PromptPart]:
+    """Pack the lines into parts of at most about `size` bytes."""
     return _pack([piece for line in lines for piece in _pieces(line, size // 4)], size * 3 // 4)
 
 
 def _pieces(line: PromptLine, size: int) -> Iterator[PromptLine]:
-    """One line each, so that text from the page cannot pose as a label or as the end of the page."""
+    """Cut a line into pieces that fit, each without line breaks.
+
+    After a line break, text from the page could pose as a label or as the end of the page.
+    """
     text = " ".join(line.text.split())
     width = size * len(text) // max(1, len(text.encode()))
     start = 0

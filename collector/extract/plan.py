@@ -1,4 +1,4 @@
-"""The questions that a schema puts to a model about a page."""
+"""Plans the questions that a schema puts to a model about a page."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Assignment:
     was_cut: bool = False  # the reply about a larger part was, so this one starts with all the room there is
 
     def smaller(self, ending: str) -> list[Assignment]:
-        """What to try when the prompt was too long, or the reply was even with more room."""
+        """Return the halves to try after a prompt or a reply was too long, or none if that cannot help."""
         can_split = self.splits < _MOST_SPLITS and len(self.part.text) > _SMALLEST_PART_BYTES
         if ending not in (CUT_OFF, TOO_LONG) or not can_split:
             return []
@@ -54,6 +54,8 @@ class Assignment:
 
 
 class Plan:
+    """The forms that a schema needs filled, and how much of a page fits into one prompt."""
+
     def __init__(self, settings: ExtractionSettings) -> None:
         schema = settings.schema
         self.root, self.rule = Field.root(schema), Rule.of(schema)
@@ -89,6 +91,7 @@ class Plan:
         return split_lines(excerpt(page, self.needs), self.part_bytes)
 
     def message(self, part: PromptPart, rows: list[Row]) -> str:
+        """Return the user message for a part, with the records that selectors have already found in it."""
         known = {}
         for number, row in enumerate(map(Node.of_row, rows if self.numbered else ()), 1):
             if not row.blocks or row.blocks & part.blocks:

@@ -1,4 +1,4 @@
-"""What a model is told. There are no examples, because their words turn up in answers."""
+"""Writes what a model is told. There are no examples, because their words turn up in answers."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ _MOST_CHARACTERS_REPEATED = 300  # of each rejected value and quote
 
 
 def system_prompt(record: Field, rule: Rule, needs: Needs) -> str:
-    """The same for every page and for both passes, so that the server can cache it."""
+    """Return the system prompt. It is the same for every page and pass, so that the server can cache it."""
     has_items = any(field.kind == "array" and field.item.children for field in record.descendants)
     paragraphs = [
         _chosen(task=True, main=needs.copied, addresses=needs.addresses),
@@ -91,7 +91,10 @@ def page_message(lines: str, known_rows: dict[int, Json]) -> str:
 
 
 def check_message(message: str, first_answer: Json, rejected: Iterable[tuple[str, Claim]]) -> str:
-    """A value from text that a model may not see is not repeated to it."""
+    """Return the message of the completeness pass, with the first answer and why values were rejected.
+
+    A value from text that a model may not see is not repeated to it.
+    """
     message += f"\n\n{_TEXTS['check']}\n<first_answer>\n{_compact(first_answer)}\n</first_answer>"
     objections = []
     for path, claim in rejected:

@@ -24,6 +24,7 @@ _FORMATS = {"date", "date-time", "time", "duration", "email", "hostname", "uri",
 
 
 def for_record(record: Field, *, many: bool, numbered: bool = False) -> dict[str, Json]:
+    """Return the JSON Schema of a reply that gives one record, or `many`."""
     fields = {name: _for_field(child, bare=many) for name, child in record.children.items()}
     if not many:
         return _closed(fields)
@@ -33,7 +34,7 @@ def for_record(record: Field, *, many: bool, numbered: bool = False) -> dict[str
 
 
 def with_quotes(field: Field, answer: Json, quote_for: Callable[[Field, Json], str]) -> Json:
-    """A record's answer with a `{value, quote}` in the place of each bare value."""
+    """Return a record's answer with a `{value, quote}` in the place of each bare value."""
     if field.kind == "object":
         return answer and {
             name: with_quotes(child, answer[name], quote_for) for name, child in field.children.items()
@@ -47,7 +48,7 @@ def with_quotes(field: Field, answer: Json, quote_for: Callable[[Field, Json], s
 
 
 def field_groups(record: Field) -> list[Field]:
-    """A large record as several, each with some of its fields, to be asked for in turn."""
+    """Split a large record into several, each with some of its fields, to be asked for in turn."""
     groups: list[list[Field]] = [[]]
     for child in record.children.values():
         if groups[-1] and sum(field.size for field in groups[-1]) + child.size > MOST_VALUES_A_CALL:

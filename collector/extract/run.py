@@ -1,4 +1,4 @@
-"""Extracting a job's pages from the archive. A first extraction, a resumed one and a replay all run this."""
+"""Extracts a job's pages from the archive. A first extraction, a resumed one and a replay all run this."""
 
 from __future__ import annotations
 
@@ -111,7 +111,7 @@ async def extract_chunk(
     chunk: Chunk,
     on_progress: OnProgress = lambda _: None,
 ) -> ChunkResult:
-    """Pages that are already done are passed over. The caller keeps other processes off the chunk."""
+    """Extract those of a chunk's pages that are not done. The caller keeps other processes off the chunk."""
     plan = Plan(settings)
     async with (
         recording(workspace) as recorder,
@@ -233,7 +233,10 @@ async def _extract_all(pages: PageExtractor, chunk: Chunk, on_progress: OnProgre
 async def _for_each(
     captures: Iterator[Answer], work: Callable[[Answer], Awaitable[PageOutcome | None]], sample: int | None
 ) -> None:
-    """A sample is the first pages that can yield a record, so it is taken one at a time."""
+    """Run `work` on the captures, several at once.
+
+    A sample is the first pages that can yield a record, so it is taken one at a time.
+    """
     taken = 0
 
     async def lane() -> None:

@@ -9,6 +9,8 @@ from collector.values import Schema
 
 
 class ExtractionSettings(Struct, frozen=True, kw_only=True):
+    """The schema, and the model and its options if one is used."""
+
     schema: Schema
     model: str | None = None  # None means the embedded extractor
     model_url: str | None = None

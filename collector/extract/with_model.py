@@ -1,4 +1,4 @@
-"""Extracting one page with a model: each part is asked for, grounded, and then checked for omissions."""
+"""Extracts one page with a model: each part is asked for, grounded, and then checked for omissions."""
 
 from __future__ import annotations
 
@@ -29,7 +29,10 @@ _MOST_QUOTES_TRIED = 8
 
 
 class ModelReading:
-    """For many records, a node's `items` are the model's own and its `fields` add to numbered ones."""
+    """One page's extraction by a model.
+
+    For many records, a node's `items` are the model's own and its `fields` add to numbered ones.
+    """
 
     def __init__(
         self,
@@ -50,7 +53,7 @@ class ModelReading:
         self.failures: set[str] = set()  # how calls ended that left some of the page unread
 
     async def records(self) -> list[Content] | None:
-        """None if some answer is deferred."""
+        """Return the page's records, or None if some answer is deferred."""
         plan, runs = self._plan, self._settings.runs
         parts = plan.parts(self._page)
         whole = Node()
@@ -65,7 +68,7 @@ class ModelReading:
         return assemble(self._page, plan.root, plan.rule, self._joined(whole), gaps, runs)
 
     def _joined(self, whole: Node) -> list[Node]:
-        """The records, each with what the schema's selectors found for it."""
+        """Return the records, each with what the schema's selectors found for it."""
         if self._plan.numbered:
             rows = [Node.of_row(row) for row in self._rows]
             for number, row in enumerate(rows, 1):
@@ -77,7 +80,10 @@ class ModelReading:
         return rows
 
     async def _answer_all(self, tasks: list[Assignment]) -> Node:
-        """Every part is read before any is checked, since one may hold the value that another lacks."""
+        """Ask about every part, check each for omissions, and merge the answers.
+
+        Every part is read before any is checked, since one may hold the value that another lacks.
+        """
         firsts = await together(map(self._read, tasks))
         found = {path for node, _ in firsts for path, claim in node.every_claim() if not claim.rejection}
         if self._settings.completeness and DEFERRED not in self.failures:
@@ -89,7 +95,10 @@ class ModelReading:
         return whole
 
     async def _read(self, task: Assignment) -> tuple[Node, bool]:
-        """Also whether one reply gave it. Smaller parts have had their own checks."""
+        """Ask about one part. Return its claims, and whether a single reply gave them.
+
+        If it did not, the part was split, and the smaller parts have had their own checks.
+        """
         reply = await self._ask(task, self._plan.message(task.part, self._rows), "extract")
         if reply.ending == DONE:
             return self._ground(task, reply.answer, late=False), True
@@ -121,7 +130,10 @@ class ModelReading:
             self._fail(reply, f"completeness pass over {task.part.name}")
 
     def _may_lack(self, field: Field, task: Assignment, first: Node, found: set[str]) -> bool:
-        """A list always may. A body does if code would have put more prose in it."""
+        """Return whether a second look could add to a field.
+
+        A list always may. A body does if code would have put more prose in it.
+        """
         if self._plan.rule.many or not _is_filled(field, field.name, found):
             return True
         if not field.copied:
@@ -130,7 +142,7 @@ class ModelReading:
         return any(self._plan.needs.is_main(block) and len(block.text) >= _SHORTEST_PROSE for block in left)
 
     def _settled(self, task: Assignment, first: Node, lacking: list[Field]) -> set[int | None]:
-        """The blocks that a second look could make no more of. None stands for the metadata."""
+        """Return the blocks that a second look could make no more of. None stands for the metadata."""
         record, many = task.form.record, self._plan.rule.many
         settled: set[int | None] = set()
         # The first reading saw these too. They are worth another look where it found some of a list in them.
@@ -209,7 +221,7 @@ def _is_filled(field: Field, path: str, found: set[str]) -> bool:
 
 
 def _quote_for(grounder: Grounder, quotes: list[str], field: Field, value: Json) -> str:
-    """Which of a record's quotes supports the value: by preference the shortest that spells it out."""
+    """Return the record's quote that supports a value: by preference the shortest that spells it out."""
     likeliest = sorted(quotes, key=lambda quote: (str(value) not in quote, len(quote)))
     for quote in likeliest[:_MOST_QUOTES_TRIED] if len(quotes) > 1 else ():
         claims = grounder.ground(field, {"value": value, "quote": quote}).claims

@@ -1,4 +1,4 @@
-"""Asking Claude through Message Batches, at half the price. A batch that is out survives a restart."""
+"""Asks Claude through Message Batches, at half the price. A batch that is out survives a restart."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ _CLOCK_SKEW_SECONDS = 3600
 
 
 class BatchedCalls(ModelCalls):
-    """A new question is DEFERRED. After `more_answers`, asking it again finds its stored reply."""
+    """Gathers questions into batches.
+
+    A new question is DEFERRED. After `more_answers`, asking it again finds its stored reply.
+    """
 
     def __init__(self, budget: ModelBudget) -> None:
         super().__init__(budget)
@@ -35,7 +38,7 @@ class BatchedCalls(ModelCalls):
         self._given_up: set[str] = set()  # batches of earlier extractions that the API does not have
 
     async def collect_earlier(self) -> None:
-        """Whatever an earlier run left out is paid for, so it comes before any new question."""
+        """Collect the batches that an earlier run submitted. They are paid for, so they come first."""
         try:
             await self._trace_unconfirmed()
         except BatchUnreachable as error:

@@ -24,7 +24,7 @@ _TOKENS_ADDED_BY_SERVER = 500  # its own words about the reply's format
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """The caller has made sure that the capture's signals allow model input."""
+    """A prompt about one capture. The caller has made sure that its signals allow model input."""
 
     prompt: Prompt
     capture: Answer
@@ -34,17 +34,24 @@ class Question:
 
 
 def call_key(model: Model, request: bytes, variant: int) -> str:
+    """Return the key under which a request's reply is stored, and found again."""
     return hashlib.sha256(f"{model.url or ''} {variant} ".encode() + request).hexdigest()
 
 
 def most_tokens(request_bytes: int, reply_tokens: int) -> TokenUsage:
-    """No token is shorter than a byte, and writing to the cache is the dearest kind of input."""
+    """Return the dearest usage that a request could have.
+
+    No token is shorter than a byte, and writing to the cache is the dearest kind of input.
+    """
     tokens = request_bytes + _TOKENS_ADDED_BY_SERVER
     return TokenUsage(tokens, reply_tokens, cache_write_tokens=tokens)
 
 
 class ModelBudget:
-    """One process keeps a job's budget at a time, so the running total can live in memory."""
+    """Logs a job's model calls and holds them to its spending cap.
+
+    One process keeps a job's budget at a time, so the running total can live in memory.
+    """
 
     def __init__(
         self, recorder: Recorder, job: str, scope: str, policy: Policy, model: Model, client: ModelClient
@@ -60,7 +67,7 @@ class ModelBudget:
         self._dearest_overrun = 0.0
 
     def reserve(self, question: Question, request: bytes, key: str, *, batched: bool) -> ModelCall | None:
-        """Take the most that a call can cost from the budget and post its intent, or else give None.
+        """Reserve the most that a call can cost and post its intent. Return None if the cap forbids it.
 
         Send it only if `confirm` then allows it.
         """
@@ -108,6 +115,7 @@ class ModelBudget:
         return False
 
     def why_spent(self) -> str:
+        """Return the message that says which cap stopped the calls, and how to raise it."""
         if self.is_at_shared_cap:
             return (
                 f"another model call could pass the service's cap of ${self._shared_cap:g} for all jobs; "
@@ -149,6 +157,7 @@ class ModelBudget:
         return reply
 
     def earlier(self, key: str) -> list[ModelCall]:
+        """Return the calls that have already been made with this key."""
         with self.recorder.workspace.read() as ledger:
             return model_calls.with_key(ledger, key)
 
@@ -178,7 +187,7 @@ class ModelBudget:
         return others + self.committed + more > self._shared_cap
 
     def _without_path(self, body: bytes) -> bytes:
-        """The archive is handed to others, and a model's path names the operator."""
+        """Shorten a model's path to its name. The archive is handed on, and a path names the operator."""
         names = self.model.name, without_path(self.model.name)
         path, name = (msgspec.json.encode(each)[1:-1] for each in names)
         return body.replace(path, name)

@@ -1,4 +1,4 @@
-"""Asking a model: logged before it is sent, held to the budget, and never paid for twice."""
+"""Asks a model. Each call is logged before it is sent, held to the budget, and never paid for twice."""
 
 from __future__ import annotations
 
@@ -30,6 +30,8 @@ FAILURES_BEFORE_STOPPING = 5  # questions in a row that went unanswered after th
 
 @dataclass(frozen=True, slots=True)
 class Asked:
+    """A model's reply, with the ids of the calls that it took."""
+
     reply: ModelReply
     call: str | None = None  # None if nothing was sent
     cut_call: str | None = None  # an earlier one, whose reply needed more room
@@ -39,7 +41,10 @@ class Asked:
 async def open_budget(
     recorder: Recorder, job: str, scope: str, policy: Policy, model: Model
 ) -> AsyncIterator[ModelBudget]:
-    """`scope` names the piece of work, such as an extraction. Within it even a useless reply is reused."""
+    """Lock a job's budget and connect to its model.
+
+    `scope` names the piece of work, such as an extraction. Within it even a useless reply is reused.
+    """
     with recorder.workspace.lock(f"{job}-models"):
         client = model.connect(policy.proxy)
         try:
@@ -49,7 +54,10 @@ async def open_budget(
 
 
 class ModelCalls:
-    """Once `stopped` says why, only stored replies are given and every other question is DEFERRED."""
+    """Sends questions to a model, with retries, pauses and the reuse of stored replies.
+
+    Once `stopped` says why, only stored replies are given and every other question is DEFERRED.
+    """
 
     def __init__(self, budget: ModelBudget) -> None:
         self.budget = budget
@@ -65,7 +73,7 @@ class ModelCalls:
     async def ask(
         self, question: Question, useful: Callable[[ModelReply], bool] = lambda reply: reply.ending == DONE
     ) -> Asked:
-        """A stored reply from another scope is reused only if it is `useful`."""
+        """Return the reply to a question. One stored for another scope is reused only if it is `useful`."""
         if self._names is None:
             return await self._ask(question, useful)
         try:
@@ -136,6 +144,7 @@ class ModelCalls:
         return asked
 
     async def _take_turn(self, question: Question, request: bytes, key: str) -> ModelCall | None:
+        """Wait for a free slot, and reserve a call. Return None once calls have stopped."""
         async with self._changed:
             while not self.stopped:
                 if (pause := self._not_before - time.monotonic()) > 0:
@@ -152,7 +161,7 @@ class ModelCalls:
         return None
 
     def _heed(self, reply: ModelReply, pause: float) -> None:
-        """A busy server holds up every call, not only the one that heard of it."""
+        """Stop, pause or widen all calls after a reply. A busy server holds up every call, not only this."""
         if reply.ending == BARRED:
             self.stopped = f"the model cannot be used: {reply.detail}"
         elif reply.ending != BUSY:
@@ -166,7 +175,10 @@ class ModelCalls:
 
 @dataclass(frozen=True, slots=True)
 class LoggedCall:
-    """`outcome` is `unknown` for a call that is in flight, in a batch, or was cut off by a crash."""
+    """One model call, as the log shows it.
+
+    `outcome` is `unknown` for a call that is in flight, in a batch, or was cut off by a crash.
+    """
 
     id: str
     job: str
@@ -186,7 +198,7 @@ class LoggedCall:
 
 
 def model_log(workspace: Workspace, job: str | None = None) -> Iterator[LoggedCall]:
-    """Every attempt, of one job or of all, in order. It is read from the ledger alone."""
+    """Yield every model call, of one job or of all, in order. It is read from the ledger alone."""
     with workspace.read() as ledger:
         for intent in ledger.stream(ModelIntent, job):
             yield logged_call(intent, ledger.find(ModelOutcome, intent.id))

@@ -21,7 +21,10 @@ SERVER_KEY = "COLLECTOR_MODEL_KEY"
 
 @dataclass(frozen=True, slots=True)
 class Model:
-    """The SDKs and the price list are slow to import, so each is imported when first needed."""
+    """A model's name, server, price and window.
+
+    The SDKs and the price list are slow to import, so each is imported when first needed.
+    """
 
     name: str
     url: str | None = None  # of an OpenAI-compatible server; None means Claude
@@ -29,6 +32,7 @@ class Model:
     context_tokens: int | None = None
 
     def check(self, *, key_needed: bool = True) -> None:
+        """Raise a `UsageError` if the model's address, key or price is missing or unusable."""
         if self.url:
             parts = _parts(self.url, "--model-url")
             if "@" in parts.netloc or parts.query:
@@ -45,6 +49,7 @@ class Model:
         self.dollars(TokenUsage(1, 1))
 
     def dollars(self, usage: TokenUsage, *, batch: bool = False) -> float:
+        """Return what this usage costs. Raises `UsageError` if no price is known."""
         if self.price:
             # A stated price has no rates for the cache, so a write is charged at Claude's premium.
             tokens_in = usage.input_tokens + usage.cache_write_tokens / 4
@@ -80,7 +85,7 @@ class Model:
 
     @property
     def server(self) -> str | None:
-        """Who answers, for the ledger. None is Anthropic's own API."""
+        """Return the server that answers, for the ledger. None is Anthropic's own API."""
         if self.provider is Provider.OLLAMA_CLOUD:
             return "https://ollama.com"
         if self.url or CLAUDE_URL not in os.environ:
@@ -104,7 +109,7 @@ class Model:
         return self.provider.request(self.name, prompt)
 
     def connect(self, proxy: str | None = None) -> ModelClient:
-        """`proxy` is the policy's, for when the environment names none."""
+        """Return a client for the model. `proxy` is the policy's, for when the environment names none."""
         try:
             if self.url:
                 from collector.llm.compatible import Compatible
@@ -120,7 +125,7 @@ class Model:
 
 
 def _route(url: str, declared_proxy: str | None) -> dict[str, Any]:
-    """An HTTP client's options for reaching `url`. What is meant for this machine never leaves it."""
+    """Return an HTTP client's options for reaching `url`. What is meant for this machine never leaves it."""
     from urllib.request import getproxies, proxy_bypass
 
     import httpx2

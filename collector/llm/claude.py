@@ -50,7 +50,7 @@ class _Content(msgspec.Struct):
 
 
 class _Message(msgspec.Struct):
-    """The SDK does not validate what it receives, and a stored reply is read without it."""
+    """A reply of the Messages API. The SDK does not validate one, and a stored one is read without it."""
 
     content: list[_Content]
     stop_reason: str
@@ -59,6 +59,8 @@ class _Message(msgspec.Struct):
 
 
 class Claude:
+    """The `ModelClient` for Anthropic's API, which can also submit and collect batches."""
+
     def __init__(self, key: str, workspace: str, route: dict[str, Any]) -> None:
         # Retries are ours, so that each attempt is logged and waiting is bounded.
         self._sdk = anthropic.AsyncAnthropic(
@@ -109,7 +111,7 @@ class Claude:
             return None, response
 
     async def batches_since(self, start: float) -> dict[str, int]:
-        """The batches that the key's API workspace has made since then, with how many requests each holds."""
+        """Return the batches that the key's API workspace has made since then, with the size of each."""
         found = {}
         try:
             async for batch in self._sdk.messages.batches.list(limit=100):  # the newest first
@@ -134,7 +136,7 @@ class Claude:
         return state.processing_status == "ended"
 
     async def results(self, batch: str) -> AsyncIterator[tuple[str, ApiResponse]]:
-        """In no order."""
+        """Yield the id and the response of each request in a batch, in no order."""
         try:
             async for entry in await self._sdk.messages.batches.results(batch):
                 yield entry.custom_id, _batch_response(entry.result.to_dict(mode="json", warnings=False))
@@ -159,7 +161,7 @@ async def _attempt(call: Awaitable[anthropic.AsyncAPIResponse[Any]]) -> ApiRespo
 
 
 def _batch_response(result: dict[str, Any]) -> ApiResponse:
-    """A batch's result as the response that the same request would have had alone."""
+    """Return a batch's result as the response that the same request would have had alone."""
     if result["type"] == "succeeded":
         return ApiResponse(200, msgspec.json.encode(result["message"]))
     body = result.get("error") or {"error": {"message": f"the batch request was {result['type']}"}}

@@ -52,7 +52,10 @@ class _ChatCompletion(msgspec.Struct):
 
 
 class Compatible:
-    """`window` is given for a server that may cut a prompt to fit without saying so."""
+    """The `ModelClient` for a server of chat completions.
+
+    `window` is given for a server that may cut a prompt to fit without saying so.
+    """
 
     def __init__(self, url: str, key: str | None, window: int | None, route: dict[str, Any]) -> None:
         self._key, self._window = key, window
@@ -97,10 +100,12 @@ class Compatible:
         return replace(reply, usage=usage, billed_dollars=_billed(completion.usage))
 
     def _was_cut(self, request: bytes, usage: TokenUsage, fingerprint: str | None) -> bool:
-        """Ollama drops the start of a prompt that overfills its window, and only the count shows it.
+        """Return whether the server seems to have dropped part of the prompt.
 
-        The count is then too low for the text, or just over half of a window, or in older versions just
-        under a whole one. It drops the start too when the reply reaches the window's end.
+        Ollama drops the start of a prompt that overfills its window, and only the count shows it.
+
+        The count is then too low for the text, or just over half of a window, or in older versions just under
+        a whole one. It drops the start too when the reply reaches the window's end.
         """
         tokens = usage.input_tokens
         if self._window is None or tokens < _SMALLEST_WINDOW:
@@ -143,7 +148,7 @@ def _usage(stated: Any, text: str) -> TokenUsage | None:
 
 
 def _billed(stated: Any) -> float:
-    """OpenRouter states its charge, which depends on the provider that it chose."""
+    """Return the charge that the server states, or 0. OpenRouter's depends on the provider that it chose."""
     match stated:
         case {"cost": int() | float() as dollars} if 0 < dollars < _MOST_DOLLARS:
             return dollars

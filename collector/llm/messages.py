@@ -55,6 +55,8 @@ _CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
+    """What is sent to a model, before it is put in any provider's form."""
+
     system: str  # shared by many calls, and cached
     user: str
     schema: dict[str, Json]  # of the reply, a JSON object
@@ -66,13 +68,15 @@ class Prompt:
 
 @dataclass(frozen=True, slots=True)
 class TokenUsage:
+    """The tokens that one call took."""
+
     input_tokens: int  # the cached ones included
     output_tokens: int  # thinking included
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
 
     def if_possible(self, text: str) -> TokenUsage | None:
-        """None if these cannot be the counts of a call that was answered with `text`."""
+        """Return these counts, or None if they cannot be those of a call answered with `text`."""
         cached = self.cache_read_tokens, self.cache_write_tokens
         input_adds_up = min(cached) >= 0 and max(1, sum(cached)) <= self.input_tokens < _MOST_TOKENS
         return self if input_adds_up and min(1, len(text)) <= self.output_tokens < _MOST_TOKENS else None
@@ -95,6 +99,7 @@ class ApiResponse:
 
     @classmethod
     def lacking(cls, server: str, error: BaseException | None, *, sent: bool) -> ApiResponse:
+        """Return the response that stands for a network failure."""
         cause = f"{type(error).__name__}: {error}".removesuffix(": ")
         if "CERTIFICATE_VERIFY_FAILED" in cause:
             cause = "its certificate is not trusted; name its authority's file in SSL_CERT_FILE"
@@ -103,6 +108,8 @@ class ApiResponse:
 
 @dataclass(frozen=True, slots=True)
 class ModelReply:
+    """How a call ended, and its answer if there is one."""
+
     ending: str
     answer: Json = None  # only when `ending` is DONE
     detail: str = ""
@@ -116,8 +123,10 @@ class ModelReply:
 
 
 class ModelClient(Protocol):
+    """Sends requests to one kind of server, and reads its responses."""
+
     async def send(self, request: bytes) -> ApiResponse:
-        """One attempt. A network failure is a response without a status."""
+        """Make one attempt. A network failure is a response without a status."""
 
     def read(self, request: bytes, response: ApiResponse) -> ModelReply: ...
 
@@ -125,7 +134,10 @@ class ModelClient(Protocol):
 
 
 def answered(text: str) -> ModelReply:
-    """A server that does not enforce the schema lets its model put a code fence round the JSON."""
+    """Parse the text of a finished reply as a JSON object.
+
+    A server that does not enforce the schema lets its model put a code fence round the JSON.
+    """
     fenced = _CODE_FENCE.fullmatch(text.strip())
     try:
         return ModelReply(DONE, msgspec.json.decode(fenced[1] if fenced else text, type=dict))
@@ -134,7 +146,7 @@ def answered(text: str) -> ModelReply:
 
 
 def unanswered(response: ApiResponse) -> ModelReply:
-    """Read anything but a 200."""
+    """Return the reply that stands for any response but a 200."""
     status, text = response.status, response.body[:4000].decode(errors="replace")
     if status is None:
         return ModelReply(BUSY, detail=text, free=not response.sent)

@@ -1,4 +1,4 @@
-"""Keeping people's names from a language model, under `mask_names_from: model-input`."""
+"""Keeps people's names from a language model, under `mask_names_from: model-input`."""
 
 from __future__ import annotations
 
@@ -20,11 +20,13 @@ _PAGES_REMEMBERED = 1000
 
 @dataclass(frozen=True)
 class MaskedQuestion:
+    """A question in which stand-ins replace names, with the names that they stand for."""
+
     question: Question
     names: dict[str, str]  # by stand-in
 
     def restored(self, reply: ModelReply) -> ModelReply:
-        """With the names back in it, so that its values and quotes are again the page's."""
+        """Put the names back into a reply, so that its values and quotes are again the page's."""
         return replace(reply, answer=self._restored(reply.answer))
 
     def _restored(self, value: Json) -> Json:
@@ -38,7 +40,10 @@ class MaskedQuestion:
 
 
 class InputMasker:
-    """Its methods raise `UnreadablePage` for text in a language that no model here reads."""
+    """Masks the names in what is sent to a model.
+
+    Its methods raise `UnreadablePage` for text in a language that no model here reads.
+    """
 
     def __init__(self, workers: Workers) -> None:
         self._workers, self._finder = workers, NameFinder.installed()
@@ -46,13 +51,14 @@ class InputMasker:
 
     @classmethod
     def under(cls, policy: Policy, workers: Workers) -> InputMasker | None:
+        """Return a masker if the policy asks for one."""
         return cls(workers) if policy.mask_names_from == "model-input" else None
 
     async def texts(self, texts: list[str]) -> list[str]:
         return list(map(replace_details, texts, (await self._workers.run(self._finder.find, texts)).details))
 
     async def question(self, question: Question) -> MaskedQuestion:
-        """Each name becomes `[NAME_1]` and so on. The system prompt is the user's own, and stays."""
+        """Replace each name with `[NAME_1]` and so on. The system prompt is the user's own, and stays."""
         text, seen = question.prompt.user, self._seen.setdefault(question.capture.id, set())
         if len(self._seen) > _PAGES_REMEMBERED:
             self._seen.popitem(last=False)

@@ -1,4 +1,4 @@
-"""A prompt as each provider wants it. These bytes are what is archived, so they hold no key."""
+"""Writes a prompt as each provider wants it. These bytes are what is archived, so they hold no key."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ _OLLAMA_PORT = 11434
 
 
 class Provider(Enum):
+    """The kinds of server, which differ in the options that they take."""
+
     ANTHROPIC = auto()
     OPENAI = auto()
     GEMINI = auto()
@@ -46,7 +48,10 @@ class Provider(Enum):
 
     @property
     def usual_window(self) -> int:
-        """Hosted models have far more, but this keeps replies short and prompts in the lowest price tier."""
+        """Return the window, in tokens, that is assumed when the user states none.
+
+        Hosted models have far more, but this keeps replies short and prompts in the lowest price tier.
+        """
         return {Provider.OLLAMA: 4096, Provider.OTHER: 8192}.get(self, 48_000)
 
     def request(self, model: str, prompt: Prompt) -> bytes:

@@ -49,7 +49,7 @@ _FINDERS = {name: finder for finder, names in _NAMES.items() for name in names.s
 
 
 def fillable(schema: Schema, *, selectors_only: bool = False) -> frozenset[str]:
-    """The top-level fields that the embedded extractor can attempt."""
+    """Return the top-level fields that the embedded extractor can attempt."""
     # The built-in rules describe a whole page, so they have nothing to say of one item among many.
     fields = Field.root(schema).children
     return frozenset(
@@ -63,7 +63,7 @@ def fillable(schema: Schema, *, selectors_only: bool = False) -> frozenset[str]:
 def extract_embedded(
     parsed: Parsed, schema: Schema, *, selectors_only: bool, masker: Masker
 ) -> tuple[Page, list[Row]]:
-    """The page, and one row of findings for it, or one for each item that `x-each` selects."""
+    """Return the page, and one row of findings for it or for each item that `x-each` selects."""
     record, rule = Field.root(schema), Rule.of(schema)
     reading = _read(parsed, rule, selectors_only or record.has_markdown)
     source = Source(reading, with_sponsored=rule.sponsored == "include")

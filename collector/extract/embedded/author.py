@@ -1,4 +1,4 @@
-"""Who a page says wrote it."""
+"""Finds who a page says wrote it."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ _SURE = 3.5  # the score of a byline right by the headline
 
 @once_per_page
 def find_authors(source: Source) -> list[Found]:
-    """One finding for each author, all from the same place."""
+    """Return one finding for each author, all from the same place."""
     stated = [found for key in _STATED if (found := _stated(source, key))]
     if any(BYLINE.fullmatch(label.text) for label in source.facts("twitter:label1")):
         stated += filter(None, [_stated(source, "twitter:data1")])
@@ -78,7 +78,7 @@ def _is_of_article(found: Found) -> bool:
 
 @once_per_page
 def _site_names(source: Source) -> set[str]:
-    """Each without spaces, and as its initials."""
+    """Return the site's own names, each without spaces and as its initials."""
     names = [words(fact.text) for fact in source.facts(r"og:site_name|.*publisher\.name")]
     initials = ("".join(word[0] for word in name) for name in names if len(name) > 2)
     return {*map("".join, names), *initials}
@@ -96,14 +96,14 @@ def _is_person(source: Source, name: str) -> bool:
 
 
 def _mention(source: Source, name: str) -> Block | None:
-    """Near the headline, and not in a menu above it."""
+    """Return a block that has the name near the headline, and not in a menu above it."""
     nearby = (source.blocks.get(n) for n in range(source.anchor - _NEAR, source.anchor + _NEAR))
     own = (block for block in nearby if block and (block.number > source.anchor or block.kind != "item"))
     return next((block for block in own if name.casefold() in block.text.casefold()), None)
 
 
 def _completed(source: Source, authors: list[Found], line: Block) -> list[Found]:
-    """Markup, or a link, often has only one of the names in a byline."""
+    """Add the other names in a byline, since markup or a link often has only one of them."""
     if len(line.text) > 200 or not BYLINE.search(line.text):
         return authors
     names = names_in(line.text, source.conventions, cased=True)
@@ -121,7 +121,7 @@ def find_byline(source: Source) -> Found | None:
 
 
 def as_byline(source: Source, authors: list[Found]) -> Found | None:
-    """All the authors as one value."""
+    """Join all the authors into one value."""
     if len(authors) < 2:
         return next(iter(authors), None)
     names = [author.value for author in authors]
@@ -146,7 +146,7 @@ def _stretch(text: str, names: list[str]) -> str | None:
 
 
 def _stated(source: Source, key: str) -> list[Found]:
-    """The names under the first key that has any."""
+    """Return the names under the first metadata key that has any."""
     conventions = source.conventions
     found: dict[str, Found] = {}
     for fact in source.facts(key):
@@ -177,7 +177,7 @@ def _is_own(source: Source, element: HtmlElement, number: int, name: str) -> boo
 
 
 def _marked(source: Source) -> Iterator[tuple[float, list[Found]]]:
-    """Names in links to an author's page, and in elements that are called an author's."""
+    """Yield scored names from links to an author's page, and from elements that are called an author's."""
     layout, conventions = source.layout, source.conventions
     links = [
         a for a in layout.root.iter("a") if "author" in a.get("rel", "") or _PROFILE.search(a.get("href", ""))
@@ -207,7 +207,10 @@ def _marked(source: Source) -> Iterator[tuple[float, list[Found]]]:
 
 
 def _is_misnamed(element: HtmlElement, text: str) -> bool:
-    """An id made from a heading's words says nothing, nor does a link to "Twitter" or to the home page."""
+    """Return whether an element only seems to name an author.
+
+    An id made from a heading's words says nothing, nor does a link to "Twitter" or to the home page.
+    """
     if _AUTHOR_NAME.search(element.get("id", "")) and _AUTHOR_WORD.search(text) and not BYLINE.match(text):
         return True
     for link in element.iter("a"):
@@ -219,7 +222,7 @@ def _is_misnamed(element: HtmlElement, text: str) -> bool:
 
 
 def _credited(source: Source) -> Iterator[tuple[float, list[Found]]]:
-    """Names after a "by" or a label, in a line by the headline or at an end of the story."""
+    """Yield scored names that follow a "by" or a label, near the headline or at an end of the story."""
     around = (source.anchor, source.story.start, source.story.stop)
     for number in sorted(
         {n for at in around for n in range(at - _NEAR, at + _NEAR + 1)} & source.blocks.keys()
@@ -238,7 +241,7 @@ def _credited(source: Source) -> Iterator[tuple[float, list[Found]]]:
 
 
 def _after(source: Source, number: int, byline: re.Match[str]) -> tuple[int, str, list[str]]:
-    """The block, the words and the names that follow a "by"."""
+    """Return the block, the words and the names that follow a "by"."""
     block, conventions = source.blocks[number], source.conventions
     rest = block.text[byline.end() :].lstrip()
     if not rest and number + 1 in source.blocks and not block.cells:
@@ -273,7 +276,7 @@ def _after(source: Source, number: int, byline: re.Match[str]) -> tuple[int, str
 
 
 def _beside_the_date(source: Source) -> list[Found]:
-    """A name with no "by", in or next to a dateline under the headline: `Ada Marsh | 3 May 2021`."""
+    """Find a name with no "by", in or next to a dateline under the headline: `Ada Marsh | 3 May 2021`."""
     layout, conventions = source.layout, source.conventions
     lines = [source.blocks[n] for n in range(source.anchor + 1, source.anchor + 5) if n in source.blocks]
     short = [block for block in lines if len(block.text) < 100 and block.kind in ("paragraph", "item")]

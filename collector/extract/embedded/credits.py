@@ -18,19 +18,19 @@ _MOST_LEAD = 3  # paragraphs of summary above a byline
 
 
 def is_one_piece(source: Source) -> bool:
-    """A listing shows the bylines and dates of other pages."""
+    """Return whether the page is no listing, which would show the bylines and dates of other pages."""
     return "listing" not in source.page.flags
 
 
 def is_example(source: Source, number: int, words: str) -> bool:
-    """Whether the words are shown as code, or as what a program prints."""
+    """Return whether the words are shown as code, or as what a program prints."""
     run = source.layout.runs[number]
     literals = run.element.iter(*_LITERAL)
     return run.kind == "code" or any(words in source.layout.text(literal) for literal in literals)
 
 
 def is_of_another(source: Source, element: HtmlElement) -> bool:
-    """Whether it is in a comment or the like, or in a small box under the linked headline of another page."""
+    """Return whether an element is in a comment or the like, or in a teaser for another page."""
     layout = source.layout
     own = layout.numbers(element)
     for box in element.iterancestors():
@@ -44,18 +44,18 @@ def is_of_another(source: Source, element: HtmlElement) -> bool:
 
 
 def paragraphs_before(source: Source, number: int) -> int:
-    """How many of the story's paragraphs lie between the headline and a block."""
+    """Count the story's paragraphs between the headline and a block."""
     between = source.page.blocks[source.anchor + 1 : number]
     return sum(block.main and block.kind == "paragraph" and len(block.text) > 80 for block in between)
 
 
 def is_at_the_top(source: Source, number: int, reach: int) -> bool:
-    """Near the headline, and neither well into the story nor after it, as the footer of a short page is."""
+    """Return whether a block is near the headline, and neither well into the story nor after it."""
     is_near = abs(number - source.anchor) <= reach and number <= max(source.story.stop, source.anchor + 3)
     return is_near and paragraphs_before(source, number) <= _MOST_LEAD
 
 
 def is_at_an_end(source: Source, number: int) -> bool:
-    """Where the story starts or stops."""
+    """Return whether a block is near where the story starts or stops."""
     story = source.story
     return story.start - 5 <= number <= story.start + 2 or story.stop - 4 <= number <= story.stop + 8

@@ -1,4 +1,4 @@
-"""Values in JSON: a JSON answer, what a page embeds, and what its scripts fetched."""
+"""Reads values from JSON: a JSON answer, what a page embeds, and what its scripts fetched."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ _LAST_UNIX_SECOND = 10**11  # a larger time is in milliseconds
 
 
 class _Decimal(float):
-    """Keeps its spelling, so that it can be quoted."""
+    """A float that keeps its spelling, so that it can be quoted."""
 
     def __init__(self, written: str) -> None:
         self.written = written
@@ -54,6 +54,8 @@ _DECODER = json.JSONDecoder(parse_float=_Decimal, parse_constant=lambda _: None,
 
 @dataclass(frozen=True, slots=True)
 class JsonNode:
+    """A value in a JSON document, with the path that leads to it."""
+
     value: Json
     place: str | None  # the element or URL that holds its document; None if that is the page itself
     path: str = "$"
@@ -72,6 +74,8 @@ class JsonNode:
 
 
 class JsonReader:
+    """Follows JSONPaths in all the JSON of one page."""
+
     def __init__(self, source: Source, parsed: Parsed, masker: Masker) -> None:
         self._source, self._parsed, self._masker = source, parsed, masker
         self._embedded: dict[tuple[HtmlElement, str | None], list[JsonNode]] = {}
@@ -80,7 +84,10 @@ class JsonReader:
     def select(
         self, scope: HtmlElement | JsonNode, path: str, holder: str | None = None
     ) -> Iterator[JsonNode]:
-        """A page often has the same data twice, so what an earlier document gave is not given again."""
+        """Yield the nodes that a JSONPath finds.
+
+        A page often has the same data twice, so what an earlier document gave is not given again.
+        """
         documents = [scope] if isinstance(scope, JsonNode) else self._documents(scope, holder)
         if len(documents) == 1:
             yield from documents[0].query(path)
@@ -94,7 +101,7 @@ class JsonReader:
             earlier.update(key for _, key in nodes if key.startswith(("{", "[")))
 
     def values(self, nodes: Iterable[JsonNode], field: Field) -> Iterator[Found]:
-        """Each node's value, or its items if it is a list. `field` describes one value."""
+        """Yield each node's value, or its items if it is a list. `field` describes one value."""
         for node in nodes:
             for one in node.query("$[*]") if isinstance(node.value, list) else [node]:
                 if one.value not in (None, [], {}) and (found := self._value(one, field)):
@@ -103,7 +110,7 @@ class JsonReader:
                     )
 
     def text(self, written: str, field: Field) -> Found | None:
-        """What a reader would see of a string, which may be HTML."""
+        """Return what a reader would see of a string, which may be HTML."""
         written = well_formed(written)
         if _TAG.search(written):
             # Text with a tag here and there keeps its paragraphs, as it does where it is published.
@@ -208,7 +215,7 @@ class JsonReader:
                 self.flags.add(UNREADABLE_JSON)
 
     def _block(self, node: JsonNode) -> tuple[int, ...]:
-        """A JSON answer has a block for each value."""
+        """Return the block that shows a node. Only a JSON answer has one for each value."""
         path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in node.steps)
         return self._blocks.get(path.removeprefix("."), ()) if node.place is None else ()
 
@@ -218,7 +225,7 @@ class JsonReader:
 
 
 def _scalar(value: bool | float, field: Field) -> Found:
-    """A number or a truth value. Where another type is wanted it goes on as text, to be converted."""
+    """Read a number or a truth value. Where another type is wanted it goes on as text, to be converted."""
     written = value.written if isinstance(value, _Decimal) else json.dumps(value)
     if isinstance(value, bool):
         return Found(written, written, "json")

@@ -17,7 +17,7 @@ def plain_name(name: str) -> str:
 
 
 def keyed(source: Source, names: Sequence[str]) -> list[Found]:
-    """The values under the shallowest key that bears one of the names, the earlier names first.
+    """Return the values under the shallowest key that bears one of the names, the earlier names first.
 
     What one of several items in a list says of itself is not said of the whole answer.
     """

@@ -58,7 +58,7 @@ _PARTICLES = frozenset(
 def names_in(
     byline: str, conventions: Conventions, *, cased: bool = False, inverted: bool = False
 ) -> list[str]:
-    """The names at the start of a byline. With `cased`, only what is capitalised like a name counts."""
+    """Return the names at the start of a byline. With `cased`, only what is capitalised like one counts."""
     if "://" in byline or byline.startswith(("www.", "/")):
         return []
     if unspaced := unspaced_names(byline):
@@ -95,7 +95,10 @@ def names_in(
 
 
 def unspaced_names(byline: str) -> list[str]:
-    """The names in a Chinese, Japanese or Korean byline. Its pattern is slow to compile, so that waits."""
+    """Return the names in a Chinese, Japanese or Korean byline.
+
+    Its pattern is slow to compile, so it is used only on text in those scripts.
+    """
     found = re.search(_UNSPACED_BYLINE, byline) if max(byline, default="") >= "一" else None
     return re.split("[、·, ]+", found["han"] or found["hangul"]) if found else []
 
@@ -107,7 +110,7 @@ def _and(locale: Locale) -> str:
 
 @lru_cache(maxsize=64)
 def joins(conventions: Conventions) -> re.Pattern[str]:
-    """What stands between two names."""
+    """Return a pattern for what stands between two names, such as a comma or "and"."""
     declared = [_and(conventions.declared)] if conventions.declared and not conventions.speaks("en") else []
     words = "|".join(map(re.escape, filter(str.isalpha, ["and", "und", "et", "y", *declared])))
     return re.compile(rf"(?: ?[,;&]| (?:{words}))+ |、", re.I)

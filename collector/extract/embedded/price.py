@@ -1,4 +1,4 @@
-"""What a buyer pays now for the product that a page offers."""
+"""Finds what a buyer pays now for the product that a page offers."""
 
 from __future__ import annotations
 
@@ -91,7 +91,7 @@ def find_currency(source: Source) -> Found | None:
 
 
 def _stated_sum(source: Source, text: str) -> WrittenNumber | None:
-    """Bare digits are written for programs, with a decimal point whatever the page's language."""
+    """Read a sum from markup. Bare digits have a decimal point, whatever the page's language."""
     conventions = Conventions() if re.fullmatch(r"[\d.]+", text) else source.conventions
     return next(numbers_in(text, conventions), None)
 
@@ -106,7 +106,7 @@ def _is_struck(source: Source, element: HtmlElement) -> bool:
 
 @once_per_page
 def _shown(source: Source) -> list[_Shown]:
-    """Each visible sum near the product's name, those first that look most like the price."""
+    """Return each visible sum near the product's name, those first that look most like the price."""
     nearby = (source.blocks.get(n) for n in range(source.anchor - _REACH // 4, source.anchor + _REACH * 2))
     short = (block for block in nearby if block and len(block.text) < 300 and _DIGIT.search(block.text))
     return sorted((one for block in short for one in _sums(source, block.number)), key=lambda one: -one.score)
@@ -151,7 +151,7 @@ def _sums(source: Source, number: int) -> Iterator[_Shown]:
 
 
 def _times(text: str, money: str) -> int:
-    """How often the text has this sum, and not a longer one that starts or ends with it."""
+    """Count how often the text has this sum, and not a longer one that starts or ends with it."""
     times, at = 0, text.find(money)
     while at >= 0:
         end = at + len(money)
@@ -162,7 +162,7 @@ def _times(text: str, money: str) -> int:
 
 
 def _holders(source: Source, number: int, money: str) -> list[tuple[HtmlElement, int]]:
-    """The small elements that show a sum, inner ones first, with how often each does."""
+    """Return the small elements that show a sum, inner ones first, with how often each does."""
     layout, block = source.layout, source.layout.runs[number].element
     outer = takewhile(lambda box: len(layout.numbers(box)) <= 3, block.iterancestors())
     holders = []

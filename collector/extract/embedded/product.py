@@ -1,4 +1,4 @@
-"""A product's name, brand and availability."""
+"""Finds a product's name, brand and availability."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ def find_brand(source: Source) -> Found | None:
 
 
 def find_availability(source: Source) -> Found | None:
-    """Only what the page states: a price or a button to buy is no statement that goods are in stock."""
+    """Return the availability that the page states. A price or a button to buy is no such statement."""
     stated = [
         from_markup(fact, state)
         for fact in source.facts(rf"{OFFER}\.availability", r"(?:product|og):availability")

@@ -1,4 +1,4 @@
-"""The day on which a page says that it was first published."""
+"""Finds the day on which a page says that it was first published."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def _stated(source: Source, keys: tuple[str, ...]) -> Found | None:
 
 
 def _shown(source: Source) -> Iterator[tuple[float, Found]]:
-    """Each visible date that has a reason to be the page's own, scored by how strong its reasons are."""
+    """Yield each visible date that may be the page's own, scored by how strong the reasons are."""
     layout, conventions = source.layout, source.conventions
     listed = set(source.facts("time"))
     for time in layout.root.iter("time"):
@@ -105,7 +105,7 @@ def _cues(source: Source, number: int, day: date, before: str, quote: str, tagge
 def _score(
     source: Source, number: int, written: WrittenDate, before: str, quote: str, tagged: str = ""
 ) -> float | None:
-    """None for a date that has no reason, such as one in a sentence, a table or an example."""
+    """Score a date as the page's own. Return None for one in a sentence, a table or an example."""
     if not written.day or written.day.year > LAST_YEAR or is_example(source, number, quote):
         return None
     block, story = source.blocks[number], source.story

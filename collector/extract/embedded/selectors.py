@@ -1,4 +1,4 @@
-"""Fields for which the schema says where to look, with `x-css`, `x-json`, `x-pattern` and `x-each`."""
+"""Fills fields for which the schema says where to look, with `x-css`, `x-json`, `x-pattern` or `x-each`."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class SelectorScope:
 
     @cached_property
     def _inner_items(self) -> set[HtmlElement]:
-        """The peers inside this one, with all that they hold."""
+        """Return the peers inside this one, with all that they hold."""
         found = set()
         for element in () if isinstance(self.at, JsonNode) else self.at.iterdescendants():
             if element in self.peers or element.getparent() in found:
@@ -52,7 +52,7 @@ class SelectorScope:
 
 
 def select(source: Source, scope: HtmlElement, css: str) -> list[tuple[HtmlElement, str | None]]:
-    """The matches that are not hidden, in the page's order."""
+    """Return a CSS selector's matches that are not hidden, in the page's order."""
     spans = source.layout.spans
     matches = [(element, attribute) for xpath, attribute in compile_css(css) for element in xpath(scope)]
     shown = [match for match in dict.fromkeys(matches) if match[0] in spans or match[0].tag in _ONLY_MARKUP]
@@ -83,7 +83,7 @@ class Selection:
         return [SelectorScope(element, peers) for element in elements]
 
     def row(self, scope: SelectorScope, fields: list[Field], of_page: Row | None = None) -> Row:
-        """Empty if it has only what it takes from the page, which does not make it an item."""
+        """Return the findings for one item, or none if it has only what it takes from the page."""
         row = {field.name: found for field in fields if (found := self.finding(scope, field))}
         own = [field.name for field in fields if not field.from_page]
         return row | (of_page or {}) if scope is self.page or not own or row.keys() & own else {}
@@ -183,7 +183,7 @@ def _by_block(source: Source, found: Found) -> list[Found]:
 
 
 def _one_value(source: Source, found: Found, field: Field) -> Found:
-    """A number or a date needs a quote of its own, so of several blocks it takes the first with a digit."""
+    """Narrow several blocks to the first with a digit, since a number or a date needs its own quote."""
     if len(found.blocks) < 2 or (field.kind == "string" and "format" not in field.definition):
         return found
     return next((part for part in _by_block(source, found) if re.search(r"\d", part.value)), found)
@@ -215,5 +215,6 @@ def _read_markup(source: Source, element: HtmlElement, attribute: str | None) ->
 
 
 def copied(source: Source, numbers: list[int], nesting: int = 0) -> Found:
+    """Return whole blocks as one value."""
     blocks = lifted([source.blocks[number] for number in numbers], nesting)
     return Found(as_text(blocks), "", "copied", tuple(numbers), nesting=nesting)

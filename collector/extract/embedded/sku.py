@@ -1,4 +1,4 @@
-"""The number by which a shop knows the product that a page offers."""
+"""Finds the number by which a shop knows the product that a page offers."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def _shown(source: Source) -> Iterator[tuple[float, Found]]:
 
 
 def _codes(source: Source) -> Iterator[tuple[int, Found]]:
-    """Each visible code, weighed by how plainly the page says that it is the shop's number."""
+    """Yield each visible code, weighed by how plainly the page says that it is the shop's number."""
     for number, block in source.blocks.items():
         after = source.blocks.get(number + 1)
         is_label = len(block.text) < 40 and after and _ONLY_CODE.fullmatch(after.text)

@@ -37,6 +37,8 @@ def from_text(number: int, quote: str, value: object = None) -> Found:
 
 
 class Source:
+    """A page's layout and metadata, and those of its blocks that may serve as evidence."""
+
     def __init__(self, reading: Reading, *, with_sponsored: bool) -> None:
         self.page, self.layout, self.format = reading.page, reading.layout, reading.format
         self.with_sponsored, self.context = with_sponsored, Context(self.page)
@@ -50,21 +52,21 @@ class Source:
         self.cited: dict[Metadatum, None] = {}  # facts read while extracting, which the page must also list
 
     def facts(self, *keys: str) -> Iterator[Metadatum]:
-        """The metadata whose whole key matches a pattern, in the order of the patterns."""
+        """Yield the metadata whose whole key matches a pattern, in the order of the patterns."""
         return facts_under(self.page.metadata, keys)
 
     def pieces(self, element: HtmlElement) -> list[tuple[int, str]]:
         return [(number, text) for number, text in self.layout.pieces(element) if number in self.blocks]
 
     def named(self, pattern: re.Pattern[str], most_blocks: int) -> Iterator[HtmlElement]:
-        """Small elements whose class, id or the like matches, inner ones first."""
+        """Yield small elements whose class, id or the like matches, inner ones first."""
         for element in self.layout.named(pattern.search):
             is_small = self.layout.size(element) <= _LONGEST_NAMED
             if is_small and 0 < len(self.layout.numbers(element)) <= most_blocks:
                 yield element
 
     def lies_in(self, element: HtmlElement, pattern: re.Pattern[str], levels: int = 30) -> bool:
-        """Whether the element, or one around it that does not hold the headline, is so named."""
+        """Return whether the element, or one around it that does not hold the headline, is so named."""
         for around in islice(chain([element], element.iterancestors()), levels):
             numbers = self.layout.numbers(around)
             if around.tag == "body" or (self.anchor in numbers and len(numbers) > 1):
@@ -74,7 +76,7 @@ class Source:
         return False
 
     def labelled(self, label: re.Pattern[str]) -> Iterator[tuple[int, str]]:
-        """What follows a label: in `Label: value`, in a table's next cell, or in the next block."""
+        """Yield what follows a label: in `Label: value`, in a table's next cell, or in the next block."""
         for number, block in self.blocks.items():
             pair = _LABELLED.fullmatch(block.text) if len(block.text) < 300 else None
             if pair and label.fullmatch(pair[1]):
@@ -86,20 +88,20 @@ class Source:
 
     @cached_property
     def anchor(self) -> int:
-        """The block from which nearness is measured: the headline, or else where the main text starts."""
+        """Return the block from which nearness is measured: the headline, or else the first main text."""
         if self.layout.headline is not None:
             return self.layout.headline
         return next((block.number for block in self.page.blocks if block.main), 0)
 
     @cached_property
     def story(self) -> range:
-        """The blocks from the start of the main text to its end."""
+        """Return the range of blocks from the start of the main text to its end."""
         main = [block.number for block in self.page.blocks if block.main] or [self.anchor]
         return range(main[0], main[-1] + 1)
 
 
 def once_per_page(find: Callable[[Source], T]) -> Callable[[Source], T]:
-    """For what several fields need."""
+    """Cache a function's result for each page, since several fields may need it."""
     known: WeakKeyDictionary[Source, T] = WeakKeyDictionary()
 
     @wraps(find)

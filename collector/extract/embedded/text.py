@@ -1,4 +1,4 @@
-"""A page's title, and its text with or without the lines that only give title, author and date."""
+"""Finds a page's title, and its text with or without the lines that only give title, author and date."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def _reads_as_title(line: str) -> bool:
 
 
 def find_document(source: Source) -> Found | None:
-    """The headline, and then all the content."""
+    """Return the headline and all the content, as one value."""
     if not NO_CONTENT.isdisjoint(source.page.flags):
         return None
     headline = source.layout.headline if source.format == "html" else None
@@ -53,6 +53,7 @@ def find_document(source: Source) -> Found | None:
 
 
 def find_text(source: Source) -> Found | None:
+    """Return the main text, without the headline and any byline."""
     if not NO_CONTENT.isdisjoint(source.page.flags):
         return None
     title = find_title(source)

@@ -1,4 +1,4 @@
-"""Turning what was found into the type that a schema asks for."""
+"""Converts what was found to the type that a schema asks for."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ _LONGEST = 2000  # characters in which a number or a date is looked for
 
 
 def typed(found: Found, field: Field, source: Source) -> Found:
-    """A value that does not convert is left as it is, so that validation rejects it by name."""
+    """Convert a value to its field's type.
+
+    A value that does not convert is left as it is, so that validation rejects it by name.
+    """
     if not isinstance(found.value, str):  # a price, which may be wanted as the page spells it
         is_price = field.kind == "string" and not found.json_path
         return replace(found, value=found.quote, conversion=None) if is_price else found
@@ -37,7 +40,7 @@ def typed(found: Found, field: Field, source: Source) -> Found:
 
 
 def _number(found: Found, field: Field, text: str, setting: Setting) -> Found:
-    """The first quantity in digits. One in words counts only if it opens the text, as "No reviews" does."""
+    """Read the first quantity in digits. One in words counts only if it opens the text: "No reviews"."""
     # Markup is written for programs, with a decimal point whatever the language.
     is_plain = (found.metadata_key or found.json_path) and text.lstrip("-").replace(".", "").isdecimal()
     conventions = Conventions() if is_plain else setting.conventions
@@ -50,7 +53,7 @@ def _number(found: Found, field: Field, text: str, setting: Setting) -> Found:
 
 
 def _column(block: Block | None, found: Found) -> int | None:
-    """Where several cells hold the same text, it is not known which was selected."""
+    """Return the column of the one cell that holds the quote, or None if there are none or several."""
     cells = list(enumerate(block.cells, 1)) if block else []
     columns = [n for n, cell in cells if cell == found.quote] or [
         n for n, cell in cells if found.quote in cell

@@ -1,1 +1,1 @@
-"""Holding a model's answer against the page. Nothing here does I/O."""
+"""Checks a model's answer against the page. Nothing here does I/O."""

@@ -1,4 +1,4 @@
-"""Turning a model's reply into claims, each accepted with its place or rejected with a reason."""
+"""Turns a model's reply into claims, each accepted with its place or rejected with a reason."""
 
 from __future__ import annotations
 
@@ -23,7 +23,10 @@ _MOST_SURPLUS = 1000  # characters around a value; a whole page holds most small
 
 
 def misshapen(field: Field, answer: Json) -> str | None:
-    """How an answer departs from the shape asked for. A field left unanswered is not known to be absent."""
+    """Return how an answer departs from the shape that was asked for, or None if it does not.
+
+    A field that is left unanswered is a fault, since it is not known to be absent.
+    """
     if field.kind == "array":
         return next(filter(None, (misshapen(field.item, item) for item in listed(answer))), None)
     if field.kind != "object":
@@ -38,13 +41,18 @@ def misshapen(field: Field, answer: Json) -> str | None:
 
 @dataclass(frozen=True)
 class Grounder:
+    """Checks the values and quotes of one reply against the page."""
+
     quotable: QuotableText
     part: PromptPart  # what the model saw
     run: int
     late: bool
 
     def ground(self, field: Field, answer: Json, near: int | None = None) -> Node:
-        """`near` is where the enclosing item lies, for a quote that the page has more than once."""
+        """Return the claims in an answer for a field.
+
+        `near` is where the enclosing item lies, for a quote that the page has more than once.
+        """
         node = Node()
         if field.kind == "object":
             for name, child in field.children.items():
@@ -70,7 +78,7 @@ class Grounder:
         return self.ground(field, answer, near if anchor is None else anchor)
 
     def _without_echoes(self, items: Iterable[Node]) -> Iterator[Node]:
-        """A list cannot have a text more often than the page does. Small models repeat themselves."""
+        """Drop a list's items that occur more often than on the page. Small models repeat themselves."""
         given: Counter[str] = Counter()
         for item in items:
             claim = item.claims[0] if item.claims else None
@@ -86,7 +94,7 @@ class Grounder:
             yield item
 
     def _anchor(self, field: Field, answer: Json) -> int | None:
-        """Where an item's least common quote lies."""
+        """Return the block in which an item's least common quote lies."""
         entries = [entry for name in field.children for entry in listed(answer[name])]
         quotes = [entry["quote"] for entry in entries if isinstance(entry, dict) and entry.get("quote")]
         counts = {quote: len(self.quotable.places(quote, self.part.span)) for quote in map(str, quotes)}
@@ -120,7 +128,10 @@ class Grounder:
         return self._rejected(value, quote, reason or self.quotable.why_missing(quote))
 
     def _support(self, field: Field, value: Json, place: QuotePlace) -> Support | None:
-        """A number is read in its own cell. A text or a date may run from one cell or block into the next."""
+        """Return how a place states the value, or None if it does not.
+
+        A number is read in its own cell. A text or a date may run from one cell or block into the next.
+        """
         quotable = self.quotable
         for by_cell in (False, True) if isinstance(value, str) else (True,):
             passages = quotable.passages(place, by_cell=by_cell)
@@ -148,7 +159,7 @@ class Grounder:
         return weight(quote) >= _LEAST_WEIGHT_TO_JUDGE or (weight(quote) > 3 and quote in fold(field.name))
 
     def _places(self, quote: str, near: int | None) -> Iterator[QuotePlace]:
-        """The likeliest first: in the part that the model saw, close to its item, editorial, main text."""
+        """Yield a quote's places, best first: in the part shown, near its item, unsponsored, main text."""
 
         def rank(place: QuotePlace) -> tuple[int, ...]:
             index = place.pieces[0]

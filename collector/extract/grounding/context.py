@@ -20,7 +20,7 @@ _LONGEST_STAMP = 40  # characters of "Posted 2 days ago by Ada"
 
 @dataclass(frozen=True, slots=True)
 class Setting:
-    """Where a passage stands."""
+    """What is needed to read a number or a date in one passage."""
 
     conventions: Conventions = Conventions()
     heading: str | None = None  # of its column, if it is a table's cell
@@ -29,12 +29,14 @@ class Setting:
 
 
 class Context:
+    """Gives the `Setting` of any block or cell of a page."""
+
     def __init__(self, page: Page) -> None:
         self._page = page
         self.conventions = Conventions.of(page.language, page.url)
 
     def of_number(self, block: Block | None, column: int | None = None) -> Setting:
-        """Columns count from 1."""
+        """Return the setting for a number in a block. Columns count from 1."""
         if not (block and column):
             return Setting(self.conventions)
         # A second row of headings, or a row's own label, may give the unit as a note: "(£m)".
@@ -43,6 +45,7 @@ class Context:
         return Setting(self.conventions, " ".join([self.heading(block, column), *notes]))
 
     def of_date(self, block: Block | None, column: int | None = None) -> Setting:
+        """Return the setting for a date in a block, with any year or day that would complete it."""
         if not block:
             return Setting(self.conventions)
         headings = [self.heading(block, column) if column else "", *self._outline[block.number]]
@@ -68,7 +71,7 @@ class Context:
 
     @cached_property
     def _outline(self) -> list[tuple[str, ...]]:
-        """For each block, the headings that it stands under, nearest first. A line of only a year is one."""
+        """Return the headings above each block, nearest first. A line of only a year counts as one."""
         above: dict[int, str] = {}
         outline = []
         for block in self._page.blocks:
@@ -79,7 +82,7 @@ class Context:
 
     @cached_property
     def _published(self) -> date | None:
-        """From the markup, or else from a short line just under the headline."""
+        """Return the page's date, from the markup or else from a short line just under the headline."""
         page = self._page
         stated = (day for _, day in stated_dates(page.metadata, PUBLISHED_KEYS, self.conventions))
         top = next((block.number for block in page.blocks if block.level == 1), 0)

@@ -1,4 +1,4 @@
-"""Whether a text states a month, a day or a time."""
+"""Checks whether a text states a month, a day or a time."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _TIME = re.compile(
 
 
 def days_in(text: str, setting: Setting) -> Iterator[WrittenDate]:
-    """The whole dates, and then those that the page completes."""
+    """Yield the whole dates in a text, and then those that the page completes."""
     yield from dates_in(text, setting.conventions)
     if setting.year:
         yield from dates_in_year(text, setting.conventions, setting.year)
@@ -36,7 +36,7 @@ def states_time(text: str, value: str) -> bool:
 
 
 def stating_moment(text: str, start: int, end: int, value: str, setting: Setting) -> WrittenDate | None:
-    """The date in folded text[start:end] that states the month or day, and any time, of an ISO `value`."""
+    """Return the date in folded text[start:end] that states an ISO `value`, with any time that it has."""
     iso, quote = MOMENT.fullmatch(value), text[start:end]
     if not iso:
         return None

@@ -1,4 +1,4 @@
-"""Finding a quote in the text of a page that may serve as evidence."""
+"""Finds a quote in the text of a page that may serve as evidence."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ _APART = "\x00"  # folding removes it from quotes, so none can reach across it
 
 @dataclass(frozen=True, slots=True)
 class QuotePlace:
+    """One place where a page has a quote."""
+
     start: int  # in `QuotableText.text`
     end: int
     pieces: range  # of `QuotableText.pieces`
@@ -46,7 +48,7 @@ class QuotableText:
         return 0 <= number < len(self.page.blocks) and self._folded[number] != _APART
 
     def places(self, quote: str, pieces: range | None = None) -> list[QuotePlace]:
-        """Where the quote is, on the whole page or in some of its pieces."""
+        """Return where the quote is, on the whole page or in some of its pieces."""
         span = (0, None) if pieces is None else (self._starts[pieces.start], self._starts[pieces.stop])
         for words in self._spellings(quote):
             if starts := list(islice(occurrences(self._flat, words, *span), _MOST_OCCURRENCES)):
@@ -54,19 +56,20 @@ class QuotableText:
         return []
 
     def why_missing(self, quote: str) -> str:
+        """Return the reason for rejecting a quote that has no place."""
         words = fold(quote).strip()
         if not words:
             return "no-quote"
         return next((why for why, text in self._set_aside.items() if words in text), "quote-not-on-page")
 
     def is_whole(self, place: QuotePlace) -> bool:
-        """Whether the place is a whole block, table cell or metadatum."""
+        """Return whether the place is a whole block, table cell or metadatum."""
         piece, words = self.pieces[place.pieces[0]], self.text[place.start : place.end]
         cells = piece.cells if isinstance(piece, Block) else ()
         return words == self._folded[place.pieces[0]] or any(words == fold(cell).strip() for cell in cells)
 
     def passages(self, place: QuotePlace, *, by_cell: bool) -> Iterator[QuotedText]:
-        """The place as one passage, or as one for each block and cell in it, each with its own context."""
+        """Yield the place as one passage, or as one for each block and cell in it."""
         first = self.pieces[place.pieces[0]]
         if not by_cell or not isinstance(first, Block):
             yield QuotedText(self.text, place.start, place.end, first if isinstance(first, Block) else None)
@@ -82,7 +85,7 @@ class QuotableText:
                 at += len(words)
 
     def verbatim(self, place: QuotePlace) -> str:
-        """The page's own characters, not the model's retyping of them."""
+        """Return the page's own characters at a place, and not the model's retyping of them."""
         return "\n".join(
             _unfolded(self.pieces[n].text, place.start - self._starts[n], place.end - self._starts[n])
             for n in place.pieces
@@ -94,7 +97,7 @@ class QuotableText:
         )
 
     def _spellings(self, quote: str) -> Iterator[str]:
-        """The quote as given, then without what a model may have copied from the prompt's layout."""
+        """Yield the quote as given, then without what a model may have copied from the prompt's layout."""
         words = fold(quote).strip()
         unlabelled = _LINE_LABEL.sub("", words)
         key, _, rest = unlabelled.partition(": ")
@@ -112,7 +115,7 @@ class QuotableText:
 
 
 def _unfolded(text: str, start: int, end: int) -> str:
-    """The part of `text` that folds to fold(text)[start:end]."""
+    """Return the part of `text` that folds to fold(text)[start:end]."""
 
     def last_offset_within(length: int) -> int:
         return bisect_right(range(len(text) + 1), length, key=lambda n: len(fold(text[:n]))) - 1

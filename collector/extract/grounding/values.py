@@ -1,4 +1,4 @@
-"""Whether a passage states a value, and how."""
+"""Checks whether a passage states a value, and how."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _MOST_ROUNDING = Decimal("0.011")  # 0.33 for a third
 
 @dataclass(frozen=True, slots=True)
 class QuotedText:
-    """The quote is text[start:end]. What surrounds it counts, so "24" is not in "24.99" cut short."""
+    """A quote, text[start:end], with what surrounds it, so that "24" is not found in "24.99" cut short."""
 
     text: str  # folded
     start: int
@@ -32,11 +32,14 @@ class QuotedText:
 
 @dataclass(frozen=True, slots=True)
 class Support:
+    """How a passage states a value: as it is, inflected, or after a conversion."""
+
     inflected: bool = False
     conversion: str | None = None
 
 
 def support(passage: QuotedText, value: Json, measure: Measure, context: Context) -> Support | None:
+    """Return how a passage states a value, or None if it does not."""
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return None
     edge = max(0, passage.start - _AROUND)

@@ -1,4 +1,4 @@
-"""Comparing text by characters, in any script, without matching part of a word."""
+"""Compares text by characters, in any script, without matching part of a word."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def fold(text: str) -> str:
 
 
 def weight(text: str) -> int:
-    """Roughly how many letters' worth of meaning a text has."""
+    """Return roughly how many letters' worth of meaning a text has."""
     return sum(character.isalnum() for character in text) + 2 * len(_UNSPACED.findall(text))
 
 
@@ -53,6 +53,7 @@ def in_spaced_word(character: str) -> bool:
 
 
 def splits_token(text: str, at: int) -> bool:
+    """Return whether an offset lies inside a word or a number."""
     if not 0 < at < len(text):
         return False
     return (in_spaced_word(text[at - 1]) and in_spaced_word(text[at])) or bool(_INSIDE_NUMBER.match(text, at))
@@ -66,7 +67,7 @@ def occurrences(text: str, words: str, start: int = 0, end: int | None = None) -
 
 
 def has_whole(text: str, words: str, start: int, end: int) -> bool:
-    """Whether `words` lie in text[start:end] as whole tokens of the text around them."""
+    """Return whether `words` lie in text[start:end] as whole tokens of the text around them."""
     return any(
         _starts_token(text, at) and not splits_token(text, at + len(words))
         for at in occurrences(text, words, start, end)
@@ -80,7 +81,10 @@ def _starts_token(text: str, at: int) -> bool:
 
 
 def is_part_of_name(text: str, name: str) -> bool:
-    """Whether unfolded text has it only as Jean is in Jean-Luc. London is whole in "London-based"."""
+    """Return whether unfolded text has a name only as part of a longer one.
+
+    Jean is part of "Jean-Luc", but London is whole in "London-based".
+    """
     if name.isupper() or len(name) > 60:  # an acronym keeps its meaning in a compound
         return False
     joined = []
@@ -94,7 +98,7 @@ def is_part_of_name(text: str, name: str) -> bool:
 def has_inflected(
     text: str, words: str, start: int, end: int, conventions: Conventions, *, is_name: bool
 ) -> bool:
-    """Whether text[start:end] has the same words in the same order, but for their grammatical endings."""
+    """Return whether text[start:end] has the same words in order, but for their grammatical endings."""
     wanted = _TOKEN.findall(words)
     if not 0 < len(wanted) <= _MOST_INFLECTED or _TOKEN.sub("", words).strip(" -'."):
         return False

@@ -1,4 +1,4 @@
-"""Running a converted model on one core. The callers spread their texts over worker processes."""
+"""Runs a converted model on one core. The callers spread their texts over worker processes."""
 
 from __future__ import annotations
 
@@ -28,6 +28,8 @@ _OVERLAP = 32
 
 
 class Bert:
+    """A converted model and its tokenizer."""
+
     def __init__(self, folder: Path, lower_case: bool = False) -> None:
         import onnxruntime
         from tokenizers import BertWordPieceTokenizer
@@ -39,7 +41,10 @@ class Bert:
         self._first, self._last = map(self.tokenizer.token_to_id, ("[CLS]", "[SEP]"))
 
     def run(self, ids: Sequence[int]) -> NDArray[np.float32]:
-        """Of one window. Rounding spans a whole batch, so in one, each text would sway the others' scores."""
+        """Return the model's output for one window of tokens.
+
+        Windows are not batched: rounding spans a whole batch, so each text would sway the others' scores.
+        """
         import numpy as np
 
         renew()
@@ -48,7 +53,7 @@ class Bert:
         return np.asarray(self._session.run(None, {"ids": marked, "places": places})[0][0])
 
     def by_word(self, text: str) -> Iterator[tuple[int, int, NDArray[np.float32]]]:
-        """The start and end of each word or sign, and the output for each of its tokens."""
+        """Yield the start and end of each word or sign, and the output for each of its tokens."""
         import numpy as np
 
         encoding = self.tokenizer.encode(text, add_special_tokens=False)
@@ -70,7 +75,7 @@ def loaded(folder: Path, lower_case: bool = False) -> Bert:
 
 
 def windows(length: int, overlap: int) -> Iterator[slice]:
-    """As few as cover the tokens, and all of about one size, so that the last is no scrap."""
+    """Yield as few windows as cover the tokens, all of about one size so that the last is not tiny."""
     count = max(1, -(-(length - overlap) // (WINDOW - overlap)))
     step = (length - overlap) / count
     for number in range(count if length else 0):
@@ -80,7 +85,7 @@ def windows(length: int, overlap: int) -> Iterator[slice]:
 async def in_workers(
     workers: Workers, work: Callable[[Item], Result], items: Sequence[Item], on_done: Callable[[], None]
 ) -> list[Result]:
-    """The result for each item, in order."""
+    """Run `work` on each item in the worker processes, and return the results in order."""
     turns = asyncio.Semaphore(2 * cores())
 
     async def one(item: Item) -> Result:

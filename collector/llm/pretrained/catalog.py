@@ -19,6 +19,8 @@ Output = Literal["tokens", "text", "states"]
 
 @dataclass(frozen=True)
 class PublishedFile:
+    """One file of a model, as its publisher has it."""
+
     name: str
     size: int
     sha256: str
@@ -98,7 +100,7 @@ def check_extra() -> None:
 
 
 def installed(model: Pretrained) -> Path:
-    """Its folder. A damaged model would still answer, with nonsense, so its files are checked."""
+    """Return a model's folder, after checking its files. A damaged model would answer with nonsense."""
     check_extra()
     if not is_whole(model.folder):
         state = "is damaged" if model.folder.exists() else "is not"
@@ -110,6 +112,7 @@ def installed(model: Pretrained) -> Path:
 
 
 def is_whole(folder: Path) -> bool:
+    """Return whether a folder holds a converted model that matches its checksums."""
     try:
         return (folder / CHECKSUMS).read_bytes() == checksums(folder)
     except FileNotFoundError:

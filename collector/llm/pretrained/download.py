@@ -1,4 +1,4 @@
-"""Getting a model's pinned files from its publisher or a folder, checking them, and converting them."""
+"""Gets a model's pinned files from its publisher or a folder, checks them, and converts them."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from collector.values import OnProgress, Progress
 
 @dataclass(frozen=True)
 class Download:
+    """A model that `collector download` installed, or found already there."""
+
     model: str
     language: str
     revision: str
@@ -26,7 +28,7 @@ class Download:
 def download(
     purpose: str, languages: tuple[str, ...], source: Path | None, report: OnProgress
 ) -> list[Download]:
-    """With a `source` folder, nothing is sent."""
+    """Install the missing models for a purpose. With a `source` folder, nothing is sent."""
     offered = {each.language: each for each in catalog.MODELS if each.purpose == purpose.strip().lower()}
     if not offered:
         purposes = " or ".join(dict.fromkeys(each.purpose for each in catalog.MODELS))
@@ -46,7 +48,7 @@ def download(
 
 
 def _folder_of(model: Pretrained, source: Path) -> Path:
-    """The source or a folder in it, such as a clone or the Hub's cache. Its weights' size gives it away."""
+    """Find a model's files in the source or a folder under it, by the size of its weights."""
     weights, vocabulary = model.files
     for path in source.rglob(weights.name):
         if (

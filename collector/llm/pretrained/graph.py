@@ -22,6 +22,7 @@ _LARGEST_WEIGHT = 63  # with 127, sums overflow on x86 processors that lack VNNI
 
 
 def write_graph(model: Pretrained, weights: Path, target: Path) -> None:
+    """Convert a model's weights, and write the ONNX file."""
     with safe_open(weights, "np") as tensors:
         target.write_bytes(_Builder(tensors).model(model).SerializeToString())
 
@@ -70,7 +71,7 @@ class _Builder:
         return self._normalised(self._linear(wide, f"{name}.output.dense"), state, f"{name}.output")
 
     def _linear(self, value: str, name: str) -> str:
-        """Each column has a scale of its own."""
+        """Add a linear layer with 8-bit weights. Each column has a scale of its own."""
         matrix = self._tensor(f"{name}.weight").T
         scale = np.abs(matrix).max(axis=0) / _LARGEST_WEIGHT
         rounded = self._constant(np.rint(matrix / scale).astype(np.int8))
@@ -80,6 +81,7 @@ class _Builder:
         )
 
     def _exact(self, value: str, name: str) -> str:
+        """Add a linear layer with its weights unrounded."""
         product = self._node("MatMul", value, self._constant(self._tensor(f"{name}.weight").T))
         return self._node("Add", product, self._constant(self._tensor(f"{name}.bias")))
 

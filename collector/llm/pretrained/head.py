@@ -20,7 +20,12 @@ _NEWTON_STEPS = 8
 
 
 def write_head(folder: Path) -> None:
-    """The weights, and then the bias."""
+    """Fit the German model's last layer, and save its weights followed by its bias.
+
+    Multilingual BERT is published with no layer for names, but its states tell them apart so well that a
+    hundred sentences fit a logistic regression. They are in `german_examples.txt`, model-written, with each
+    name in brackets.
+    """
     bert, states, labels = Bert(folder), [], []
     for line in _EXAMPLES.read_text(encoding="utf-8").splitlines():
         parts = re.split(r"[\[\]]", line)

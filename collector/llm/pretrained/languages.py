@@ -19,7 +19,10 @@ _HEAD_START = 0.5
 
 
 def line_languages(text: str, readable: Collection[str]) -> tuple[str, list[str]]:
-    """Of the whole, and of each line. Raises `UnreadablePage`, with the language, if any is not readable."""
+    """Return the language of a whole text, and of each line.
+
+    Raises `UnreadablePage`, with the language, if any of them is not `readable`.
+    """
     whole = _language(text, readable, _MARGIN, "en")
     lines = [
         _language(line, readable, _MARGIN_OF_PASSAGE, whole)

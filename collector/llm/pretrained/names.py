@@ -1,4 +1,4 @@
-"""Finding people's names in running text."""
+"""Finds people's names in running text."""
 
 from __future__ import annotations
 
@@ -38,6 +38,8 @@ _LONG_QUOTE = 40
 
 @dataclass(frozen=True)
 class FoundNames:
+    """Where some texts have names, and the language in which they were read."""
+
     language: str
     details: list[list[Detail]]  # for each text
 
@@ -45,20 +47,22 @@ class FoundNames:
 @final
 @dataclass(frozen=True)
 class NameFinder:
-    """It holds only paths, so that `find` can run in a worker process."""
+    """Finds names with the installed models. It holds only paths, so that it can be sent to a worker."""
 
     folders: dict[str, Path]  # by language
     models: dict[str, str]
 
     @classmethod
     def installed(cls) -> Self:
-        """With each language's model that has been downloaded. Raises if there is none."""
+        """Return a finder with each language's model that has been downloaded. Raises if there is none."""
         offered = [model for model in catalog.MODELS if model.purpose == "names"]
         there = [model for model in offered if model.folder.exists()] or offered
         return cls({m.language: catalog.installed(m) for m in there}, {m.language: m.name for m in there})
 
     def find(self, texts: Sequence[str], known: Iterable[str] = ()) -> FoundNames:
-        """The texts are of one document, so a name that is found in one is masked in all, as are the `known`.
+        """Find the names in the texts of one document.
+
+        A name that is found in one text is masked in all, as are the `known`.
 
         Raises `UnreadablePage` if some of it is in a language that no model here reads.
         """
@@ -88,7 +92,10 @@ class NameFinder:
 
 
 def _joined(texts: Sequence[str]) -> tuple[str, list[int]]:
-    """And where each starts. A quote is mostly a value over again, which need not be read twice."""
+    """Join the texts into one, and return it with where each starts.
+
+    A quote is mostly a value over again, which need not be read twice.
+    """
     longest = max(texts, key=len, default="")
     starts, quotes, position = dict[str, int](), {}, 0
     for text in dict.fromkeys(texts):
@@ -105,7 +112,7 @@ def _blank(found: re.Match[str]) -> str:
 
 
 def _english(folder: Path, text: str) -> Iterator[tuple[int, int, float]]:
-    """Each word that may be a name, with the probability. The model learned from newswire sentences."""
+    """Yield each word that may be a name, with the probability. The model learned from newswire."""
     import numpy as np
 
     bert = loaded(folder)
@@ -134,7 +141,7 @@ _READERS = {"en": _english, "de": _german}
 
 
 def _repeats(prose: str, names: set[str]) -> Iterator[Span]:
-    """Also in capitals, and with a German genitive's `s`."""
+    """Yield the other places of known names, also in capitals and with a German genitive's `s`."""
     known = {name.casefold() for name in names if len(name) >= _SHORTEST_REPEAT and name[0].isupper()}
     for word in _WORD.finditer(prose) if known else ():
         if word[0][0].isupper() and not known.isdisjoint((key := word[0].casefold(), key.removesuffix("s"))):
@@ -142,7 +149,7 @@ def _repeats(prose: str, names: set[str]) -> Iterator[Span]:
 
 
 def _in_addresses(document: str, names: list[str]) -> Iterator[Span]:
-    """In a path or query, as in `/author/jurgen-roth`, `/juergen_roth` and `/@JurgenRoth`."""
+    """Yield the names in a path or query, as in `/author/jurgen-roth` and `/@JurgenRoth`."""
     spelt = (words for name in set(names) for words in (*words_in(name), *spellings(name)))
     slugs = {word for words in spelt for word in words.split() if len(word) >= _SHORTEST_REPEAT}
     slugs |= {word for name in names if not name.isascii() for word in words_in(name) if not word.isascii()}
@@ -153,7 +160,7 @@ def _in_addresses(document: str, names: list[str]) -> Iterator[Span]:
 
 
 def _whole_names(text: str, spans: list[Span]) -> list[Span]:
-    """Words that follow each other are one name, with any initial or `van` between them."""
+    """Merge words that follow each other into one name, with any initial or `van` between them."""
     names: list[Span] = []
     for start, end in sorted(spans):
         if names and (start <= names[-1][1] or _continues(text, names[-1][1], start)):

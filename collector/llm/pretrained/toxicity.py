@@ -18,7 +18,7 @@ _TOXIC = 0  # the first of the model's six labels
 
 
 def toxicity(texts: Sequence[str], workers: Workers, report: OnProgress = lambda _: None) -> list[float]:
-    """From 0 to 1. A long text gets the score of its worst passage."""
+    """Score each text from 0 to 1. A long text gets the score of its worst passage."""
     work, done = partial(_score, installed(TOXICITY)), count(1)
     return wait(
         in_workers(workers, work, texts, lambda: report(Progress("Scoring toxicity", next(done), len(texts))))
