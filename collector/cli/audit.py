@@ -195,6 +195,11 @@ def _print_comparison(comparison: Comparison) -> None:
                 text = passage.text  # all of it is new
             notes = "".join(f" ({each})" for each in passage.notes)
             say(f"    + {' '.join((marks + text + notes).split())}")
+        noise = [word for each in view.set_aside for word in (*each.words, *each.notes)]
+        if noise:
+            say(f"    set aside as noise: {', '.join(noise)}")
+    if comparison.note:
+        say(f"  {comparison.note}")
 
 
 def checkpoint(

@@ -26,8 +26,6 @@ HOSTS_AT_A_TIME = 64
 
 def request_controls(workspace: Workspace, job: Job, report: OnProgress) -> None:
     """Ask again, as the first identity, for each page that differs and has had no control."""
-    if job.source != "web" or len(job.identities) < 2:
-        return
     if workspace.cluster_id and job.policy.identities[job.identities[0]].client == "browser":
         return  # a cluster's browsers run on its workers, and this does not
     if requests := _controls_to_make(workspace, job, report):

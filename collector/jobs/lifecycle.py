@@ -254,6 +254,12 @@ class Jobs:
         with self._resumable(job):
             if collect:
                 wait(collect(workspace, job, self._report))
+            if collect and job.source == "web" and len(job.identities) > 1:
+                from collector.jobs.controls import (
+                    request_controls,
+                )  # it reads pages, which is slow to import
+
+                request_controls(workspace, job, self._report)
             if settings is not None:
                 from collector.extract.run import extract_job  # slow to import, and a crawl can do without
 

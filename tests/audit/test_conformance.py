@@ -293,3 +293,12 @@ def test_every_finding_is_listed(writer):
     writer.fetch("/private/1")
     writer.fetch("/private/2", after=0.1, headers=[("Cookie", "a=1")])
     assert [each.check for each in audit(writer.save()).findings] == ["robots", "robots", "pace", "headers"]
+
+
+def test_a_page_cannot_pass_as_a_control(writer):
+    writer.start().read_rules()
+    news = writer.fetch("/news")
+    writer.fetch("/news", role=Role.CONTROL, parent=news.id)
+    writer.fetch("/other", role=Role.CONTROL, parent=news.id)
+    found = finding(writer, "scope")
+    assert (found.url, "repeats no page" in found.text) == (f"{HARBOUR}/other", True)

@@ -55,3 +55,11 @@ def test_the_page_has_screenshots_until_their_site_is_withdrawn(job, tmp_path):
     after = compared(*job)
     assert {view.unreadable for each in after.values() for view in each.views} == {"withdrawn"}
     assert pictures(collection, after, tmp_path / "after.html") == 0
+
+
+def test_a_browsers_control_is_rendered_too(web, collection):
+    site = web.site({"/": scripted(retitle("'At ' + Date.now()"))})
+    declared = BROWSER | {"other": BROWSER["browser"] | {"token": "QuayBot"}}
+    browse(collection, [site.url()], declare=declared, identities=["browser", "other"])
+    assert [(each.same, each.control) for each in collection.compare()] == [(True, "used")]
+    assert collection.audit().exit_status == 0

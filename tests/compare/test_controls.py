@@ -51,16 +51,16 @@ def test_a_control_sets_noise_aside_and_is_no_page_of_the_job(web, collection, t
     assert report.complete
     assert report.crawl.outcomes == {"fetched": 6, "redirected": 2}
     assert len(list(collection.records())) == 6
-    assert collection.audit().verdict == "passed"
+    assert collection.audit().exit_status == 0
     with Collection(tmp_path / "replayed") as other:
         other.replay(sorted((collection.path / "warc").glob("*.warc.gz")))
         assert len(list(other.records())) == 6
 
 
-@pytest.mark.parametrize("limits", [{"requests": 4}, {"pages": 2}])
+@pytest.mark.parametrize("limits", [{"requests": 5}, {"pages": 2}])
 def test_a_spent_budget_leaves_no_control_and_the_comparison_says_so(web, collection, limits):
     site = web.site({"/": noisy()})
-    collect(collection, site.url(), limits=limits, signals={"tdmrep": False, "ai_txt": False})
+    collect(collection, site.url(), limits=limits)
     (found,) = collection.compare()
     assert (found.same, found.control, site.pages) == (False, "missing", ["/", "/"])
     assert "no control" in found.note
@@ -68,7 +68,7 @@ def test_a_spent_budget_leaves_no_control_and_the_comparison_says_so(web, collec
 
     collection.resume(policy=policy(identities=IDENTITIES))
     assert [each.same for each in collection.compare()] == [True]
-    assert collection.audit().verdict == "passed"
+    assert collection.audit().exit_status == 0
 
 
 def test_a_resume_makes_only_the_controls_that_are_left(web, tmp_path):
@@ -84,7 +84,7 @@ def test_a_resume_makes_only_the_controls_that_are_left(web, tmp_path):
         assert collection.resume().complete
         assert [each.same for each in collection.compare()] == [True, True]
         assert sorted(site.pages) == ["/a"] * 3 + ["/b"] * 3
-        assert collection.audit().verdict == "passed"
+        assert collection.audit().exit_status == 0
 
 
 def test_a_refused_control_is_not_made_again(web, collection):
@@ -93,7 +93,7 @@ def test_a_refused_control_is_not_made_again(web, collection):
     collection.resume()
     assert [(each.same, each.control) for each in collection.compare()] == [(False, "missing")]
     assert site.pages == ["/"] * 3
-    assert collection.audit().verdict == "passed"
+    assert collection.audit().exit_status == 0
 
 
 def test_a_later_job_is_not_measured_against_a_control(web, collection):
