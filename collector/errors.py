@@ -22,14 +22,20 @@ from pathlib import Path
 
 
 class CollectorError(Exception):
+    """The command could not run."""
+
     exit_status = 1
 
 
 class UsageError(CollectorError):
+    """The user asked for something that cannot be done as written."""
+
     exit_status = 2
 
 
 class ConfigError(UsageError):
+    """One of the user's files is wrong, at a line if that is known."""
+
     def __init__(self, file: Path | str, line: int | None, cause: str) -> None:
         super().__init__(f"{file}, line {line}: {cause}" if line else f"{file}: {cause}")
         self.file, self.line, self.cause = file, line, cause
@@ -43,7 +49,7 @@ class OptionError(UsageError):
 
 
 class NotFound(UsageError):
-    """`hint` is for the command line, and another interface can leave it out."""
+    """There is no such job or record. `hint` is for the command line; other interfaces may leave it out."""
 
     def __init__(self, cause: str, hint: str) -> None:
         super().__init__(cause, hint)
@@ -54,10 +60,12 @@ class NotFound(UsageError):
 
 
 class InvalidURL(UsageError):
-    pass
+    """A URL cannot be parsed, or is not one that may be requested."""
 
 
 class MissingExtra(UsageError):
+    """An optional dependency is not installed."""
+
     REASON = "missing-extra"  # in the ledger, when it keeps one page from being read
 
     def __init__(self, extra: str, need: str) -> None:
@@ -65,25 +73,30 @@ class MissingExtra(UsageError):
 
 
 class StorageError(CollectorError):
-    pass
+    """The workspace cannot be read or written."""
 
 
 class DamagedEvidence(StorageError):
-    pass
+    """Archived bytes are missing, or are not what the ledger says."""
 
 
 class Interrupted(KeyboardInterrupt):
+    """The user stopped a job, which can be resumed."""
+
     def __init__(self, job: str) -> None:
         super().__init__(job)
         self.job = job
 
 
 class LeaseLost(CollectorError):
-    pass
+    """Another worker has taken over an origin."""
 
 
 class UnreadablePage(CollectorError):
-    """`reason` is a short fixed name for the ledger, such as `unsupported-type`."""
+    """One page's bytes cannot be used.
+
+    `reason` is a short fixed name for the ledger, such as `unsupported-type`.
+    """
 
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(reason, detail)
@@ -94,7 +107,10 @@ class UnreadablePage(CollectorError):
 
 
 def short_traceback(error: BaseException) -> str:
-    """For a bug of ours. It holds no path and no message, which could name the operator or quote a page."""
+    """Describe where a bug of ours was raised, in one line.
+
+    It holds no path and no message, which could name the operator or quote a page.
+    """
     frames = [
         f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}:{line}"
         for frame, line in traceback.walk_tb(error.__traceback__)

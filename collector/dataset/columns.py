@@ -18,6 +18,8 @@ _DAYS = ("date", "date-time")
 
 @dataclass(frozen=True)
 class Column:
+    """The type of one value in a row, with its parts if it is an object or a list."""
+
     name: str
     kind: str = "string"
     description: str = ""
@@ -43,7 +45,7 @@ class Column:
         return next((part for part in self.parts if part.name == name), None)
 
     def filled(self, value: Json) -> Json:
-        """The value with every key present and numbers of one type, as columnar readers need it."""
+        """Return the value with every key present and numbers of one type, as columnar readers need it."""
         if value is None:
             return None
         if self.kind == "object":
@@ -55,7 +57,7 @@ class Column:
         return {"number": float, "integer": int, "boolean": bool}[self.kind](value)
 
     def mapped(self, value: Json, change: Callable[[Column, str, str], str], path: str = "") -> Json:
-        """A filled value with each text changed. `change` also gets its column and its path."""
+        """Return a filled value with each text changed. `change` also gets its column and its path."""
         if isinstance(value, dict):
             below = f"{path}." if path else ""
             return {
@@ -69,7 +71,7 @@ class Column:
         return _PLACEHOLDER_AS_LINK.sub(r"\g<0>\\", text) if self.text == "markdown" else text
 
     def leaves(self, value: Json, path: str = "") -> Iterator[tuple[str, Column, Json]]:
-        """Each single value that is not null, under a path such as `address.city`, without list indexes."""
+        """Yield each single value that is not null, under a path such as `address.city`, without indexes."""
         if value is None:
             return
         if self.kind == "object":
@@ -83,10 +85,12 @@ class Column:
 
 
 def data_column(schema: Schema) -> Column:
+    """Return the column that holds a schema's fields."""
     return _column("data", schema.definition)
 
 
 def row_columns(data: Column, labels: Column | None = None) -> tuple[Column, ...]:
+    """Return all the columns of an exported row."""
     evidence = (
         Column("field", description="A path into `data`."),
         Column("quote", description="The page's words. Empty for a value copied from whole blocks."),
@@ -123,7 +127,10 @@ def row_columns(data: Column, labels: Column | None = None) -> tuple[Column, ...
 
 
 def _column(name: str, definition: dict[str, Json], in_person: str = "") -> Column:
-    """`x-personal` on a list holds for its items, and on an object for the free text in it."""
+    """Turn part of a schema into a column.
+
+    `x-personal` on a list holds for its items, and on an object for the free text in it.
+    """
     choices, kind = tuple(choices_of(definition)), kind_of(definition)
     is_free_text = kind == "string" and not choices and definition.get("format") not in _DAYS
     is_marked = definition.get("x-personal", in_person == "array" or (in_person == "object" and is_free_text))

@@ -21,6 +21,8 @@ _EXCERPT = 160
 
 @dataclass(frozen=True)
 class GateCount:
+    """How many rows one gate of an export received and dropped, and why."""
+
     received: int
     dropped: int
     reasons: dict[str, int]
@@ -45,6 +47,8 @@ class Exclusions:
 
 
 class ExportCounts:
+    """Counts rows as they pass an export's gates, and writes the lists of what was dropped and masked."""
+
     def __init__(self, dropped: TextIO, masked: TextIO, data: Column) -> None:
         self._dropped, self._masked, self._data = csv.writer(dropped), csv.writer(masked), data
         self._dropped.writerow(("gate", "reason", "record", "url", "detail"))
@@ -76,25 +80,30 @@ class ExportCounts:
         return gates
 
     def drop(self, gate: str, reason: str, record: str, url: str, detail: str = "") -> None:
-        """The URL and the detail have been masked."""
+        """Count and list a dropped record. The URL and the detail must have been masked."""
         self._reasons[gate][reason] += 1
         self._dropped.writerow(
             spreadsheet_cell(printable(cell)) for cell in (gate, reason, record, url, detail)
         )
 
     def mask(self, record: str, found: list[tuple[str, Detail]]) -> None:
-        """Where a key was is for its owner to hear, so the list leaves keys out."""
+        """Count and list what was masked in a record.
+
+        Where a key was is for its owner to hear, so the list leaves keys out.
+        """
         for (path, kind), count in Counter((path, detail.kind) for path, detail in found).items():
             self.masked[kind] += count
             if kind != KEY:
                 self._masked.writerow((record, spreadsheet_cell(path), kind, count))
 
     def offer(self, row: DatasetRow, terms: list[str]) -> None:
+        """Count a row that has reached the filters."""
         self.offered.identity_terms.update(terms)
         self.offered.sites[row.site] += 1
         self.offered.languages[row.language] += 1
 
     def exclude(self, row: DatasetRow, terms: list[str], name: str, why: str) -> None:
+        """Count a row that a filter has excluded."""
         self.drop("filters", name, row.id, row.url, why)
         whom = self.exclusions[name]
         is_new = not whom.sites[row.site] or not whom.languages[row.language]
@@ -105,6 +114,7 @@ class ExportCounts:
         whom.languages[row.language] += 1
 
     def keep(self, row: DatasetRow, split: str, waived: tuple[str, ...]) -> None:
+        """Count a row that is in the dataset."""
         for name, counts in self.rows_by.items():
             counts[split if name == "split" else getattr(row, name)] += 1
         for path, column, value in self._data.leaves(row.data):
@@ -119,7 +129,10 @@ class ExportCounts:
         self.fetched = [min(times), max(times)]
 
     def filters(self, settings: dict[str, str]) -> dict[str, Json]:
-        """With no excerpts: what a filter keeps out of the rows must not come back in the manifest."""
+        """Return each filter's account, for the manifest.
+
+        It has no excerpts: what a filter keeps out of the rows must not come back in the manifest.
+        """
 
         def of_all(excluded: Counter[str], offered: Counter[str]) -> dict[str, Json]:
             return {
@@ -141,4 +154,5 @@ class ExportCounts:
 
 
 def by_size(counts: Counter[str]) -> dict[str, int]:
+    """Return counts with the largest first."""
     return dict(sorted(counts.items(), key=lambda each: (-each[1], each[0])))

@@ -30,6 +30,7 @@ _LABELLERS = {"people": "people", "model": "a model", None: "labellers not state
 
 
 def datasheet(release: Release) -> str:
+    """Return an export's README.md, in Markdown."""
     sections = (
         _summary,
         _about,

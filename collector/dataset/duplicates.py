@@ -1,7 +1,7 @@
-"""Gate 4: exact and near duplicates. The copy that was collected first stays, unless it names another
-as its canonical page.
+"""Gate 4 of an export: drop exact and near duplicates.
 
-Near-copies are found with MinHash, in time and memory that grow in line with the number of rows.
+The copy that was collected first stays, unless it names another as its canonical page. Near-copies are
+found with MinHash, in time and memory that grow in line with the number of rows.
 """
 
 from __future__ import annotations
@@ -32,7 +32,10 @@ FindAliases = Callable[[Sequence[Candidate]], Iterable[tuple[int, int]]]
 
 
 def drop_duplicates(rows: Sequence[Candidate], find_aliases: FindAliases, *, keep_near: bool) -> None:
-    """Also gives each row its family, in which versions of one page count as near-copies."""
+    """Mark the duplicates as dropped, and give each row its family of near-copies.
+
+    Versions of one page count as near-copies.
+    """
     families = Families(len(rows))
     by_content: dict[str, int] = {}
     by_key: dict[str, int] = {}
@@ -73,7 +76,10 @@ def _repeats(
 
 
 def signature(words: list[str], text: str) -> bytes:
-    """A text that is too short for shingles is like only itself."""
+    """Return a text's MinHash signature.
+
+    A text that is too short for shingles is like only itself.
+    """
     hashes = RMinHash(HASHES, _SEED)
     hashes.update(list(runs_of(words, SHINGLE_WORDS)) or [text])
     return array("I", hashes.digest()).tobytes()
@@ -82,11 +88,11 @@ def signature(words: list[str], text: str) -> bytes:
 def near_copies(
     signatures: Sequence[bytes], apart: Sequence[object] = ()
 ) -> Iterator[tuple[int, list[tuple[int, float]]]]:
-    """In order, each row that is like earlier ones, with those and their similarity.
+    """Yield, in order, each row that is like earlier ones, with those and their similarity.
 
-    Of the rows that share a band, each is compared with the first and with the one before it. Comparing
-    all pairs would take quadratic time on a site whose every page holds the same paragraph.
-    With `apart`, only rows that differ in that are compared.
+    Of the rows that share a band, each is compared with the first and with the one before it. Comparing all
+    pairs would take quadratic time on a site whose every page holds the same paragraph. With `apart`, only
+    rows that differ in that are compared.
     """
     candidates: dict[int, array[int]] = defaultdict(partial(array, "i"))
     halves = memoryview(b"".join(signatures)).cast("Q")  # two to a band
@@ -108,7 +114,7 @@ def near_copies(
 
 
 def straddlers(signatures: Sequence[bytes], splits: Sequence[str | None]) -> Iterator[int]:
-    """The rows with an earlier near-copy in another split."""
+    """Yield the rows that have an earlier near-copy in another split."""
     return (row for row, _ in near_copies(signatures, splits))
 
 

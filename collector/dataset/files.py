@@ -1,4 +1,4 @@
-"""Writing an export or a sheet: one writer at a time, whole or not at all, and never over anything else."""
+"""Write an export's folder: one writer at a time, whole or not at all, and never over anything else."""
 
 from __future__ import annotations
 
@@ -29,7 +29,10 @@ class _EarlierManifest(msgspec.Struct):
 
 @contextmanager
 def taking_turn(workspace: Workspace) -> Iterator[None]:
-    """Exports, reviews and erasures take turns, so that none writes out what another is erasing."""
+    """Hold the lock that exports, reviews and erasures share.
+
+    With it, none writes out what another is erasing.
+    """
     if workspace.is_locked(_LOCK):
         raise CollectorError("an export, review or erasure is running in another process: wait for it to end")
     with workspace.lock(_LOCK):
@@ -37,13 +40,13 @@ def taking_turn(workspace: Workspace) -> Iterator[None]:
 
 
 def hashes_in(folder: Path) -> dict[str, str]:
-    """Of every file below the folder, by its path from there."""
+    """Return the SHA-256 of every file below a folder, by its path from there."""
     files = (path for path in folder.rglob("*") if not path.is_dir())
     return dict(sorted((path.relative_to(folder).as_posix(), file_hash(path)) for path in files))
 
 
 def export_in(folder: Path) -> tuple[str, dict[str, str]]:
-    """The id of the export that a folder says it is, and its hashes as the ledger would hold them."""
+    """Return the id of the export that a folder says it is, and its hashes as the ledger would hold them."""
     try:
         manifest = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=_EarlierManifest)
         return manifest.export, top_level(hashes_in(folder))
@@ -57,7 +60,10 @@ def file_hash(path: Path) -> str:
 
 
 def top_level(hashes: Mapping[str, str]) -> dict[str, str]:
-    """For the ledger. A folder has one hash, that of the list which `sha256sum` prints for its files."""
+    """Reduce hashes to one for each top-level file or folder, for the ledger.
+
+    A folder's hash is that of the list which `sha256sum` prints for its files.
+    """
     files, folders = {}, {}
     for path, sha256 in sorted(hashes.items()):
         top, slash, _ = path.partition("/")
@@ -71,7 +77,7 @@ def top_level(hashes: Mapping[str, str]) -> dict[str, str]:
 
 
 def replaceable(folder: Path, earlier: Sequence[Exported]) -> list[Path]:
-    """What the folder holds, if all of that was written by exports of this workspace and is untouched."""
+    """Return what a folder holds. Raises unless all of it is as this workspace's exports left it."""
     try:
         present = sorted(path for path in folder.iterdir() if path.name != _DRAFT) if folder.exists() else []
         names = {name for export in earlier for name in export.files}
@@ -102,7 +108,7 @@ def _entry_hash(path: Path) -> str:
 
 @contextmanager
 def drafting(folder: Path, earlier: Sequence[Exported]) -> Iterator[Path]:
-    """A place to write, whose files become the folder's when the block ends."""
+    """Give a place to write, whose files become the folder's when the block ends."""
     real, is_new = folder.resolve(), not folder.exists()
     draft = real / _DRAFT
     beside = real.parent / f"{_DRAFT}-{hashlib.sha256(os.fsencode(real.name)).hexdigest()[:8]}"
@@ -143,7 +149,10 @@ def _exchanged(draft: Path, beside: Path, folder: Path) -> bool:
 
 
 def _move_in(draft: Path, old: list[Path]) -> None:
-    """The manifest goes first and comes last, so a folder that has one is whole, and none is a mixture."""
+    """Replace a folder's files one by one.
+
+    The manifest goes first and comes last, so a folder that has one is whole, and none is a mixture.
+    """
     new = sorted(draft.iterdir(), key=lambda path: path.name == MANIFEST)
     for path in sorted(old, key=lambda path: path.name != MANIFEST):
         path.rename(draft / f"old-{path.name}")

@@ -1,4 +1,4 @@
-"""Gate 3: the optional filters, and the word list of one of them."""
+"""Gate 3 of an export: the optional filters, and the word list of one of them."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ _REPEATED_RUN = 3
 
 
 class RowFilter:
+    """The filters that an export's options ask for."""
+
     def __init__(self, filters: ExportOptions, data: Column, labels: Column | None) -> None:
         self._filters = filters
         self._languages = tuple(re.split("[-_]", code.strip().lower())[0] for code in filters.languages)
@@ -50,7 +52,7 @@ class RowFilter:
         return {name: setting for name, setting in stated.items() if setting}
 
     def against(self, row: DatasetRow, text: str, words: list[str]) -> tuple[str, str] | None:
-        """The first filter that excludes a row, and why."""
+        """Return the name of the first filter that excludes a row, and why, or None."""
         filters, language = self._filters, row.language
         failed = [(name, f"fails {test.text}") for name, test in self._tests.items() if not test.passes(row)]
         if self._languages and language not in self._languages:
@@ -66,14 +68,14 @@ class RowFilter:
         return failed[0] if failed else None
 
     def finish(self) -> list[str]:
-        """Refuses a test that the rows have shown to be mistaken, and gives notes on the others."""
+        """Raise if the rows have shown a `--where` test to be mistaken, and return notes on the others."""
         for test in self._tests.values():
             test.check()
         return [note for test in self._tests.values() for note in test.notes]
 
 
 def repetition(words: list[str]) -> float:
-    """The share of a text's three-word runs that repeat an earlier one."""
+    """Return the share of a text's three-word runs that repeat an earlier one."""
     runs = list(runs_of(words, _REPEATED_RUN))
     return 1 - len(set(runs)) / len(runs) if runs else 0
 
@@ -85,6 +87,8 @@ _HEADING = re.compile(r"(?:word|keyword|term|phrase)s?", re.IGNORECASE)
 
 
 class WordList:
+    """The user's list of words and phrases that exclude a row."""
+
     def __init__(self, path: Path) -> None:
         self.phrases: set[str] = set()
         self.literals: set[str] = set()  # as words, `a$$` would be `a`, and an emoji nothing
@@ -119,7 +123,7 @@ def _whole(literal: str) -> str:
 
 
 def _entries(path: Path) -> list[tuple[int, str]]:
-    """Each with its line: the cells under a heading such as `word`, or else every cell."""
+    """Return the cells under a heading such as `word`, or else every cell, each with its line."""
     text, guessed = read_decoded(path, _LARGEST_LIST)
     lines = [(number, re.sub(r"^\s*[-*•] | #(?: .*)?$", "", line)) for number, line in numbered(text)]
     separator = max("\t;|,", key=text.count)

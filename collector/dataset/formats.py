@@ -1,4 +1,7 @@
-"""The formats that rows are written in. Each is made from the splits' JSON Lines, once those are checked."""
+"""Write rows in each export format. All are made from the splits' JSON Lines, once those are checked.
+
+To add a format, write a function that takes `Written`, and list it in `FORMATS`.
+"""
 
 from __future__ import annotations
 
@@ -44,12 +47,14 @@ class Written:
 
 
 class Format(NamedTuple):
+    """One export format, and the function that writes it."""
+
     media_type: str
     write: Callable[[Written], Sequence[Column]]  # gives the columns, if it has any
 
 
 def chosen_formats(options: ExportOptions) -> tuple[list[str], list[str]]:
-    """In the order of `FORMATS`, with a note if one of the default formats cannot be written."""
+    """Return the formats to write, in the order of `FORMATS`, and a note if a default cannot be."""
     asked = {name.lower() for name in options.formats}
     if unknown := asked - FORMATS.keys():
         raise UsageError(f"{min(unknown)!r} is no format: choose from {', '.join(FORMATS)}")
@@ -67,7 +72,10 @@ def chosen_formats(options: ExportOptions) -> tuple[list[str], list[str]]:
 
 
 def json_line(row: msgspec.Struct) -> bytes:
-    """JSON allows these three unescaped, but many readers end a line at them."""
+    """Encode a row as one line of JSON.
+
+    JSON allows U+0085, U+2028 and U+2029 unescaped, but many readers end a line at them.
+    """
     line = msgspec.json.encode(row)
     for separator in () if line.isascii() else "\x85\u2028\u2029":
         line = line.replace(separator.encode(), b"\\u%04x" % ord(separator))
@@ -100,7 +108,10 @@ def _write_parquet(written: Written) -> Sequence[Column]:
 
 
 def _write_csv(written: Written) -> Sequence[Column]:
-    """A text that is too long for one cell goes on in further columns, the same in every split."""
+    """Write a CSV file for each split.
+
+    A text that is too long for one cell goes on in further columns, the same in every split.
+    """
     own, fields = _provenance(written.data), _flat_fields(written)
 
     def cells(row: DatasetRow) -> list[list[str]]:
@@ -134,7 +145,10 @@ def _provenance(data: Column) -> list[Column]:
 
 
 def _flat_fields(written: Written) -> dict[tuple[str, ...], Column]:
-    """By path, under names such as `address.city`. One whose name is taken gets `data.` before it."""
+    """Return the fields by path, under names such as `address.city`.
+
+    One whose name is taken gets `data.` before it.
+    """
     taken, fields = {column.name for column in _provenance(written.data)}, {}
 
     def add(column: Column, path: tuple[str, ...]) -> None:
@@ -161,7 +175,7 @@ def _at(row: DatasetRow, path: tuple[str, ...]) -> Json:
 
 
 def _write_markdown(written: Written) -> Sequence[Column]:
-    """A file a page, as markdown/SPLIT/SITE/PATH-HASH.md. Its name is the same in every export."""
+    """Write a file for each page, as markdown/SPLIT/SITE/PATH-HASH.md, named alike in every export."""
     own, fields = [column.name for column in _provenance(written.data)], _flat_fields(written)
     for jsonl in written.files:
         used: Counter[str] = Counter()
@@ -183,7 +197,10 @@ def _write_markdown(written: Written) -> Sequence[Column]:
 
 
 def _page(front: dict[str, Json], row: DatasetRow, fields: dict[tuple[str, ...], Column]) -> Iterator[str]:
-    """Long texts are the body, and short fields join the front matter. With no text they are listed too."""
+    """Yield the parts of one record's Markdown file.
+
+    Long texts are the body, and short fields join the front matter. With no text they are listed too.
+    """
     values = [(column, _at(row, path)) for path, column in fields.items()]
     texts = [
         (column, value)
@@ -208,7 +225,7 @@ def _page(front: dict[str, Json], row: DatasetRow, fields: dict[tuple[str, ...],
 def _records(
     front: dict[str, Json], rows: list[DatasetRow], fields: dict[tuple[str, ...], Column]
 ) -> Iterator[str]:
-    """A table of the page's records."""
+    """Yield the parts of a Markdown file that has a table of the page's records."""
     dates = (name for name in _DATES if len({getattr(row, name) for row in rows}) > 1)
     of_each = ("id", "status", "corrected", "withheld", *dates)
     yield front_matter({name: value for name, value in front.items() if name not in of_each})
@@ -227,7 +244,7 @@ def _in_line(rows: Iterable[Sequence[str]]) -> Iterator[list[str]]:
 
 
 def _safe_name(text: str) -> str:
-    """Letters, digits, dots and hyphens, as any system and any shell takes them."""
+    """Reduce a text to letters, digits, dots and hyphens, which any system and any shell takes."""
     name = re.sub(r"(?:[^\w.]|\.(?!\w)|(?<!\w)\.)+", "-", text.lower()).strip("-")
     name = name.encode()[:_NAME_BYTES].decode(errors="ignore").strip("-.")
     return f"_{name}" if _DEVICE.match(name) else name

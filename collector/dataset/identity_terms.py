@@ -20,5 +20,5 @@ _TERM_OF = {form: forms.split()[0] for forms in _FORMS.split(",") for form in fo
 
 
 def identity_terms(words: Iterable[str]) -> list[str]:
-    """`words` are as `words_of` gives them."""
+    """Return the terms for groups of people among a text's words, as `words_of` gives them."""
     return sorted({_TERM_OF[form] for form in _TERM_OF.keys() & words})

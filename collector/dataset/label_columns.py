@@ -28,7 +28,10 @@ _TEACHERS = {"people": "people", "model": "a model", "rules": "rules"}
 
 
 class RowLabels:
-    """Every row gets every field, with values of one type, as columnar readers need it."""
+    """Gives each exported row its labels.
+
+    Every row gets every field, with values of one type, as columnar readers need it.
+    """
 
     def __init__(self, ledger: Snapshot, source: JobSelection) -> None:
         self._book, self._fields = LabelBook(ledger), _fields_of(ledger, source)
@@ -44,6 +47,8 @@ class RowLabels:
 
 
 class ReleasedLabels:
+    """Counts the labels of an export's rows, for its manifest and datasheet."""
+
     def __init__(self, ledger: Snapshot, source: JobSelection) -> None:
         self._fields = _fields_of(ledger, source)
         jobs = {part.job.id for part in source.parts}

@@ -1,4 +1,4 @@
-"""Passages that rows share, and the last check of the written files for leakage between splits."""
+"""Find the passages that rows share, and check the written files for leakage between splits."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _BUCKETS = 256
 
 
 def passages_of(text: str) -> array[int]:
-    """A hash of the passage that starts at each sentence, whatever its case, punctuation and links.
+    """Hash the passage that starts at each sentence, whatever its case, punctuation and links.
 
     An excerpt runs short paragraphs together and cuts the last, so whole paragraphs would not match.
     """
@@ -40,7 +40,7 @@ def passages_of(text: str) -> array[int]:
 
 
 class SharedPassages:
-    """Those in more than one row, apart from boilerplate. What listings repeat is no boilerplate."""
+    """The passages in more than one row, apart from boilerplate. What listings repeat is no boilerplate."""
 
     def __init__(self, rows: Sequence[Candidate]) -> None:
         repeated = _repeated(rows)
@@ -65,7 +65,10 @@ class SharedPassages:
 
 
 def _repeated(rows: Sequence[Candidate]) -> set[int]:
-    """Counted a bucket at a time, since a table of every passage would take ten times the memory."""
+    """Return the passages that several rows hold.
+
+    They are counted a bucket at a time, since a table of every passage would take ten times the memory.
+    """
     buckets = [array("q") for _ in range(_BUCKETS)]
     for row in rows:
         for passage in row.passages:
@@ -80,9 +83,10 @@ def check_for_leakage(
     divided: Container[str],
     shared: SharedPassages,
 ) -> int:
-    """Gives the number of rows checked. Only the `divided` groups may lie in several splits.
+    """Read the written splits back, raise if they leak, and return the number of rows checked.
 
-    The files say which data lies where. Its hash finds the signature that was made of it.
+    Only the `divided` groups may lie in several splits. The files say which data lies where, and its hash
+    finds the signature that was made of it.
     """
     known = {row.content: row for row in rows}
     homes: dict[str | int, str] = {}
@@ -106,7 +110,7 @@ def check_for_leakage(
 def _marks(
     row: Candidate, group: str | None, grouping: Grouping, shared: SharedPassages
 ) -> Iterator[tuple[str | int, str]]:
-    """What may be in one split only."""
+    """Yield what of a row may be in one split only, each with its name for a message."""
     yield row.content, "a copy"
     if group is not None:
         yield digest(group), f"the {grouping.name}"

@@ -1,4 +1,4 @@
-"""Writing Markdown in which a value stays text."""
+"""Write Markdown in which a value stays text."""
 
 from __future__ import annotations
 
@@ -17,17 +17,21 @@ _NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def plain(value: object) -> str:
+    """Return a value as one line, with all that would be markup escaped."""
     text = f"{value:,}" if isinstance(value, int) else str(value)
     return _MARKUP.sub(r"\\\g<0>", " ".join(printable(text).split()))
 
 
 def paragraphs(text: str) -> str:
-    """Plain text, in which each line is a block."""
+    """Turn plain text into Markdown, with a paragraph for each line."""
     return "\n\n".join(_STARTS_BLOCK.sub(r"\g<0>\\", line) for line in map(plain, text.splitlines()) if line)
 
 
 def front_matter(values: Mapping[str, Json]) -> str:
-    """Each value is JSON, which every YAML reader reads alike. Bare, Norwegian's `no` would be false."""
+    """Write YAML front matter.
+
+    Each value is JSON, which every YAML reader reads alike. Bare, Norwegian's `no` would be false.
+    """
     lines = (
         f"{key if _BARE_KEY.fullmatch(key) else _yaml(key)}: {_yaml(each)}\n" for key, each in values.items()
     )
@@ -39,7 +43,7 @@ def _yaml(value: Json) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], rest: str = "") -> str:
-    """With `rest`, which says where they are, only the first rows are shown."""
+    """Write a table. With `rest`, which says where all rows are, only the first are shown."""
     listed = list(rows)
     shown = listed[:MOST_ROWS] if rest else listed
     lines = [header, ["---"] * len(header), *([plain(cell) for cell in row] for row in shown)]
@@ -48,6 +52,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], rest: str = "
 
 
 def tallied(counts: Mapping[str, int]) -> str:
+    """Write counts as `a 12, b 3`, the largest first."""
     return ", ".join(
         f"{name} {count:,}" for name, count in sorted(counts.items(), key=lambda n: (-n[1], n[0]))
     )

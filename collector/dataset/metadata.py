@@ -1,4 +1,4 @@
-"""A release for machines to read: as a Hugging Face dataset card, and in Croissant 1.0."""
+"""Describe an export for machines: as a Hugging Face dataset card, and in Croissant 1.0."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ _CROISSANT_TYPES = {
 
 
 def card(release: Release) -> dict[str, Json]:
-    """The header that makes the datasheet a dataset card."""
+    """Return the header that makes the datasheet a dataset card."""
     suffix, columns = next(iter(release.formats.items()))
     files = [{"split": split, "path": f"{split}.{suffix}"} for split, rows in release.splits.items() if rows]
     licences = {name.lower() if name.lower() in _HUB_LICENCES.split() else "cc" for name in release.licences}
@@ -82,7 +82,10 @@ def _shape(column: Column, formats: dict[str | None, str]) -> dict[str, Json]:
 
 
 def croissant(release: Release, hashes: dict[str, str]) -> dict[str, Json]:
-    """One record set for each split that has rows. Only the author can give a creator and a URL."""
+    """Return the Croissant description, with one record set for each split that has rows.
+
+    Only the author can give a creator and a URL.
+    """
     splits = [split for split, rows in release.splits.items() if rows]
     suffix = "jsonl" if "jsonl" in release.formats else next(iter(release.formats))
     columns = [column for column in release.formats[suffix] if column.name != "data" or _can_be_read(column)]
@@ -134,7 +137,7 @@ def _files(suffix: str, splits: list[str], hashes: dict[str, str]) -> Iterator[d
 
 
 def _field(column: Column, file: str, parent: str, top: str, path: str | None) -> dict[str, Json]:
-    """`path` leads from the top-level column to this one."""
+    """Describe one column. `path` leads from the top-level column to this one."""
     name = f"{parent}/{_identifier(column.name)}"
     field: dict[str, Json] = {"@type": "cr:Field", "@id": name, "name": name}
     if column.description:
@@ -153,14 +156,17 @@ def _field(column: Column, file: str, parent: str, top: str, path: str | None) -
 
 
 def _can_be_read(column: Column) -> bool:
-    """mlcroissant reads a list of objects as nulls, unless that list is a whole column."""
+    """Return whether mlcroissant can read a column.
+
+    It reads a list of objects as nulls, unless that list is a whole column.
+    """
     if column.kind == "array":
         return column.item.kind != "object" and _can_be_read(column.item)
     return column.kind != "object" or any(map(_can_be_read, column.parts))
 
 
 def _quoted(name: str) -> str:
-    """As a step of a JSONPath."""
+    """Quote a name as a step of a JSONPath."""
     return "'" + re.sub(r"['\\]", r"\\\g<0>", name) + "'"
 
 

@@ -1,4 +1,4 @@
-"""Masking people's names in finished rows, for `--mask-names`."""
+"""Mask people's names in finished rows, for `--mask-names`."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _NO_TEXT = ("date", "date-time", "time")
 
 
 def name_finder(options: ExportOptions, source: JobSelection) -> NameFinder | None:
-    """If the caller or any job's policy asks for one."""
+    """Return the models that find names, if the caller or any job's policy asks for masking."""
     if not (options.mask_names or any(part.policy.mask_names_from != "never" for part in source.parts)):
         return None
     if options.keep_personal:
@@ -40,7 +40,7 @@ def name_finder(options: ExportOptions, source: JobSelection) -> NameFinder | No
 
 
 def names_statement(finder: NameFinder | None) -> str:
-    """For the datasheet."""
+    """Return the datasheet's sentence on names."""
     if finder is None:
         return "**People's names remain in the text:** `--mask-names` was not used."
     models = " and ".join(f"{model} ({language})" for language, model in finder.models.items())
@@ -60,11 +60,16 @@ def names_notes(finder: NameFinder | None, counts: ExportCounts) -> Iterator[str
 
 
 def without_paths(text: str) -> str:
-    """A path may hold a name. This cuts those in URLs, and bare ones such as a robots.txt rule has."""
+    """Cut the paths out of a text's URLs, and bare ones such as a robots.txt rule has.
+
+    A path may hold a name.
+    """
     return _PATH.sub(r"\1/…", text)
 
 
 class NameMasking:
+    """Masks the names in an export's rows, a batch at a time."""
+
     def __init__(
         self, finder: NameFinder, workers: Workers, data: Column, counts: ExportCounts, total: int
     ) -> None:
@@ -72,7 +77,10 @@ class NameMasking:
         self._data, self._counts, self._total = data, counts, total
 
     def mask(self, rows: Sequence[DatasetRow], report: OnProgress) -> list[bool]:
-        """In place. False for a row that no model can read, which has been counted as dropped."""
+        """Mask these rows in place, and return for each whether it stays.
+
+        A row that no model can read is counted as dropped.
+        """
         texts, done = list(map(self._texts, rows)), self._counts.records - len(rows)
 
         def advance() -> None:
@@ -93,7 +101,7 @@ class NameMasking:
         return [*values, *(each.quote for each in row.evidence), row.url]
 
     def _apply(self, row: DatasetRow, names: FoundNames) -> None:
-        """In the order of `_texts`."""
+        """Put placeholders for the names found, which come in the order of `_texts`."""
         details, found = iter(names.details), list[tuple[str, Detail]]()
 
         def masked(column: Column, path: str, text: str) -> str:

@@ -35,6 +35,8 @@ from collector.workspace.ledger import Snapshot
 
 @dataclass(frozen=True)
 class Review:
+    """A scored sample of the exported jobs."""
+
     sample: Sampled
     score: Reviewed
     is_current: bool  # else the pages have been extracted again since
@@ -42,6 +44,8 @@ class Review:
 
 @dataclass(frozen=True)
 class Release:
+    """A finished export: its source, options, counts and splits."""
+
     source: JobSelection
     options: ExportOptions
     collected_under: dict[str, list[Policy]]  # by job, in order of first use; none for an outside archive
@@ -180,6 +184,7 @@ class Release:
         return notes + _split_notes(splitting, self.splits)
 
     def manifest(self, export: str, files: dict[str, str], checkpoint: str) -> dict[str, Json]:
+        """Return the contents of `manifest.json`."""
         counts, parts = self.counts, self.source.parts
         return {
             "export": export,
@@ -236,6 +241,7 @@ class Release:
 
 
 def reviews_of(ledger: Snapshot, source: JobSelection) -> list[Review]:
+    """Return the scored samples that took records from these jobs."""
     jobs, current = {part.job.id for part in source.parts}, {part.extraction.id for part in source.parts}
     scores = {score.id: score for score in ledger.stream(Reviewed)}
     return [

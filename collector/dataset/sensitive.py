@@ -21,6 +21,8 @@ _METHOD = (
 
 
 class SensitiveRows:
+    """Notes each row that says something sensitive, and tells which must be dropped."""
+
     def __init__(self, policies: Iterable[Policy]) -> None:
         self._unwanted = sorted({category for policy in policies for category in policy.drop_sensitive})
         self._found: dict[str, dict[str, str]] = {}  # the terms, by row
@@ -28,11 +30,11 @@ class SensitiveRows:
 
     @property
     def settings(self) -> dict[str, str]:
-        """As a filter."""
+        """What this filter asks for, if a policy has turned it on."""
         return {SENSITIVE: f"none of {', '.join(self._unwanted)}"} if self._unwanted else {}
 
     def against(self, row: str, text: str, words: list[str]) -> tuple[str, str] | None:
-        """The filter's name and why, if the row must go. One that may stay is noted."""
+        """Return the filter's name and why, if the row must go. One that may stay is noted."""
         found = find_sensitive(text, words)
         if unwanted := [category for category in self._unwanted if category in found]:
             self._dropped.update(f"{category}: {found[category]}" for category in unwanted)
@@ -42,7 +44,7 @@ class SensitiveRows:
         return None
 
     def write_list(self, folder: Path, released: Iterable[str]) -> None:
-        """Of those that later gates have kept."""
+        """Write the list of the noted rows that later gates have kept."""
         self._found = {row: self._found[row] for row in released if row in self._found}
         if self._found:
             with (folder / LIST).open("w", encoding="utf-8", newline="") as file:
@@ -71,7 +73,7 @@ class SensitiveRows:
 
     @property
     def statement(self) -> str:
-        """For the datasheet."""
+        """The datasheet's paragraph on sensitive categories."""
         return (
             "**Sensitive categories.** Rows found to speak of a person's health, religion, sexuality, "
             f"ethnicity, politics or criminal record, and kept: {len(self._found):,}. {_METHOD}"

@@ -1,7 +1,7 @@
-"""Gate 5: train, validation and test.
+"""Gate 5 of an export: divide the rows into train, validation and test.
 
-Three things hold together: a row keeps its split, a group stays whole, and rows that are near-copies
-or have a long paragraph in common share a split. Where a row cannot have all three, it is dropped.
+Three things hold together: a row keeps its split, a group stays whole, and rows that are near-copies or
+have a long paragraph in common share a split. Where a row cannot have all three, it is dropped.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ Shares = Mapping[str, float]  # by split; each is above 0, and they add up to 1
 
 @dataclass(frozen=True)
 class Splitting:
-    """How it went."""
+    """How an export's rows were divided, for its manifest and datasheet."""
 
     by: str
     shares: dict[str, float]
@@ -48,6 +48,8 @@ class Splitting:
 
 
 class Splitter:
+    """Gives each row its split, keeping those of earlier exports with the same settings."""
+
     def __init__(self, ledger: Snapshot, by: str, ratios: Sequence[float], seed: int) -> None:
         if len(ratios) != len(SPLITS) or not all(0 <= n < math.inf for n in ratios) or not sum(ratios):
             raise UsageError("--split takes the shares of train, validation and test, such as 80/10/10")
@@ -64,6 +66,7 @@ class Splitter:
         self.divided: set[str] = set()
 
     def split(self, rows: Sequence[Candidate], shared: SharedPassages) -> Splitting:
+        """Set each row's split, and mark as dropped those that would leak between splits."""
         kept = [row for row in rows if not row.dropped]
         groups = Counter(row.group for row in kept if row.group is not None)
         needed = math.ceil(round(1 / min(self._shares.values()), 6))
@@ -106,6 +109,7 @@ class Splitter:
         )
 
     def to_remember(self, rows: Sequence[Candidate]) -> Iterator[SplitsKept]:
+        """Yield the events that let later exports keep these rows and groups where they are."""
         kept = [(row, row.split) for row in rows if row.split and not row.dropped]
         placed = {key: split for row, split in kept for key in (row.key, row.key_in_any_group) if key}
         new = defaultdict(list)
@@ -133,7 +137,7 @@ class Splitter:
             self._whole |= by_hash(new, placed, self._shares, self._seed)
 
     def _join_by_passage(self, rows: Sequence[Candidate], shared: SharedPassages) -> None:
-        """Where no group decides, rows that share a paragraph become one family, so that none is lost.
+        """Make one family of rows that share a paragraph, where no group decides, so that none is lost.
 
         A listing would chain all its stories together, so it joins none.
         """
@@ -147,7 +151,10 @@ class Splitter:
             row.family = families.of(number)
 
     def _drop_sharers(self, kept: list[Candidate], shared: SharedPassages) -> None:
-        """A paragraph stays in one split. New rows give way to exported ones, and listings to others."""
+        """Drop rows so that each shared paragraph stays in one split.
+
+        New rows give way to exported ones, and listings to others.
+        """
         homes: dict[int, Candidate] = {}
         for row in sorted(kept, key=lambda row: (row.key not in self._earlier, LISTING in row.flags)):
             passages = [] if row.dropped else shared.of(row)
@@ -174,7 +181,10 @@ class Splitter:
 
 
 def _drop_straddlers(rows: list[Candidate]) -> None:
-    """Rows held apart by earlier exports can have become alike. Each drop can uncover another pair."""
+    """Drop the rows that have a near-copy in another split.
+
+    Rows held apart by earlier exports can have become alike. Each drop can uncover another pair.
+    """
     while True:
         rows = [row for split in SPLITS for row in rows if row.split == split and not row.dropped]
         found = list(straddlers([row.signature for row in rows], [row.split for row in rows]))
@@ -189,7 +199,7 @@ def _drop_straddlers(rows: list[Candidate]) -> None:
 
 
 def by_hash(sizes: Mapping[str, int], placed: Counter[str], shares: Shares, seed: int) -> dict[str, str]:
-    """A group's name decides its split. Where that starves a split, as few groups can, some are moved.
+    """Give each group a split by the hash of its name, moving some where that would starve a split.
 
     `placed` counts the rows that already have a split.
     """
@@ -223,7 +233,10 @@ def by_hash(sizes: Mapping[str, int], placed: Counter[str], shares: Shares, seed
 
 
 def by_time(sizes: Mapping[str, int], earlier: Mapping[str, str], shares: Shares) -> dict[str, str]:
-    """The oldest days go to the first split and the newest to the last. A new day follows the day before."""
+    """Give the oldest days to the first split and the newest to the last.
+
+    A day that is new since an earlier export follows the day before.
+    """
     days, names = sorted({*sizes, *earlier}), list(shares)
     splits: dict[str, str] = {}
     total, before, place = sum(sizes.values()), 0, 0
@@ -244,11 +257,14 @@ def _at(fraction: float, shares: Shares) -> str:
 
 
 def _enough(share: float) -> float:
-    """The part of its share below which a split is starved."""
+    """Return the part of its share below which a split is starved."""
     return 0.85 if share > 0.5 else 0.5
 
 
 def _misfit(rows: Counter[str], targets: Mapping[str, float]) -> tuple[int, float]:
-    """An empty split is worse than any imbalance, and the largest is the worst to leave empty."""
+    """Rank how badly these sizes miss their targets.
+
+    An empty split is worse than any imbalance, and the largest is the worst to leave empty.
+    """
     empty = sum(1 + (target == max(targets.values())) for split, target in targets.items() if not rows[split])
     return empty, round(sum(abs(rows[split] - target) for split, target in targets.items()), 6)

@@ -18,7 +18,10 @@ from collector.values import Json
 
 
 class RowTest:
-    """A list passes if any of its items does. A row with no such label passes only `=null`."""
+    """One `--where` test.
+
+    A list passes if any of its items does. A row with no such label passes only `=null`.
+    """
 
     def __init__(
         self,
@@ -29,7 +32,7 @@ class RowTest:
         option: str = "--where",
         of_row: Container[str] | None = None,
     ) -> None:
-        """`of_row` names the columns that there are, where it is to test a record and not a row."""
+        """Parse the test. To test records and not rows, name their columns in `of_row`."""
         self._test = test = Condition(typed, option)
         self.text = mask(str(test))  # the datasheet shows it
         columns = (each for each in row_columns(data, labels) if of_row is None or each.name in of_row)
@@ -54,7 +57,10 @@ class RowTest:
         return passes
 
     def check(self) -> None:
-        """Once it has seen every row. A mistyped value would quietly keep them all, or none."""
+        """Raise if a value was never seen or no row passed. Call it after the last row.
+
+        A mistyped value would quietly keep all rows, or none.
+        """
         if self._rows and self._unseen:
             raise self._test.error(f"no row has the value {min(self._unseen)!r}, so nothing was written")
         if self._rows and not self._passed:

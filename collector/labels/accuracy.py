@@ -1,4 +1,4 @@
-"""Testing a classifier on rows that it was not taught on, and saying in words what that shows."""
+"""Test a classifier on rows that it was not trained on, and say in words what that shows."""
 
 from __future__ import annotations
 
@@ -30,6 +30,8 @@ _WIDEST_INTERVAL = 0.25
 
 
 class HeldOutTrial(NamedTuple):
+    """The result of a cross-validation, with the predictions that it rests on."""
+
     accuracy: HeldOutAccuracy
     splits: list[Fold]  # by site if there are several, and otherwise at random
     predictions: Array  # from those splits
@@ -38,7 +40,10 @@ class HeldOutTrial(NamedTuple):
 
 
 def trial(task: Task, features: Array, texts: Sequence[str], sites: Array, tested: Array) -> HeldOutTrial:
-    """It also calibrates the task. Only the rows in the mask `tested` count. At least two texts differ."""
+    """Cross-validate a classifier, at random and by site, and calibrate it.
+
+    Only the rows in the mask `tested` count. At least two of the texts must differ.
+    """
     copies = _copies(texts)
     at_random = list(folds(copies))
     by_site = [(a[~np.isin(copies[a], copies[b])], b) for a, b in folds(sites)]
@@ -53,7 +58,7 @@ def trial(task: Task, features: Array, texts: Sequence[str], sites: Array, teste
 
 
 def _copies(texts: Sequence[str]) -> Array:
-    """A number for each text, which its duplicates share, so that none is taught and another tested.
+    """Give each text a number that its duplicates share, so that none is trained on and another tested.
 
     Where a template makes nearly all texts alike, only exact copies count.
     """
@@ -70,6 +75,7 @@ def _copies(texts: Sequence[str]) -> Array:
 def measured(
     task: Task, predictions: Array, at_random: Array, sites: Array, tested: Array
 ) -> HeldOutAccuracy:
+    """Return the accuracy of held-out predictions, on the rows in the mask `tested`."""
     if not tested.any():
         return HeldOutAccuracy(tested=0, sites=0, too_few=True)
     has_sites, predictions, targets = len(set(sites)) > 1, predictions[tested], task.targets[tested]
@@ -93,7 +99,10 @@ def measured(
 
 
 def share_of(hits: Array, sites: Array) -> tuple[float, tuple[float, float]]:
-    """With a 95% interval. A site's rows tend to be right or wrong together, and then count for fewer."""
+    """Return the share of hits, with a 95% interval.
+
+    A site's rows tend to be right or wrong together, and then count for fewer.
+    """
     share, (names, numbers) = float(hits.mean()), np.unique(sites, return_inverse=True)
     variance = float((np.bincount(numbers, hits - share) ** 2).sum()) / len(hits) ** 2
     worth = float(len(hits))
@@ -104,7 +113,7 @@ def share_of(hits: Array, sites: Array) -> tuple[float, tuple[float, float]]:
 
 
 def is_better(hits: Array, than: Array) -> bool:
-    """By a sign test on the rows where the two differ, at about 2.5%."""
+    """Return whether `hits` beats `than`, by a sign test on the rows where they differ, at about 2.5%."""
     wins, losses = int((hits & ~than).sum()), int((~hits & than).sum())
     return wins - losses > 2 * math.sqrt(wins + losses)
 
@@ -119,6 +128,7 @@ def _correlation(predictions: Array, targets: Array) -> float | None:
 
 
 def in_words(accuracy: HeldOutAccuracy) -> str:
+    """Describe an accuracy in a few plain sentences."""
     if accuracy.random is None or accuracy.interval is None or accuracy.baseline is None:
         return "Its accuracy is unknown: the labels are too few, or none was drawn at random."
     low, high = accuracy.interval

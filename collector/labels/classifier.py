@@ -38,13 +38,18 @@ _DIGIT, _SIGN = re.compile(r"\d"), re.compile(r"[^\w\s]")
 
 
 class Guesses(NamedTuple):
+    """A model's labels for some rows, and how sure it is of each."""
+
     values: list[LabelValue]
     confidence: list[float]
     margin: list[float]
 
 
 def on_one_thread(work: Callable[P, T]) -> Callable[P, T]:
-    """The matrices are small, so BLAS's threads only spin: on two cores they more than doubled the time."""
+    """Decorate a function so that BLAS uses one thread in it.
+
+    The matrices are small, so further threads only spin: on two cores they more than doubled the time.
+    """
 
     @wraps(work)
     def limited(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -55,11 +60,12 @@ def on_one_thread(work: Callable[P, T]) -> Callable[P, T]:
 
 
 def vectoriser() -> Any:
+    """Return a new TF-IDF vectoriser."""
     return TfidfVectorizer(analyzer=_tokens, sublinear_tf=True, max_features=_WORDS_KNOWN)
 
 
 def _tokens(text: str) -> list[str]:
-    """Punctuation and the shapes of numbers say much about a text's kind."""
+    """Split a text into words, punctuation and the shapes of numbers, which all tell of its kind."""
     return words_of(_DIGIT.sub("0", text)) + _SIGN.findall(text)
 
 
@@ -68,7 +74,7 @@ def stacked(parts: Sequence[Array]) -> Array:
 
 
 def folds(groups: Sequence[object], seed: int = 0) -> Iterator[Fold]:
-    """A group's rows are never both taught and tested. There are none if all rows are of one group."""
+    """Yield cross-validation folds that keep each group's rows together. One group alone gives none."""
     numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
     if len(numbers) > 1:
         splitter = GroupKFold(min(FOLDS, len(numbers)), shuffle=True, random_state=seed)
@@ -85,7 +91,7 @@ class ChoiceModel:
         self._sharpness = 1.0
 
     def fit(self, features: Array, targets: Array, weights: Array = None) -> Any:
-        """Where there is only one class to learn, the model is its number."""
+        """Train and return a model. Where there is only one class to learn, the model is its number."""
         if len(set(targets)) < 2:
             return int(targets[0])
         model = LogisticRegression(C=20, class_weight="balanced", max_iter=200)
@@ -110,15 +116,16 @@ class ChoiceModel:
         return predictions.argmax(axis=1)
 
     def hits(self, predictions: Array, targets: Array) -> Array:
+        """Return for each row whether the best guess is right."""
         return self.best(predictions) == targets
 
     def blind_guess(self, targets: Array) -> tuple[LabelValue, float]:
-        """The best answer without reading the text, and how often it is right."""
+        """Return the best answer without reading the text, and how often it is right."""
         counts = np.bincount(targets)
         return self.classes[counts.argmax()], float(counts.max() / len(targets))
 
     def calibrate(self, predictions: Array, targets: Array) -> None:
-        """So that the mean confidence in held-out guesses is their accuracy, which is smoothed."""
+        """Scale the odds so that the mean confidence in held-out guesses is their smoothed accuracy."""
         accuracy = (self.hits(predictions, targets).sum() + 1) / (len(targets) + 2)
         self._sharpness = min(
             np.geomspace(0.02, 5, 60),
@@ -165,7 +172,7 @@ class ScoreModel:
         self._errors = np.sort(targets - predictions)
 
     def guesses(self, predictions: Array) -> Guesses:
-        """The confidence is the share of held-out errors that would leave a guess right."""
+        """Return each guess. Its confidence is the share of held-out errors that would leave it right."""
         off = self.best(predictions) - predictions
         low, high = (np.searchsorted(self._errors, off + side * self.tolerance) for side in (-1, 1))
         confidence = ((high - low + 1) / (len(self._errors) + 2)).round(4).tolist()
@@ -179,16 +186,20 @@ Task = ChoiceModel | ScoreModel
 
 
 def task_for(values: Sequence[LabelValue]) -> Task:
-    """Numbers are a score, unless there are only two of them, such as 0 and 1."""
+    """Return the kind of model that suits these labels.
+
+    Numbers are a score, unless there are only two of them, such as 0 and 1.
+    """
     is_score = not any(isinstance(value, str) for value in values) and len(set(values)) > 2
     return ScoreModel(values) if is_score else ChoiceModel(values)
 
 
 def held_out(task: Task, features: Array, splits: Sequence[Fold]) -> Array:
-    """For each row, the prediction of a model that was not taught on it."""
+    """Return, for each row, the prediction of a model that was not trained on it."""
     parts = [task.predict(task.fit(features[a], task.targets[a]), features[b]) for a, b in splits]
     return in_row_order(parts, splits)
 
 
 def in_row_order(parts: Sequence[Array], splits: Sequence[Fold]) -> Array:
+    """Put the predictions of the folds back into the order of the rows."""
     return np.concatenate(parts)[np.argsort(np.concatenate([tested for _, tested in splits]))]

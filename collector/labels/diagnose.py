@@ -1,4 +1,4 @@
-"""Whether a dataset is enough to learn a label from, and what a classifier would really learn from it."""
+"""Tell whether a dataset is enough to learn a label from, and what a classifier would really learn."""
 
 from __future__ import annotations
 
@@ -40,6 +40,7 @@ _MOST_SUSPECTS = 200
 def diagnose(
     folder: Path, field: str, against: Path | None = None, report: OnProgress = lambda _: None
 ) -> Diagnosis:
+    """Train and test a classifier on an export's label. `against` is another export to compare it with."""
     read = read_export(folder, field, report)
     _check(field, read)
     other = read_export(against, field, report) if against else None
@@ -90,7 +91,10 @@ def _check(field: str, read: LabelledRows) -> None:
 
 
 def _curve(task: Task, features: Array, tried: HeldOutTrial, report: OnProgress) -> Iterator[CurvePoint]:
-    """The same rows are tested at each size. Each smaller size is the mean of two draws."""
+    """Yield the learning curve.
+
+    The same rows are tested at each size. Each smaller size is the mean of two draws.
+    """
     draw, most = np.random.default_rng(0), np.mean([len(taught) for taught, _ in tried.splits])
     for done, share in enumerate(2.0 ** np.arange(-_HALVINGS, 0)):
         report(Progress("Drawing the learning curve", done, _HALVINGS))
@@ -104,7 +108,10 @@ def _curve(task: Task, features: Array, tried: HeldOutTrial, report: OnProgress)
 
 
 def _shortcut(task: Task, features: Array, tried: HeldOutTrial, sites: Array, words: Any) -> Shortcut:
-    """Either the classifier needs to have seen a site, or it learns nothing where the site would tell all."""
+    """Test whether the classifier learns the site in place of the label.
+
+    Either it needs to have seen a site, or it learns nothing where the site would tell all.
+    """
     accuracy, classes = tried.accuracy, task.classes if isinstance(task, ChoiceModel) else ()
     spread = {str(name): len(set(sites[task.targets == n])) for n, name in enumerate(classes)}
     if accuracy.by_site is None or accuracy.random is None or accuracy.baseline is None:
@@ -126,13 +133,14 @@ def _shortcut(task: Task, features: Array, tried: HeldOutTrial, sites: Array, wo
 
 
 def _site_alone(targets: Array, sites: Array) -> Array:
-    """Whether most of the other rows of each row's site have its label."""
+    """Return for each row whether most of the other rows of its site have its label."""
     pairs = list(zip(sites, targets, strict=True))
     alike, size = Counter(pairs), Counter[str](sites)
     return np.array([2 * (alike[site, value] - 1) > size[site] - 1 for site, value in pairs])
 
 
 def _giveaways(task: Task, features: Array, sites: Array, words: Any) -> tuple[str, ...]:
+    """Return the words that the classifier leans on, and that mostly one site uses."""
     weights = abs(np.atleast_2d(task.fit(features, task.targets).coef_)).max(axis=0)
     names, by_word, found = words.get_feature_names_out(), features.tocsc(), []
     for word in np.argsort(-weights)[: 50 * _WORDS_SHOWN]:
@@ -169,7 +177,7 @@ def _by_group(
 
 
 def _suspects(task: Task, rows: Sequence[LabelledRow], predictions: Array) -> Iterator[Suspect]:
-    """The labels that a classifier taught on other rows would not give, and finds least likely."""
+    """Yield the labels that a classifier trained on other rows would not give, least likely first."""
     if isinstance(task, ChoiceModel):
         doubt = 1 - np.exp(predictions[np.arange(len(rows)), task.targets])
     else:

@@ -1,4 +1,4 @@
-"""Reading an export back, as texts with one label each."""
+"""Read an export back, as texts with one label each."""
 
 from __future__ import annotations
 
@@ -51,7 +51,10 @@ class LabelledRows(NamedTuple):
 
 
 def read_export(folder: Path, field: str, report: OnProgress) -> LabelledRows:
-    """From all splits. A classifier's guesses would only show how easily it is imitated."""
+    """Read the rows of all splits.
+
+    Rows that a classifier labelled are kept apart, since they would only show how easily it is imitated.
+    """
     given, every = Reservoir[LabelledRow](MOST_TAUGHT), Reservoir[LabelledRow](MOST_TAUGHT)
     fields: dict[str, None] = {}
     total = guesses = 0
@@ -69,7 +72,7 @@ def read_export(folder: Path, field: str, report: OnProgress) -> LabelledRows:
 
 
 def _value(row: _StoredRow, field: str) -> tuple[LabelValue | None, str | None]:
-    """A label, or else a field of the data, or else a column. And who gave it."""
+    """Return a row's label of this name, or else its field, or else its column, and who gave it."""
     value: Json = row.data
     by: str | None = None
     if (name := field.removeprefix("labels.")) in row.labels:

@@ -1,4 +1,4 @@
-"""A diagnosis in plain words, the same on the terminal, on its page and in the datasheet."""
+"""Put a diagnosis into plain words, the same on the terminal, on its page and in the datasheet."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ _KINDS = {
 
 
 def findings(diagnosis: Diagnosis, read: LabelledRows) -> dict[str, str]:
+    """Return the answer to each of the diagnosis's questions."""
     found = {
         "Can it be learned?": f"{in_words(diagnosis.accuracy)}{_rows_used(read)}",
         "Would more data help?": _more_data(diagnosis),

@@ -28,6 +28,8 @@ class HeldOutAccuracy:
 
 @dataclass(frozen=True)
 class RuleFit:
+    """How often one labelling rule voted, and how often it was right."""
+
     name: str
     label: LabelValue
     votes: int
@@ -39,6 +41,8 @@ class RuleFit:
 
 @dataclass(frozen=True, kw_only=True)
 class ClassifyReport:
+    """What one run of `classify` did."""
+
     id: str
     job: str
     field: str
@@ -59,12 +63,16 @@ class ClassifyReport:
 
 @dataclass(frozen=True)
 class CurvePoint:
+    """The held-out accuracy after training on so many rows."""
+
     rows: int
     accuracy: float
 
 
 @dataclass(frozen=True)
 class Shortcut:
+    """Whether a classifier tells the label by the site, and the evidence for it."""
+
     found: bool | None  # None where there is one site, or too few labels
     site_alone: float | None  # the accuracy of giving a row the usual label of its site's other rows
     words: tuple[str, ...]  # that the classifier leans on, and that mostly one site uses
@@ -73,6 +81,8 @@ class Shortcut:
 
 @dataclass(frozen=True)
 class GroupAccuracy:
+    """The held-out accuracy on one group of rows."""
+
     by: str  # label, site, language or identity term
     group: str
     rows: int
@@ -83,6 +93,8 @@ class GroupAccuracy:
 
 @dataclass(frozen=True)
 class Suspect:
+    """A label that the classifier would not give."""
+
     id: str
     url: str
     label: LabelValue
@@ -92,6 +104,8 @@ class Suspect:
 
 @dataclass(frozen=True, kw_only=True)
 class Shift:
+    """How another collection differs from this one."""
+
     against: str
     rows: int
     shifted: bool | None  # None where the rows are too few to tell
@@ -107,6 +121,8 @@ class Shift:
 
 @dataclass(frozen=True, kw_only=True)
 class Diagnosis:
+    """What `diagnose` found of one label in an export."""
+
     label: str
     rows: int
     labelled_by: dict[str, int]  # those rows, by people, model, rules or a field of the export

@@ -1,4 +1,4 @@
-"""Asking a model for a label. Its rubric is a round's file, so people and models follow the same words."""
+"""Ask a model for a label. Its rubric is a round's file, so people and models follow the same words."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ Give your reason in one short sentence, and then your answer."""
 
 
 class Rubric:
+    """The guidelines and the question by which a model gives one label."""
+
     def __init__(self, name: str | Path | None, field: str, data: Column) -> None:
         if name is None and field != QUALITY:
             raise UsageError(f"say what the model is to look for: --rubric FILE, or --rubric {QUALITY}")
@@ -34,6 +36,7 @@ class Rubric:
         self._system = f"{_TASK}\n\n{file.guidelines}\n\n{self._question.rule}"
 
     def prompt(self, text: str, window: int) -> Prompt:
+        """Return the prompt for a text, cut to fit a context window of so many tokens."""
         options = list(self._question.options)
         kind, answers = (
             ("integer", list(map(int, options))) if self._question.is_score else ("string", options)
@@ -49,7 +52,7 @@ class Rubric:
         return Prompt(self._system, message, shape, min(_MOST_REPLY_TOKENS, window // 4))
 
     def value(self, reply: ModelReply) -> LabelValue | None:
-        """None unless it is one of the answers on offer."""
+        """Return the label in a reply, or None unless it is one of the answers on offer."""
         if reply.ending == DONE and isinstance(given := reply.answer.get("answer"), str | int | float):
             with suppress(ValueError):
                 if (answer := self._question.read(str(given))) != UNSURE:

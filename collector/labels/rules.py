@@ -1,4 +1,4 @@
-"""A file of labelling functions. Each votes for a label where all its conditions hold, or else abstains."""
+"""Label records by a file of rules. Each votes for a label where all its conditions hold, or abstains."""
 
 from __future__ import annotations
 
@@ -34,8 +34,10 @@ _OF_RECORD = ("data", "status", "flags", "identity", "fetched")
 
 
 class RuleTeacher(Teacher):
+    """A teacher that gives each record the label that most of the voting rules choose."""
+
     def __init__(self, path: Path, field: str, data: Column, known: list[str]) -> None:
-        """`known` are the spellings that the field's labels already have."""
+        """Read the rules. `known` are the spellings that the field's labels already have."""
         file = load_yaml(path)
         super().__init__("rules", digest(file.data))
         self._rules = [_Rule(file, *each, field, data) for each in _entries(file)]
@@ -126,7 +128,10 @@ def _texts(file: YamlFile, keys: Keys, value: Json) -> list[str]:
 
 
 def _condition(key: str, texts: list[str], fields: list[str], label: str, data: Column) -> Condition:
-    """Any one of several patterns, sites or addresses is enough. Tests must all pass, as in `export`."""
+    """Compile one of a rule's conditions.
+
+    Any one of several patterns, sites or addresses is enough. Tests must all pass, as in `export`.
+    """
     if key == "site":
         sites = SiteList(map(TypeAdapter(ScopeEntry).validate_python, texts))
         return lambda record: sites.covering(record.url)

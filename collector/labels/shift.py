@@ -1,4 +1,4 @@
-"""How another collection differs, in its texts or its labels, and what reweighting would do."""
+"""Measure how another collection differs, in its texts or its labels, and what reweighting would do."""
 
 from __future__ import annotations
 
@@ -36,6 +36,7 @@ _KINDS: dict[tuple[bool, bool], Literal["none", "inputs", "labels", "both"]] = {
 
 
 def shift(here: Sequence[LabelledRow], other: LabelledRows, name: str) -> Shift:
+    """Compare this dataset's rows with those of another export, which may have no labels."""
     has_labels, count = len(other.rows) >= FEWEST_TESTED, len(here)
     there = other.rows if has_labels else other.every
     if min(count, len(there)) < FEWEST_TESTED:
@@ -96,7 +97,10 @@ def shift(here: Sequence[LabelledRow], other: LabelledRows, name: str) -> Shift:
 
 
 def _classes(here: Sequence[LabelledRow], there: Sequence[LabelledRow]) -> list[str]:
-    """A score with many values is cut into the quarters of this dataset's."""
+    """Return each row's class.
+
+    A score with many values is cut into the quarters of this dataset's.
+    """
     values: list[Any] = [row.value for row in (*here, *there)]
     if there and isinstance(here[0].value, str) != isinstance(there[0].value, str):
         raise UsageError("the label is a number in one export, and a word in the other")
@@ -108,7 +112,10 @@ def _classes(here: Sequence[LabelledRow], there: Sequence[LabelledRow]) -> list[
 
 
 def _auc(likeness: Array, sides: Array, classes: Array) -> tuple[float, bool]:
-    """Over pairs of one class, by van Elteren's rank test. And whether it is beyond chance."""
+    """Return how well `likeness` tells the sides apart within classes, and whether that beats chance.
+
+    It is van Elteren's rank test.
+    """
     from scipy.stats import rankdata
 
     above = weight = variance = 0.0
@@ -122,6 +129,7 @@ def _auc(likeness: Array, sides: Array, classes: Array) -> tuple[float, bool]:
 
 
 def _differ(table: Array) -> bool:
+    """Return whether the two sides' shares of the labels differ beyond chance."""
     from scipy.stats import chi2_contingency
 
     table = table[:, table.any(axis=0)]
@@ -130,7 +138,7 @@ def _differ(table: Array) -> bool:
 
 
 def _estimated_shares(given: Array, guessed: Array, guessed_there: Array) -> Array:
-    """The shares that would lead to those guesses, if the classifier errs there as it does here."""
+    """Return the label shares that would lead to those guesses, if errors there are as here."""
     from scipy.optimize import nnls
 
     confusion = np.zeros((len(guessed_there),) * 2)

@@ -1,4 +1,4 @@
-"""A classifier that has been taught and tested. It lives only as long as the command, and is never stored."""
+"""Train and test a classifier. It lives only as long as the command, and is never stored."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ _CONFIDENT = 0.9
 
 
 class LabelledText(NamedTuple):
+    """One training example."""
+
     text: str
     site: str
     value: LabelValue
@@ -29,8 +31,10 @@ class LabelledText(NamedTuple):
 
 
 class Student:
+    """A classifier that was trained on a teacher's labels, with its held-out accuracy."""
+
     def __init__(self, examples: Sequence[LabelledText], others: Sequence[tuple[str, str]] = ()) -> None:
-        """`others` are unlabelled texts with their sites, on which it may try its own guesses."""
+        """Train it. `others` are unlabelled texts with their sites, on which it may try its own guesses."""
         texts = [each.text for each in examples]
         self._sites, tested = np.array([e.site for e in examples]), np.array([e.is_tested for e in examples])
         # A classifier easily agrees with rules that are wrong, so people's labels are the better test.
@@ -46,14 +50,17 @@ class Student:
             self._try_guesses(self._task, tried, others)
 
     def guesses(self, texts: Sequence[str]) -> Iterator[tuple[LabelValue, float, float]]:
-        """Each with its confidence and margin. To label a record with no text would teach nothing."""
+        """Yield each text's label, confidence and margin.
+
+        A record with no text gets the widest margin, since to have it labelled would teach nothing.
+        """
         features, (usual, share) = self._words.transform(texts), self._task.blind_guess(self._task.targets)
         guessed = zip(*self._task.guesses(self._task.predict(self._model, features)), strict=True)
         for text, words_known, guess in zip(texts, features.getnnz(axis=1), guessed, strict=True):
             yield guess if words_known else (usual, round(share, 4), 0.0 if text else 1.0)
 
     def _try_guesses(self, task: ChoiceModel, tried: HeldOutTrial, others: Sequence[tuple[str, str]]) -> None:
-        """Self-training, which is kept only if it wins on the held-out rows."""
+        """Train again with its own confident guesses added, and keep that if it wins on held-out rows."""
         texts, sites = zip(*others, strict=True)
         pool, pool_sites = self._words.transform(texts), np.array(sites)
 

@@ -1,4 +1,4 @@
-"""What `classify` needs of a teacher."""
+"""What `classify` needs of a teacher: the source of the labels that it trains on."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ FILE, RUBRIC, RULES = "file:", "rubric:", "rules:"
 
 @dataclass
 class Teacher:
-    """One that has its answers ready. With none, only the labels already given teach."""
+    """A source of labels whose answers are ready. With none, only the labels already given are used."""
 
     by: LabelledBy = "people"
     name: str | None = None  # a model's name, or a file's hash
@@ -30,7 +30,7 @@ class Teacher:
     stopped: str | None = None
 
     def label(self, record: Record, subject: Subject, by_people: LabelValue | None) -> StoredLabel | None:
-        """It is asked once about each record."""
+        """Return this teacher's label for a record, if it has one. It is asked once about each."""
         return self.answers.get(subject)
 
     def gave(self, label: StoredLabel) -> bool:
@@ -41,15 +41,19 @@ class Teacher:
 
 
 def is_given(label: StoredLabel) -> bool:
-    """From a file or a round. Those teach every later run, where the others are made afresh."""
+    """Return whether a label came from a file or a round.
+
+    Those train every later run, where the others are made afresh.
+    """
     return label.by == "people" or (label.by == "model" and not label.source.startswith(RUBRIC))
 
 
 def tidy_label(typed: str) -> str:
+    """Return a typed label without stray spaces, a leading apostrophe or a closing full stop."""
     return " ".join(unicodedata.normalize("NFKC", typed).removeprefix("'").rstrip(".").split())
 
 
 def voted(votes: Sequence[LabelValue]) -> tuple[LabelValue, float] | None:
-    """The majority's value, with its share of the votes."""
+    """Return the majority's value with its share of the votes, or None if there is no majority."""
     value = majority(votes) if votes else None
     return None if value is None else (value, round(Counter(votes)[value] / len(votes), 4))

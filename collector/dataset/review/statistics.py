@@ -16,25 +16,26 @@ _Z = 1.959964  # 95% of a normal distribution
 
 
 def wilson(share: float, count: float) -> tuple[float, float]:
+    """Return the 95% Wilson interval of a share that was seen in `count` trials."""
     spread = _Z * math.sqrt(share * (1 - share) / count + (_Z / (2 * count)) ** 2)
     centre, scale = share + _Z**2 / (2 * count), 1 + _Z**2 / count
     return round(max(0.0, (centre - spread) / scale), 6), round(min(1.0, (centre + spread) / scale), 6)
 
 
 def weighted_share(marks: Sequence[tuple[bool, float]]) -> tuple[float, tuple[float, float]]:
-    """The weighted share of true marks, with a Wilson interval on their effective sample size."""
+    """Return the weighted share of true marks, with a Wilson interval on their effective sample size."""
     weights = [weight for _, weight in marks]
     share = sum(weight for mark, weight in marks if mark) / sum(weights)
     return share, wilson(share, effective_size(weights))
 
 
 def effective_size(weights: Sequence[float]) -> float:
-    """Kish's."""
+    """Return how many equally weighted items these weights are worth, by Kish's formula."""
     return sum(weights) ** 2 / (sum(weight**2 for weight in weights) or 1)
 
 
 def cohens_kappa(pairs: Sequence[Sequence[Hashable]]) -> float | None:
-    """None where only one label was ever given."""
+    """Return Cohen's kappa for two labellers, or None where only one label was ever given."""
     first, second = Counter(pair[0] for pair in pairs), Counter(pair[1] for pair in pairs)
     agreed, count = sum(one == other for one, other in pairs), len(pairs)
     by_chance = sum(times * second[label] for label, times in first.items())
@@ -42,7 +43,10 @@ def cohens_kappa(pairs: Sequence[Sequence[Hashable]]) -> float | None:
 
 
 def fleiss_kappa(units: Sequence[Sequence[Hashable]]) -> float | None:
-    """Every unit has the same number of labels, though not always from the same labellers."""
+    """Return Fleiss's kappa.
+
+    Every unit has the same number of labels, though not always from the same labellers.
+    """
     totals, each = Counter(label for unit in units for label in unit), len(units[0])
     observed = sum(_unlike_pairs(Counter(unit)) for unit in units) / (len(units) * each * (each - 1))
     expected = _unlike_pairs(totals) / totals.total() ** 2
@@ -50,12 +54,18 @@ def fleiss_kappa(units: Sequence[Sequence[Hashable]]) -> float | None:
 
 
 def krippendorffs_alpha(units: Iterable[Sequence[Hashable]]) -> float | None:
-    """For nominal labels. A unit holds the labels that it got, however many labellers passed it over."""
+    """Return Krippendorff's alpha for nominal labels.
+
+    A unit holds the labels that it got, however many labellers passed it over.
+    """
     return _alpha([Counter(unit) for unit in units if len(unit) > 1], _unlike_pairs)
 
 
 def ordinal_alpha(units: Iterable[Sequence[int]]) -> float | None:
-    """Two scores are as far apart as their mean ranks among all the scores that were given."""
+    """Return Krippendorff's alpha for scores.
+
+    Two scores are as far apart as their mean ranks among all the scores that were given.
+    """
     counted = [Counter(unit) for unit in units if len(unit) > 1]
     ranks, below = {}, 0
     for score, count in sorted(sum(counted, Counter()).items()):
@@ -68,7 +78,7 @@ def ordinal_alpha(units: Iterable[Sequence[int]]) -> float | None:
 
 
 def _alpha(units: Sequence[Counter[T]], distances: Callable[[Counter[T]], float]) -> float | None:
-    """`distances` adds up those of all pairs of some labels."""
+    """Return Krippendorff's alpha, where `distances` adds up those of all pairs of some labels."""
     totals: Counter[T] = sum(units, Counter())
     observed, expected = sum(distances(unit) / (unit.total() - 1) for unit in units), distances(totals)
     return 1 - (totals.total() - 1) * observed / expected if expected else None
@@ -94,13 +104,14 @@ def accuracy_table(
 
 
 def agreement_lines(score: Reviewed) -> list[str]:
-    """Among the labellers, and with the known answers."""
+    """Say in words how the labellers agreed with one another, and with the known answers."""
     lines = [agreement_line(each) for each in score.agreements or [score.agreement]]
     checks = [f"Right answers to {each.name}: {passed(each)}." for each in score.checks]
     return lines + checks
 
 
 def sample_line(sample: Sampled) -> str:
+    """Say in words how a sample was drawn."""
     guidelines = f" The guidelines were version {sample.guidelines}." if sample.guidelines else ""
     if sample.method == "least-certain":
         return f"The sample took the least certain records, so it does not stand for the rest.{guidelines}"

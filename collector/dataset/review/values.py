@@ -24,6 +24,7 @@ _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d+")
 
 
 def shown(value: Json) -> str:
+    """Write a value as a labeller sees it in a cell."""
     if value in (None, []):
         return NOTHING
     if isinstance(value, list) and all(isinstance(each, str) and "\n" not in each for each in value):
@@ -32,7 +33,10 @@ def shown(value: Json) -> str:
 
 
 def typed(text: str, column: Column) -> Json:
-    """Raises a `ValueError` that says what to write instead."""
+    """Read a cell as a value of its column's type.
+
+    Raises a `ValueError` that says what to write instead.
+    """
     if text.lower() == NOTHING:
         return [] if column.kind == "array" else None
     if column.kind == "array" and column.item.kind not in ("array", "object") and not text.startswith("["):
@@ -69,7 +73,10 @@ def _choice(text: str, column: Column) -> Json:
 
 
 def _letters(text: str) -> str:
-    """A sign at the start stays, as -1 is not 1."""
+    """Reduce a choice to what tells it from others.
+
+    A sign at the start stays, as -1 is not 1.
+    """
     return re.sub(r"(?<=.)[\s_-]|\.$", "", unicodedata.normalize("NFKC", text).casefold())
 
 

@@ -46,12 +46,16 @@ class Place(Struct, frozen=True, omit_defaults=True):
 
 
 class Correction(Struct, frozen=True, omit_defaults=True):
+    """The value that a labeller gives in place of a wrong one."""
+
     value: Json
     place: Place | None = None
     quote: str = ""  # what stands there
 
 
 class Vote(Struct, frozen=True, omit_defaults=True):
+    """One labeller's answer on one field of one record."""
+
     by: str
     verdict: str  # one of `VERDICTS`, or the answer to a round's question
     correction: Correction | None = None
@@ -91,7 +95,7 @@ class Item:
 
     @property
     def correction(self) -> Correction | None:
-        """Settled when the value is wrong, and the correction is unopposed or has a majority."""
+        """The settled correction: the value is wrong, and this one is unopposed or has a majority."""
         if self.ruling and self.ruling.correction:
             return self.ruling.correction
         offered = self._offered()
@@ -106,7 +110,7 @@ class Item:
         return self.ruling is None and (len(set(self.verdicts)) > 1 or len(self._offered()) > 1)
 
     def _offered(self) -> list[list[Correction]]:
-        """The corrections, by value."""
+        """Return the corrections, grouped by value."""
         alike: dict[str, list[Correction]] = {}
         for correction in filter(None, (vote.correction for vote in self.votes)):
             alike.setdefault(json.dumps(correction.value, sort_keys=True), []).append(correction)
@@ -114,11 +118,12 @@ class Item:
 
 
 def majority(answers: Sequence[T]) -> T | None:
+    """Return the answer that more than half gave, if there is one."""
     return next((answer for answer, count in Counter(answers).items() if 2 * count > len(answers)), None)
 
 
 def field_named(name: str, columns: Sequence[F]) -> F:
-    """Like the readers below, it raises a `ValueError` that says what is wrong."""
+    """Find a field by its name in any case. Raises a `ValueError` that says what is wrong."""
     alike = [column for column in columns if column.name.casefold() == name.casefold()]
     if not alike:
         raise ValueError(f"there is no field {name[:40]!r}, only {', '.join(c.name for c in columns)}")
@@ -130,6 +135,7 @@ def is_unsure(text: str) -> bool:
 
 
 def read_verdict(text: str, *, corrected: bool) -> str:
+    """Return the verdict that a labeller's text means. Raises a `ValueError` that says what to write."""
     verdict = _BY_SPELLING.get(text.strip("'.!\ufe0f ").lower() or ("wrong" if corrected else ""))
     if verdict is None:
         raise ValueError(f"{text[:40]!r} is no verdict; write correct, wrong or ambiguous")
@@ -139,6 +145,7 @@ def read_verdict(text: str, *, corrected: bool) -> str:
 
 
 def read_correction(text: str, column: Column, schema: Schema) -> Json:
+    """Read a correction as its field's type, and check it against the schema."""
     top = schema.definition
     dialect = validator_for(top, Draft202012Validator)
     validator = dialect(top["properties"][column.name], format_checker=dialect.FORMAT_CHECKER)

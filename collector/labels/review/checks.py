@@ -1,4 +1,4 @@
-"""Gold questions and attention checks. Each is a real record, with the same rows as any other."""
+"""Make gold questions and attention checks. Each is a real record, with the same rows as any other."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ _WITHIN = 300  # characters from the text's start, since a careful labeller need
 
 
 class KnownAnswer(msgspec.Struct, frozen=True):
+    """The right answers to one check, which stay in the private file."""
+
     request: str
     kind: str
     answers: dict[str, str]  # by field
@@ -47,7 +49,7 @@ class GoldFinder:
             self._gold[name], self._entries[name] = gold, []
 
     def about(self, record: Record) -> list[Entry] | None:
-        """The list to put its entry in, if it is a gold question."""
+        """Return the list to put a record's entry in, if it is a gold question."""
         if not self._entries:
             return None
         return self._entries.get(record.id, self._entries.get(page_name(record.url)))
@@ -63,7 +65,10 @@ class GoldFinder:
 def with_instruction(
     rows: Sequence[SheetRow], questions: Sequence[RoundQuestion], wording: str
 ) -> tuple[list[SheetRow], dict[str, str]]:
-    """The rows, with the answers to give written over part of their text, so that it is no longer."""
+    """Turn a record's rows into an attention check, and return them with the right answers.
+
+    The instruction is written over part of the text, so that the text is no longer than others.
+    """
     chance = random.SystemRandom()
     answers = {question.name: chance.choice(list(question.options)) for question in questions}
     text = next(row.quote for row in rows if row.field in answers)
@@ -80,7 +85,7 @@ def with_instruction(
 def with_wrong_value(
     rows: Sequence[SheetRow], others: list[SheetRow]
 ) -> tuple[list[SheetRow], dict[str, str]]:
-    """The rows, with one value swapped for another record's, which its quote does not bear out.
+    """Swap one of the rows' values for another record's, which its quote does not bear out.
 
     That is taken from the end of `others`, so that no two checks show the same one.
     """

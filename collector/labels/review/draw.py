@@ -1,4 +1,4 @@
-"""Which records a sample takes."""
+"""Choose the records that a sample takes."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from collector.workspace.labels import LabelBook
 
 
 class Entry(NamedTuple):
+    """A record that may be drawn. Entries sort by certainty, and then at random."""
+
     certainty: float
     draw: str
     record: str
@@ -22,7 +24,7 @@ class Entry(NamedTuple):
 
 
 def in_turns(entries: Sequence[Entry], count: int, seed: int, with_gold: Container[str]) -> list[Entry]:
-    """The groups take turns, so that small ones are seen too.
+    """Draw entries from each group in turn, so that small groups are seen too.
 
     Those with a gold question go last. Where most groups have one record, a second would give it away.
     """
@@ -35,13 +37,16 @@ def in_turns(entries: Sequence[Entry], count: int, seed: int, with_gold: Contain
 
 
 def weights(drawn: Sequence[Entry], entries: Sequence[Entry]) -> dict[str, float]:
-    """By record, how many of its group it stands for."""
+    """Return, for each drawn record, how many of its group it stands for."""
     sizes, taken = (Counter(entry.group for entry in some) for some in (entries, drawn))
     return {entry.record: sizes[entry.group] / taken[entry.group] for entry in drawn}
 
 
 def certainty(record: Record, labels: Sequence[str], book: LabelBook) -> float | None:
-    """It ranks records, and is no probability. None if the classifier gave it none of these labels."""
+    """Return a figure that ranks records from least to most certain. It is no probability.
+
+    It is None if the classifier gave the record none of these labels.
+    """
     if not labels:
         return -_doubt(record)
     guesses = (each for name, each in book.stored(record).items() if name in labels)
@@ -49,7 +54,7 @@ def certainty(record: Record, labels: Sequence[str], book: LabelBook) -> float |
 
 
 def _doubt(record: Record) -> float:
-    """Signs that something went wrong in extraction."""
+    """Add up the signs that something went wrong in extraction."""
     troubles = len(record.rejected) + len(record.conflicts) + len(record.omissions) + len(record.problems)
     disagreement = sum(1 - each.share for each in record.agreement.values())
     judged = sum(each.method == "judged" for each in record.evidence.values()) / len(record.evidence)

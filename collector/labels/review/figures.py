@@ -1,4 +1,4 @@
-"""What filled sheets show: of the values, of the labellers, and of the guidelines."""
+"""Work out what filled sheets show: of the values, of the labellers, and of the guidelines."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ _MOST_CONFUSIONS = 10
 
 @dataclass(frozen=True)
 class Labeller:
+    """How much one labeller answered, and how they did on the checks."""
+
     name: str
     answers: int  # without those to checks
     checks: tuple[Accuracy, ...]  # on gold questions, and on attention checks
@@ -35,6 +37,7 @@ class Confusion:
 
 
 def accuracies(items: Sequence[Item], name_of: Callable[[Item], str]) -> tuple[Accuracy, ...]:
+    """Return the accuracy of each group of items. `name_of` gives an item's group."""
     outcomes: dict[str, Counter[str]] = defaultdict(Counter)
     for item in items:
         outcomes[name_of(item)][item.outcome] += 1
@@ -55,7 +58,10 @@ def _accuracies(outcomes: dict[str, Counter[str]]) -> tuple[Accuracy, ...]:
 
 
 def estimates(items: Sequence[Item], sample: Sampled) -> dict[str, WeightedAccuracy]:
-    """Small groups are over-sampled, so the plain share can mislead about the whole."""
+    """Return each field's accuracy, weighted to all records.
+
+    Small groups are over-sampled, so the plain share can mislead about the whole.
+    """
     if len(set(sample.weights.values())) < 2:
         return {}
     marks = defaultdict(list)
@@ -66,7 +72,10 @@ def estimates(items: Sequence[Item], sample: Sampled) -> dict[str, WeightedAccur
 
 
 def on_checks(ballots: Ballots, names: Container[str]) -> tuple[Accuracy, ...]:
-    """The answer to a check is known, so to be unsure of it is to miss it."""
+    """Return these labellers' accuracy on each kind of check.
+
+    The answer to a check is known, so to be unsure of it is to miss it.
+    """
     outcomes: dict[str, Counter[str]] = defaultdict(Counter)
     for check, item in ballots.checks:
         for vote in item.votes if item.field in check.answers else ():
@@ -81,7 +90,10 @@ def labellers(ballots: Ballots) -> tuple[Labeller, ...]:
 
 
 def agreements(ballots: Ballots) -> tuple[LabellerAgreement, ...]:
-    """Before adjudication. The verdicts on all fields count together, and each new label alone."""
+    """Return how well the labellers agreed before adjudication.
+
+    The verdicts on all fields count together, and each new label alone.
+    """
     units = defaultdict(list)
     for item in ballots.items:
         if len(item.votes) > 1:
@@ -112,7 +124,7 @@ def _statistics(
 
 
 def confusions(ballots: Ballots) -> tuple[Confusion, ...]:
-    """The commonest first."""
+    """Return the pairs of answers that labellers gave to the same items, the commonest first."""
     notes: dict[tuple[str, tuple[str, str]], list[list[str]]] = defaultdict(list)
     for item in ballots.items:
         for pair in combinations(sorted(set(item.verdicts)), 2):

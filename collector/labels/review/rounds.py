@@ -46,7 +46,7 @@ class RoundQuestion(Struct, frozen=True):
         return f"{self.ask} One of: {', '.join(options)}.".strip()
 
     def read(self, text: str) -> str:
-        """Raises a `ValueError` that says what to write instead."""
+        """Return the option that a labeller's text means. Raises a `ValueError` that says what to write."""
         if is_unsure(text) and text.lower() not in map(str.lower, self.options):
             return UNSURE
         column = Column(self.name, "integer" if self.is_score else "string", choices=tuple(self.options))
@@ -72,6 +72,8 @@ class Round(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Gold:
+    """A question whose right answers the round's file gives."""
+
     line: int | None
     url: str
     record: str
@@ -80,6 +82,8 @@ class Gold:
 
 @dataclass(frozen=True)
 class RoundFile:
+    """A round as the user's file declares it."""
+
     path: Path = Path()
     version: str | None = None
     guidelines: str = ""
@@ -90,16 +94,23 @@ class RoundFile:
 
 
 def item_prefix(sample: Sampled) -> str:
-    """A round's items all start alike, so that a sheet is never scored under another round's guidelines."""
+    """Return the start that all of a round's items share.
+
+    With it, a sheet is never scored under another round's guidelines.
+    """
     return digest(sample.id)[:8] if sample.round else ""
 
 
 def item_of(sample: Sampled, record: str) -> str:
-    """In a round, it cannot be looked up, or matched with the same record on another sheet."""
+    """Return the id under which a record appears on a sheet.
+
+    In a round, it cannot be looked up, or matched with the same record on another sheet.
+    """
     return item_prefix(sample) + digest(sample.id, record)[:12] if sample.round else record
 
 
 def load_round(path: Path, data: Column) -> RoundFile:
+    """Read and check a round's YAML file."""
     file = load_yaml(path)
     top = file.entries((), file.as_typed((), file.data), _KEYS)
     guidelines = _guidelines(file, top.get("guidelines"))
@@ -197,6 +208,7 @@ def _gold(
 
 
 def read_answer(field: RoundQuestion | Column, text: str, *, corrected: bool = False) -> str:
+    """Read a verdict on a value, or the answer to a round's question."""
     if isinstance(field, Column):
         return read_verdict(text, corrected=corrected)
     if corrected:

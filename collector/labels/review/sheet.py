@@ -65,7 +65,7 @@ class SheetAnswer(NamedTuple):
 
 
 def row_of(record: Record, granted: Granted, maker: RowMaker, grouping: Grouping) -> tuple[DatasetRow, str]:
-    """A record as labellers see it, with its group: like an exported row, but with no correction applied."""
+    """Return a record as labellers see it, and its group: like an exported row, but not corrected."""
     row = maker.row(record, granted)
     if grouping.name == "language":
         row.language = language_of(row.text)
@@ -73,6 +73,7 @@ def row_of(record: Record, granted: Granted, maker: RowMaker, grouping: Grouping
 
 
 def sheet_row(item: str, row: DatasetRow, group: str, field: RoundQuestion | Column) -> SheetRow:
+    """Return what a labeller is shown of one field."""
     if isinstance(field, RoundQuestion):
         rule, value, text = field.rule, "", row.text
         quote = text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]} […]"
@@ -86,7 +87,10 @@ def sheet_row(item: str, row: DatasetRow, group: str, field: RoundQuestion | Col
 
 
 def sheet_bytes(rows: Iterable[SheetRow], more: Mapping[str, Sequence[str]] = {}) -> bytes:
-    """`more` has further columns. The byte order mark tells Excel that this is UTF-8."""
+    """Write the sheet as CSV. `more` has further columns.
+
+    The byte order mark tells Excel that this is UTF-8.
+    """
     text = io.StringIO(newline="")
     writer = csv.writer(text)
     writer.writerow((*SheetRow._fields, *_TO_FILL, *more))
@@ -96,6 +100,7 @@ def sheet_bytes(rows: Iterable[SheetRow], more: Mapping[str, Sequence[str]] = {}
 
 
 def sheet_answers(path: Path, text: str) -> Iterator[SheetAnswer]:
+    """Yield the rows of a filled CSV sheet."""
     needs = "no header row names the columns item, field and verdict"
     header, rows = headed_table(path, text, lambda row: set(_NEEDED) <= set(_names(row)), needs)
     names, labeller = _names(header), ""

@@ -1,4 +1,4 @@
-"""A sheet in the formats of Label Studio and doccano: one task for each of its rows."""
+"""Write and read a sheet in the formats of Label Studio and doccano: one task for each of its rows."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ class _Task(msgspec.Struct):
 def files_for(
     path: Path, form: str, rows: Sequence[SheetRow], choices: Mapping[str, Sequence[str]]
 ) -> dict[Path, bytes]:
-    """The sheet, and what its tool needs beside it. `choices` are by field."""
+    """Return the sheet, and what its tool needs beside it. `choices` are by field."""
     if form == "csv":
         return {path: sheet_bytes(rows)}
     if path.suffix != SUFFIXES[form]:
@@ -94,7 +94,7 @@ def _as_text(row: SheetRow) -> str:
 
 
 def read_answers(path: Path) -> list[SheetAnswer]:
-    """The rows that have been answered, in a sheet or in either tool's export."""
+    """Return the rows that have been answered, in a sheet or in either tool's export."""
     if zipfile.is_zipfile(path.expanduser()):
         found = [answer for name, text in _members(path) for answer in _json_answers(path, text, name)]
     else:
@@ -109,7 +109,7 @@ def read_answers(path: Path) -> list[SheetAnswer]:
 
 
 def _members(path: Path) -> Iterator[tuple[str, str]]:
-    """doccano's export has a file for each labeller."""
+    """Yield the name and text of each file in doccano's export, which has one for each labeller."""
     try:
         with zipfile.ZipFile(path.expanduser()) as archive:
             names = (each for each in archive.infolist() if not each.filename.startswith("__MACOSX"))
@@ -141,7 +141,7 @@ def _json_answers(path: Path, text: str, labeller: str) -> Iterator[SheetAnswer]
 
 
 def _annotations(path: Path, task: _Task) -> Iterator[SheetAnswer]:
-    """Label Studio lets someone answer a task again, and their last answer counts."""
+    """Yield each labeller's answer to a Label Studio task. If they answered again, the last counts."""
     latest = {}
     for each in sorted(task.annotations, key=lambda each: each.updated_at):
         if not each.was_cancelled:
@@ -153,7 +153,7 @@ def _annotations(path: Path, task: _Task) -> Iterator[SheetAnswer]:
 
 
 def _flat_answer(path: Path, line: int | None, labeller: str, row: dict[str, Json]) -> SheetAnswer:
-    """A line of doccano's, or an entry of Label Studio's JSON-MIN."""
+    """Read a line of doccano's, or an entry of Label Studio's JSON-MIN."""
     comments = _strings(row.get("Comments"))
     corrections = [each.partition(":")[2] for each in comments if _CORRECTION.match(each)]
     corrections += _strings(row.get("correction"))
