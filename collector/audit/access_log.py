@@ -28,7 +28,7 @@ _ESCAPE = re.compile(r'\\x([0-9A-Fa-f]{2})|\\(["\\])')  # nginx's, and Apache's
 _ORIGIN = re.compile(r"^https?://[^/]*")
 
 
-class Hit(NamedTuple):
+class LogLine(NamedTuple):
     """One request, as a line of the server's log records it."""
 
     line: int
@@ -56,7 +56,7 @@ class AccessLog:
             cause = "it does not begin with lines in the common or the combined log format (in UTF-8)"
             raise ConfigError(file, None, cause)
 
-    def __iter__(self) -> Iterator[Hit]:
+    def __iter__(self) -> Iterator[LogLine]:
         self.unread = 0
         for number, line in self._lines():
             if hit := _hit(number, line):
@@ -77,7 +77,7 @@ class AccessLog:
             ) from None
 
 
-def _hit(number: int, line: str) -> Hit | None:
+def _hit(number: int, line: str) -> LogLine | None:
     """Parse one line, or return None if it is in neither format."""
     found = _LINE.match(line)
     at = found and _moment(found["time"])
@@ -86,7 +86,7 @@ def _hit(number: int, line: str) -> Hit | None:
     method, target, *_ = (*_unescaped(found["request"]).split(" "), "")
     agent = None if found["agent"] is None else _unescaped(found["agent"])
     host = found["host"] and found["host"].lower()
-    return Hit(
+    return LogLine(
         number, found["address"], at, method, _ORIGIN.sub("", target), int(found["status"]), agent, host
     )
 

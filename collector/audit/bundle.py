@@ -23,9 +23,8 @@ from collector.audit.findings import AuditedSite, Finding
 from collector.audit.opening import RecordsPlace
 from collector.audit.sources import EvidenceSource, LedgerEntry
 from collector.errors import ConfigError, DamagedEvidence, StorageError, UsageError
-from collector.ledger.checkpoint import Checkpoint
+from collector.ledger.checkpoint import Checkpoint, leaf_hash
 from collector.ledger.events import PolicySet, Stored
-from collector.ledger.merkle import leaf_hash
 from collector.policy.declared import policy_hash
 from collector.values import Span
 from collector.workspace.warc.folder import Folder

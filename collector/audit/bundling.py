@@ -19,13 +19,12 @@ from collector import urls
 from collector.audit import bundle
 from collector.audit.findings import AuditedSite
 from collector.audit.history import History
-from collector.audit.release import RecordRelease, redacted_copy
+from collector.audit.release import BundleFilter, redacted_copy
 from collector.audit.site_view import SiteView
 from collector.audit.sources import RESPONSES, LedgerEntry
 from collector.ledger import codec
-from collector.ledger.checkpoint import Checkpoint
+from collector.ledger.checkpoint import Checkpoint, Tree
 from collector.ledger.events import Answer, Event, PolicySet, Stored
-from collector.ledger.merkle import Tree
 from collector.output import written_whole
 from collector.policy.declared import policy_hash
 from collector.privacy.redaction import shown
@@ -54,7 +53,7 @@ class Bundler:
     ) -> None:
         self._people = people
         self._history, self._site, self._bodies = history, site, bodies
-        self._release, self._view = RecordRelease(history, copies, bodies=bodies), site and SiteView(site)
+        self._release, self._view = BundleFilter(history, copies, bodies=bodies), site and SiteView(site)
         self.watchers = [self._release.see, *([self._view.see] if self._view else [])]
         self._events, self._pages = (
             Spool(),

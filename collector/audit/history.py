@@ -4,20 +4,48 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
+from collector import urls
 from collector.audit.opening import ParsedResponse
-from collector.audit.outcomes import as_archived
-from collector.audit.site_rules import InForce, RuleHistory
+from collector.audit.site_rules import RuleHistory, RulesInForce, Terms
 from collector.audit.sources import EvidenceSource, LedgerEntry
-from collector.audit.terms import JobState, Terms
-from collector.ledger.events import Answer, Conclusion, Event, Intent, JobStarted, PolicySet, Reply, WebEvent
+from collector.ledger.events import (
+    Answer,
+    Conclusion,
+    Event,
+    Intent,
+    JobSource,
+    JobStarted,
+    PolicySet,
+    Reply,
+    WebEvent,
+)
 from collector.policy.declared import Policy
+from collector.policy.outcomes import is_from_proxy, judge_answer
 from collector.policy.signals import linked_rsl, response_signals, rsl_signals
 from collector.policy.subrequests import inherited, kind_of
 from collector.policy.use import judge_use
-from collector.values import Head, Markup, Outcome, Role, RuleFile, Signal, Tokens
+from collector.values import SERVED, Head, Markup, Outcome, Role, RuleFile, Signal, Tokens
+from collector.workspace.inspection import InspectOptions, inspect
 from collector.workspace.jobs import stored_policy
 from collector.workspace.scratch import Scratch, Shelf
 from collector.workspace.sealed import Capture, revisited
+
+
+@dataclass
+class JobState:
+    """How a job was started, and its current policy."""
+
+    source: JobSource
+    identities: tuple[str, ...]
+    depth: int
+    terms: Terms | None = None
+
+    @property
+    def is_for_model(self) -> bool:
+        """Whether a model chooses the job's pages, and is shown each one."""
+        return self.source in ("agent", "mcp")
 
 
 @dataclass(slots=True)
@@ -27,7 +55,7 @@ class LoggedRequest:
     seq: int
     intent: Intent
     terms: Terms
-    rules: InForce
+    rules: RulesInForce
 
     @property
     def delay(self) -> float:
@@ -72,7 +100,7 @@ class Step:
     """One entry, and what the history knows of it."""
 
     entry: LedgerEntry
-    seen: ParsedResponse | None = None  # None unless its records are there, damaged or not
+    parsed: ParsedResponse | None = None  # None unless its records are there, damaged or not
     terms: Terms | None = None
     request: LoggedRequest | None = None  # for an intent, and for its reply
     answered: Answered | None = None
@@ -105,7 +133,7 @@ class History:
             job.terms = Terms(event.sha256, stored_policy(event), self._other)
         step.terms = terms = job.terms if job else None
         if isinstance(event, Intent) and terms:
-            rules = InForce() if event.role is Role.ROBOTS else self.rules.in_force(event, terms)
+            rules = RulesInForce() if event.role is Role.ROBOTS else self.rules.in_force(event, terms)
             step.request = LoggedRequest(step.entry.seq, event, terms, rules)
         elif isinstance(event, Answer) and terms:
             step.request = self.open.pop(event.id, None) if isinstance(event, Reply) else None
@@ -123,7 +151,7 @@ class History:
         if isinstance(event, Conclusion) and event.role.is_rule_file:
             last = step.answered.event if step.answered else event
             # Only a worker, whose memory is capped, may unpack bytes that are not the logged ones.
-            place = None if step.seen and step.seen.damage else step.entry.place
+            place = None if step.parsed and step.parsed.damage else step.entry.place
             self.rules.add(last, place, is_withheld=step.entry.is_response_withheld)
         elif isinstance(event, Reply) and event.role is Role.RESOURCE and event.parent in self.open:
             self._inherited.setdefault(event.parent, []).extend(_passed_to_page(step))
@@ -169,28 +197,28 @@ class History:
         return answered.signals
 
     def _answered(self, event: Answer, step: Step, terms: Terms) -> Answered:
-        answered, seen = Answered(event, chain=self.chain(event)), step.seen
+        answered, parsed = Answered(event, chain=self.chain(event)), step.parsed
         loaded = self._inherited.pop(event.id, ())
         answered.inherited = tuple(dict.fromkeys(loaded)) if event.rendering else ()
         if not event.role.is_rule_file:
             answered.rules = (step.request.rules if step.request else self.rules.in_force(event, terms)).ids
-        answered.is_lost, answered.is_copy = bool(seen and seen.damage), bool(step.entry.copies)
+        answered.is_lost, answered.is_copy = bool(parsed and parsed.damage), bool(step.entry.copies)
         self.has_losses |= answered.is_lost
-        if seen is None or seen.head is None:
+        if parsed is None or parsed.head is None:
             return answered
-        answered.head, answered.markup, answered.unread = seen.head, seen.markup, seen.unread
-        answered.links, answered.has_dom = seen.links, seen.has_dom
+        answered.head, answered.markup, answered.unread = parsed.head, parsed.markup, parsed.unread
+        answered.links, answered.has_dom = parsed.links, parsed.has_dom
         if event.same_as is not None:
             original = self.answers.get(event.same_as)
             if original is None or original.head is None:
                 answered.head, answered.is_lost = None, bool(original and original.is_lost)
             else:
-                answered.head = revisited(event.url, Capture(event.url, original.head, b""), seen.head).head
+                answered.head = revisited(event.url, Capture(event.url, original.head, b""), parsed.head).head
                 answered.markup, answered.unread = original.markup, original.unread
                 answered.links, answered.is_copy = original.links, answered.is_copy or original.is_copy
         if answered.head:
             answered.licences = linked_rsl(event.url, answered.head, answered.markup)
-        answered.event = as_archived(event, seen, step.request.intent if step.request else None)
+        answered.event = _as_archived(event, parsed, step.request.intent if step.request else None)
         return answered
 
 
@@ -199,10 +227,45 @@ def _passed_to_page(step: Step) -> list[Signal]:
 
     A resource that restricts the declared purpose is never given to the page.
     """
-    seen, answered, request = step.seen, step.answered, step.request
-    if not (seen and seen.head and answered and request and answered.event.outcome is Outcome.FETCHED):
+    parsed, answered, request = step.parsed, step.answered, step.request
+    if not (parsed and parsed.head and answered and request and answered.event.outcome is Outcome.FETCHED):
         return []
-    is_content = kind_of(request.intent.url, seen.request_headers) == "content"
+    is_content = kind_of(request.intent.url, parsed.request_headers) == "content"
     if not is_content or judge_use(request.terms.declared, step.signals).restrictions:
         return []
-    return inherited(seen.head.get("content-type") or "", step.signals)
+    return inherited(parsed.head.get("content-type") or "", step.signals)
+
+
+def _as_archived(event: Answer, parsed: ParsedResponse, intent: Intent | None) -> Answer:
+    """Return the event as it should have been logged, judging its bytes as the gate would.
+
+    An imported capture has no intent.
+    """
+    assert parsed.head is not None
+    head = parsed.head
+    if intent and isinstance(event, Reply) and is_from_proxy(event.url, head, event.address):
+        failed = replace(event, outcome=Outcome.FAILED, reason="proxy")
+        return replace(failed, status=head.status, refusal=None, location=None)
+    has_body = event.body_kept and event.same_as is None and not parsed.unread
+    refusal = parsed.refusal if has_body else parsed.refusal or event.refusal
+    moves_to = parsed.markup.moves_to if has_body else event.location
+    if head.get("refresh") and not parsed.body_bytes and event.role is Role.PAGE:  # no worker read it
+        found = inspect(InspectOptions(event.url, event.role, 0), head, b"")
+        refusal, moves_to = found.refusal, found.markup.moves_to
+    was_guessed = event.refusal is not None and event.refusal.by_shape
+    if was_guessed and refusal is None and not (intent and intent.edition >= 3):
+        refusal, moves_to = event.refusal, None  # more pages were then taken for walls
+    if not (intent and intent.edition >= 2):  # it may have been logged before these were looked for
+        if refusal and refusal.by_shape and refusal != event.refusal:
+            refusal, moves_to = None, event.location
+        if head.get("refresh") and 200 <= head.status < 300:
+            refusal, moves_to = event.refusal, event.location
+    outcome, _, location = judge_answer(event.url, head, refusal, moves_to, conditional=bool(event.same_as))
+    if outcome in SERVED and event.outcome in (*SERVED, Outcome.FAILED):
+        outcome = event.outcome  # a good head may still have a bad body
+    if location and event.location and urls.stands_for(event.location, location):
+        location = event.location
+    reason = None if event.reason == "proxy" else event.reason
+    return replace(
+        event, status=head.status, refusal=refusal, outcome=outcome, reason=reason, location=location
+    )

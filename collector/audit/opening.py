@@ -84,45 +84,45 @@ class ParsedResponse(Struct):
         return self.request.headers if self.request else ()
 
 
-class Opening(NamedTuple):
+class ReadRequest(NamedTuple):
     """Which records a worker is to read, and what it is to look for."""
 
     place: RecordsPlace
-    look: InspectOptions | None  # None to check the hashes alone
+    options: InspectOptions | None  # None to check the hashes alone
     find_secrets: bool = False
 
 
-def open_all(openings: list[Opening]) -> list[ParsedResponse]:
+def open_all(openings: list[ReadRequest]) -> list[ParsedResponse]:
     """Read a batch of events' records."""
     if places := [each.place for each in openings if each.place.is_sound]:
         places[0].archive.read_ahead(place.span for place in places)
     return [open_records(each) for each in openings]
 
 
-def open_records(opening: Opening, unread: str | None = None) -> ParsedResponse:
+def open_records(opening: ReadRequest, unread: str | None = None) -> ParsedResponse:
     """Check the hashes, and read the exchange. With `unread`, the body is not parsed."""
-    place, look, find_secrets = opening
+    place, options, find_secrets = opening
     try:
         records = place.records()
     except DamagedEvidence as error:
         return ParsedResponse(damage=str(error))
-    seen = ParsedResponse(unread=unread)
-    if look is None:
-        return seen
+    parsed = ParsedResponse(unread=unread)
+    if options is None:
+        return parsed
     for record in records:
         kind = record.headers["WARC-Type"]
         if kind != "conversion":  # which is filed under a name of its own
-            seen.url = record.headers.get("WARC-Target-URI")
+            parsed.url = record.headers.get("WARC-Target-URI")
         if kind == "request":
-            seen.request, seen.address = _sent(record.block), record.headers.get("WARC-IP-Address")
-            seen.sent_at = datetime.fromisoformat(record.headers["WARC-Date"]).timestamp()
-        elif kind in ("response", "revisit", "resource") and seen.head is None:
-            read_response(seen, kind, record.headers["Content-Type"], record.block, look)
-            if find_secrets and seen.body_bytes:
-                seen.has_secret = bool(unread) or _has_secret(record, seen, look)
-        elif (kind, record.headers["Content-Type"]) == ("conversion", DOM_TYPE) and not seen.has_dom:
-            _read_dom(seen, record.block, look)
-    return seen
+            parsed.request, parsed.address = _sent(record.block), record.headers.get("WARC-IP-Address")
+            parsed.sent_at = datetime.fromisoformat(record.headers["WARC-Date"]).timestamp()
+        elif kind in ("response", "revisit", "resource") and parsed.head is None:
+            read_response(parsed, kind, record.headers["Content-Type"], record.block, options)
+            if find_secrets and parsed.body_bytes:
+                parsed.has_secret = bool(unread) or _has_secret(record, parsed, options)
+        elif (kind, record.headers["Content-Type"]) == ("conversion", DOM_TYPE) and not parsed.has_dom:
+            _read_dom(parsed, record.block, options)
+    return parsed
 
 
 def _sent(message: bytes) -> SentRequest:
@@ -131,67 +131,67 @@ def _sent(message: bytes) -> SentRequest:
     return SentRequest(line, headers, body_start < len(message), lines != len(headers) + 2)
 
 
-def _has_secret(record: WarcRecord, seen: ParsedResponse, look: InspectOptions) -> bool:
+def _has_secret(record: WarcRecord, parsed: ParsedResponse, options: InspectOptions) -> bool:
     """Return whether a response's body holds a secret.
 
     A body that cannot be searched counts as having one.
     """
-    assert seen.head is not None
+    assert parsed.head is not None
     body = record.block if record.headers["WARC-Type"] == "resource" else parse_response(record.block)[1]
     try:
-        data = decode_body(seen.head, body, look.limit, prefix=True)
+        data = decode_body(parsed.head, body, options.limit, prefix=True)
     except UnreadablePage:
         return True
-    return holds_secret(data, (*seen.request_headers, *seen.head.headers))
+    return holds_secret(data, (*parsed.request_headers, *parsed.head.headers))
 
 
-def _from_tree(look: InspectOptions, read: Callable[[InspectOptions], Inspection]) -> Inspection:
+def _from_tree(options: InspectOptions, read: Callable[[InspectOptions], Inspection]) -> Inspection:
     """Inspect a page through its tree, so that the audit checks the crawl's quick scan with another parser.
 
     A page that is too deep for a tree still has signals, and gets the quick scan.
     """
-    found = read(look._replace(from_tree=True))
-    return read(look) if found.problem else found
+    found = read(options._replace(from_tree=True))
+    return read(options) if found.problem else found
 
 
-def _read_dom(seen: ParsedResponse, dom: bytes, look: InspectOptions) -> None:
+def _read_dom(parsed: ParsedResponse, dom: bytes, options: InspectOptions) -> None:
     """Add what a rendered page's DOM says to what its response said."""
-    seen.has_dom = True
-    if seen.unread or seen.refusal:
+    parsed.has_dom = True
+    if parsed.unread or parsed.refusal:
         return
-    found = _from_tree(look, lambda options: inspect_dom(options, dom))
-    seen.refusal, seen.is_refused_by_script = found.refusal, found.refusal is not None
-    seen.markup = replace(with_rendered(seen.markup, found.markup), links=())
-    seen.links = found.markup.links if look.links else None
-    seen.unread = found.problem.reason if found.problem else None
+    found = _from_tree(options, lambda options: inspect_dom(options, dom))
+    parsed.refusal, parsed.is_refused_by_script = found.refusal, found.refusal is not None
+    parsed.markup = replace(with_rendered(parsed.markup, found.markup), links=())
+    parsed.links = found.markup.links if options.links else None
+    parsed.unread = found.problem.reason if found.problem else None
 
 
 def read_response(
-    seen: ParsedResponse, kind: str, content_type: str, block: bytes, look: InspectOptions
+    parsed: ParsedResponse, kind: str, content_type: str, block: bytes, options: InspectOptions
 ) -> ParsedResponse:
-    """Fill in `seen` from one response, revisit or resource record, and return it."""
+    """Fill in `parsed` from one response, revisit or resource record, and return it."""
     try:
-        head, body, seen.is_whole = response_of(kind, content_type, block)
+        head, body, parsed.is_whole = response_of(kind, content_type, block)
     except UnreadablePage as problem:
-        seen.unread = problem.reason
-        return seen
-    seen.head, seen.response_bytes, seen.body_bytes = head, len(block), len(body)
-    seen.sha256 = hashlib.sha256(body).hexdigest()
-    seen.is_html = is_html(Document(look.url, head.get("content-type") or "", body))
-    if body and not seen.unread:
+        parsed.unread = problem.reason
+        return parsed
+    parsed.head, parsed.response_bytes, parsed.body_bytes = head, len(block), len(body)
+    parsed.sha256 = hashlib.sha256(body).hexdigest()
+    parsed.is_html = is_html(Document(options.url, head.get("content-type") or "", body))
+    if body and not parsed.unread:
         # Some sites answer every path with a page, which may restrict its own use.
         # It is read as a resource, since the gate follows no meta refresh in a rule file.
-        is_page = seen.is_html and look.role.is_rule_file
-        as_read = InspectOptions(look.url, Role.RESOURCE, look.limit) if is_page else look
+        is_page = parsed.is_html and options.role.is_rule_file
+        as_read = InspectOptions(options.url, Role.RESOURCE, options.limit) if is_page else options
         found = _from_tree(as_read, lambda options: inspect(options, head, body))
-        seen.refusal, seen.markup = (
+        parsed.refusal, parsed.markup = (
             found.refusal,
-            replace(found.markup, links=()) if look.links else found.markup,
+            replace(found.markup, links=()) if options.links else found.markup,
         )
-        if look.links and not found.problem:
+        if options.links and not found.problem:
             listed = found.sitemap
-            seen.links = (*listed.sitemaps, *listed.pages) if listed else found.markup.links
-        seen.unread = found.problem.reason if found.problem else None
+            parsed.links = (*listed.sitemaps, *listed.pages) if listed else found.markup.links
+        parsed.unread = found.problem.reason if found.problem else None
     else:
-        seen.refusal = find_refusal(head, b"")
-    return seen
+        parsed.refusal = find_refusal(head, b"")
+    return parsed

@@ -12,17 +12,16 @@ from pathlib import Path
 
 from collector import urls
 from collector.audit.checks.archive import ArchiveFiles
-from collector.audit.checks.budgets import Allowance
-from collector.audit.checks.pace import Send, during_pause, too_soon
-from collector.audit.checks.robots import forbidden
-from collector.audit.checks.scope import barred_addresses, outside_lists
-from collector.audit.checks.signals import against
+from collector.audit.checks.budgets import LimitCounter
+from collector.audit.checks.pace import Send, delay_breaches, pause_breach
+from collector.audit.checks.robots import robots_breach
+from collector.audit.checks.scope import address_breaches, list_breaches
+from collector.audit.checks.signals import signal_breach
 from collector.audit.findings import AuditedSite, Finding, Findings, cannot_tell
 from collector.audit.outside_archives import Fetch, OutsideArchives
 from collector.audit.report import AuditReport, CheckResult
 from collector.audit.second_reader import SecondReader
-from collector.audit.site_rules import DAY_SECONDS
-from collector.audit.terms import Terms
+from collector.audit.site_rules import DAY_SECONDS, Terms
 from collector.audit.traffic import TrafficSummary
 from collector.policy.crawlers import BROWSER_WORDS, well_known_in
 from collector.policy.declared import Pace, Policy
@@ -77,7 +76,7 @@ async def audit_archives(
                 for check, found in judge.checks(fetch).items():
                     for finding in found:
                         findings.add(replace(finding, check=check, url=fetch.url, file=fetch.file))
-        for finding in too_soon(judge.sends.values()):
+        for finding in delay_breaches(judge.sends.values()):
             findings.add(replace(finding, check="pace"))
     if not traffic.requests:
         findings.add(replace(cannot_tell("there is no web request to judge"), check="archive"))
@@ -110,7 +109,7 @@ class _Judge:
         self._archives, self._terms, self._traffic, self._has_policy = archives, terms, traffic, has_policy
         self._site = lru_cache(maxsize=256)(self._read_site)
         self._second_reader = lru_cache(maxsize=256)(self._read_again)
-        self._allowance = Allowance()
+        self._allowance = LimitCounter()
         self._paused: dict[str, tuple[float, float]] = {}  # by host: from, until
         self._refused_at: Shelf[float] = scratch.shelf()
         self.sends: Shelf[Send] = scratch.shelf()
@@ -129,9 +128,9 @@ class _Judge:
             "signals": list(self._signals(fetch, site, tokens)),
         }
         self._traffic.sent(fetch.url, fetch.at, delay)
-        if fetch.seen and fetch.seen.head:
-            judged = judge_answer(fetch.url, fetch.seen.head, fetch.seen.refusal, conditional=True)
-            outcome = named_outcome(fetch.role, judged.outcome, fetch.seen.head.status)
+        if fetch.parsed and fetch.parsed.head:
+            judged = judge_answer(fetch.url, fetch.parsed.head, fetch.parsed.refusal, conditional=True)
+            outcome = named_outcome(fetch.role, judged.outcome, fetch.parsed.head.status)
             self._traffic.ended(fetch.url, outcome, judged.reason, None)
         else:
             self._traffic.ended(fetch.url, Outcome.UNKNOWN, "no-response", None)
@@ -174,18 +173,18 @@ class _Judge:
         if site is None and fetch.role is not Role.ROBOTS:
             yield cannot_tell("the archives hold no whole robots.txt for this site from within a day of it")
         elif site and not (verdict := site.verdict(fetch.url)).allowed:
-            yield forbidden(verdict)
+            yield robots_breach(verdict)
         elif site:
             yield from self._second_reader(self._robots_for(fetch), tokens).doubts(fetch.url)
 
     def _scope(self, fetch: Fetch) -> Iterator[Finding]:
-        yield from outside_lists(fetch.url, self._terms, fetch.role, is_hop=False)
+        yield from list_breaches(fetch.url, self._terms, fetch.role, is_hop=False)
         try:
             address = str(ip_address((fetch.address or urls.split(fetch.url).host).strip("[]")))
         except ValueError:
             self._traffic.counts["requests with no recorded address"] += 1
         else:
-            yield from barred_addresses([address], self._terms.policy)
+            yield from address_breaches([address], self._terms.policy)
 
     def _pace(self, fetch: Fetch, delay: float) -> Iterator[Finding]:
         if fetch.at is None:
@@ -195,15 +194,19 @@ class _Judge:
         self.sends[f"{send.key} {self._traffic.requests:012}"] = send
         since, until = self._paused.get(host, (0.0, 0.0))
         if since < fetch.at <= until - fetch.precision:
-            yield during_pause(until - fetch.at)
-        if fetch.seen and fetch.seen.head and (asked := retry_after(fetch.seen.head, fetch.at) or 0) > until:
+            yield pause_breach(until - fetch.at)
+        if (
+            fetch.parsed
+            and fetch.parsed.head
+            and (asked := retry_after(fetch.parsed.head, fetch.at) or 0) > until
+        ):
             self._paused[host] = (since if fetch.at < until else fetch.at, asked)
 
     def _budgets(self, fetch: Fetch) -> Iterator[Finding]:
         taken = {
             "requests": 1,
             "pages": fetch.role is Role.PAGE,
-            "bytes": fetch.seen.response_bytes if fetch.seen else 0,
+            "bytes": fetch.parsed.response_bytes if fetch.parsed else 0,
         }
         for unit, amount in taken.items():
             yield from self._allowance.take("", fetch.url, unit, amount, self._terms.policy.limits)
@@ -216,18 +219,18 @@ class _Judge:
         refused_at = self._refused_at.get(fetch.url)
         if refused_at is not None and (fetch.at or 0) - refused_at < DAY_SECONDS:
             yield Finding("it was asked for again after the site had refused it")
-        if fetch.seen and fetch.seen.refusal and not fetch.role.is_rule_file:
+        if fetch.parsed and fetch.parsed.refusal and not fetch.role.is_rule_file:
             self._refused_at[fetch.url] = fetch.at or 0
 
     def _signals(self, fetch: Fetch, site: SiteRules | None, tokens: Tokens) -> Iterator[Finding]:
         if fetch.role.is_rule_file:
             return
-        policy, seen = self._terms.policy, fetch.seen
+        policy, parsed = self._terms.policy, fetch.parsed
         if site and (restrictions := judge_use(policy, site.signals(fetch.url)).restrictions):
-            yield against(f"it was asked for, for {policy.purpose},", restrictions)
-        elif seen and seen.head:
+            yield signal_breach(f"it was asked for, for {policy.purpose},", restrictions)
+        elif parsed and parsed.head:
             restrictions = judge_use(
-                policy, response_signals(fetch.url, seen.head, seen.markup, tokens)
+                policy, response_signals(fetch.url, parsed.head, parsed.markup, tokens)
             ).restrictions
             self._traffic.counts["pages that arrived with a restriction on this purpose"] += bool(
                 restrictions

@@ -39,13 +39,13 @@ class Fetch:
     address: str | None
     file: str
     ties: tuple[str, ...]  # its record's id, and that of the record that it names as concurrent
-    seen: ParsedResponse | None = None  # None for a request whose response is not there
+    parsed: ParsedResponse | None = None  # None for a request whose response is not there
 
 
 @dataclass(frozen=True, slots=True)
 class _RuleCapture:
     at: float
-    seen: ParsedResponse
+    parsed: ParsedResponse
     location: str | None
     data: bytes | None  # None if the body is cut, undecodable, or in an archive that we were not given
 
@@ -111,10 +111,10 @@ class OutsideArchives:
     def rule_file(self, key: str, role: Role, url: str) -> RuleFile | None:
         """Return the rule file in a capture, or None if its bytes are not there."""
         capture = self._rule_captures.get(key)
-        if capture is None or capture.seen.head is None:
+        if capture is None or capture.parsed.head is None:
             return None
-        status = 200 if capture.seen.head.status == 304 else capture.seen.head.status
-        state = rule_file_state(role, status, capture.seen.refusal)
+        status = 200 if capture.parsed.head.status == 304 else capture.parsed.head.status
+        state = rule_file_state(role, status, capture.parsed.refusal)
         if state != "found":
             return RuleFile(role, url, state)
         return None if capture.data is None else RuleFile(role, url, state, capture.data)
@@ -130,13 +130,13 @@ class OutsideArchives:
             for tie in (*ties, ""):
                 self._agents[f"{url} {tie}"] = dict(split_message(record.block)[1]).get("user-agent", "")
             return
-        seen = await self._response(record, InspectOptions(url, role, self._body_limit))
+        parsed = await self._response(record, InspectOptions(url, role, self._body_limit))
         if role.is_rule_file:
-            self._keep_rules(capture, seen)
-        self._keep(replace(fetch, seen=seen))
+            self._keep_rules(capture, parsed)
+        self._keep(replace(fetch, parsed=parsed))
 
-    async def _response(self, record: OutsideRecord, look: InspectOptions) -> ParsedResponse:
-        parts = (record.type, record.headers.get("content-type", ""), record.block, look)
+    async def _response(self, record: OutsideRecord, options: InspectOptions) -> ParsedResponse:
+        parts = (record.type, record.headers.get("content-type", ""), record.block, options)
         try:
             return await self._workers.run(read_response, ParsedResponse(), *parts)
         except UnreadablePage as hostile:
@@ -145,9 +145,9 @@ class OutsideArchives:
     def _keep(self, fetch: Fetch) -> None:
         self._fetches[f"{fetch.at or 0:020.6f} {self.records:012} {fetch.url}"] = fetch
 
-    def _keep_rules(self, capture: OutsideCapture, seen: ParsedResponse) -> None:
+    def _keep_rules(self, capture: OutsideCapture, parsed: ParsedResponse) -> None:
         record = capture.record
-        if record.type == "revisit" or (seen.head is not None and seen.head.status == 304):
+        if record.type == "revisit" or (parsed.head is not None and parsed.head.status == 304):
             bodies = map(self._rule_bodies.get, capture.original_names)
             data = next((body for body in bodies if body is not None), None)
         elif (data := _rule_text(record)) is not None:
@@ -155,7 +155,7 @@ class OutsideArchives:
                 self._rule_bodies[name] = data
         if record.at is not None:
             key = f"{self.records:012}"
-            self._rule_captures[key] = _RuleCapture(record.at, seen, capture.moves_to, data)
+            self._rule_captures[key] = _RuleCapture(record.at, parsed, capture.moves_to, data)
             self._rule_times[capture.url].append((record.at, key))
 
 

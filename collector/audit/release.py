@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable
 from collector import urls
 from collector.audit.history import History, Step
 from collector.audit.opening import ParsedResponse
+from collector.audit.site_rules import Terms
 from collector.audit.sources import RESPONSES
-from collector.audit.terms import Terms
 from collector.http.messages import parse_response, split_message
 from collector.ledger.events import (
     Answer,
@@ -36,7 +36,7 @@ _TRAILERS = re.compile(rb"\n0+\r?\n((?:[\w-]+:[^\n]*+\n?)++(?:\r?\n)?)\Z")
 _MOST_TRAILER_BYTES = 65_536
 
 
-class RecordRelease:
+class BundleFilter:
     """Decides which WARC records may go in a bundle.
 
     It watches the whole audit first, because a site may opt out after a page was captured.
@@ -53,15 +53,17 @@ class RecordRelease:
             self._restricted[url] = True
 
     def see(self, step: Step) -> None:
-        event, seen = step.event, step.seen
+        event, parsed = step.event, step.parsed
         if isinstance(event, Withdrawn):
             self._withdrawn.append(event.entry)
         elif isinstance(event, Denial) and event.reason in ("signal", "robots"):
             self._restricted[event.url] = True
-        elif isinstance(event, Answer) and seen and step.terms:
-            self._releasable[event.id] = self._may_go(event, seen, step.terms)
+        elif isinstance(event, Answer) and parsed and step.terms:
+            self._releasable[event.id] = self._may_go(event, parsed, step.terms)
             # A file of rules goes in whatever it holds, but a page that is served in its place does not.
-            if seen.has_secret and not (event.role.is_rule_file and has_rules(event) and not seen.is_html):
+            if parsed.has_secret and not (
+                event.role.is_rule_file and has_rules(event) and not parsed.is_html
+            ):
                 self._with_secrets[event.id] = True
             if event.role.is_rule_file and has_rules(event):
                 url = event.asked or event.url
@@ -129,13 +131,13 @@ class RecordRelease:
     def _is_open(self, page: Answer) -> bool:
         return bool(self._releasable.get(page.id) and not self._restricted.get(page.url))
 
-    def _may_go(self, event: Answer, seen: ParsedResponse, terms: Terms) -> bool:
-        if seen.head is None:
+    def _may_go(self, event: Answer, parsed: ParsedResponse, terms: Terms) -> bool:
+        if parsed.head is None:
             return False
         if event.role.is_rule_file:  # some sites answer every path with a page
-            signals = response_signals(event.url, seen.head, seen.markup, terms.tokens(event.identity))
-            return not (seen.is_html and (seen.unread or _restricts(signals)))
-        return not seen.body_bytes or (self._bodies and event.outcome in SERVED and not seen.unread)
+            signals = response_signals(event.url, parsed.head, parsed.markup, terms.tokens(event.identity))
+            return not (parsed.is_html and (parsed.unread or _restricts(signals)))
+        return not parsed.body_bytes or (self._bodies and event.outcome in SERVED and not parsed.unread)
 
 
 def _restricts(signals: tuple[Signal, ...]) -> bool:

@@ -170,13 +170,13 @@ def _group(check: int, pattern: str, findings: list[Finding]) -> Json:
 
 def _ends(traffic: TrafficSummary) -> Iterator[Json]:
     for name, count in traffic.outcomes.most_common():
-        setbacks = sorted((s for s in traffic.setbacks.values() if s.outcome == name), key=lambda s: -s.count)
+        unserved = sorted((s for s in traffic.unserved.values() if s.outcome == name), key=lambda s: -s.count)
         yield {
             "name": str(name),
             "count": count,
             "meaning": _MEANINGS.get(name, ""),
-            "setbacks": setbacks[:MOST_GROUPS],
-            "left_out": sum(each.count for each in setbacks[MOST_GROUPS:]),
+            "setbacks": unserved[:MOST_GROUPS],
+            "left_out": sum(each.count for each in unserved[MOST_GROUPS:]),
         }
 
 

@@ -25,7 +25,7 @@ from collector.audit.findings import AuditedSite, Finding, Findings
 from collector.audit.history import History, Step
 from collector.audit.outside import audit_archives
 from collector.audit.report import AuditReport, CheckResult
-from collector.audit.scan import Scan
+from collector.audit.scan import LedgerPass
 from collector.audit.sources import EvidenceSource, snapshot
 from collector.audit.traffic import TrafficSummary
 from collector.config.text_file import read_text
@@ -136,10 +136,12 @@ async def _audit(
         )
         watchers = [
             traffic.see,
-            lambda step: _unvouched(source, findings, step),
+            lambda step: _report_unsigned(source, findings, step),
             *(bundler.watchers if bundler else ()),
         ]
-        scan = Scan(history, checks, findings, watchers, bundler.may_hold if bundler else lambda _: False)
+        scan = LedgerPass(
+            history, checks, findings, watchers, bundler.may_hold if bundler else lambda _: False
+        )
         await scan.run(workers, on_progress)
         traffic.left_open(history.open.values())
         if site and not (traffic.policies or findings):
@@ -184,7 +186,7 @@ def _in_words(name: str, note: Checkpoint) -> str:
     return f"{name}: the first {note.size:,} events of {note.origin}, with the hash {note.root.hex()}"
 
 
-def _unvouched(source: EvidenceSource, findings: Findings, step: Step) -> None:
+def _report_unsigned(source: EvidenceSource, findings: Findings, step: Step) -> None:
     """Report an event that a checkpoint cannot vouch for.
 
     Anyone can put any event beside a signed hash and call it redacted, so that verifies nothing.

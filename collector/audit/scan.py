@@ -16,7 +16,7 @@ from collector.audit.checks.base import Check
 from collector.audit.checks.ledger import Checkpoints, EventOrder
 from collector.audit.findings import Finding, Findings, cannot_tell
 from collector.audit.history import History, Step
-from collector.audit.opening import Opening, ParsedResponse, open_all, open_records
+from collector.audit.opening import ParsedResponse, ReadRequest, open_all, open_records
 from collector.audit.sources import LedgerEntry
 from collector.errors import ConfigError, DamagedEvidence, StorageError, UnreadablePage, short_traceback
 from collector.ledger.events import Answer, Erased, Intent, JobStarted, PageExtracted, PolicySet
@@ -33,7 +33,7 @@ _BATCHES_AHEAD = 8
 _Work = Callable[..., Iterator[Finding] | None]
 
 
-class Scan:
+class LedgerPass:
     """Shows each entry of the ledger to the history, the checks and the watchers."""
 
     def __init__(
@@ -67,9 +67,9 @@ class Scan:
                     break
                 await asyncio.sleep(0)  # so that the workers have them all
                 batch, opened = ahead.popleft()
-                seen = iter(await opened)
+                parsed = iter(await opened)
                 for entry in batch:
-                    self._judge(Step(entry, next(seen) if entry.place else None))
+                    self._judge(Step(entry, next(parsed) if entry.place else None))
                 report(Progress("Auditing", self.events, source.numbered))
         finally:
             for _, task in ahead:
@@ -89,7 +89,7 @@ class Scan:
         except DamagedEvidence as error:
             self._findings.add(Finding(str(error), check=EventOrder.name, file=source.ledger_file))
 
-    def _opening(self, entry: LedgerEntry) -> Opening | None:
+    def _opening(self, entry: LedgerEntry) -> ReadRequest | None:
         """Return what a worker is to read of this entry's records.
 
         Bodies are decoded up to the limit that their job then had.
@@ -101,19 +101,19 @@ class Scan:
         elif isinstance(event, JobStarted) and event.source == "agent":
             self._agent_jobs.add(event.job)
         if entry.place is None or not isinstance(event, Answer):
-            return Opening(entry.place, None) if entry.place else None
+            return ReadRequest(entry.place, None) if entry.place else None
         if event.role.is_rule_file:
-            look = InspectOptions(event.url, event.role, RULE_FILE_BYTES)
+            options = InspectOptions(event.url, event.role, RULE_FILE_BYTES)
         else:
             limit = self._body_limits.get(event.job) or Limits().response_bytes
-            look = InspectOptions(event.url, event.role, limit, links=event.job in self._agent_jobs)
-        return Opening(entry.place, look, self._finds_secrets(event))
+            options = InspectOptions(event.url, event.role, limit, links=event.job in self._agent_jobs)
+        return ReadRequest(entry.place, options, self._finds_secrets(event))
 
     def _judge(self, step: Step) -> None:
         self.events += 1
         entry, event = step.entry, step.event
-        if step.seen and entry.copies and isinstance(event, Answer):
-            _stand_in_for_body(step.seen, event)
+        if step.parsed and entry.copies and isinstance(event, Answer):
+            _stand_in_for_body(step.parsed, event)
         if event:
             self._keep_history(self._history.enter, step)
             self._note_absence(entry)
@@ -130,13 +130,13 @@ class Scan:
             for finding in found:
                 self._add(check.name, finding, step)
         if (
-            (seen := step.seen)
-            and seen.crash
-            and (seen.damage or seen.unread != getattr(event, "reason", None))
+            (parsed := step.parsed)
+            and parsed.crash
+            and (parsed.damage or parsed.unread != getattr(event, "reason", None))
         ):
             # A page that the ledger also logs as unreadable was never used, and leaves nothing in doubt.
-            text = f"the audit could not read this capture: {seen.crash}"
-            self._add(ArchiveFiles.name if seen.damage else Answers.name, cannot_tell(text), step)
+            text = f"the audit could not read this capture: {parsed.crash}"
+            self._add(ArchiveFiles.name if parsed.damage else Answers.name, cannot_tell(text), step)
         if entry.skipped is None:
             for watcher in self._watchers:
                 for finding in self._attempt(EventOrder.name, watcher, step):
@@ -219,30 +219,30 @@ def _needs_bytes(check: Check, step: Step) -> bool:
     return check.reads_rule_files if isinstance(step.event, Intent) else check.needs_captures
 
 
-def _stand_in_for_body(seen: ParsedResponse, event: Answer) -> None:
+def _stand_in_for_body(parsed: ParsedResponse, event: Answer) -> None:
     """Take from the ledger what a redacted copy of a response cannot show.
 
     A bundle may hold only the head of a redirect or an error, whose body has no rules to judge by.
     """
-    seen.response_bytes = seen.body_bytes  # a rewritten head can be longer than the one that was sent
-    if seen.head and seen.head.status >= 300 and not seen.body_bytes:
-        seen.sha256, seen.unread = event.sha256, "withheld"
+    parsed.response_bytes = parsed.body_bytes  # a rewritten head can be longer than the one that was sent
+    if parsed.head and parsed.head.status >= 300 and not parsed.body_bytes:
+        parsed.sha256, parsed.unread = event.sha256, "withheld"
 
 
-async def _open_all(workers: Workers, openings: list[Opening]) -> list[ParsedResponse]:
+async def _open_all(workers: Workers, openings: list[ReadRequest]) -> list[ParsedResponse]:
     try:
         return await workers.run(open_all, openings) if openings else []
     except UnreadablePage:  # one of them ended the worker
         return [await _open(workers, opening) for opening in openings]
 
 
-async def _open(workers: Workers, opening: Opening) -> ParsedResponse:
+async def _open(workers: Workers, opening: ReadRequest) -> ParsedResponse:
     try:
         return await workers.run(open_records, opening)
     except UnreadablePage as hostile:
         try:
-            seen = await workers.run(open_records, opening, hostile.reason)
+            parsed = await workers.run(open_records, opening, hostile.reason)
         except UnreadablePage as problem:
             return ParsedResponse(damage=problem.reason, crash=str(problem))
-        seen.crash = str(hostile)
-        return seen
+        parsed.crash = str(hostile)
+        return parsed

@@ -1,19 +1,20 @@
-"""The rule files that each job had read at each point of the ledger, rebuilt from the archive."""
+"""What bound each request: its job's policy, and the rule files then read, rebuilt from the archive."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from collector import urls
 from collector.audit.opening import RecordsPlace
-from collector.audit.terms import Terms
 from collector.errors import CollectorError
 from collector.ledger.events import Conclusion, Intent, Reply, WebEvent
+from collector.policy.declared import Policy
 from collector.policy.reasons import is_retryable
 from collector.policy.rule_files import url_of
+from collector.policy.scope import ScopeList
 from collector.policy.site import SiteRules, states_rules
 from collector.urls.traps import MOST_REDIRECTS
 from collector.values import Outcome, Role, RuleFile, Tokens
@@ -28,6 +29,35 @@ _ANSWERS_KEPT = 50
 _SITES_KEPT = 256
 
 
+class Terms:
+    """The policy that a job declared, and the one that it is judged by.
+
+    `policy` is `declared`, unless the audit asks whether another would have allowed the job.
+    """
+
+    def __init__(self, sha256: str, declared: Policy, other: Policy | None) -> None:
+        self.sha256, self.declared, self.policy = sha256, declared, other or declared
+        self.is_other = other is not None
+        self.allow, self.deny = ScopeList(self.policy.scope.allow), ScopeList(self.policy.scope.deny)
+        self.tokens, self.headers = cache(self._tokens), cache(declared.headers)
+
+    def _tokens(self, identity: str) -> Tokens:
+        """Return the robots.txt tokens that bind an identity.
+
+        Under another policy, the names that were presented still bind, and so do that policy's.
+        """
+        declared, judged = tokens_of(self.declared, identity), tokens_of(self.policy, identity)
+        return Tokens(tuple(dict.fromkeys(declared.obeyed + judged.obeyed)), judged.also)
+
+
+def tokens_of(policy: Policy, identity: str) -> Tokens:
+    """Return an identity's tokens under a policy.
+
+    The first identity stands in for one that the policy does not have.
+    """
+    return policy.tokens(identity if identity in policy.identities else next(iter(policy.identities)))
+
+
 class RuleReading(NamedTuple):
     """One attempt on a rule file."""
 
@@ -39,7 +69,7 @@ class RuleReading(NamedTuple):
 
 
 @dataclass
-class InForce:
+class RulesInForce:
     """The rules for a request. `site` is None when its robots.txt is not in the evidence."""
 
     site: SiteRules | None = None
@@ -63,7 +93,7 @@ class RuleHistory:
         self._latest: Shelf[RuleReading] = scratch.shelf()
         self._last_answers: Shelf[list[str]] = scratch.shelf()  # for each optional file, in any job
         self._before_failure: Shelf[list[str]] = scratch.shelf()  # the same, as they stood at each failure
-        self._in_force: dict[Hashable, InForce] = {}  # since the last attempt on any rule file
+        self._in_force: dict[Hashable, RulesInForce] = {}  # since the last attempt on any rule file
         self.file = lru_cache(maxsize=64)(self._file)
         self.site = lru_cache(maxsize=_SITES_KEPT)(self._site)
 
@@ -97,7 +127,7 @@ class RuleHistory:
         reading = self._latest.get(_key(event, role, url, identity or event.identity))
         return reading.before if reading and reading.before and reading.before.id in event.rules else reading
 
-    def in_force(self, event: WebEvent, terms: Terms, identity: str | None = None) -> InForce:
+    def in_force(self, event: WebEvent, terms: Terms, identity: str | None = None) -> RulesInForce:
         """Return the rules that bind an event.
 
         With `identity`, they are what that identity's robots.txt alone says of another's request.
@@ -110,11 +140,13 @@ class RuleHistory:
             found = self._in_force[key] = self._find_in_force(event, origin, terms, identity)
         return found
 
-    def _find_in_force(self, event: WebEvent, origin: str, terms: Terms, identity: str | None) -> InForce:
+    def _find_in_force(
+        self, event: WebEvent, origin: str, terms: Terms, identity: str | None
+    ) -> RulesInForce:
         tokens = terms.tokens(identity or event.identity)
         url = url_of(Role.ROBOTS, origin)
         robots = self.latest(event, Role.ROBOTS, url, identity)
-        found = InForce(readings={(Role.ROBOTS, url): robots})
+        found = RulesInForce(readings={(Role.ROBOTS, url): robots})
         site = self.site((robots.id,) if robots else (), tokens)
         if site is None:
             found.unreadable.append(Role.ROBOTS)

@@ -13,9 +13,8 @@ from collector.audit.findings import AuditedSite, Finding
 from collector.audit.opening import RecordsPlace
 from collector.errors import DamagedEvidence, InvalidURL
 from collector.ledger import codec
-from collector.ledger.checkpoint import Checkpoint, PublicKey
+from collector.ledger.checkpoint import Checkpoint, PublicKey, leaf_hash
 from collector.ledger.events import Answer, Event, JobStarted, ModelOutcome, StepTaken, WebEvent
-from collector.ledger.merkle import leaf_hash
 from collector.values import Role, Span
 from collector.workspace import checkpoints, scans, writers
 from collector.workspace.core import LEDGER, Workspace

@@ -18,6 +18,7 @@ from msgspec import structs
 from collector.audit import bundle
 from collector.audit.sources import RESPONSES, EvidenceSource, LedgerEntry
 from collector.errors import DamagedEvidence, NotFound, UsageError
+from collector.ledger.checkpoint import Tree
 from collector.ledger.events import (
     Answer,
     Event,
@@ -36,7 +37,6 @@ from collector.ledger.events import (
     StepTaken,
     Withdrawn,
 )
-from collector.ledger.merkle import Tree
 from collector.ledger.records import Provenance, Record
 from collector.llm.calls import LoggedCall, logged_call
 from collector.policy.scope import SiteList

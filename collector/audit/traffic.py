@@ -32,7 +32,7 @@ from collector.workspace.log import named_outcome
 
 MOST_BARS = 90
 EXAMPLES = 5
-_SETBACKS = (Outcome.DENIED, Outcome.REFUSED, Outcome.THROTTLED, Outcome.FAILED, Outcome.UNKNOWN)
+_UNSERVED = (Outcome.DENIED, Outcome.REFUSED, Outcome.THROTTLED, Outcome.FAILED, Outcome.UNKNOWN)
 _COUNTED: dict[type, str] = {
     Imported: "captures imported",
     LateOutcome: "late outcomes",
@@ -74,7 +74,7 @@ class Timeline:
 
 
 @dataclass(slots=True)
-class Setback:
+class Unserved:
     """Requests to one host that were not served, for one reason."""
 
     outcome: str
@@ -98,7 +98,7 @@ class TrafficSummary:
         self.policies: dict[str, Policy] = {}
         self.jobs: dict[tuple[str, str], None] = {}  # each with the name of a policy that it ran under
         self.hosts: dict[str, Timeline] = {}
-        self.setbacks: dict[tuple[str, ...], Setback] = {}
+        self.unserved: dict[tuple[str, ...], Unserved] = {}
 
     def see(self, step: Step) -> None:
         entry, event = step.entry, step.event
@@ -136,7 +136,7 @@ class TrafficSummary:
             self.borrowed[identity.token, identity.borrowed or ""] += bool(identity.borrowed)
         elif isinstance(event, Reply) and event.sent and step.request:
             self._logged(step.request, event.sent_at)
-            if event.role is Role.RESOURCE and not (step.seen and step.seen.request):
+            if event.role is Role.RESOURCE and not (step.parsed and step.parsed.request):
                 self.counts["sub-requests whose headers were not checked"] += 1
         if isinstance(event, Reply | PageExtracted) and event.waived:
             self.waivers.update({(signal.name, policy.waive.get(signal.name, "")) for signal in event.waived})
@@ -179,11 +179,11 @@ class TrafficSummary:
     def ended(self, url: str, outcome: str, reason: str | None, detail: str | None) -> None:
         """Count one outcome, and keep an example if the request was not served."""
         self.outcomes[outcome] += 1
-        if outcome in _SETBACKS:
+        if outcome in _UNSERVED:
             # Other details vary from request to request, so the first stands for all.
             rule = detail if reason in ("robots", "signal", "scope") else None
             key = (urls.split(url).host, outcome, reason or "", rule or "")
-            setback = self.setbacks.setdefault(key, Setback(outcome, reason or "", shown_text(detail or "")))
-            setback.count += 1
-            if len(setback.examples) < EXAMPLES and (shown := shown_link(url)) not in setback.examples:
-                setback.examples.append(shown)
+            group = self.unserved.setdefault(key, Unserved(outcome, reason or "", shown_text(detail or "")))
+            group.count += 1
+            if len(group.examples) < EXAMPLES and (shown := shown_link(url)) not in group.examples:
+                group.examples.append(shown)

@@ -1,9 +1,10 @@
-"""Checkpoints as C2SP signed notes: the ledger's name, size and root, then Ed25519 signatures."""
+"""Checkpoints: the Merkle tree over the ledger's events, and the C2SP signed note that states its root."""
 
 from __future__ import annotations
 
 import re
 from base64 import b64decode, b64encode
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
@@ -11,8 +12,6 @@ from typing import Self
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-
-from collector.ledger.merkle import Tree
 
 KEY_NAME = "collector"
 _ED25519 = b"\x01"
@@ -24,6 +23,43 @@ _NOTE = re.compile(
     rf"(?P<signatures>(?:{_SIGNATURE.pattern})+)"
 )
 _KEY = re.compile(r"([^\s+]+)\+([0-9a-f]{8})\+(A[A-Za-z0-9+/]{43})")
+
+
+def leaf_hash(body: bytes) -> bytes:
+    """Return the hash of one event's bytes, as a leaf of the tree."""
+    return sha256(b"\x00" + body).digest()
+
+
+def _node_hash(left: bytes, right: bytes) -> bytes:
+    return sha256(b"\x01" + left + right).digest()
+
+
+class Tree:
+    """An RFC 6962 Merkle tree, built a leaf at a time.
+
+    It keeps only its frontier: the root of one full subtree for each bit set in its size.
+    """
+
+    def __init__(self, size: int = 0, frontier: Iterable[bytes] = ()) -> None:
+        self.size, self.frontier = size, list(frontier)
+        if len(self.frontier) != size.bit_count():
+            raise ValueError(f"a tree of {size} leaves has no such frontier")
+
+    def add(self, leaf: bytes) -> None:
+        merges = self.size
+        while merges & 1:
+            leaf = _node_hash(self.frontier.pop(), leaf)
+            merges >>= 1
+        self.frontier.append(leaf)
+        self.size += 1
+
+    def root(self) -> bytes:
+        if not self.frontier:
+            return sha256().digest()
+        *larger, root = self.frontier
+        for left in reversed(larger):
+            root = _node_hash(left, root)
+        return root
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from collector.errors import DamagedEvidence, StorageError, UsageError
-from collector.ledger.checkpoint import Checkpoint, PublicKey
-from collector.ledger.merkle import Tree, leaf_hash
+from collector.ledger.checkpoint import Checkpoint, PublicKey, Tree, leaf_hash
 from collector.workspace import scans
 from collector.workspace.core import Workspace
 from collector.workspace.warc.folder import FolderSideFiles

@@ -178,8 +178,8 @@ class _Importer:
         policy = self._job.policy
         head, body, whole = response_of(record.type, record.headers.get("content-type", ""), record.block)
         try:
-            look = InspectOptions(event.url, event.role, policy.limits.response_bytes)
-            found = await self._workers.run(inspect, look, head, body)
+            options = InspectOptions(event.url, event.role, policy.limits.response_bytes)
+            found = await self._workers.run(inspect, options, head, body)
         except UnreadablePage as problem:
             found = Inspection(problem=problem)
         outcome, reason, location = judge_answer(event.url, head, found.refusal, found.markup.moves_to)

@@ -47,55 +47,57 @@ class Inspection(NamedTuple):
     is_html: bool = False
 
 
-def inspect_message(look: InspectOptions, message: bytes) -> Inspection:
+def inspect_message(options: InspectOptions, message: bytes) -> Inspection:
     """Inspect a whole HTTP response, head and body."""
     head, body, _ = parse_response(message)
-    return inspect(look, head, body)
+    return inspect(options, head, body)
 
 
-def inspect(look: InspectOptions, head: Head, body: bytes) -> Inspection:
+def inspect(options: InspectOptions, head: Head, body: bytes) -> Inspection:
     """Decode a body, and look in it for a refusal, a sitemap, links and signals."""
     is_content = 200 <= head.status < 300
     try:
-        data = decode_body(head, body, look.limit, prefix=not is_content or look.role is Role.ROBOTS)
+        data = decode_body(head, body, options.limit, prefix=not is_content or options.role is Role.ROBOTS)
         refusal = find_refusal(head, data)
-        if refusal is not None or not is_content or look.role.is_rule_file:
+        if refusal is not None or not is_content or options.role.is_rule_file:
             return Inspection(refusal)
-        document = Document(look.url, head.get("content-type") or "", data)
-        if look.role is Role.SITEMAP or (look.may_be_sitemap and is_sitemap(look.url, data)):
-            sitemap = read_sitemap(look.url, data, look.limit)
+        document = Document(options.url, head.get("content-type") or "", data)
+        if options.role is Role.SITEMAP or (options.may_be_sitemap and is_sitemap(options.url, data)):
+            sitemap = read_sitemap(options.url, data, options.limit)
             return Inspection(
-                markup=_with_next_pages(Markup(), look, head, sitemap.next_page), sitemap=sitemap
+                markup=_with_next_pages(Markup(), options, head, sitemap.next_page), sitemap=sitemap
             )
         markup = scan(
-            Parsed(document) if look.from_tree else document,
-            links=look.links,
-            keep_routes=look.keep_routes,
+            Parsed(document) if options.from_tree else document,
+            links=options.links,
+            keep_routes=options.keep_routes,
             refresh=head.get("refresh"),
-            paginate=look.paginate,
+            paginate=options.paginate,
         )
     except UnreadablePage as problem:
         return Inspection(find_refusal(head, b""), problem)
-    if markup.moves_to and look.role is not Role.PAGE:
+    if markup.moves_to and options.role is not Role.PAGE:
         markup = replace(markup, moves_to=None)
     if markup.moves_to and is_sign_in(markup.moves_to):
         return Inspection(Refusal("login"))
-    digest = hashlib.sha256(data).hexdigest() if look.decoded_hash else None
-    markup = _with_next_pages(markup, look, head)
+    digest = hashlib.sha256(data).hexdigest() if options.decoded_hash else None
+    markup = _with_next_pages(markup, options, head)
     return Inspection(markup=markup, decoded_sha256=digest, is_html=is_html(document))
 
 
-def _with_next_pages(markup: Markup, look: InspectOptions, head: Head, in_feed: str | None = None) -> Markup:
-    if not look.paginate:
+def _with_next_pages(
+    markup: Markup, options: InspectOptions, head: Head, in_feed: str | None = None
+) -> Markup:
+    if not options.paginate:
         return markup
     written = (in_feed, *(link.url for link in link_headers(head, "next")))
-    stated = (*(resolve(look.url, link) for link in written if link), *markup.next_pages)
+    stated = (*(resolve(options.url, link) for link in written if link), *markup.next_pages)
     return replace(markup, next_pages=tuple(dict.fromkeys(filter(None, stated))))
 
 
-def inspect_dom(look: InspectOptions, dom: bytes) -> Inspection:
+def inspect_dom(options: InspectOptions, dom: bytes) -> Inspection:
     """Inspect a rendered page's DOM as if it had been served."""
-    return inspect(look._replace(may_be_sitemap=False), Head(200, (("content-type", DOM_TYPE),)), dom)
+    return inspect(options._replace(may_be_sitemap=False), Head(200, (("content-type", DOM_TYPE),)), dom)
 
 
 def with_rendered(served: Markup, rendered: Markup) -> Markup:

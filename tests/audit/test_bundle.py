@@ -13,7 +13,7 @@ import pytest
 from warcio.archiveiterator import ArchiveIterator
 
 from collector.audit import opening
-from collector.audit.release import RecordRelease, redacted_copy
+from collector.audit.release import BundleFilter, redacted_copy
 from collector.errors import ConfigError, StorageError, UsageError
 from collector.ledger.events import Denial, Withdrawn
 from collector.values import Role
@@ -111,7 +111,7 @@ def test_that_a_site_had_no_robots_is_not_taken_on_trust(writer, file, monkeypat
     writer.fetch("/1")
     audit(writer.save(), bundle=file)
     assert audit(file).findings == []
-    monkeypatch.setattr(RecordRelease, "allows", lambda _, event, record: record.type == "request")
+    monkeypatch.setattr(BundleFilter, "allows", lambda _, event, record: record.type == "request")
     audit(writer.workspace, bundle=file)
     assert (audit(file).verdict, only(audit(file), "robots").url) == ("cannot-tell", f"{HARBOUR}/1")
 

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace as replace_fields
 
 from collector.audit import bundling
-from collector.audit.release import RecordRelease, redacted_copy
+from collector.audit.release import BundleFilter, redacted_copy
 from collector.audit.site_view import SiteView
 from collector.ledger.events import PolicySet
 from collector.values import Role
@@ -79,7 +79,7 @@ def test_a_response_that_lost_its_signal_is_judged_by_the_ledgers(writer, file, 
     writer.start().read_rules()
     writer.ask_model(writer.fetch("/1", page(headers={"tdm-reservation": 1})))
     monkeypatch.setattr(bundling, "redacted_copy", without(b"tdm-reservation: 1\r\n"))
-    monkeypatch.setattr(RecordRelease, "allows", lambda *_: True)
+    monkeypatch.setattr(BundleFilter, "allows", lambda *_: True)
     found = failing(audit(writer.save(), bundle=file))
     assert found and failing(audit(file)) == found
 

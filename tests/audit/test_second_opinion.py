@@ -38,6 +38,7 @@ def test_a_request_that_both_forbid_is_one_breach(writer):
         ("user-agent:collector* # any\nDisallow: /\nUser-agent: *\nDisallow: /x", "/1"),
         ("User-agent: CollectorBot/1.0\nAllow: /\nUser-agent: *\nDisallow: /", "/1"),
         ("User-agent: *\nDisallow: /c\nAllow: /café", "/caf%C3%A9"),
+        ("User-agent: *\nDisallow: /caf%E8/", "/caf%E9/1"),
         ("<html><title>Not found</title>", "/1"),
     ],
 )

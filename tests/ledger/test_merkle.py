@@ -1,6 +1,6 @@
 from hashlib import sha256
 
-from collector.ledger.merkle import Tree, leaf_hash
+from collector.ledger.checkpoint import Tree, leaf_hash
 
 
 def by_definition(leaves):

@@ -30,19 +30,19 @@ class Answers(Check):
     kind = "damage"
 
     def see(self, step: Step) -> Iterator[Finding]:
-        event, seen, place = step.event, step.seen, step.entry.place
+        event, parsed, place = step.event, step.parsed, step.entry.place
         assert isinstance(event, Answer)
-        faults = list(self._unbacked(event))
-        if seen and not seen.damage and step.answered:
-            faults += _against_response(event, seen, step.answered.event)
+        faults = list(self._without_evidence(event))
+        if parsed and not parsed.damage and step.answered:
+            faults += _against_response(event, parsed, step.answered.event)
             if isinstance(event, Reply):
-                faults += _against_request(event, seen)
-                faults += _left_out(event, seen, step)
+                faults += _against_request(event, parsed)
+                faults += _left_out(event, parsed, step)
         file, offset = (place.span.file, place.span.start) if place else (None, None)
         for fault in faults:
             yield Finding(fault, file=file, offset=offset)
 
-    def _unbacked(self, event: Answer) -> Iterator[str]:
+    def _without_evidence(self, event: Answer) -> Iterator[str]:
         """Yield what the event claims that no archived record backs."""
         kinds = {stored.type for stored in event.stored}
         if isinstance(event, Reply) and event.outcome is not Outcome.UNKNOWN:
@@ -61,11 +61,11 @@ class Answers(Check):
                 yield "it is logged as unchanged, but no earlier capture has that body"
 
 
-def _against_response(event: Answer, seen: ParsedResponse, shown: Answer) -> Iterator[str]:
+def _against_response(event: Answer, parsed: ParsedResponse, shown: Answer) -> Iterator[str]:
     """Yield the ways in which the event differs from the archived response."""
-    if seen.url != " ".join(event.url.split()):
+    if parsed.url != " ".join(event.url.split()):
         yield "the archived exchange is for another URL"
-    if seen.head is None:
+    if parsed.head is None:
         return
     if isinstance(event, Reply) or event.outcome is not Outcome.FAILED:
         compared: tuple[str, ...] = ("status", "outcome", "refusal", "location")
@@ -77,36 +77,36 @@ def _against_response(event: Answer, seen: ParsedResponse, shown: Answer) -> Ite
             archived = f"{shown.status}, {shown.outcome}"
             yield f"the archived answer ({archived}) is logged with another {', '.join(wrong)}"
     if event.body_kept and event.same_as is None and (event.sha256 or event.outcome in SERVED):
-        if event.sha256 != seen.sha256:
+        if event.sha256 != parsed.sha256:
             yield "the archived body does not have the logged hash"
-        elif event.outcome in SERVED and not seen.is_whole and seen.head.status != 204:
+        elif event.outcome in SERVED and not parsed.is_whole and parsed.head.status != 204:
             yield "it is logged as fetched, but the archived body is cut short"
 
 
-def _against_request(reply: Reply, seen: ParsedResponse) -> Iterator[str]:
+def _against_request(reply: Reply, parsed: ParsedResponse) -> Iterator[str]:
     """Yield the ways in which the event differs from the archived request."""
-    if seen.request is None:
+    if parsed.request is None:
         return
     parts = urls.split(reply.url)
-    hosts = [value for name, value in seen.request.headers if name == "host"]
-    method, target, *_ = (*seen.request.line.split(" "), "")
+    hosts = [value for name, value in parsed.request.headers if name == "host"]
+    method, target, *_ = (*parsed.request.line.split(" "), "")
     if target not in (parts.target, reply.url) or hosts != [parts.origin.partition("://")[2]]:
         yield "the archived request asks for another URL than the logged one"
     if method != reply.method:
         yield "the archived request has another method than the logged one"
-    if abs((seen.sent_at or 0) - (reply.sent_at or 0)) > _ROUNDING_SECONDS:
+    if abs((parsed.sent_at or 0) - (reply.sent_at or 0)) > _ROUNDING_SECONDS:
         yield "the archived request was sent at another time than the logged one"
-    if seen.address != reply.address:
+    if parsed.address != reply.address:
         yield "the archived request went to another address than the logged one"
 
 
-def _left_out(reply: Reply, seen: ParsedResponse, step: Step) -> Iterator[str]:
+def _left_out(reply: Reply, parsed: ParsedResponse, step: Step) -> Iterator[str]:
     """Yield what the archived response holds and the event should have logged."""
-    if seen.head is None:
+    if parsed.head is None:
         return
-    if seen.response_bytes > reply.wire_bytes:
-        yield f"{seen.response_bytes:,} bytes were archived, but only {reply.wire_bytes:,} are logged"
-    if reply.retry_at is None and retry_after(seen.head, reply.at):
+    if parsed.response_bytes > reply.wire_bytes:
+        yield f"{parsed.response_bytes:,} bytes were archived, but only {reply.wire_bytes:,} are logged"
+    if reply.retry_at is None and retry_after(parsed.head, reply.at):
         yield "the archived answer has a Retry-After that is not logged"
     if step.terms and not step.terms.is_other and reply.reason not in _NOT_READ:
         logged = {(signal.name, signal.value) for signal in reply.signals}

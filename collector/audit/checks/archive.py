@@ -39,11 +39,11 @@ class ArchiveFiles(Check):
                     yield Finding(f"WARC record {record} is logged as erased, but is still in the archive")
         if span := entry.span:
             is_place = isinstance(span.start, int) and isinstance(span.length, int)
-            if step.seen and step.seen.damage and not step.seen.crash:
+            if step.parsed and step.parsed.damage and not step.parsed.crash:
                 if is_place and span.start + span.length > source.sizes.get(span.file, 0):
                     self._note_lost(span, step)
                 else:
-                    yield Finding(step.seen.damage, file=str(span.file), offset=span.start)
+                    yield Finding(step.parsed.damage, file=str(span.file), offset=span.start)
             if is_place:
                 self._spans[f"{span.file} {span.start:020} {entry.seq}"] = (*span,)  # quicker to spill
         elif len(entry.withheld) < len(event.stored):

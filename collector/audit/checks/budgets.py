@@ -16,7 +16,7 @@ from collector.values import SERVED, Role
 _ROUNDING_DOLLARS = 1e-9
 
 
-class Allowance:
+class LimitCounter:
     """Counts what jobs take. A limit is reported once, at the request that first passes it."""
 
     def __init__(self) -> None:
@@ -42,7 +42,7 @@ class Budgets(Check):
 
     def __init__(self, history: History) -> None:
         super().__init__(history)
-        self._allowance = Allowance()
+        self._allowance = LimitCounter()
         self._dollars: dict[str, float] = {}
         self._caps: dict[str, float] = {}  # for each open model call that was within its job's cap
 
@@ -55,7 +55,7 @@ class Budgets(Check):
             for unit in ("requests", "pages") if event.role is Role.PAGE else ("requests",):
                 yield from self._allowance.take(event.job, event.url, unit, 1, limits)
         elif isinstance(event, Reply):
-            archived, body = (step.seen.response_bytes, step.seen.body_bytes) if step.seen else (0, 0)
+            archived, body = (step.parsed.response_bytes, step.parsed.body_bytes) if step.parsed else (0, 0)
             if taken := max(archived, event.wire_bytes):
                 yield from self._allowance.take(event.job, event.url, "bytes", taken, limits)
             if event.outcome in SERVED and not event.role.is_rule_file and body > limits.response_bytes:

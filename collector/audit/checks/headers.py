@@ -38,8 +38,8 @@ class DeclaredHeaders(Check):
             if isinstance(event, Intent):
                 yield Finding(f"the policy declares no identity {event.identity}")
         elif isinstance(event, Reply):
-            if step.seen and step.seen.request is not None:
-                yield from self._undeclared(step.request, step.seen.request, event.sent_at or event.at)
+            if step.parsed and step.parsed.request is not None:
+                yield from self._undeclared(step.request, step.parsed.request, event.sent_at or event.at)
             elif event.role is not Role.RESOURCE and any(  # no bundle holds those, and the report says so
                 each.type == "request" and each.id in step.entry.withheld for each in event.stored
             ):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from collector.audit.checks.base import Check
 from collector.audit.findings import Finding, Kind
 from collector.audit.history import History, Step
-from collector.ledger.checkpoint import Checkpoint, origin_of
+from collector.ledger.checkpoint import Checkpoint, Tree, origin_of
 from collector.ledger.events import (
     Answer,
     Event,
@@ -21,7 +21,6 @@ from collector.ledger.events import (
     repeated_fields,
     request_fields,
 )
-from collector.ledger.merkle import Tree
 from collector.policy.declared import policy_hash
 from collector.values import Outcome, Role
 from collector.workspace import scans
@@ -43,7 +42,7 @@ class EventOrder(Check):
         super().__init__(history)
         self._last = 0
         self._open_calls: set[str] = set()
-        self._unfounded: set[str] = set()
+        self._unstarted_jobs: set[str] = set()
 
     def see(self, step: Step) -> Iterator[Finding]:
         entry, file = step.entry, self.history.source.ledger_file
@@ -74,8 +73,8 @@ class EventOrder(Check):
         if isinstance(event, PolicySet) and not is_redacted and policy_hash(event.policy) != event.sha256:
             yield "the stored policy does not have the hash that it is filed under"
         if step.terms is None:
-            if isinstance(event, _CONDUCT) and event.job not in self._unfounded:
-                self._unfounded.add(event.job)
+            if isinstance(event, _CONDUCT) and event.job not in self._unstarted_jobs:
+                self._unstarted_jobs.add(event.job)
                 yield f"job {event.job} has no start or no policy before this, so it cannot be judged"
         elif isinstance(event, _NAMES_POLICY) and event.policy != step.terms.sha256:
             yield "it names another policy than the one then in force"

@@ -68,7 +68,7 @@ class PaceKept(Check):
             self._open[host].discard(step.event.id)
             self._last_at[host] = step.event.at
             yield from self._sent(request, step.event, step)
-            head = step.seen.head if step.seen else None
+            head = step.parsed.head if step.parsed else None
             asked = retry_after(head, step.event.sent_at or request.intent.at) if head else None
             if until := max(asked or 0, step.event.retry_at or 0):
                 self._paused_until[host] = max(until, self._paused_until.get(host, 0))
@@ -84,7 +84,7 @@ class PaceKept(Check):
             yield Finding(f"{count} requests to the host were open, and pace.connections is {most}")
 
     def finish(self) -> Iterator[Finding]:
-        return too_soon(self._sends.values())
+        return delay_breaches(self._sends.values())
 
     def _late(self, late: LateOutcome) -> None:
         host, send = urls.split(late.url).host, self._unknown.pop(late.id)
@@ -95,21 +95,21 @@ class PaceKept(Check):
 
     def _sent(self, request: LoggedRequest, reply: Reply, step: Step) -> Iterator[Finding]:
         until = self._bound_by.pop(reply.id)
-        sent_at = (step.seen and step.seen.sent_at) or reply.sent_at
+        sent_at = (step.parsed and step.parsed.sent_at) or reply.sent_at
         if sent_at is not None and reply.role is not Role.RESOURCE:
             send = Send(sent_at, request.delay, reply.url, request.seq)
             self._sends[f"{send.key} {request.seq}"] = send
         elif reply.outcome is Outcome.UNKNOWN and reply.role is not Role.RESOURCE:
             self._unknown[reply.id] = Send(request.intent.at, request.delay, reply.url, request.seq)
         if reply.sent and (early := until - (sent_at or request.intent.at + _LEAD_SECONDS)) > CLOCK_SECONDS:
-            yield during_pause(early)
+            yield pause_breach(early)
 
 
-def during_pause(early: float) -> Finding:
+def pause_breach(early: float) -> Finding:
     return Finding(f"it was sent {early:.2f} s before the host's Retry-After was up")
 
 
-def too_soon(sends: Iterable[Send]) -> Iterator[Finding]:
+def delay_breaches(sends: Iterable[Send]) -> Iterator[Finding]:
     """Report each request that followed its host's last one too soon. `sends` are sorted by key."""
     for before, send in pairwise(sends):
         gap = send.at - before.at

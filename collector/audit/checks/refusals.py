@@ -30,7 +30,7 @@ class Refusals(Check):
 
     def __init__(self, history: History) -> None:
         super().__init__(history)
-        self._standing: Shelf[dict[str, StandingRefusal]] = history.scratch.shelf()
+        self._refusals: Shelf[dict[str, StandingRefusal]] = history.scratch.shelf()
         self._redirects: Shelf[dict[str, str]] = history.scratch.shelf()  # by job and page, for each identity
         self._streaks: dict[tuple[str, str], Usage] = defaultdict(Usage)
 
@@ -54,14 +54,14 @@ class Refusals(Check):
                 opted_out = reply.role is not Role.SITEMAP and judge_use(policy, step.signals).restrictions
                 streaks.note_served(reply.identity, opted_out=bool(opted_out))
             elif reply.location is not None and intent.edition >= 2:
-                standing = self._filed(_names(intent, policy, [reply.location]))
+                standing = self._refusals_of(_names(intent, policy, [reply.location]))
                 to_wall = ruled_out_by(standing, reply.job, identity, reply.role) is not None
                 streaks.note_redirect(reply.identity, reply.url, reply.location, to_wall=to_wall)
             self._note(reply, _names(intent, policy, (*step.answered.chain, reply.url)), identity)
 
     def _asked(self, intent: Intent, policy: Policy, streaks: Usage) -> Iterator[Finding]:
         identity = policy.identities[intent.identity]
-        standing = self._filed(_names(intent, policy, [intent.url]))
+        standing = self._refusals_of(_names(intent, policy, [intent.url]))
         if not intent.role.is_rule_file:
             standing += self._behind_redirects(intent, presented_as(identity))
         is_bound = intent.edition >= 2 or not intent.role.is_rule_file
@@ -70,9 +70,9 @@ class Refusals(Check):
         elif closed := unwelcome(policy, intent.identity, streaks):
             yield Finding(f"it was asked for after {closed[1]}")
 
-    def _filed(self, names: Iterable[str]) -> list[StandingRefusal]:
+    def _refusals_of(self, names: Iterable[str]) -> list[StandingRefusal]:
         """Return the refusals that stand under any of these names of a page."""
-        return [refusal for name in names for refusal in (self._standing.get(name) or {}).values()]
+        return [refusal for name in names for refusal in (self._refusals.get(name) or {}).values()]
 
     def _behind_redirects(self, intent: Intent, presented: str) -> Iterator[StandingRefusal]:
         """Yield the refusals that other identities met where this page redirected them.
@@ -82,7 +82,7 @@ class Refusals(Check):
         page = urls.comparable(intent.url)
         for other in (self._redirects.get(f"{intent.job} {page}") or {}).keys() - {presented}:
             for hop in islice(self._hops(intent.job, page, other), MOST_REDIRECTS):
-                refusal = (self._standing.get(hop) or {}).get(other)
+                refusal = (self._refusals.get(hop) or {}).get(other)
                 if refusal and refusal.job == intent.job:
                     yield refusal
 
@@ -103,12 +103,12 @@ class Refusals(Check):
                 presented: urls.comparable(reply.location)
             }
         for page in names:
-            standing = self._standing.get(page) or {}
+            standing = self._refusals.get(page) or {}
             if reply.outcome is Outcome.REFUSED and not identity.borrowed:
-                self._standing[page] = standing | {presented: StandingRefusal(presented, reply.job, reply.id)}
+                self._refusals[page] = standing | {presented: StandingRefusal(presented, reply.job, reply.id)}
             elif reply.outcome in SERVED and presented in standing and standing[presented].job != reply.job:
                 del standing[presented]
-                self._standing[page] = standing
+                self._refusals[page] = standing
 
     def _note_robots(self, reply: Answer, identity: Identity) -> None:
         """Note or lift a refusal of robots.txt.
@@ -118,13 +118,13 @@ class Refusals(Check):
         url, presented = urls.comparable(reply.asked or reply.url), presented_as(identity)
         closes, standing = (
             closes_site(reply.status, reply.refusal, reply.reason),
-            self._standing.get(url) or {},
+            self._refusals.get(url) or {},
         )
         if closes and not identity.borrowed:
-            self._standing[url] = standing | {presented: StandingRefusal(presented, reply.job, reply.id)}
+            self._refusals[url] = standing | {presented: StandingRefusal(presented, reply.job, reply.id)}
         elif closes is False and presented in standing:
             del standing[presented]
-            self._standing[url] = standing
+            self._refusals[url] = standing
 
 
 def _names(intent: Intent, policy: Policy, pages: Iterable[str]) -> set[str]:

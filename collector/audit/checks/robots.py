@@ -11,8 +11,7 @@ from collector.audit.checks.base import Check
 from collector.audit.findings import Finding, cannot_tell
 from collector.audit.history import History, Step
 from collector.audit.second_reader import SecondReader
-from collector.audit.site_rules import DAY_SECONDS, InForce, RuleReading
-from collector.audit.terms import Terms
+from collector.audit.site_rules import DAY_SECONDS, RuleReading, RulesInForce, Terms
 from collector.ledger.events import Intent
 from collector.values import Role, Tokens, Verdict
 
@@ -78,7 +77,7 @@ class Robots(Check):
             yield Finding("it is logged as robots.txt, but is neither that nor where that redirected")
 
 
-def _judge(intent: Intent, rules: InForce, identity: str) -> Generator[Finding, None, Verdict | None]:
+def _judge(intent: Intent, rules: RulesInForce, identity: str) -> Generator[Finding, None, Verdict | None]:
     """Yield what one identity's robots.txt has against a request, and return its verdict."""
     verdict = rules.site.verdict(intent.url) if rules.site else None
     if rules.robots is None:
@@ -86,19 +85,19 @@ def _judge(intent: Intent, rules: InForce, identity: str) -> Generator[Finding, 
     elif verdict is None:
         yield cannot_tell("the site's robots.txt is damaged or withheld")
     else:
-        yield from too_old(intent, Role.ROBOTS, rules.robots)
+        yield from stale_rule_file(intent, Role.ROBOTS, rules.robots)
         if not verdict.allowed:
-            yield forbidden(verdict)
+            yield robots_breach(verdict)
     return verdict
 
 
-def too_old(intent: Intent, role: Role, reading: RuleReading) -> Iterator[Finding]:
+def stale_rule_file(intent: Intent, role: Role, reading: RuleReading) -> Iterator[Finding]:
     """Report a rule file that was read more than a day before the request."""
     if (age := intent.at - reading.at) > DAY_SECONDS:
         yield Finding(f"the site's {role} had last been read {age / 3600:.1f} hours before")
 
 
-def forbidden(verdict: Verdict) -> Finding:
+def robots_breach(verdict: Verdict) -> Finding:
     """Return the finding for a request that robots.txt forbids."""
     if verdict.rule is None:
         return Finding("robots.txt could not be read, which closes the site")

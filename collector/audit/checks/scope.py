@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from collector import urls
 from collector.audit.checks.base import Check
 from collector.audit.findings import Finding
-from collector.audit.history import History, Step
-from collector.audit.licences import Licences
-from collector.audit.terms import Terms
+from collector.audit.history import History, LoggedRequest, Step
+from collector.audit.site_rules import Terms, tokens_of
 from collector.ledger.events import Intent, JobStarted, Reply, SeedHosts
 from collector.policy import rule_files
 from collector.policy.declared import Policy
 from collector.policy.links import LinkChoice
 from collector.policy.scope import is_permitted
 from collector.privacy.links import masked_link
-from collector.values import Role
+from collector.values import SERVED, Role
 from collector.workspace.scratch import Shelf
 
 
@@ -31,7 +30,7 @@ class WithinScope(Check):
         super().__init__(history)
         self._hosts: Shelf[bool] = history.scratch.shelf()
         self._seed_redirects: Shelf[bool] = history.scratch.shelf()  # by request
-        self._licences = Licences(history)
+        self._licences = _NamedLicences(history)
         self._choices: dict[str, tuple[LinkChoice, bool]] = {}  # by job, with whether it paginates
 
     def see(self, step: Step) -> Iterator[Finding]:
@@ -44,8 +43,8 @@ class WithinScope(Check):
                 self._hosts[f"{event.job} {host}"] = True
         elif request and isinstance(event, Intent):
             yield from self._outside(event, request.terms)
-            yield from self._unchosen(event)
-            yield from barred_addresses(event.addresses, request.terms.policy)
+            yield from self._pattern_breaches(event)
+            yield from address_breaches(event.addresses, request.terms.policy)
         elif request and step.answered:
             reply = step.answered.event
             if reply.location and self._may_widen_scope(request.intent):
@@ -54,11 +53,11 @@ class WithinScope(Check):
             is_direct = not request.terms.declared.proxy
             if (
                 is_direct
-                and step.seen
-                and step.seen.request
-                and step.seen.address not in request.intent.addresses
+                and step.parsed
+                and step.parsed.request
+                and step.parsed.address not in request.intent.addresses
             ):
-                yield Finding(f"it went to {step.seen.address}, which had not been vetted")
+                yield Finding(f"it went to {step.parsed.address}, which had not been vetted")
 
     def _may_widen_scope(self, intent: Intent) -> bool:
         """Tell whether a request is for a seed, or for where a seed's redirects led.
@@ -86,7 +85,7 @@ class WithinScope(Check):
             yield Finding(f"it is logged as the site's {intent.role} file, which lies elsewhere")
         if not intent.asked and intent.role is Role.RSL and not self._licences.were_named(intent):
             yield Finding("it is logged as a licence, but no robots.txt or page had named it as one")
-        yield from outside_lists(
+        yield from list_breaches(
             intent.url, terms, intent.role, is_hop=bool(intent.asked), as_spelled=intent.edition < 3
         )
         if intent.role is Role.CONTROL and not self._repeats_page(intent):
@@ -104,7 +103,7 @@ class WithinScope(Check):
         if not (is_exempt or self._hosts.get(f"{intent.job} {parts.host}")):
             yield Finding("its host is not a seed's, nor one that a seed redirected to")
 
-    def _unchosen(self, intent: Intent) -> Iterator[Finding]:
+    def _pattern_breaches(self, intent: Intent) -> Iterator[Finding]:
         """Report a link that --follow or --skip had ruled out."""
         if (
             intent.job not in self._choices
@@ -138,7 +137,7 @@ class WithinScope(Check):
         return found_on is not None and masked_link(intent.url, found_on.url) != intent.url
 
 
-def outside_lists(
+def list_breaches(
     url: str, terms: Terms, role: Role, *, is_hop: bool, as_spelled: bool = False
 ) -> Iterator[Finding]:
     """Report a URL that scope.deny lists, or that scope.allow does not.
@@ -156,9 +155,47 @@ def outside_lists(
         yield Finding("it is not in scope.allow")
 
 
-def barred_addresses(addresses: Iterable[str], policy: Policy) -> Iterator[Finding]:
+def address_breaches(addresses: Iterable[str], policy: Policy) -> Iterator[Finding]:
     """Report the first address that the policy does not permit."""
     for address in addresses:
         if not is_permitted(address, policy.scope.private_addresses):
             yield Finding(f"{address} is not public, nor in scope.private_addresses")
             return
+
+
+class _NamedLicences:
+    """The RSL documents that each job was pointed to. Nothing else may pass as one, exempt from the scope."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._named: Shelf[bool] = history.scratch.shelf()
+        self._robots: LoggedRequest | None = None  # its file can be read from the next step on
+        self._with_unseen_pages: set[str] = set()
+
+    def see(self, step: Step) -> None:
+        robots, self._robots, answered = self._robots, None, step.answered
+        if robots:
+            intent, policy = robots.intent, robots.terms.declared
+            site = self._history.rules.site((intent.id,), tokens_of(policy, intent.identity))
+            self._note(
+                intent.job,
+                None
+                if site is None
+                else [url for role, url in site.wanted_files(policy, "") if role is Role.RSL],
+            )
+        if answered and answered.event.role is Role.ROBOTS:
+            self._robots = step.request
+        elif answered and answered.event.outcome in SERVED and not answered.event.role.is_rule_file:
+            is_seen = answered.head and answered.event.body_kept
+            self._note(answered.event.job, answered.licences if is_seen else None)
+
+    def were_named(self, intent: Intent) -> bool:
+        """Return whether a robots.txt or a page named this URL as a licence, or could have done so unseen."""
+        could_be_unseen = self._history.source.site or intent.job in self._with_unseen_pages
+        return bool(could_be_unseen or self._named.get(f"{intent.job} {intent.url}"))
+
+    def _note(self, job: str, named: Sequence[str] | None) -> None:
+        if named is None:
+            self._with_unseen_pages.add(job)
+        for url in named or ():
+            self._named[f"{job} {url}"] = True

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from collector import urls
-from collector.audit.access_log import AccessLog, Hit
+from collector.audit.access_log import AccessLog, LogLine
 from collector.audit.checks.base import Check
 from collector.audit.findings import AuditedSite, Finding
 from collector.audit.history import History, LoggedRequest, Step
@@ -29,7 +29,7 @@ class _Sent:
     start: float
     end: float
     status: int | None = None
-    hit: Hit | None = None
+    hit: LogLine | None = None
 
     def presented(self, agent: str) -> bool:
         policy, identity = self.request.terms.declared, self.request.intent.identity
@@ -37,14 +37,14 @@ class _Sent:
             return agent == user_agent(policy, identity, chromium_in(agent))
         return identity in policy.identities and agent == dict(policy.headers(identity))["User-Agent"]
 
-    def distance(self, hit: Hit) -> float:
+    def distance(self, hit: LogLine) -> float:
         """Return the seconds between this request and a line of the log.
 
         Servers log a request when it starts or when it ends, to the second.
         """
         return max(self.start - hit.at - 1, hit.at - self.end, 0)
 
-    def could_be(self, hit: Hit) -> bool:
+    def could_be(self, hit: LogLine) -> bool:
         is_same = hit.method == self.request.intent.method
         is_near = self.distance(hit) <= CLOCKS_DIFFER_SECONDS
         return is_same and is_near and (hit.agent is None or self.presented(hit.agent))
@@ -93,7 +93,7 @@ class ServerLog(Check):
         if self._site.has(sent.request.intent.url):
             self._sent[urls.split(sent.request.intent.url).target].append(sent)
 
-    def _hits(self) -> Iterator[Hit]:
+    def _hits(self) -> Iterator[LogLine]:
         return (hit for hit in self._log if hit.host in (None, self._site.host))
 
     def _pair(self, longest_seconds: float) -> None:
@@ -103,7 +103,7 @@ class ServerLog(Check):
         """
         for ours in self._sent.values():
             ours.sort(key=_START)
-        possible: dict[str, list[tuple[_Sent, Hit]]] = defaultdict(list)
+        possible: dict[str, list[tuple[_Sent, LogLine]]] = defaultdict(list)
         reach = CLOCKS_DIFFER_SECONDS + 1 + max(longest_seconds, 0)
         for hit in self._hits():
             self._first, self._last = min(self._first, hit.at), max(self._last, hit.at)

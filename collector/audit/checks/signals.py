@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from collector.audit.checks.base import Check
-from collector.audit.checks.robots import too_old
+from collector.audit.checks.robots import stale_rule_file
 from collector.audit.findings import Finding, cannot_tell
 from collector.audit.history import LoggedRequest, Step
 from collector.ledger.events import (
@@ -31,7 +31,7 @@ class Signals(Check):
     def see(self, step: Step) -> Iterator[Finding]:
         if isinstance(step.event, Intent) and step.request and not step.event.role.is_rule_file:
             yield from self._before(step.request)
-        elif step.terms and step.seen and step.seen.body_bytes:
+        elif step.terms and step.parsed and step.parsed.body_bytes:
             policy = (step.request.terms if step.request else step.terms).policy
             if not judge_use(policy, step.signals).keep_body:
                 yield Finding("its body was stored, though the site asked that it not be")
@@ -50,7 +50,7 @@ class Signals(Check):
             elif reading.retries is not None and reading.retries < terms.declared.limits.retries:
                 yield Finding(f"the site's {role} file was given up before its retries had been made")
             else:
-                yield from too_old(intent, role, reading)
+                yield from stale_rule_file(intent, role, reading)
         yield from (
             cannot_tell(f"the site's {role} file is damaged or withheld") for role in rules.unreadable
         )
@@ -58,13 +58,13 @@ class Signals(Check):
             yield Finding(f"the site's {file.role} file could not be read, which closes the site")
         permission = judge_use(terms.policy, rules.site.signals(intent.url))
         if permission.restrictions and intent.role is not Role.SITEMAP:
-            yield against(f"it was asked for, for {terms.policy.purpose},", permission.restrictions)
+            yield signal_breach(f"it was asked for, for {terms.policy.purpose},", permission.restrictions)
         elif (
             permission.against_model
             and intent.role is Role.PAGE
             and self.history.jobs[intent.job].is_for_model
         ):
-            yield against("it was asked for, for a model,", permission.against_model)
+            yield signal_breach("it was asked for, for a model,", permission.against_model)
 
 
 class _UseOfCapture(Check):
@@ -94,7 +94,7 @@ class ModelInput(_UseOfCapture):
         if isinstance(found, Finding):
             yield found
         elif signals := found.against_model or found.restrictions:
-            yield against("it was given to a model", signals)
+            yield signal_breach("it was given to a model", signals)
 
 
 class RecordUse(_UseOfCapture):
@@ -110,12 +110,12 @@ class RecordUse(_UseOfCapture):
             return
         found = self.permission(step, step.event.id, step.event.url)
         if isinstance(found, Permission) and found.restrictions:
-            yield against("a record was made", found.restrictions)
+            yield signal_breach("a record was made", found.restrictions)
         elif isinstance(found, Finding) and (found.is_breach or step.event.outcome != "failed"):
             yield found  # the record of a page that could not be read holds nothing from it
 
 
-def against(deed: str, signals: Iterable[Signal]) -> Finding:
+def signal_breach(deed: str, signals: Iterable[Signal]) -> Finding:
     """Return the finding for something that was done against a signal."""
     first = next(iter(signals))
     return Finding(f"{deed} against {first.name}: {first.value} ({first.source})")

@@ -70,7 +70,7 @@ class Visits(Check):
             yield Finding("it is logged as a page's sub-request, but no such page was running")
 
     def _answered(self, reply: Reply, request: LoggedRequest, step: Step) -> Iterator[Finding]:
-        kind = kind_of(reply.url, step.seen.request_headers if step.seen else ())
+        kind = kind_of(reply.url, step.parsed.request_headers if step.parsed else ())
         if reply.sent and (objection := held_back(request.terms.policy.browser, reply.method, kind)):
             yield Finding(f"it was sent although {objection[1]}")
         if visit := self._running.get(reply.parent or ""):
@@ -84,7 +84,12 @@ class Visits(Check):
             if reply.rendering:
                 yield Finding("it has a rendered form, but was not logged as run in a browser")
             return
-        if step.answered and step.answered.event.refusal and step.seen and not step.seen.is_refused_by_script:
+        if (
+            step.answered
+            and step.answered.event.refusal
+            and step.parsed
+            and not step.parsed.is_refused_by_script
+        ):
             yield Finding("the browser ran a refusal, which could solve a challenge")
         if reply.rendering:
             yield from self._browsed(reply, reply.rendering, visit)

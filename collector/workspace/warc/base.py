@@ -12,7 +12,7 @@ SUFFIX = ".warc.gz"
 
 
 def writer_of(file: str) -> str | None:
-    """Return the id of the writer that made a file, whose name is TIME-WRITER-NUMBER."""
+    """Return the writer's id from a file's name, which is TIME-WRITER-NUMBER."""
     parts = file.split("-")
     return parts[1] if len(parts) == 3 and parts[1].isalnum() else None
 
@@ -36,7 +36,7 @@ class ArchiveWriter(Protocol):
 
 
 class Archive(Protocol):
-    """The place where WARC files lie. It can be pickled, for the processes that read pages."""
+    """A place that holds WARC files. It can be pickled, for the processes that read pages."""
 
     def sizes(self) -> dict[str, int]:
         """Return every WARC file, whoever put it there, with its length."""
@@ -50,7 +50,7 @@ class Archive(Protocol):
         """Return as much of the span as there is."""
 
     def read_ahead(self, spans: Iterable[Span]) -> None:
-        """Start to fetch up to a few hundred spans that will soon be read."""
+        """Prepare to read these spans soon. There should be a few hundred at most."""
 
     def cut(self, name: str, length: int) -> None:
         """Drop a torn tail, or with a length of 0 the file."""
@@ -64,15 +64,15 @@ class SideFiles(Protocol):
     """The small files beside the archive, such as checkpoints. A name is FOLDER/FILE."""
 
     def where(self, name: str) -> str:
-        """Return the file's path or URL, for messages."""
+        """Return a file's full path or URL, for messages."""
 
     def names(self, folder: str) -> list[str]:
-        """Return the names in a folder, in order."""
+        """Return the names of the files in a folder, in order."""
 
     def read(self, name: str) -> bytes | None: ...
 
     def write(self, name: str, data: bytes) -> None:
-        """Write the file durably, either whole or not at all."""
+        """Write a file durably, and whole or not at all."""
 
     def drop_draft(self, name: str) -> None:
         """Remove whatever a write that died has left."""

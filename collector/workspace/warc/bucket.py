@@ -29,7 +29,10 @@ _GAP_BYTES = 64 * 1024
 
 @cache
 def _store(url: str) -> S3Store:
-    """Open the bucket. The endpoint, the region and the keys come from the AWS_ variables."""
+    """Return the client for a bucket.
+
+    Open the bucket. The endpoint, the region and the keys come from the AWS_ variables.
+    """
     return S3Store.from_url(url, retry_config={"max_retries": 5, "retry_timeout": timedelta(seconds=30)})
 
 
@@ -48,7 +51,10 @@ def _listing(url: str, folder: str, after: str | None = None) -> Iterator[tuple[
 
 
 def _key(name: str) -> str:
-    """Return a file's key. Each writer has a prefix, so that recovery lists only its files."""
+    """Return the object key of a WARC file.
+
+    Return a file's key. Each writer has a prefix, so that recovery lists only its files.
+    """
     writer = None if "/" in name else writer_of(name)
     return f"{_WARC}/{writer}/{name}" if writer else f"{_WARC}/{name}"
 
@@ -59,7 +65,7 @@ def _name(key: str) -> str:
 
 
 def _stretches(spans: Iterable[Span]) -> Iterator[list[Span]]:
-    """Group the spans that lie so near to one another that one request is the quicker."""
+    """Yield groups of spans that lie so near to one another that one request is quicker."""
     by_file = defaultdict(list)
     for span in spans:
         by_file[span.file].append(span)
@@ -79,7 +85,7 @@ def _readers() -> ThreadPoolExecutor:
 
 
 class Bucket:
-    """The `Archive` of a cluster."""
+    """An `Archive` in S3."""
 
     def __init__(self, url: str) -> None:
         self.url = url
@@ -148,7 +154,7 @@ class Bucket:
 
 
 class BucketWriter:
-    """The `ArchiveWriter` for a bucket. It gathers a segment, and uploads it at `sync`."""
+    """An `ArchiveWriter` that uploads a segment at each `sync`."""
 
     def __init__(self, url: str, writer: str) -> None:
         self._url, self._files = url, 0
@@ -175,7 +181,10 @@ class BucketWriter:
         return span
 
     def sync(self) -> None:
-        """Upload the segment in one request, since the parts of a dead upload would escape erasure."""
+        """Upload the segment.
+
+        It takes one request, because the parts of an upload that died would stay where no erasure looks.
+        """
         if self._segment is not None:
             with _using(self._url) as store:
                 store.put(_key(self._name), self._segment.read(), use_multipart=False)
@@ -187,7 +196,7 @@ class BucketWriter:
 
 @dataclass(frozen=True)
 class BucketSideFiles:
-    """The `SideFiles` of a cluster."""
+    """`SideFiles` in S3."""
 
     url: str
 

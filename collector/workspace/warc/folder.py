@@ -21,7 +21,7 @@ _DRAFT = ".new"
 
 
 class Folder:
-    """The `Archive` of one machine."""
+    """An `Archive` in a local folder."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -69,7 +69,7 @@ class Folder:
 
 
 class FolderWriter:
-    """The `ArchiveWriter` for a folder. It starts a new file after about a gigabyte."""
+    """An `ArchiveWriter` that appends to a local file until that is full."""
 
     def __init__(self, folder: Path, writer: str) -> None:
         self._folder, self._writer = folder, writer
@@ -121,7 +121,7 @@ class FolderWriter:
 
 
 class FolderSideFiles:
-    """The `SideFiles` of one machine."""
+    """`SideFiles` in a local folder."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -143,7 +143,7 @@ class FolderSideFiles:
             raise DamagedEvidence(f"{name} cannot be read: {error.strerror}") from None
 
     def write(self, name: str, data: bytes) -> None:
-        """Replace the file by way of a draft. The caller keeps other writers away."""
+        """Write a draft, and rename it into place. The caller keeps other writers away."""
         file = self._path / name
         draft = file.with_suffix(_DRAFT)
         try:
@@ -170,7 +170,7 @@ def _sync(descriptor: int) -> None:
 
 
 def _sync_names(folder: Path) -> None:
-    """Make a folder's listing durable, or a power cut could lose a new file or revive a deleted one."""
+    """Sync a folder, or a power cut could lose a new file or bring a deleted one back."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         _sync(descriptor)

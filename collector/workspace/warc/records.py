@@ -63,7 +63,7 @@ class Packed:
 
 @dataclass(frozen=True)
 class WarcRecord:
-    """A WARC record that was read back and checked."""
+    """One of our WARC records, read back and checked against its hash."""
 
     headers: dict[str, str]
     block: bytes
@@ -71,7 +71,7 @@ class WarcRecord:
 
 
 def pack(records: Sequence[NewRecord]) -> Packed:
-    """Frame, hash and compress records."""
+    """Frame, hash and compress records, each as a gzip member."""
     data, stored = Spool(), []
     for record in records:
         block = record.block
