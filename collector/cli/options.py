@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Container
-from enum import Enum
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -65,9 +64,8 @@ def with_options(*models: type[Options], without: Container[str] = ()) -> Callab
 
 
 def _parameter(option: Option) -> inspect.Parameter:
-    """Return the parameter from which Typer makes an option's flag. What Typer cannot read stays text."""
-    is_choice = isinstance(option.kind, type) and issubclass(option.kind, Enum)
-    kind = option.kind if is_choice or option.kind in (bool, int, float, Path) else str
+    """Return the parameter from which Typer makes an option's flag."""
+    kind = str if option.choices else option.kind  # the model checks those
     says_so = not option.repeats or (option.metavar or "").endswith("...")
     flag = typer.Option(
         *option.flags,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from enum import EnumType
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_origin
@@ -61,7 +62,7 @@ class Option:
 
     name: str  # the keyword in Python, and the key in JSON
     field: FieldInfo
-    kind: Any  # the type of one value
+    kind: Any  # of one value as it is typed: bool, int, float, Path, an enum, a `Literal`, or else str
     repeats: bool  # whether it takes a list of texts
     metavar: str | None
     flags: tuple[str, ...]
@@ -120,6 +121,8 @@ def _described(name: str, field: FieldInfo, usage: _Usage) -> Option:
     item = _bare(get_args(kind)[0]) if get_origin(kind) is tuple else None
     repeats = item is str or item is Path or get_origin(item) is Literal
     kind = item if repeats else kind
+    is_choice = get_origin(kind) is Literal or isinstance(kind, EnumType)
+    kind = kind if is_choice or kind in (bool, int, float, Path) else str
     flags = _flags(name, kind, field.default) if usage.flags is None else usage.flags
     return Option(name, field, kind, repeats, usage.metavar, flags, usage.local or kind is Path)
 

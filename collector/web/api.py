@@ -14,7 +14,7 @@ from fastapi.openapi.utils import get_openapi
 from fastapi.responses import FileResponse, StreamingResponse
 
 from collector.errors import UnreadablePage
-from collector.results import LogPage, Page, Trace
+from collector.results import CountedUrls, FoundRecords, LogPage, Page, Trace
 from collector.web import operations, views
 from collector.web.access import TheVisitor
 from collector.web.inputs import (
@@ -40,8 +40,8 @@ from collector.web.service import TheJob, TheService
 
 _ANSWERS = (
     *(views.Problem, views.OfferView, views.JobsPage, views.JobDetail, LogPage),
-    *(views.RecordsPage, views.ComparisonsPage, views.AuditView, Trace, Page),
-    *(views.UrlsPage, views.VerdictsView, views.WorkView, views.TokensView),
+    *(FoundRecords, views.ComparisonsPage, views.AuditView, Trace, Page),
+    *(CountedUrls, views.VerdictsView, views.WorkView, views.TokensView),
 )
 _PROBLEMS = {
     400: "The Host header is not one of the service's names, or the body cannot be read.",
@@ -163,11 +163,10 @@ def refresh_job(
     return as_json(service.job(new), 202)
 
 
-@router.get("/jobs/{job}/urls", **answers(views.UrlsPage, 404))
+@router.get("/jobs/{job}/urls", **answers(CountedUrls, 404))
 def list_urls(service: TheService, job: TheJob, query: Annotated[UrlsQuery, Query()]) -> Response:
     """What one of the job's counts counted."""
-    found = service.queries.urls(job.id, **query.model_dump())
-    return as_json(views.UrlsPage(found.items, found.total))
+    return as_json(service.queries.urls(job.id, **query.model_dump()))
 
 
 @router.get("/jobs/{job}/records.{kind}", **sends_file(*_MEDIA_TYPES.values()))
@@ -189,11 +188,10 @@ def download_records(
     return StreamingResponse(chunks, media_type=_MEDIA_TYPES[kind], headers=headers)
 
 
-@router.get("/jobs/{job}/records", **answers(views.RecordsPage, 404))
+@router.get("/jobs/{job}/records", **answers(FoundRecords, 404))
 def list_records(service: TheService, job: TheJob, query: Annotated[RecordsQuery, Query()]) -> Response:
     """The job's latest extraction, each record checked against its hash in the ledger."""
-    found = service.records(job.id, query)
-    return as_json(views.RecordsPage(found.items, found.total, found.next, found.previous))
+    return as_json(service.records(job.id, query))
 
 
 @router.get("/jobs/{job}/comparisons", **answers(views.ComparisonsPage, 404, 409))

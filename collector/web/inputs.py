@@ -1,21 +1,32 @@
-"""What callers may send. Pages and the API are held to the same shapes."""
+"""What callers may send, through a page or the API.
+
+A command's options come from `collector.options`. Only what the service takes in place of a local option,
+such as the name of a policy on offer, is declared here.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from collector.errors import InvalidURL
+from collector.options.audit import AuditOptions, LogOptions
+from collector.options.base import Option, Options
+from collector.options.collect import RefreshOptions, RunOptions
+from collector.options.extract import ReplayOptions
+from collector.options.release import ExportOptions
 from collector.queries import read_seed
 from collector.results import Counted, RecordQuery, Right, Status
-from collector.values import Outcome, Role, Seed
+from collector.values import Seed
 
 MOST_SEEDS = 10_000
 MOST_SURVEYED = 20
 MOST_ROWS = 1000
+MOST_LISTED = 100  # values of an option that repeats
+MOST_NUMBER = 10**9
 
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
 Text = Annotated[str, Field(min_length=1, max_length=8000, pattern=r"^[^\x00]*$")]
@@ -26,17 +37,58 @@ Limit = Annotated[int, Field(ge=1, le=MOST_ROWS)]
 class Input(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
+    offered: ClassVar[dict[str, Option]] = {}  # the fields that came from a command's options
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Return those of the command's options that were sent, as keyword arguments for `Collection`."""
+        return self.model_dump(include=set(self.offered), exclude_defaults=True)
+
+
+T = TypeVar("T", bound=Input)
+
+
+def with_options(model: type[Options], without: Container[str] = ()) -> Callable[[type[T]], type[T]]:
+    """Give an input a field for each of a command's options, apart from the local ones and `without`."""
+    offered = {
+        name: each for name, each in model.declared().items() if not each.is_local and name not in without
+    }
+
+    def decorate(own: type[T]) -> type[T]:
+        fields: dict[str, Any] = {name: _field(each) for name, each in offered.items()}
+        made = create_model(own.__name__, __base__=own, __doc__=own.__doc__, __module__=__name__, **fields)
+        made.offered = offered
+        return made
+
+    return decorate
+
+
+def _field(option: Option) -> tuple[Any, Any]:
+    """Return an option's type and default in JSON. All that a caller sends has bounds."""
+    kind, default = option.kind, option.field.default
+    if kind in (int, float):
+        least, most = option.limit("ge"), option.limit("le")
+        bounds = Field(ge=-MOST_NUMBER if least is None else least, le=MOST_NUMBER if most is None else most)
+        kind = Annotated[kind, bounds]
+    elif kind is str:
+        kind = Text
+    if option.repeats:
+        kind, default = Annotated[list[kind], Field(max_length=MOST_LISTED)], list(default)  # type: ignore[valid-type]
+    return kind | None if default is None else kind, Field(default, description=option.field.description)
+
 
 class Resume(Input):
     policy: Name | None = Field(None, description="Logged, and holds from then on. Default: the job's own.")
 
 
+@with_options(ReplayOptions)
 class Replay(Resume):
     learned: bool = Field(False, description="Use the rules that were just learned for this job.")
     schema_name: Name | None = Field(None, alias="schema")
     model: Name | None = None
 
 
+@with_options(RefreshOptions, without=("only_new", "full"))  # `pages` stands for both
 class NewRefresh(Resume):
     pages: Literal["changed", "new", "all"] = Field("changed", description="Which of them to ask for.")
 
@@ -48,7 +100,7 @@ class NewSurvey(Input):
     policy: Name | None = None
 
     def read_seeds(self) -> list[Seed]:
-        """A message leaves the text out, since a URL can hold a password."""
+        """Return the seeds. An error leaves the text out, since a URL can hold a password."""
         seeds: list[Seed] = []
         try:
             seeds.extend(map(read_seed, self.seeds))
@@ -57,54 +109,29 @@ class NewSurvey(Input):
         return seeds
 
 
+@with_options(RunOptions)
 class NewJob(NewSurvey):
     """Every name is one that `/api/offer` lists, and the first of its kind there is the default."""
 
     seeds: list[Text] = Field(
         min_length=1, max_length=MOST_SEEDS, description="URLs.", examples=[["https://example.org/"]]
     )
-    identities: list[Name] = Field([], max_length=100)
-    depth: int = Field(0, ge=0, le=1000)
-    sitemaps: bool = False
-    follow: list[Text] = Field([], max_length=100, description="Patterns, as for `collector run`.")
-    skip: list[Text] = Field([], max_length=100)
-    paginate: bool = False
-    extract: bool = True
     schema_name: Name | None = Field(None, alias="schema")
     model: Name | None = None
-    sample: int | None = Field(None, ge=1, le=10**9, description="Extract only this many pages.")
-    runs: int | None = Field(None, ge=1, le=9, description="Ask the model this often, and vote.")
-    completeness: bool | None = Field(None, description="Ask the model what it left out.")
-    learn: bool | None = Field(None, description="Let the model teach rules, which read the other pages.")
-
-    @property
-    def extraction(self) -> dict[str, Any]:
-        return {
-            "sample": self.sample,
-            "runs": self.runs,
-            "completeness": self.completeness,
-            "learn": self.learn,
-        }
 
 
+@with_options(AuditOptions)
 class NewAudit(Input):
     checkpoint: str | None = Field(
         None, max_length=10_000, description="A checkpoint that you kept, as text."
     )
     key: str | None = Field(None, max_length=1000, description="Its signer's public key.")
-    site: Name | None = Field(None, description="Audit only what concerns this host.")
     bundle: bool = Field(False, description="Also pack the evidence, without the pages, for others to audit.")
 
 
+@with_options(ExportOptions)
 class NewExport(Input):
     """The options of `collector export` that cannot unmask anything or name a file."""
-
-    formats: list[Literal["jsonl", "parquet", "csv", "markdown"]] = Field([], max_length=4)
-    where: list[Name] = Field([], max_length=20)
-    split_by: Name = "site"
-    keep_listings: bool = False
-    keep_near_duplicates: bool = False
-    mask_names: bool = False
 
 
 class NewVerdict(Input):
@@ -167,18 +194,11 @@ class CompareQuery(Input):
     limit: int = Field(20, ge=1, le=100)
 
 
+@with_options(LogOptions, without=("text", "since", "until"))
 class LogQuery(Input):
-    job: Name | None = None
-    host: Text | None = Field(None, description="A host, or one page's URL.")
-    url: Text | None = None
     q: Text | None = Field(None, description="In the URL or the reason.")
-    reason: Name | None = None
-    identity: Name | None = None
-    outcome: Outcome | None = None
-    role: Role | None = None
     since: datetime | None = Field(None, description="UTC, unless it has an offset.")
     until: datetime | None = None
-    changed: bool = False
     order: Literal["newest", "oldest"] = "newest"
     after: Seq = 0
     before: Seq = 0
@@ -186,7 +206,7 @@ class LogQuery(Input):
 
 
 def explained(errors: Sequence[Mapping[str, Any]]) -> str:
-    """The first few of pydantic's complaints. They leave out what was sent, which may be large or secret."""
+    """Return pydantic's first few complaints, without what was sent, which may be large or secret."""
     places = ([str(part)[:80] for part in error["loc"] if part not in ("body", "query")] for error in errors)
     told = zip(places, errors[:5], strict=False)
     return "; ".join(f"{'.'.join(place) or 'the request'}: {error['msg']}" for place, error in told)

@@ -7,10 +7,11 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 from collector.collection import Collection
 from collector.errors import CollectorError, UsageError
+from collector.options.extract import ExtractionOptions
+from collector.options.release import ExportOptions
 from collector.queries import Queries, new_job_id, read_schemas
 from collector.results import Caller, Job
 from collector.values import Seed
@@ -37,9 +38,8 @@ class Runner:
         self._collection, self._offer, self.max_jobs = collection, offer, max_jobs
         self._queries = Queries(collection)
         self._lock = threading.Lock()
-        self.tasks: dict[
-            str, Task
-        ] = {}  # each job's last run. It is replaced whole, so readers need no lock.
+        # Each job's last run. The dict is replaced whole, so readers need no lock.
+        self.tasks: dict[str, Task] = {}
         self.operations = Operations(collection)
         self.stopped_with_service: list[str] = []
 
@@ -48,25 +48,22 @@ class Runner:
 
     def start(self, asked: NewJob, seeds: Sequence[Seed], by: str) -> str:
         policy, job = self._offer.policy(asked.policy), new_job_id()
-        extraction = self._offer.extraction(asked.schema_name, asked.model) | asked.extraction
-        work = partial(
-            Collection.run,
-            seeds=seeds,
-            policy=policy,
-            extract=asked.extract,
-            job_id=job,
-            **asked.model_dump(include={"depth", "identities", "sitemaps", "follow", "skip", "paginate"}),
-            **(extraction if asked.extract else {}),
-        )
+        options = self._offer.extraction(asked.schema_name, asked.model) | asked.options
+        if not options.get("extract", True):  # a form sends its schema and model all the same
+            options = {
+                name: each for name, each in options.items() if name not in ExtractionOptions.declared()
+            }
+        work = partial(Collection.run, seeds=seeds, policy=policy, job_id=job, **options)
         self._launch(job, None, by, work)
         return job
 
     def refresh(self, job: Job, asked: NewRefresh, by: str) -> str:
-        """The new job's id. It goes on from the last refresh, whose policy and model must be on offer."""
+        """Start a refresh, and return its id. The last refresh's policy and model must be on offer."""
         last, new = self._queries.latest_refresh(job.id), new_job_id()
         self._offer.extraction(None, None, last)
         policy = self._offer.policy_change(last, asked.policy)
-        asks: dict[str, Any] = {"only_new": asked.pages == "new", "full": asked.pages == "all"}
+        asks = asked.options
+        asks.update(only_new=asked.pages == "new", full=asked.pages == "all")
         self._launch(
             new, None, by, partial(Collection.refresh, job=ended_id(last), policy=policy, job_id=new, **asks)
         )
@@ -84,7 +81,7 @@ class Runner:
             raise UsageError("learned rules go with no other schema, and need no model")
         else:
             options = {"schema": read_schemas(self.operations.file("learn", job.id, operations.SCHEMA))[-1]}
-        policy = self._offer.policy_change(job, asked.policy)
+        policy, options = self._offer.policy_change(job, asked.policy), options | asked.options
         self._launch(job.id, job, by, partial(Collection.replay, source=job.id, policy=policy, **options))
 
     def cancel(self, job: Job) -> None:
@@ -96,7 +93,7 @@ class Runner:
             raise Conflict(f"job {job.id} is not running")
 
     def survey(self, asked: NewSurvey, seeds: Sequence[Seed], by: str, form: object = None) -> str:
-        """A name to ask for it by. Its requests are a job in the ledger, and so it takes a job's place."""
+        """Start a survey, and return a name to ask for it by. It counts as a running job."""
         name, policy = secrets.token_hex(6), self._offer.policy(asked.policy)
         work = partial(operations.survey, seeds=seeds, policy=policy)
         with self._lock:
@@ -108,14 +105,15 @@ class Runner:
         self.operations.start("audit", "", partial(operations.audit, **asked.model_dump()), asked)
 
     def export(self, job: Job, asked: NewExport) -> None:
-        work = partial(operations.export, job=ended_id(job), options=asked.model_dump(exclude_defaults=True))
+        ExportOptions(**asked.options)  # a mistake is the answer to this request, and not a failed export
+        work = partial(operations.export, job=ended_id(job), options=asked.options)
         self.operations.start("export", job.id, work, asked)
 
     def learn(self, job: Job) -> None:
         self.operations.start("learn", job.id, partial(operations.learn, job=ended_id(job)))
 
     def compare(self, job: Job) -> Operation:
-        """It is compared again once the job has moved on, or if it failed."""
+        """Return the job's comparison, which is made again if the job has moved on or it failed."""
         if len(job.identities) < 2:
             raise Conflict(f"job {job.id} did not fetch as several identities")
         version = job.state, job.resumed_at
@@ -131,7 +129,7 @@ class Runner:
         return self.max_jobs - len(self.running()) - len(self.operations.running("survey"))
 
     def stop_all(self) -> None:
-        """A job that has to be killed loses nothing either: its open requests are closed as `unknown`."""
+        """Stop all work. A job that has to be killed loses nothing: its open requests end as `unknown`."""
         self.stopped_with_service = list(self.running())
         tasks = [*self.running().values(), *self.operations.running()]
         for task in tasks:

@@ -9,13 +9,11 @@ from msgspec import Struct
 
 from collector.results import (
     Comparison,
-    CountedUrl,
     ExtractionState,
     FieldFill,
     Gap,
     JobSource,
     Judgement,
-    Record,
     Right,
     Verdict,
 )
@@ -52,6 +50,8 @@ class JobView(Struct, kw_only=True):
 
 
 class Count(Struct):
+    """A tally without its example. Counts are kept between requests, and a URL may be withdrawn."""
+
     outcome: str
     reason: str | None
     count: int
@@ -78,23 +78,13 @@ class JobsPage(Struct):
     next: str | None
 
 
-class RecordsPage(Struct):
-    items: list[Record]
-    total: int
-    next: str | None
-    previous: str | None  # pass it as `before`
-
-
-class UrlsPage(Struct):
-    items: list[CountedUrl]
-    total: int
-
-
 class VerdictsView(Struct):
     items: list[Judgement]
 
 
 class TokenView(Struct):
+    """A token without its hash."""
+
     name: str
     may: Right
     issued_at: datetime

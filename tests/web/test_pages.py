@@ -231,7 +231,7 @@ def test_one_button_learns_shows_what_would_change_and_replays(tab, chandlery, c
 def test_an_export_is_made_and_downloaded_until_a_withdrawal_outdates_it(tab, chandlery, collection):
     enter(tab, chandlery, f"{chandlery.job}/export", 390)
     tab.get_by_label("CSV").press("Space")
-    tab.get_by_label("Only rows where").fill("maker=Kelpstone")
+    tab.get_by_label("Where").fill("maker=Kelpstone")
     press(tab, "button", "Export")
     expect(tab.get_by_role("status")).to_contain_text("4 rows")
     with zipfile.ZipFile(io.BytesIO(downloaded(tab, "Download the dataset"))) as dataset:

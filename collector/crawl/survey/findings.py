@@ -49,4 +49,6 @@ class Survey:
     unread: tuple[str, ...] = ()  # each URL that could not be read, with why
     page_read: bool = True  # if not, nothing is known of what it links to
     complete: bool = True  # a no is a finding, and a failure is not
-    command: tuple[str, ...] = ()  # the words after `collector`. None if the site is closed to us.
+    seeds: tuple[str, ...] = ()  # suggested for collecting it. There are none if the site is closed to us.
+    depth: int = 0  # suggested with them
+    command: tuple[str, ...] = ()  # that suggestion, as the words after `collector`

@@ -74,6 +74,7 @@ class _Surveyor:
             (url, page.url), terms, len(offers.terms) if was_read else 1
         )  # it may have named some
         is_open = checked.allowed and isinstance(page, Reply) and not (permission.restrictions or page.reason)
+        seeds, depth = _suggestion(page.url, sitemaps) if is_open else ((), 0)
         return Survey(
             site=shown_url(url),
             job=gate.job.id,
@@ -88,7 +89,9 @@ class _Surveyor:
             page_read=was_read,
             unread=tuple(self._unread),
             complete=not self._has_failed,
-            command=_suggestion(page.url, sitemaps) if is_open else (),
+            seeds=seeds,
+            depth=depth,
+            command=("run", *seeds, *(("--depth", str(depth)) if depth else ())) if seeds else (),
         )
 
     async def _noting(self, event: Conclusion, reading: Awaitable[T], *, is_needed: bool = False) -> T | None:
@@ -148,7 +151,10 @@ def _robots(attempt: Attempt, delay: float) -> RobotsSummary:
     return RobotsSummary(site.files[0].state, verdict.allowed, verdict.rule, delay, others)
 
 
-def _suggestion(url: str, sitemaps: list[SitemapSize]) -> tuple[str, ...]:
-    """Sitemaps cost a site no request for a listing, but they are of the whole site."""
+def _suggestion(url: str, sitemaps: list[SitemapSize]) -> tuple[tuple[str, ...], int]:
+    """Return the seeds and the depth with which to collect from this page.
+
+    Sitemaps cost a site no request for a listing, but they are of the whole site.
+    """
     listing = [each.url for each in sitemaps if each.pages] if urls.split(url).target == "/" else []
-    return ("run", *listing) if listing else ("run", shown_url(url), "--depth", "2")
+    return (tuple(listing), 0) if listing else ((shown_url(url),), 2)

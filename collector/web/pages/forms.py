@@ -25,15 +25,25 @@ Form = Annotated[FormData, Depends(_form)]
 
 
 def validated(kind: type[T], fields: Mapping[str, object]) -> T:
-    """A form sends its blank fields too."""
+    """Check what a form or a query sent. A blank field counts as left out."""
     try:
         return kind.model_validate({name: value for name, value in fields.items() if value != ""})
     except ValidationError as error:
         raise UsageError(inputs.explained(error.errors())) from None
 
 
-def lines_of(form: FormData, name: str) -> list[str]:
-    return [line.strip() for line in str(form.get(name, "")).splitlines() if line.strip()]
+def options_in(form: FormData, kind: type[inputs.Input]) -> dict[str, object]:
+    """Return the values of the fields that the `option` macro of `parts.html` made."""
+    values: dict[str, object] = {}
+    for name, option in kind.offered.items():
+        if option.repeats:
+            lines = (line.strip() for each in form.getlist(name) for line in str(each).splitlines())
+            values[name] = [line for line in lines if line]
+        elif isinstance(option.field.default, bool):
+            values[name] = name in form  # a box that is not ticked is not sent
+        elif name in form:
+            values[name] = form[name]
+    return values
 
 
 def redirect(request: Request, path: str) -> Response:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from itertools import islice
 
 from fastapi import APIRouter, Request, Response
@@ -9,9 +10,9 @@ from fastapi import APIRouter, Request, Response
 from collector.errors import CollectorError, UsageError
 from collector.web import inputs
 from collector.web.access import TheVisitor
-from collector.web.pages.forms import Form, lines_of, redirect, validated
+from collector.web.pages.forms import Form, options_in, redirect, validated
 from collector.web.rendering import render
-from collector.web.service import TheJob, TheService, work_view
+from collector.web.service import Service, TheJob, TheService, work_view
 
 _COMPARED_A_PAGE = 20
 
@@ -78,18 +79,25 @@ def compare(request: Request, service: TheService, job: TheJob) -> Response:
 @router.get("/jobs/{job}/export")
 def export(request: Request, service: TheService, job: TheJob) -> Response:
     made = service.operations.get("export", job.id)
-    form = made.asked if made else inputs.NewExport.model_validate({})
-    return render(request, "export", job=service.summary(job.id), work=work_view(made), form=form)
+    chosen = made.asked.options if made and isinstance(made.asked, inputs.NewExport) else {}
+    return _export_form(request, service, job.id, chosen, None)
 
 
 @router.post("/jobs/{job}/export")
 def start_export(request: Request, service: TheService, job: TheJob, form: Form) -> Response:
-    fields = {**form, "formats": form.getlist("formats"), "where": lines_of(form, "where")}
+    fields = {**form, **options_in(form, inputs.NewExport)}
     try:
         if not fields["formats"]:
             raise UsageError("tick at least one format")
         service.runner.export(job, validated(inputs.NewExport, fields))
     except CollectorError as error:
-        shown, work = service.summary(job.id), service.work("export", job.id)
-        return render(request, "export", error, job=shown, work=work, form=fields)
+        return _export_form(request, service, job.id, fields, error)
     return redirect(request, f"/jobs/{job.id}/export")
+
+
+def _export_form(
+    request: Request, service: Service, job: str, chosen: Mapping[str, object], error: CollectorError | None
+) -> Response:
+    values = {"job": service.summary(job), "work": service.work("export", job)}
+    chosen = {"formats": ["jsonl"], **chosen}
+    return render(request, "export", error, options=inputs.NewExport.offered, chosen=chosen, **values)

@@ -12,7 +12,7 @@ from collector.queries import read_seeds
 from collector.values import Seed
 from collector.web import inputs
 from collector.web.access import TheVisitor
-from collector.web.pages.forms import Form, lines_of, redirect, validated
+from collector.web.pages.forms import Form, options_in, redirect, validated
 from collector.web.problems import NotAllowed
 from collector.web.rendering import render
 from collector.web.service import Service, TheService
@@ -26,15 +26,14 @@ router = APIRouter(include_in_schema=False)
 def new_job(
     request: Request, service: TheService, visitor: TheVisitor, survey: str = "", site: int | None = None
 ) -> Response:
-    """After a survey it is as it was left, or has what the survey suggests for one site."""
+    """Show the form. After a survey it is as it was left, with what the survey suggests for one site."""
     if not visitor.may_run:
         raise NotAllowed("this token may only read")
     surveyed = service.operations.get("survey", survey)
     form = surveyed.asked if surveyed and isinstance(surveyed.asked, FormData) else FormData()
     found = surveyed.task.result or [] if surveyed else []
     if site is not None and 0 <= site < len(found):
-        seeds, _, depth = " ".join(found[site].command[1:]).partition(" --depth ")
-        suggested = {"seeds": "\n".join(seeds.split()), "depth": depth or "0"}
+        suggested = {"seeds": "\n".join(found[site].seeds), "depth": str(found[site].depth)}
         form = FormData(
             [*(pair for pair in form.multi_items() if pair[0] not in suggested), *suggested.items()]
         )
@@ -67,8 +66,7 @@ def _options(form: FormData) -> dict[str, object]:
         raise UsageError("tick at least one identity to fetch as")
     return {
         **{name: value for name, value in form.items() if not name.startswith("as:")},
-        **{name: lines_of(form, name) for name in ("follow", "skip")},
-        **{name: name in form for name in ("extract", "completeness")},
+        **options_in(form, inputs.NewJob),
         "identities": identities,
     }
 
@@ -89,4 +87,5 @@ def _seeds(text: str, most: int) -> list[Seed]:
 
 def _job_form(request: Request, service: Service, form: FormData, error: CollectorError | None) -> Response:
     values = {"offer": service.offer, "spent": service.queries.model_dollars_spent(), "form": form}
-    return render(request, "new", error, **values)
+    chosen = options_in(form, inputs.NewJob) if form else {}
+    return render(request, "new", error, options=inputs.NewJob.offered, chosen=chosen, **values)
