@@ -22,7 +22,7 @@ from collector.ledger.events import (
 )
 from collector.policy.scope import SiteList
 from collector.policy.signals import response_signals
-from collector.policy.vocabulary import FOLLOW_LINKS, restricted_uses
+from collector.policy.use import FOLLOW_LINKS, restricted_uses
 from collector.privacy.redaction import is_private_header, shown_link, shown_text
 from collector.values import SERVED, Outcome, Role, Signal
 from collector.workspace.rules import has_rules

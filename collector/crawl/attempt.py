@@ -31,7 +31,7 @@ class Subrequest(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class CrawlRequest:
-    """One URL, as one identity."""
+    """A request to the gate: one URL, as one identity."""
 
     url: str
     identity: str
@@ -58,6 +58,7 @@ class CrawlRequest:
 
     @property
     def first_url(self) -> str:
+        """The URL with which this request's chain of redirects began."""
         return self.chain[0] if self.chain else self.url
 
     def body_limit(self, policy: Policy) -> int:
@@ -72,6 +73,7 @@ class CrawlRequest:
         return tuple((name, value) for name, value in headers if value)
 
     def event_fields(self) -> dict[str, Any]:
+        """Return the fields that every event about this request has."""
         return {
             "url": self.url,
             "identity": self.identity,
@@ -84,7 +86,7 @@ class CrawlRequest:
         }
 
     def after(self, event: Conclusion, most_retries: int) -> CrawlRequest | None:
-        """The redirect's next hop, or this request again. None if the outcome is the last word."""
+        """Return the redirect's next hop, or this request again for a retry. None means that it has ended."""
         if isinstance(event, Reply) and event.location is not None:
             return replace(self.hop(event.id, event.location), redirected_seed=self.is_seed)
         if was_interrupted(event):
@@ -151,19 +153,22 @@ class Attempt:
 
     @property
     def event(self) -> Conclusion:
+        """The event that logs how the attempt ended."""
         return self.denial or self.reply
 
 
 def worth_retrying(event: Conclusion) -> bool:
+    """Tell whether an outcome is a passing failure, to be tried again in this run."""
     return is_retryable(event.outcome, event.reason, event.status if isinstance(event, Reply) else None)
 
 
 def was_interrupted(event: Conclusion) -> bool:
+    """Tell whether we ourselves cut an attempt off, so that it does not count as a try."""
     return event.outcome is Outcome.UNKNOWN or event.reason == "interrupted"
 
 
 class Denied(Exception):
-    """The request is not to be sent. Its outcome is `failed` if nobody said no."""
+    """The request is not to be sent. Its outcome is `failed` if no rule forbade it."""
 
     def __init__(
         self, reason: str, detail: str, outcome: Outcome = Outcome.DENIED, signals: tuple[Signal, ...] = ()

@@ -24,6 +24,8 @@ URLS_AT_A_TIME = 256
 
 @dataclass(frozen=True, kw_only=True)
 class Checked:
+    """Whether one token may fetch one URL, and what decided it."""
+
     url: str
     token: str
     identity: str | None  # None for a token that is not ours, which is judged by robots.txt alone
@@ -50,6 +52,7 @@ class Forecast:
 
 
 def forecast(checked: Sequence[Checked], limits: Limits) -> Forecast:
+    """Work out what a run would do with seeds that have been checked."""
     allowed = [row for row in checked if row.allowed]
     pages: Counter[str] = Counter()
     seconds: dict[str, float] = defaultdict(float)
@@ -67,7 +70,7 @@ def forecast(checked: Sequence[Checked], limits: Limits) -> Forecast:
 async def check_urls(
     workspace: Workspace, job: Job, seeds: Iterable[Seed], tokens: Sequence[str], report: OnProgress
 ) -> list[Checked]:
-    """One row for each distinct URL and token, ours first."""
+    """Check each distinct URL, and return a row for each token, ours first."""
     addresses = list(dict.fromkeys(seed.url.partition("#")[0] for seed in seeds))
     others = _OtherTokens(tokens)
     checked: list[Checked] = []
@@ -109,39 +112,43 @@ async def _check(gate: Gate, url: str, others: _OtherTokens) -> list[Checked]:
     return rows
 
 
-async def check_one(gate: Gate, attempt: Attempt, no: Denied | None = None) -> Checked:
-    """What the gate would say to a request, short of budgets and pace. `no` is a cause known already."""
+async def check_one(gate: Gate, attempt: Attempt, denial: Denied | None = None) -> Checked:
+    """Return what the gate would say to a request, short of budgets and pace.
+
+    `denial` is a cause that the caller knows already.
+    """
     request = attempt.request
-    if no is None:
+    if denial is None:
         try:
             await gate.screen.check(attempt)
         except Denied as denied:
-            no = denied
+            denial = denied
         except Deferred as deferred:
-            no = Denied(deferred.reason, deferred.detail, Outcome.FAILED)
+            denial = Denied(deferred.reason, deferred.detail, Outcome.FAILED)
     with gate.workspace.read() as ledger:
-        (standing,) = gate.control.blocked_reasons(ledger, [request])
-    if standing and (no is None or standing.reason == "withdrawn"):
-        no = standing
+        (blocked,) = gate.control.blocked_reasons(ledger, [request])
+    if blocked and (denial is None or blocked.reason == "withdrawn"):
+        denial = blocked
     token, site = gate.policy.identities[request.identity].token, attempt.site
     verdict = attempt.verdict or Verdict(False, token)
     return Checked(
         url=shown_url(request.url),
         token=token,
         identity=request.identity,
-        allowed=no is None,
+        allowed=denial is None,
         group=verdict.group,
         rule=verdict.rule,
         line=verdict.line,
-        reason=no.reason if no else None,
-        detail=with_shown_urls(no.detail) if no else None,
-        failed=no is not None and no.outcome is Outcome.FAILED,
+        reason=denial.reason if denial else None,
+        detail=with_shown_urls(denial.detail) if denial else None,
+        failed=denial is not None and denial.outcome is Outcome.FAILED,
         delay_seconds=max(gate.policy.pace.delay_seconds, site.rules.delay if site else 0),
         signals=shown_signals(site.rules.signals(request.url)) if site else (),
     )
 
 
 def _theirs(url: str, token: str, rules: SiteRules) -> Checked:
+    """Return what a site's robots.txt says to a token that is not ours."""
     verdict = rules.verdict(url)
     return Checked(
         url=shown_url(url),

@@ -19,7 +19,7 @@ from collector.errors import LeaseLost
 from collector.ledger.events import LateOutcome, RenderStarted, Reply, WebEvent
 from collector.policy import budgets
 from collector.policy.budgets import Usage
-from collector.policy.outcomes import StandingRefusal, presented_as, refusal_names, ruled_out_by
+from collector.policy.outcomes import RefusalInForce, presented_as, refusal_names, ruled_out_by
 from collector.policy.pace import MARGIN
 from collector.policy.rule_files import closes_site
 from collector.values import SERVED, Outcome, Role
@@ -131,13 +131,13 @@ class TrafficControl:
     def _usages(self, state: Traffic, host: str) -> tuple[Usage, Usage]:
         return state.usage[self._job, WHOLE_JOB], state.usage[self._job, host]
 
-    def _refusals(self, ledger: Snapshot, pages: Collection[str]) -> dict[str, list[StandingRefusal]]:
-        return traffic.standing_refusals(ledger, {url: refusal_names(self._policy, [url]) for url in pages})
+    def _refusals(self, ledger: Snapshot, pages: Collection[str]) -> dict[str, list[RefusalInForce]]:
+        return traffic.refusals_in_force(ledger, {url: refusal_names(self._policy, [url]) for url in pages})
 
     def _spent(self, request: CrawlRequest, state: Traffic, host: str) -> Denied | Deferred | None:
         limits, (job_usage, host_usage) = self._policy.limits, self._usages(state, host)
-        if unwelcome := budgets.unwelcome(self._policy, request.identity, host_usage):
-            return Denied(*unwelcome)
+        if closed := budgets.why_host_is_closed(self._policy, request.identity, host_usage):
+            return Denied(*closed)
         # With no pages left a new site's rules are of no use, but a fetched page's licence still is.
         for_page = request.role is not Role.RSL and not request.for_visit
         if key := budgets.spent(limits, job_usage, host_usage, for_page=for_page):
@@ -196,7 +196,7 @@ class TrafficControl:
         traffic.close_requests(transaction, [attempt.reply.id for attempt in attempts])
 
     def _note_page(
-        self, ledger: Snapshot, attempt: Attempt, usage: Usage, walls: dict[str, list[StandingRefusal]]
+        self, ledger: Snapshot, attempt: Attempt, usage: Usage, walls: dict[str, list[RefusalInForce]]
     ) -> list[tuple[str, str, str]]:
         """Update the host's streaks and the page's refusals, and return the refusals to lift."""
         reply, identity = attempt.reply, self._policy.identities[attempt.reply.identity]
@@ -207,7 +207,7 @@ class TrafficControl:
         if reply.outcome is Outcome.REFUSED:
             usage.note_refused(reply.identity)
             if not identity.borrowed:
-                refusal = StandingRefusal(presented_as(identity), reply.job, reply.id)
+                refusal = RefusalInForce(presented_as(identity), reply.job, reply.id)
                 traffic.add_refusal(ledger, names, refusal)
                 for location, refusals in walls.items():  # they were read before this commit's refusals
                     if names & refusal_names(self._policy, [location]):
@@ -221,7 +221,7 @@ class TrafficControl:
         reply, identity = attempt.reply, self._policy.identities[attempt.reply.identity]
         closes, url = closes_site(reply.status, reply.refusal, reply.reason), attempt.request.first_url
         if closes and not identity.borrowed:
-            traffic.add_refusal(ledger, [url], StandingRefusal(presented_as(identity), reply.job, reply.id))
+            traffic.add_refusal(ledger, [url], RefusalInForce(presented_as(identity), reply.job, reply.id))
         elif closes is False:
             traffic.lift_refusals(ledger, [(url, presented_as(identity), "")])
 

@@ -47,6 +47,7 @@ Plan = Callable[[Attempt], Update]
 
 @asynccontextmanager
 async def open_gate(workspace: Workspace, job: Job) -> AsyncIterator[Gate]:
+    """Open a job's gate, with its recorder, its HTTP client and, if an identity needs one, a browser."""
     async with recording(workspace) as recorder, AsyncExitStack() as stack:
         client, renderer = stack.enter_context(closing(Client(job.policy.proxy))), None
         if job.source != "check" and _has_browser(job.policy, job.identities):
@@ -72,6 +73,8 @@ def _has_browser(policy: Policy, identities: Iterable[str]) -> bool:
 
 
 class Gate:
+    """Takes a job's requests through screening, the host's turn, the wire, and the ledger."""
+
     def __init__(self, job: Job, recorder: Recorder, client: Client, renderer: Renderer | None) -> None:
         self.job, self.policy, self.recorder, self.workspace = job, job.policy, recorder, recorder.workspace
         self.scope = JobScope(self.workspace, job)
@@ -132,26 +135,36 @@ class Gate:
         return denial
 
     async def attempt(self, request: CrawlRequest, plan: Plan | None = None) -> Attempt:
-        """Make one attempt, without waiting for its commit. That also makes the update that `plan` gives."""
-        attempt = Attempt(request)
+        """Make one attempt, and hand its outcome to the recorder without waiting for the commit.
+
+        `plan` says what the finished attempt means for the frontier. It is a callback so that one commit
+        holds both, and no caller can send a request and fail to log its outcome.
+        """
+        attempt, packed = Attempt(request), None
         renderer = self._renderer if self._is_rendered(request) else None
         places = renderer.tabs if renderer else self._in_flight
         try:
             await self.screen.check(attempt)
             await self._permit(attempt, places)
         except Denied as denied:
-            self.deny(attempt, denied, plan)
-            return attempt
-        try:
-            await self._carry_out(attempt, renderer, plan)
-        finally:
-            places.release()
+            attempt.denial = self._denial(attempt, denied)
+        else:
+            try:
+                packed = await self._carry_out(attempt, renderer)
+            finally:
+                places.release()
+        self._record(attempt, packed, plan)
         return attempt
 
-    def deny(self, attempt: Attempt, cause: Denied | Deferred, plan: Plan | None = None) -> Denial:
+    def deny(self, attempt: Attempt, cause: Denied | Deferred) -> Denial:
         """Log that the request is not sent, without waiting for the commit."""
         denied = cause if isinstance(cause, Denied) else Denied(cause.reason, cause.detail)
-        attempt.denial = Denial(
+        attempt.denial = self._denial(attempt, denied)
+        self._record(attempt)
+        return attempt.denial
+
+    def _denial(self, attempt: Attempt, denied: Denied) -> Denial:
+        return Denial(
             **attempt.request.event_fields(),
             job=self.job.id,
             id=new_id(),
@@ -162,9 +175,6 @@ class Gate:
             verdict=attempt.verdict,
             signals=denied.signals,
         )
-        attempt.update = plan(attempt) if plan else None
-        self.recorder.post(self.control.settle, attempt)
-        return attempt.denial
 
     def _is_rendered(self, request: CrawlRequest) -> bool:
         return request.role.loads_page and _has_browser(self.policy, [request.identity])
@@ -193,7 +203,7 @@ class Gate:
                 obstacle = await self.recorder.submit(self.control.grant, attempt)
             except asyncio.CancelledError:
                 places.release()
-                await self._withdraw(attempt)
+                await self._cancel_permit(attempt)
                 raise
             if obstacle is None:
                 return
@@ -205,13 +215,14 @@ class Gate:
                 raise obstacle
             await asyncio.sleep(early)
 
-    async def _withdraw(self, attempt: Attempt) -> None:
-        """The permit may have been given all the same, and must not stay open while the job goes on."""
+    async def _cancel_permit(self, attempt: Attempt) -> None:
+        """Close a cancelled request's permit, if it was given, so that it does not stay open."""
         await self.recorder.flush()
         if await self.recorder.run(lambda transaction: traffic.is_open(transaction, attempt.intent.id)):
             self._interrupt(attempt)
 
-    async def _carry_out(self, attempt: Attempt, renderer: Renderer | None, plan: Plan | None) -> None:
+    async def _carry_out(self, attempt: Attempt, renderer: Renderer | None) -> Packed | None:
+        """Send or render a permitted request, and return its WARC records."""
         request = attempt.request
         try:
             if renderer:
@@ -222,11 +233,10 @@ class Gate:
                 await self.exchange(attempt, self._headers(request.identity) + request.conditions)
             pack = partial(pack_exchange, attempt.exchange, attempt.reply, attempt.original, attempt.rendered)
             is_slow = attempt.exchange.response.is_large or attempt.rendered
-            packed = await asyncio.to_thread(pack) if is_slow else pack()
+            return await asyncio.to_thread(pack) if is_slow else pack()
         except BaseException:
             self._interrupt(attempt)
             raise
-        self._conclude(attempt, packed, plan)
 
     async def exchange(self, attempt: Attempt, headers: Headers) -> None:
         """Send a permitted request, and read its response."""
@@ -236,19 +246,24 @@ class Gate:
         await self.reader.read(attempt)
 
     def _interrupt(self, attempt: Attempt) -> None:
-        """The row stays waiting. What was received is dropped, since nobody has read its signals."""
+        """Log a request as interrupted. Its row stays waiting.
+
+        What was received is dropped, since nobody has read its signals.
+        """
         exchange = attempt.exchange
         request_only = Exchange(exchange.address, exchange.request, exchange.sent_at)
         cause = "the page's visit was over" if attempt.request.for_visit else "the job was stopped"
         exchange.failure, exchange.sha256 = Failure("interrupted", cause), None
         attempt.reply = replace(bare_reply(attempt), status=None, truncated=None)
-        self._conclude(attempt, pack_exchange(request_only, attempt.reply), None)
+        self._record(attempt, pack_exchange(request_only, attempt.reply))
 
-    def _conclude(self, attempt: Attempt, packed: Packed | None, plan: Plan | None) -> None:
+    def _record(self, attempt: Attempt, packed: Packed | None = None, plan: Plan | None = None) -> None:
+        """Hand a finished attempt to the recorder, with its WARC records and the frontier's update."""
         if packed:
             attempt.reply = replace(attempt.reply, stored=packed.stored)
         attempt.update = plan(attempt) if plan else None
-        self.recorder.post(self.control.settle, attempt, packed, if_late=self.control.settle_late)
+        if_late = None if attempt.denial else self.control.settle_late
+        self.recorder.post(self.control.settle, attempt, packed, if_late=if_late)
 
 
 class Sender:
@@ -292,7 +307,10 @@ class Sender:
 
     @asynccontextmanager
     async def _turn_to_write(self, host: str, attempt: Attempt) -> AsyncIterator[float | None]:
-        """Permits are spaced, but one connection may take longer to open than the next."""
+        """Wait until the request may be written, and yield its deadline, if it has one.
+
+        Permits are spaced already, but one connection may take longer to open than the next.
+        """
         may_overlap = attempt.delay and self._policy.pace.connections > 1
         while may_overlap and (early := self._next_write_at.get(host, 0) - clock.now()) > 0:
             await asyncio.sleep(early)

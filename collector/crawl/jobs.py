@@ -11,7 +11,7 @@ from collector import clock, urls
 from collector.crawl.planning import Planner, row_key
 from collector.crawl.screening import JobScope
 from collector.ledger.events import Denial, Reply, SeedHosts, new_id
-from collector.policy.outcomes import StandingRefusal, presented_as, refusal_names
+from collector.policy.outcomes import RefusalInForce, presented_as, refusal_names
 from collector.urls.traps import MOST_REDIRECTS
 from collector.values import OnProgress, Outcome, Progress, Role, Seed
 from collector.workspace import frontier, origins, traffic
@@ -39,6 +39,7 @@ def queue_seeds(
 
 
 def _store_seeds(transaction: Transaction, job: str, rows: list[frontier.Encoded]) -> int:
+    """Add a batch of seeds and bring their hosts into scope. Return how many rows were new."""
     added, with_work = frontier.add_new(transaction, rows), frontier.origins_of(rows)
     origins.wake(transaction, job, with_work, clock.now())
     hosts = {urls.split(f"{origin}/").host for origin in with_work}
@@ -56,7 +57,10 @@ def reopen(transaction: Transaction, job: Job, *, retry_failed: bool) -> None:
 
 
 def next_round(workspace: Workspace, job: Job) -> bool:
-    """Call when no origin has work. Every redirect has then run its course; is there more to do?"""
+    """Settle what had to wait for every redirect to end, and return whether there is more to do.
+
+    Call it when no origin has work.
+    """
     _pass_refusals_back(workspace, job)
     with workspace.write() as transaction:
         if _repeat_detours(transaction, job) or frontier.reopen(transaction, job.id, [State.BEHIND]):
@@ -67,7 +71,7 @@ def next_round(workspace: Workspace, job: Job) -> bool:
 
 
 def _pass_refusals_back(workspace: Workspace, job: Job) -> None:
-    """A wall is asked for once, yet it refuses every page that redirects to it."""
+    """File a wall's refusal under every page that redirects to it, since it is asked for only once."""
     while True:
         with workspace.read() as ledger:
             walled = list(_led_to_refusal(ledger, job))
@@ -78,19 +82,19 @@ def _pass_refusals_back(workspace: Workspace, job: Job) -> None:
                 traffic.add_refusal(transaction, refusal_names(job.policy, [url]), refusal)
 
 
-def _led_to_refusal(ledger: Snapshot, job: Job) -> Iterator[tuple[str, StandingRefusal]]:
-    """The pages that count as not refused, although their redirect's target was."""
+def _led_to_refusal(ledger: Snapshot, job: Job) -> Iterator[tuple[str, RefusalInForce]]:
+    """Yield the pages that do not yet count as refused, although their redirect's target was."""
     if not frontier.has_refusals(ledger, job.id):
         return
     for hop in ledger.stream(Reply, job.id):
         if hop.location is None or hop.role is not Role.PAGE:
             continue
-        standing = traffic.standing_refusals(
+        in_force = traffic.refusals_in_force(
             ledger, {url: refusal_names(job.policy, [url]) for url in (hop.url, hop.location)}
         )
         ours = (presented_as(job.policy.identities[hop.identity]), job.id)
         at_start, at_end = (
-            [refusal for refusal in standing[url] if (refusal.presented, refusal.job) == ours]
+            [refusal for refusal in in_force[url] if (refusal.presented, refusal.job) == ours]
             for url in (hop.url, hop.location)
         )
         if at_end and not at_start:
@@ -98,7 +102,10 @@ def _led_to_refusal(ledger: Snapshot, job: Job) -> Iterator[tuple[str, StandingR
 
 
 def _repeat_detours(transaction: Transaction, job: Job) -> bool:
-    """A stop that set a cookie and sent its first visitor back must be passed by each page that it stops."""
+    """Queue a detour again for each page that shares it, and return whether there were any.
+
+    A detour sets a cookie and sends its visitor back, so each page that leads there must pass it itself.
+    """
     updates = []
     for row, stop, onward in frontier.shared_redirects(transaction, job.id):
         end = frontier.chain_end(transaction, job.id, onward, MOST_REDIRECTS)
@@ -116,6 +123,7 @@ def _repeat_detours(transaction: Transaction, job: Job) -> bool:
 
 
 def _fail_redirect_cycles(transaction: Transaction, job: Job) -> None:
+    """Fail the rows that redirect to one another, and so never reach a page."""
     for row in frontier.redirect_cycles(transaction, job.id):
         denial = Denial(
             job=job.id,
@@ -135,5 +143,5 @@ def _fail_redirect_cycles(transaction: Transaction, job: Job) -> None:
 
 
 def _unheld(job: Job, row: QueueRow) -> Lease:
-    """Between rounds no origin has work, so none needs holding."""
+    """Return a stand-in lease for a row. Between rounds no origin has work, so none needs holding."""
     return Lease(job.id, urls.split(row.target.url).origin, 0)

@@ -1,4 +1,4 @@
-"""What a response comes to: its outcome, signals and leads, and its WARC records.
+"""Reading a response for its outcome, its signals and its leads.
 
 Bodies are inspected in a worker process: as they arrived, as they were rendered, or from the archive.
 """
@@ -40,6 +40,8 @@ MOST_VALIDATOR_CHARACTERS = 200
 
 
 class ResponseReader:
+    """Has a job's responses inspected, and fills in their attempts from what is found."""
+
     def __init__(self, workspace: Workspace, policy: Policy, *, paginate: bool) -> None:
         self._paginate = paginate
         self._workspace, self._policy, self._workers = workspace, policy, workspace.workers
@@ -85,7 +87,7 @@ class ResponseReader:
         assert head and attempt.html and served.rendering
         attempt.leads, attempt.opted_out = Leads(), False
         try:
-            found = await self._workers.run(inspect_dom, self._look(attempt.request), rendered.dom)
+            found = await self._workers.run(inspect_dom, self._options(attempt.request), rendered.dom)
         except UnreadablePage as problem:
             found = Inspection(problem=problem)
         if why := found.problem:
@@ -123,6 +125,7 @@ class ResponseReader:
     def _read_signals(
         self, attempt: Attempt, head: Head, found: Inspection, known: tuple[Signal, ...]
     ) -> None:
+        """Add a response's signals to its reply, with what follows from them for its body and links."""
         request, tokens = attempt.request, self._tokens(attempt.request.identity)
         signals = (*known, *response_signals(request.url, head, found.markup, tokens))
         permission = judge_use(self._policy, signals)
@@ -149,18 +152,19 @@ class ResponseReader:
         return self._policy.identities[request.identity].client == "browser"
 
     def _may_relay(self, reply: Reply, found: Inspection) -> bool:
+        """Tell whether a response may be handed to the browser that asked for it."""
         is_sound = reply.sha256 is not None and found.problem is None and reply.refusal is None
         # What a resource holds ends up in the page, so one that restricts our purpose stays out of it.
         is_barred = reply.role is Role.RESOURCE and judge_use(self._policy, reply.signals).restrictions
         return is_sound and reply.body_kept and not is_barred
 
     def _load(self, reply: Reply) -> tuple[Reply, Capture]:
-        """The request that holds the body, and the capture as `reply` saw it."""
+        """Return the reply that holds the body, and the capture as `reply` saw it."""
         with self._workspace.read() as ledger:
             original = ledger.find(Reply, reply.same_as) if reply.same_as else None
             return original or reply, seal(self._workspace, ledger, reply).open()
 
-    def _look(self, request: CrawlRequest) -> InspectOptions:
+    def _options(self, request: CrawlRequest) -> InspectOptions:
         return InspectOptions(
             url=request.url,
             role=request.role,
@@ -173,22 +177,22 @@ class ResponseReader:
         )
 
     async def _inspect(self, request: CrawlRequest, head: Head, source: Exchange | Capture) -> Inspection:
-        look = self._look(request)
+        options = self._options(request)
         try:
             if isinstance(source, Capture) and source.dom is not None:
-                return await self._workers.run(inspect_dom, look, source.dom)
+                return await self._workers.run(inspect_dom, options, source.dom)
             if isinstance(source, Capture):
-                return await self._workers.run(inspect, look, source.head, source.body)
+                return await self._workers.run(inspect, options, source.head, source.body)
             is_empty = len(source.response) == source.head_bytes and not head.get("refresh")
-            if is_empty and look.role is not Role.SITEMAP:
+            if is_empty and options.role is not Role.SITEMAP:
                 return Inspection(find_refusal(head, b""))
-            return await self._workers.run(inspect_message, look, source.response.read())
+            return await self._workers.run(inspect_message, options, source.response.read())
         except UnreadablePage as problem:
             return Inspection(find_refusal(head, b""), problem)
 
 
 def bare_reply(attempt: Attempt) -> Reply:
-    """All that the wire alone tells. It is a failure until a closer look says otherwise."""
+    """Return a reply with all that the wire alone tells. It is a failure until the body has been read."""
     exchange = attempt.exchange
     failure, head = exchange.failure, exchange.head
     return Reply(
@@ -209,6 +213,7 @@ def bare_reply(attempt: Attempt) -> Reply:
 
 
 def _judged(attempt: Attempt, head: Head, found: Inspection) -> Reply:
+    """Return the attempt's reply with the outcome that its head and its inspected body give."""
     request, reply, refusal = attempt.request, attempt.reply, found.refusal
     outcome, reason, location = judge_answer(
         request.url, head, refusal, found.markup.moves_to, conditional=reply.same_as is not None
@@ -240,7 +245,7 @@ def _leads(found: Inspection, follow_links: bool) -> Leads:
 
 
 def _validator(head: Head, name: str) -> str | None:
-    """A value that is safe to send back."""
+    """Return an ETag or Last-Modified header's value, if it is safe to send back."""
     value = head.get(name) or ""
     is_safe = 0 < len(value) <= MOST_VALIDATOR_CHARACTERS and value.isascii() and value.isprintable()
     return value if is_safe else None

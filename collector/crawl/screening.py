@@ -17,11 +17,11 @@ from collector.crawl.attempt import Attempt, CrawlRequest, Denied
 from collector.crawl.site_rules import RuleReader, SiteFiles
 from collector.crawl.wire.resolver import SystemResolver
 from collector.policy.cookies import is_redirect_loop
-from collector.policy.links import LinkChoice
 from collector.policy.scope import ScopeList, is_permitted
 from collector.policy.use import judge_use
 from collector.privacy.links import masked_link
 from collector.urls import traps
+from collector.urls.patterns import LinkChoice
 from collector.values import Outcome, Role
 from collector.workspace import origins
 from collector.workspace.core import Workspace
@@ -33,22 +33,24 @@ REMEMBER_HOSTS = 50_000
 
 
 class JobScope:
-    """The policy's lists, or else the hosts of the job's seeds."""
+    """Where a job may go: by the policy's lists, or else to the hosts of its seeds."""
 
     def __init__(self, workspace: Workspace, job: Job) -> None:
         self._workspace, self._job = workspace, job.id
         self.allow, self.deny = ScopeList(job.policy.scope.allow), ScopeList(job.policy.scope.deny)
         self.links = LinkChoice(job.follow, job.skip)
-        self._seed_hosts: set[str] = set()  # only yeses: a seed's redirect can turn a no into one
+        self._seed_hosts: set[str] = (
+            set()
+        )  # only those in scope, since a seed's redirect can bring in another
 
     @cached_property
     def people(self) -> WithdrawnPeople:
-        """A URL that holds the name of one of them is neither asked for nor logged."""
+        """The people who have withdrawn. A URL that names one of them is neither asked for nor logged."""
         with self._workspace.read() as ledger:
             return withdrawn_people(self._workspace, ledger)
 
     def within(self, links: Sequence[str]) -> list[str]:
-        """The links that the job may follow. The others are never resolved."""
+        """Return the links that lie in scope. The others' hosts are never looked up."""
         if not links:
             return []
         if self.deny:
@@ -64,6 +66,7 @@ class JobScope:
         return [link for link, host in zip(links, hosts, strict=True) if host in self._seed_hosts]
 
     def check(self, request: CrawlRequest) -> None:
+        """Raise Denied if a request lies outside the scope, or `--skip` names it."""
         entry, role = self.deny.covering(request.url), request.role
         # A denied path must not keep us from the rules of a site whose other pages we may have.
         if entry and (not role.is_rule_file or request.chain or "/" not in entry):
@@ -78,6 +81,8 @@ class JobScope:
 
 
 class Screen:
+    """Runs the checks that come before a request asks for its host's turn."""
+
     def __init__(self, workspace: Workspace, job: Job, scope: JobScope, rules: RuleReader) -> None:
         self._workspace, self._policy, self._scope, self._rules = workspace, job.policy, scope, rules
         self._own = [name for name in job.identities if not job.policy.identities[name].borrowed]
@@ -92,20 +97,21 @@ class Screen:
             raise Denied("private-detail", "the URL names someone who has withdrawn")
         if request.chain:
             attempt.hops = hops_to(self._workspace, request.parent, len(request.chain))
-        _check_ends(attempt)
+        _check_loops_and_traps(attempt)
         self._scope.check(request)
         attempt.addresses = await self._vetted_addresses(urls.split(request.url).host)
         if request.role is not Role.ROBOTS:
             await self._check_rules(attempt)
 
     def _was_queued_unmasked(self, request: CrawlRequest) -> bool:
-        """A job from an earlier release can hold such links in its queue."""
+        """Tell whether a link carries a private detail. A job of an earlier release may have queued one."""
         if request.role is Role.RESOURCE or not request.parent or masked_link(request.url) == request.url:
             return False
         found_on = hops_to(self._workspace, request.parent, 1)
         return any(masked_link(request.url, page.url) != request.url for page in found_on)
 
     async def _check_rules(self, attempt: Attempt) -> None:
+        """Raise Denied if robots.txt or a signal in the site's rule files forbids the request."""
         request = attempt.request
         await self._check_what_others_were_told(attempt)
         _obey(attempt, await self._rules.robots(request))
@@ -120,9 +126,10 @@ class Screen:
         attempt.waived = permission.waived
 
     async def _check_what_others_were_told(self, attempt: Attempt) -> None:
-        """A site may answer each crawler's request for robots.txt differently.
+        """Hold a request to the robots.txt that the job's earlier identities were served.
 
-        All that our own identities were told binds a borrowed one. Among our own, a refusal binds the next.
+        A site may answer each crawler differently. All that our own identities were told binds a borrowed
+        one. Among our own, a refusal binds the next.
         """
         request = attempt.request
         is_own = request.identity in self._own
@@ -134,6 +141,7 @@ class Screen:
                 _obey(attempt, site)
 
     async def _vetted_addresses(self, host: str) -> tuple[str, ...]:
+        """Return the host's addresses that may be contacted, or raise Denied if there are none."""
         try:
             addresses = await self._resolve(host)
         except OSError as error:
@@ -151,7 +159,8 @@ class Screen:
         return permitted
 
 
-def _check_ends(attempt: Attempt) -> None:
+def _check_loops_and_traps(attempt: Attempt) -> None:
+    """Raise Denied for a chain of redirects, sitemaps or links that would not end."""
     request = attempt.request
     if is_redirect_loop(attempt.hops, request.url):
         raise Denied("redirect-loop", f"back here after {len(request.chain)} redirects", Outcome.FAILED)
@@ -165,7 +174,7 @@ def _check_ends(attempt: Attempt) -> None:
 
 
 def _obey(attempt: Attempt, site: SiteFiles) -> None:
-    """Do as the site's robots.txt says."""
+    """Note what the site's robots.txt says of the request, and raise Denied if it forbids it."""
     attempt.site, attempt.verdict = site, None
     if site.files[0].state == "unreachable":
         _check_readable(site)
@@ -175,6 +184,7 @@ def _obey(attempt: Attempt, site: SiteFiles) -> None:
 
 
 def _check_readable(site: SiteFiles) -> None:
+    """Raise Denied if a rule file could not be read, which closes the site for now."""
     file = site.rules.unreachable
     if file is None:
         return

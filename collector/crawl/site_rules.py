@@ -28,6 +28,8 @@ REMEMBER_SITES = 1024
 
 @dataclass(frozen=True)
 class SiteFiles:
+    """One origin's rules, with the files that state them and the requests that fetched those."""
+
     rules: SiteRules
     files: tuple[RuleFile, ...]
     sources: tuple[Conclusion, ...]  # one for each file
@@ -40,6 +42,8 @@ class SiteFiles:
 
 
 class RuleReader:
+    """Fetches each origin's rule files once for a job, and again when they are a day old."""
+
     def __init__(
         self, workspace: Workspace, job: Job, fetch_to_end: Callable[[CrawlRequest], Awaitable[Conclusion]]
     ) -> None:
@@ -48,7 +52,7 @@ class RuleReader:
         self._reading: WeakValueDictionary[tuple[Role, str], asyncio.Lock] = WeakValueDictionary()
 
     async def robots(self, request: CrawlRequest) -> SiteFiles:
-        """The rules for the request's origin and identity, with at least robots.txt among them."""
+        """Return the rules for the request's origin and identity, with at least robots.txt among them."""
         site = self.remembered(request)
         if site is None or not _is_fresh(site.read_at):
             url = rule_files.url_of(Role.ROBOTS, urls.split(request.url).origin)
@@ -56,10 +60,11 @@ class RuleReader:
         return site
 
     def remembered(self, request: CrawlRequest) -> SiteFiles | None:
+        """Return the rules that are in memory for the request's origin and identity, however old."""
         return self._sites.get((urls.split(request.url).origin, request.identity))
 
     async def all_rules(self, request: CrawlRequest) -> SiteFiles:
-        """The same, with every further file that bears on the job's purpose."""
+        """Return the rules from robots.txt and from every further file that bears on the job's purpose."""
         site = await self.robots(request)
         if site.is_complete:
             return site
@@ -68,7 +73,7 @@ class RuleReader:
         return self._remember(request, [(site.files[0], site.sources[0]), *further], True)
 
     async def read(self, role: Role, url: str, cause: CrawlRequest) -> tuple[RuleFile, Conclusion]:
-        """Return a rule file, and fetch it if need be. Only robots.txt is read by each identity anew."""
+        """Fetch one rule file, through redirects and retries. Only robots.txt is read by each identity."""
         first = CrawlRequest(
             url, cause.identity, role, lease=cause.lease, patience=cause.patience, for_visit=cause.for_visit
         )
@@ -102,7 +107,7 @@ class RuleReader:
 
 
 def _is_fresh(read_at: float) -> bool:
-    """A time in the future was taken from a clock that has since been set right, and tells nothing."""
+    """Tell whether a rule file is young enough to use. A time in the future came from a wrong clock."""
     return -CLOCK_STEP_SECONDS <= clock.now() - read_at <= FRESH_SECONDS
 
 

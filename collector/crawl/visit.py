@@ -45,6 +45,8 @@ class Crawl:
 
 
 class _OriginVisit:
+    """One visit to an origin whose lease is held. It runs a lane for each connection."""
+
     def __init__(self, crawl: Crawl, lease: Lease, failures: int) -> None:
         self._crawl, self._gate, self._planner, self._lease = crawl, crawl.gate, crawl.gate.planner, lease
         self._deadline = time.monotonic() + VISIT_SECONDS
@@ -68,7 +70,7 @@ class _OriginVisit:
         return self._stop is None and time.monotonic() < self._deadline
 
     def _next_rows(self, transaction: Transaction) -> list[tuple[QueueRow, Reply | None]]:
-        """Rows, each with this identity's last capture of its URL."""
+        """Return the next rows, each with its identity's last capture of the URL."""
         job = self._gate.job
         # With several identities, the next one's turn should come while the page is still the same.
         limit = ROWS_AT_A_TIME if len(job.identities) == 1 else job.policy.pace.connections
@@ -82,6 +84,7 @@ class _OriginVisit:
         return [(row, earlier.get((row.target.address, row.target.identity))) for row in rows]
 
     def _release(self, transaction: Transaction) -> bool:
+        """Give the origin back, deferring its rows if the visit was stopped. Return whether we held it."""
         lease, stop, due_at = self._lease, self._stop, clock.now()
         if isinstance(stop, NotYet):
             due_at = stop.until
@@ -92,6 +95,7 @@ class _OriginVisit:
         return origins.release(transaction, lease, due_at, self._failures, self._links_outside)
 
     async def _lane(self) -> None:
+        """Work through the queue one row at a time, beside the visit's other lanes."""
         while self._queue and self._may_go_on():
             row, earlier = self._queue.popleft()
             request = self._request(row, earlier)
@@ -138,6 +142,7 @@ class _OriginVisit:
         self._gate.recorder.post(self._planner.commit, update)
 
     def _plan(self, row: QueueRow, attempt: Attempt) -> Update:
+        """Return the frontier's update for a finished attempt, and count it towards the visit's failures."""
         event = attempt.event
         if isinstance(event, Reply) and not was_interrupted(event):
             self._failures = self._failures + 1 if worth_retrying(event) else 0

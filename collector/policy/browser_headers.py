@@ -1,4 +1,4 @@
-"""What a browser identity says: Chromium's own headers, under our name, with nothing about the machine."""
+"""The headers of a browser identity: Chromium's own, under our name, with nothing about the machine."""
 
 from __future__ import annotations
 
@@ -32,25 +32,28 @@ _OF_A_FIRST_REQUEST = _BRANDS | {
 
 
 def user_agent(policy: Policy, identity: str, chromium: str) -> str:
-    """`chromium` is the browser's own user agent."""
+    """Return the user agent that an identity sends. `chromium` is the browser's own."""
     ours = dict(policy.headers(identity))["User-Agent"]
     return ours if policy.identities[identity].user_agent else f"{chromium} {ours}"
 
 
 def chromium_in(sent_agent: str) -> str:
-    """The browser's own part of a user agent, or nothing."""
+    """Return the browser's own part of a user agent, or an empty string."""
     found = _CHROMIUM.match(sent_agent)
     return found[0] if found else ""
 
 
 def locale(policy: Policy, identity: str) -> str:
-    """The language that scripts are told of."""
+    """Return the language that a page's scripts are told of."""
     first = re.match(r"[a-zA-Z]{2,3}(-[a-zA-Z]{2})?\b", policy.identities[identity].accept_language or "")
     return first[0] if first else DEFAULT_LANGUAGE
 
 
 def to_send(policy: Policy, identity: str, chromium: str, offered: Headers, *, is_page: bool) -> Headers:
-    """The headers that leave, given those that Chromium offers. Applied to its result, it changes nothing."""
+    """Return the headers to send, given those that Chromium offers.
+
+    Applied to its own result it changes nothing, which is how the audit checks a request.
+    """
     declared = policy.identities[identity]
     ours = {
         "User-Agent": user_agent(policy, identity, chromium),
@@ -71,6 +74,9 @@ def to_send(policy: Policy, identity: str, chromium: str, offered: Headers, *, i
 
 
 def _may_leave(name: str) -> bool:
-    """A site's scripts and cookies add headers of their own. Hints that describe the machine stay here."""
+    """Tell whether a sub-request may carry a header.
+
+    A site's scripts and cookies add headers of their own. Hints that describe the machine are not sent.
+    """
     is_hint = name in _OLDER_HINTS or (name.startswith("sec-ch-") and name not in _BRANDS)
     return not (is_hint or name in _FOR_THE_PROXY or name == "from" or name.startswith("proxy-"))

@@ -13,6 +13,8 @@ OPT_OUTS_IN_A_ROW = 10
 
 @dataclass(slots=True)
 class Usage:
+    """What a job has used, in all or at one host, and that host's current streaks."""
+
     pages: int = 0  # requests for pages, hops and retries included: what the server would count
     requests: int = 0
     bytes: int = 0
@@ -23,13 +25,16 @@ class Usage:
         self.refusals[identity] = self.refusals.get(identity, 0) + 1
 
     def note_served(self, identity: str, *, opted_out: bool) -> None:
-        """A streak that has closed the host stays, whatever a request already under way brings."""
+        """Count a served page. A streak that has already closed the host is not ended by it."""
         self._end_refusals(identity)
         if self.opt_outs < OPT_OUTS_IN_A_ROW:
             self.opt_outs = self.opt_outs + 1 if opted_out else 0
 
     def note_redirect(self, identity: str, url: str, location: str, *, to_wall: bool) -> None:
-        """A wall is asked for once, yet refuses each page that leads there. Other hosts keep their own."""
+        """Count a redirect. One to a wall is a refusal, and one to another host ends the streak.
+
+        A wall is asked for only once, yet it refuses each page that leads there.
+        """
         if to_wall:
             self.note_refused(identity)
         elif urls.split(url).host != urls.split(location).host:
@@ -41,7 +46,7 @@ class Usage:
 
 
 def spent(limits: Limits, job: Usage, host: Usage, *, for_page: bool = True) -> str | None:
-    """The key of the limit that leaves no room for one more request."""
+    """Return the key of the limit that leaves no room for one more request, if any."""
     used = {
         "requests": job.requests,
         "bytes": job.bytes,
@@ -54,12 +59,13 @@ def spent(limits: Limits, job: Usage, host: Usage, *, for_page: bool = True) -> 
 
 
 def bytes_left(limits: Limits, job_bytes: int, host_bytes: int) -> int | None:
+    """Return how many bytes the tighter budget still allows, or None if there is no such budget."""
     budgets = ((limits.bytes, job_bytes), (limits.host_bytes, host_bytes))
     return min((limit - used for limit, used in budgets if limit is not None), default=None)
 
 
-def unwelcome(policy: Policy, identity: str, host: Usage) -> tuple[str, str] | None:
-    """Why this host is to be left alone for the rest of the job: a reason and its detail."""
+def why_host_is_closed(policy: Policy, identity: str, host: Usage) -> tuple[str, str] | None:
+    """Return a reason and its detail, if this host is to be left alone for the rest of the job."""
     for refused, streak in host.refusals.items():
         declared = policy.identities.get(refused)
         binds = refused == identity or declared is None or not declared.borrowed

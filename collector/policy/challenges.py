@@ -99,6 +99,7 @@ _AWAITS_CLICK = re.compile(r"click", re.IGNORECASE)
 
 
 def is_challenge(head: Head, body: bytes) -> bool:
+    """Tell whether a response is the bot challenge of a vendor that we know."""
     if any(name in _HEADERS and value.strip().lower() in _HEADERS[name] for name, value in head.headers):
         return True
     if "html" not in (head.get("content-type") or "html").lower():
@@ -123,7 +124,10 @@ def is_challenge(head: Head, body: bytes) -> bool:
 
 
 def wall_by_shape(head: Head, body: bytes) -> Refusal | None:
-    """An application's empty shell asks for JavaScript too, but has a place to build in and sets no test."""
+    """Return the refusal that a nearly empty page looks like, if any. This is a guess.
+
+    An application's empty shell asks for JavaScript too, but has a place to build in and sets no test.
+    """
     root = _bare_page(head, body)
     if root is None:
         return None
@@ -160,7 +164,7 @@ def wall_by_shape(head: Head, body: bytes) -> Refusal | None:
 
 
 def _bare_page(head: Head, body: bytes) -> etree._Element | None:
-    """The tree of an HTML page that may have next to nothing to read. Most are ruled out unparsed."""
+    """Return the tree of an HTML page that may have next to nothing to read. Most need no parsing."""
     if _has_many(body, b"<a ") or _has_many(body, b"</p>") or b"<article" in body:
         return None
     if "html" not in (head.get("content-type") or "html").lower() or not _OPENS_AS_MARKUP.match(body):
@@ -173,13 +177,13 @@ def _bare_page(head: Head, body: bytes) -> etree._Element | None:
 
 
 def _has_many(body: bytes, tag: bytes) -> bool:
-    """Unlike `count`, it stops as soon as it knows."""
+    """Tell whether a tag occurs more often than on a bare page. Unlike `count`, it stops early."""
     end = 0
     return all(end := body.find(tag, end) + 1 for _ in range(_BARE_LINKS + 1))
 
 
 def _is_mount(element: etree._Element) -> bool:
-    """Whether an application would build its page here."""
+    """Tell whether an application would build its page in this element."""
     name = element.get("id", "")
     is_empty = element.tag in ("div", "main", "section") and not (
         len(element) or (element.text or "").strip()
@@ -192,10 +196,11 @@ def _is_mount(element: etree._Element) -> bool:
 
 
 def _readable_text(root: etree._Element) -> str:
+    """Return a page's text. The scripts, styles and title are removed from the tree."""
     etree.strip_elements(root, "script", "style", "template", "title", etree.Comment, with_tail=False)
     return " ".join(" ".join(map(str, root.itertext())).split())
 
 
 def _starts_challenge(script: etree._Element) -> bool:
-    """No ordinary page runs these, however much text surrounds them."""
+    """Tell whether a script is one that no ordinary page runs, however much text surrounds it."""
     return script.get("id") == "anubis_challenge" or _CLOUDFLARE_START.match(script.text or "") is not None

@@ -17,13 +17,18 @@ _SECONDS = re.compile(r"-?[0-9]{1,20}")
 
 
 class Hop(NamedTuple):
+    """One redirect of a chain: its URL, the head of its response, and when it was asked for."""
+
     url: str
     head: Head
     at: float
 
 
 def cookie_header(hops: Iterable[Hop], url: str) -> str:
-    """As RFC 6265 has it, but a cookie that was alive when it was set lasts for the chain."""
+    """Return the Cookie header that these redirects have earned for a URL.
+
+    It follows RFC 6265, but a cookie that was alive when it was set lasts for the whole chain.
+    """
     to, jar = urls.split(url), dict[tuple[str, str, str], str]()
     for hop in hops:
         source = urls.split(hop.url)
@@ -50,7 +55,7 @@ def cookie_header(hops: Iterable[Hop], url: str) -> str:
 
 
 def is_redirect_loop(hops: Sequence[Hop], url: str) -> bool:
-    """Whether these redirects have been here before, and have set no cookie since that could help."""
+    """Tell whether these redirects have been at a URL before, and set no new cookie for it since."""
     before = {cookie_header(hops[:n], url) for n, hop in enumerate(hops) if hop.url == url}
     return bool(before) and cookie_header(hops, url) in before
 

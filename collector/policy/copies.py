@@ -1,4 +1,4 @@
-"""Telling from a URL alone that it would be a way round a no: a mirror, a cache, or another spelling."""
+"""Telling from a URL alone that it would get round a refusal: a mirror, a cache, or another spelling."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _INNER_URL = re.compile(
 
 
 def named_in(url: str) -> Iterator[str]:
-    """The other sites' URLs that this one holds, as a cache's or a proxy's does."""
+    """Yield the other sites' URLs that this one holds, as a cache's or a proxy's does."""
     parts = urls.split(url)
     for found in _INNER_URL.finditer(spelled_out(parts.target)):
         inner = urls.resolve(url, f"https://{found[1] or found[2]}")
@@ -43,15 +43,19 @@ class ClosedPages:
         self._pages: dict[str, tuple[Lookalike, str | None]] = {}
 
     def add(self, url: str, *, by_rule: bool = False) -> None:
-        """With `by_rule`, as when robots.txt disallows a print view, the page's other views stay open."""
+        """Close a page and its copies.
+
+        With `by_rule`, as when robots.txt disallows a print view, the page's other views on that host stay
+        open.
+        """
         self._pages.setdefault(url, (Lookalike.of(url), urls.split(url).host if by_rule else None))
 
     def way_round(self, url: str) -> str | None:
-        """How a further URL looks like a copy of one of them, if it does."""
+        """Return how a URL looks like a copy of a closed page, or None if it does not."""
         if not self._pages or url in self._pages:
             return None
         if host := COPY_HOSTS.covering(url):
-            return f"{host} serves copies of other sites, and this job has been told no"
+            return f"{host} serves copies of other sites, and this job has been refused a page"
         parts = urls.split(url)
         page, target = Lookalike.of(url), spelled_out(parts.target).lower()
         for closed, ruled_host in self._pages.values():

@@ -1,4 +1,4 @@
-"""Tokens that belong to other people."""
+"""The names of other people's crawlers, which an identity of ours may not take as its own."""
 
 from __future__ import annotations
 
@@ -33,10 +33,13 @@ _NAMED = re.compile(rf"(?<![\w-])(?:{'|'.join(map(re.escape, WELL_KNOWN))})(?:-[
 
 
 def is_product_token(token: str) -> bool:
-    """RFC 9309 allows letters, `_` and `-`. A few well-known crawlers use digits or dots all the same."""
+    """Tell whether robots.txt can address a crawler by this token.
+
+    RFC 9309 allows letters, `_` and `-`. A few well-known crawlers use digits or dots all the same.
+    """
     return bool(re.fullmatch("[A-Za-z_-]+", token) or _NAMED.fullmatch(token))
 
 
 def well_known_in(text: str) -> list[str]:
-    """The well-known crawlers that a token or a user agent names, as it spells them."""
+    """Return the well-known crawlers that a token or a user agent names, as it spells them."""
     return _NAMED.findall(text)

@@ -161,6 +161,7 @@ class Policy(Section):
 
     @property
     def masks_early(self) -> bool:
+        """Whether personal details are masked at extraction, and not only at export."""
         return self.mask_from == "extraction"
 
     @cached_property
@@ -169,7 +170,7 @@ class Policy(Section):
 
     @cached_property
     def stored(self) -> dict[str, Json]:
-        """The form that the ledger keeps, defaults included, so that later defaults cannot change it."""
+        """Return the form that the ledger keeps. It has the defaults, so later ones cannot change it."""
         return self.model_dump(mode="json")
 
     @cached_property
@@ -177,14 +178,14 @@ class Policy(Section):
         return policy_hash(self.stored)
 
     def tokens(self, identity: str) -> Tokens:
-        """A borrowed identity obeys the rules for its borrowed token and for our own."""
+        """Return the robots.txt tokens that an identity obeys. A borrowed one obeys our own too."""
         declared = self.identities[identity]
         own = [other.token for other in self.identities.values() if not other.borrowed] or [DEFAULT_TOKEN]
         obeyed = [declared.token, *own] if declared.borrowed else [declared.token]
         return Tokens(tuple(dict.fromkeys(obeyed)), self.also_obey)
 
     def headers(self, identity: str) -> tuple[tuple[str, str], ...]:
-        """Every header that an identity sends, apart from Host and the conditional ones."""
+        """Return every header that an identity sends, apart from Host and the conditional ones."""
         declared = self.identities[identity]
         contact = f" (+{self.contact})" if self.contact else ""
         headers = {
@@ -209,4 +210,5 @@ class Policy(Section):
 
 
 def policy_hash(stored: dict[str, Json]) -> str:
+    """Return the hash by which requests name a stored policy."""
     return hashlib.sha256(json.dumps(stored, sort_keys=True, separators=(",", ":")).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""Checks on single values of a policy. Each gives the form to store, which passes the check unchanged."""
+"""Validators for single values of a policy. Each returns the form to store, which it also accepts."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pydantic import AfterValidator
 from collector.errors import InvalidURL
 from collector.policy.crawlers import is_product_token
 from collector.policy.licences import LICENCE_NAME, creative_commons
-from collector.policy.vocabulary import WAIVABLE
+from collector.policy.use import WAIVABLE
 from collector.urls import canonical, comparable, split
 
 _TOKEN = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,63}")
@@ -95,6 +95,7 @@ def _licence(text: str) -> str:
 
 
 def _scope_entry(text: str) -> str:
+    """Return a scope entry as `host[:port][/path]`, from any of the ways in which people write one."""
     found = _SCOPE_ENTRY.fullmatch(_ANYWHERE.sub("*/*", text))
     if found is None or re.search(r"\s", text):
         raise ValueError("write one example.org or example.org/path for each entry; it covers subdomains")

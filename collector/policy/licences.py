@@ -13,7 +13,7 @@ LICENCE_NAME = re.compile(rf"CC0-1\.0|CC-PDM-1\.0|CC-({'|'.join(_KINDS).upper()}
 
 
 def creative_commons(url: str) -> str | None:
-    """The name of the licence that a URL points to, such as CC-BY-SA-4.0 or CC-BY-3.0-DE."""
+    """Return the name of the licence that a URL points to, such as CC-BY-SA-4.0 or CC-BY-3.0-DE."""
     found = _LINK.search(url.lower())
     if found is None:
         return None

@@ -1,4 +1,4 @@
-"""What an answer amounts to, and what may follow it."""
+"""The outcome of a response, and the requests that an earlier refusal rules out."""
 
 from __future__ import annotations
 
@@ -28,12 +28,16 @@ _PROXY_ERROR = re.compile(r";\s*error=")  # RFC 9209
 
 
 class Judged(NamedTuple):
+    """A response's outcome, with the reason for a failure or the target of a redirect."""
+
     outcome: Outcome
     reason: str | None = None
     location: str | None = None
 
 
-class StandingRefusal(NamedTuple):
+class RefusalInForce(NamedTuple):
+    """A refusal that still binds: the identity as the site saw it, the job, and the request."""
+
     presented: str
     job: str
     request: str
@@ -42,7 +46,10 @@ class StandingRefusal(NamedTuple):
 def judge_answer(
     url: str, head: Head, refusal: Refusal | None, moves_to: str | None = None, *, conditional: bool = False
 ) -> Judged:
-    """`moves_to` is a stub's meta refresh. A 2xx is `fetched` only if its body then proves whole."""
+    """Return a response's outcome. `moves_to` is the target of a stub page's meta refresh.
+
+    A 2xx is `fetched` only if its body then proves whole, which the caller checks.
+    """
     status = head.status
     if refusal is not None:
         return Judged(Outcome.REFUSED, refusal.kind)
@@ -63,7 +70,7 @@ def judge_answer(
 
 
 def is_from_proxy(url: str, head: Head, address: str | None) -> bool:
-    """Whether a proxy gave this answer in the site's place. A request through ours has no `address`.
+    """Tell whether a proxy answered in the site's place. A request through ours has no `address`.
 
     Ours cannot speak inside a tunnel, and one that stands before a site speaks for that site.
     """
@@ -79,22 +86,25 @@ def is_from_proxy(url: str, head: Head, address: str | None) -> bool:
 
 
 def refusal_names(policy: Policy, pages: Iterable[str]) -> set[str]:
-    """All that a refusal of these pages is filed under, since another job may ignore other parameters."""
+    """Return every name under which a refusal of these pages is filed."""
     return {name for url in pages for name in possible_names(url, policy.ignored_parameters)}
 
 
 def presented_as(identity: Identity) -> str:
-    """How a site knows an identity. Its name in the policy could change from job to job."""
+    """Return an identity as a site knows it. Its name in the policy could change from job to job."""
     return f"{identity.client} {identity.token} {identity.user_agent or ''}".strip()
 
 
 def ruled_out_by(
-    standing: Collection[StandingRefusal], job: str, identity: Identity, role: Role
-) -> StandingRefusal | None:
-    """Only the refused identity may ask again: for a page in a later job, and for robots.txt at any time."""
+    refusals: Collection[RefusalInForce], job: str, identity: Identity, role: Role
+) -> RefusalInForce | None:
+    """Return the refusal that forbids this request, if one does.
+
+    Only the refused identity may ask again: for a page in a later job, and for robots.txt at any time.
+    """
     presented = presented_as(identity)
     if role.is_rule_file and (
-        role is not Role.ROBOTS or any(each.presented == presented for each in standing)
+        role is not Role.ROBOTS or any(each.presented == presented for each in refusals)
     ):
         return None
-    return next((each for each in standing if each.presented != presented or each.job == job), None)
+    return next((each for each in refusals if each.presented != presented or each.job == job), None)

@@ -21,16 +21,22 @@ _SECONDS = re.compile(r"(\d++(?:\.\d*+)?) *+(?:s(?:ec(?:ond)?s?)?)?", re.ASCII |
 
 @dataclass(slots=True)
 class HostPace:
+    """One host's timing: when it was last asked, when it may next be, and how it has been coping."""
+
     last_sent_at: float = 0.0
     next_at: float = 0.0
     errors: int = 0  # in a row
     usual_seconds: float | None = None  # a moving average of the time to the head of an answer
 
     def earliest(self, delay: float) -> float:
+        """Return the first time at which the host may be asked again."""
         return max(self.next_at, self.last_sent_at + delay * MARGIN)
 
     def correct_clock(self, now: float) -> bool:
-        """If the last request lies in the future, take it for just sent, with as long to wait after it."""
+        """Mend the times if the clock has been set back, and return whether it had.
+
+        A last request that lies in the future is taken for just sent, with as long to wait after it.
+        """
         ahead = self.last_sent_at - now
         if ahead > CLOCK_STEP_SECONDS:
             self.last_sent_at, self.next_at = now, self.next_at - ahead
@@ -44,12 +50,13 @@ class HostPace:
         self.next_at = max(self.next_at, at)
 
     def note_error(self, now: float, delay: float) -> None:
+        """Back off after an error, twice as long with each one in a row."""
         doubled = max(delay, LEAST_BACKOFF_SECONDS) * 2 ** min(self.errors, 10)
         self.pause_until(now + min(doubled, MOST_BACKOFF_SECONDS))
         self.errors += 1
 
     def note_answer(self, now: float, seconds: float) -> None:
-        """A host that has slowed to half its usual speed gets as long to rest as it took to answer."""
+        """Note how long an answer took. A host at half its usual speed gets as long again to rest."""
         usual = seconds if self.usual_seconds is None else self.usual_seconds
         if seconds > max(SLOW_SECONDS, 2 * usual):
             self.pause_until(now + min(seconds, MOST_BACKOFF_SECONDS))
@@ -57,7 +64,7 @@ class HostPace:
 
 
 def retry_after(head: Head, now: float) -> float | None:
-    """The time until which a response asks us to stay away."""
+    """Return the time until which a response asks us to stay away, if it does."""
     if head.status < 300:
         return None
     waits = [_seconds(value, head, now) for value in head.all("retry-after")]
@@ -79,6 +86,7 @@ def _seconds(value: str, head: Head, now: float) -> float:
 
 
 def http_date(value: str) -> float | None:
+    """Return an HTTP date as a Unix time, or None if it is no date."""
     try:
         moment = parsedate_to_datetime(value)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

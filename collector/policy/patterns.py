@@ -23,7 +23,7 @@ _STAYS_ESCAPED = re.compile("%(2[5Ff])")  # to undo these would change the path'
 
 
 def specificity(pattern: str) -> int:
-    """RFC 9309 ranks patterns by their length in octets, once escapes are evened out."""
+    """Return a pattern's rank under RFC 9309: its length in octets, once escapes are evened out."""
     return len(comparable(quote(pattern, safe=string.punctuation)))
 
 
@@ -45,7 +45,7 @@ class PatternTable(Generic[T]):
         return bool(self._root.branches)
 
     def best(self, url: str) -> list[T]:
-        """The values of the matching entries that share the highest rank."""
+        """Return the values of the matching entries that share the highest rank."""
         if not self:
             return []
         target = _TARGET.match(url)
@@ -62,7 +62,11 @@ class PatternTable(Generic[T]):
 
 
 class _Node(Generic[T]):
-    """Searches give each branch with the place where its piece ends. The first place leaves most room."""
+    """A node of the tree of pieces.
+
+    Its searches return each branch with the place where its piece first ends, which leaves most room for
+    the rest.
+    """
 
     __slots__ = ("branches", "entries", "lengths")
 
@@ -91,7 +95,10 @@ class _Node(Generic[T]):
 
 
 def _pieces(pattern: str) -> list[str]:
-    """The first must start the path. A rule that is written as a whole URL is read as a path too."""
+    """Split a pattern into the literal pieces between its wildcards. The first must start the path.
+
+    A rule that is written as a whole URL is read as a path too.
+    """
     if pattern.startswith(("http://", "https://")):
         pattern = f"/{pattern}"
     pieces = [_evened(piece) for piece in pattern.removesuffix("$").split("*")]

@@ -1,7 +1,7 @@
 """Every reason for which a URL or a page gives no record, and what follows from it.
 
-The names are stored in ledgers, so none may change. Retries, a job's standing, the datasheet and all
-advice read this one table.
+The names are stored in ledgers, so none may change. Retries, a job's status, the datasheet and all advice
+read this one table.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from collector.values import Outcome
 
 
 class By(Enum):
-    """Who said no."""
+    """Who forbade it: the site, our own policy, or nobody, if it simply failed."""
 
     SITE = auto()
     POLICY = auto()  # the operator's, or the schema
@@ -21,6 +21,8 @@ class By(Enum):
 
 
 class Retry(Enum):
+    """Whether a URL is tried again, and when."""
+
     NEVER = auto()
     IF_MENDED = auto()  # `resume` tries again, but gets the same until the remedy is applied
     UNDER_NEW_POLICY = auto()  # the same, and the remedy lies in the policy
@@ -30,15 +32,18 @@ class Retry(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Reason:
+    """What follows from one reason: who caused it, whether it is retried, and what would help."""
+
     by: By = By.NOBODY
     retry: Retry = Retry.NEVER
-    incomplete: bool = True  # a no is a result, and leaves the job done
+    incomplete: bool = True  # a refusal or a denial is a result, and leaves the job done
     remedy: str | None = None  # what a person could do
     deferred: bool = False  # the URL has not had its turn, so any `resume` takes it up
     is_rule: bool = False  # a rule forbids the page, and so its copies too
 
 
-def _no(by: By, remedy: str | None = None, *, is_rule: bool = False) -> Reason:
+def _forbidden(by: By, remedy: str | None = None, *, is_rule: bool = False) -> Reason:
+    """Return a reason that is a result and no failure, and so leaves the job done."""
     return Reason(by, incomplete=False, remedy=remedy, is_rule=is_rule)
 
 
@@ -57,23 +62,23 @@ _NEEDS_BROWSER = Reason(remedy="If its scripts show the text, collect it as a br
 GONE = ("http-404", "http-410")  # a result for a link, but a seed that is gone leaves its job incomplete
 
 _TABLE: dict[tuple[str, ...], Reason] = {
-    # The site said no.
-    ("robots", "signal"): _no(By.SITE, _ASK, is_rule=True),
-    ("ban", "challenge", "refused-before", "host-refuses", "host-opts-out"): _no(By.SITE, _ASK),
-    ("no-model-input", "not-kept"): _no(By.SITE, _ASK),
-    ("fee",): _no(By.SITE, "Pay for access, or ask the owner for a licence or an API."),
-    ("login",): _no(By.SITE, "Ask the owner for an account that may collect, or for an API."),
-    ("legal",): _no(By.SITE, "The site withholds it on legal grounds: take legal advice."),
-    # We said no.
-    ("scope",): _no(By.POLICY, "If you may collect it, change `scope` in the policy.", is_rule=True),
-    ("private-address",): _no(
+    # The site forbade it.
+    ("robots", "signal"): _forbidden(By.SITE, _ASK, is_rule=True),
+    ("ban", "challenge", "refused-before", "host-refuses", "host-opts-out"): _forbidden(By.SITE, _ASK),
+    ("no-model-input", "not-kept"): _forbidden(By.SITE, _ASK),
+    ("fee",): _forbidden(By.SITE, "Pay for access, or ask the owner for a licence or an API."),
+    ("login",): _forbidden(By.SITE, "Ask the owner for an account that may collect, or for an API."),
+    ("legal",): _forbidden(By.SITE, "The site withholds it on legal grounds: take legal advice."),
+    # Our own policy forbade it.
+    ("scope",): _forbidden(By.POLICY, "If you may collect it, change `scope` in the policy.", is_rule=True),
+    ("private-address",): _forbidden(
         By.POLICY, "If the server is yours, list it in scope.private_addresses.", is_rule=True
     ),
-    ("withdrawn",): _no(By.POLICY, is_rule=True),
-    ("copy",): _no(By.POLICY, "Ask the owner of the original."),
-    ("trap", "private-detail", "outside-x-urls", "visit-budget", "skipped"): _no(By.POLICY),
+    ("withdrawn",): _forbidden(By.POLICY, is_rule=True),
+    ("copy",): _forbidden(By.POLICY, "Ask the owner of the original."),
+    ("trap", "private-detail", "outside-x-urls", "visit-budget", "skipped"): _forbidden(By.POLICY),
     # A refresh had no need to ask.
-    ("not-modified", "nothing-new", "already-held"): _no(By.POLICY),
+    ("not-modified", "nothing-new", "already-held"): _forbidden(By.POLICY),
     # Not yet.
     ("budget",): Reason(
         By.POLICY, Retry.UNDER_NEW_POLICY, remedy="Raise the limit in the policy.", deferred=True
@@ -92,7 +97,8 @@ _TABLE: dict[tuple[str, ...], Reason] = {
     ),
     ("changed",): Reason(remedy="The page no longer has the hash in the seed list: update the list."),
     ("redirect-loop", "too-many-redirects", "bad-redirect"): _LASTING,
-    ("needs-session", "bad-request", "unknown-coding", "http-501", "http-505"): _LASTING,
+    ("needs-session",): _LASTING,  # only in ledgers of earlier releases
+    ("bad-request", "unknown-coding", "http-501", "http-505"): _LASTING,
     # The page cannot be read.
     ("no-visible-text", "mostly-hidden", "needs-scripts"): _NEEDS_BROWSER,
     ("missing-extra",): _mend("Install the extra that the error names."),
@@ -128,13 +134,13 @@ DECLARED = {name: reason for names, reason in _TABLE.items() for name in names}
 
 
 def of(outcome: str, name: str | None) -> Reason:
-    """`outcome` is a request's or a page's. It settles a name that this version does not know."""
+    """Look a reason up by name. The request's or page's `outcome` settles a name that is not in the table."""
     if name in DECLARED:
         return DECLARED[name]
     if outcome in (Outcome.REFUSED, "restricted"):  # a restricted page is filed under its signal's name
-        return _no(By.SITE, _ASK)
+        return _forbidden(By.SITE, _ASK)
     if outcome in (Outcome.DENIED, "skipped"):
-        return _no(By.POLICY)
+        return _forbidden(By.POLICY)
     if name and name.startswith("http-"):
         return _PASSING if name.startswith("http-5") else _LASTING
     return (
@@ -143,7 +149,7 @@ def of(outcome: str, name: str | None) -> Reason:
 
 
 def is_retryable(outcome: Outcome, name: str | None, status: int | None) -> bool:
-    """Whether to ask again in this run. A body that outlasted the deadline would only do so again."""
+    """Tell whether to ask again in this run. A body that outlasted the deadline would only do so again."""
     if outcome is Outcome.FAILED and status is not None and status >= 500:
         name = f"http-{status}"
     return of(outcome, name).retry is Retry.AT_ONCE and (name != "timeout" or status is None)

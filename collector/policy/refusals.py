@@ -1,4 +1,4 @@
-"""Telling whether a response is the site's "no", and of what kind."""
+"""Telling whether a response is a refusal, and of what kind."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _PRICE_LENGTH = 200
 
 
 def find_refusal(head: Head, body: bytes) -> Refusal | None:
-    """`body` has its content codings removed, and may be empty."""
+    """Return the refusal that a response is, if any. `body` is decompressed, and may be empty."""
     if head.status == 451:
         return Refusal("legal")
     if head.status == 402 or (head.status in (401, 403) and _asks_for_licence(head)):
@@ -43,7 +43,10 @@ def _asks_for_licence(head: Head) -> bool:
 
 
 def _x402_price(header: str) -> str | None:
-    """The first offer. x402 counts in an asset's smallest unit, and does not say how small that is."""
+    """Return the first offer of an x402 header, in words.
+
+    x402 counts in an asset's smallest unit, and does not say how small that is.
+    """
     try:
         offer = json.loads(base64.urlsafe_b64decode(f"{header}=="))["accepts"][0]
         price = f"{offer['amount']} units of {offer['asset']} on {offer['network']}"

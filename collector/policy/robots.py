@@ -46,6 +46,8 @@ _PATH_THEN_STATEMENT = re.compile(r"(/\S*)?\s*(.*)", re.DOTALL)
 
 
 class RobotsLine(NamedTuple):
+    """One line of a robots.txt that has a field which we know."""
+
     number: int
     field: str
     value: str  # with its bytes that are not UTF-8 escaped, as they would be in a URL
@@ -54,6 +56,8 @@ class RobotsLine(NamedTuple):
 
 @dataclass(slots=True)
 class Group:
+    """The lines that follow one run of User-agent lines."""
+
     agents: set[str] = field(default_factory=set)  # lower case
     rules: list[RobotsLine] = field(default_factory=list)  # Allow and Disallow
     # Every other line, with the agents named directly above it: the ones that its author meant.
@@ -62,11 +66,16 @@ class Group:
 
 @dataclass(slots=True)
 class RobotsFile:
+    """A parsed robots.txt."""
+
     groups: list[Group] = field(default_factory=list)
     ungrouped: list[RobotsLine] = field(default_factory=list)  # above the first group, and every Sitemap
 
     def groups_for(self, token: str, *, fall_back: bool) -> tuple[str | None, list[Group]]:
-        """The name under which the file addresses a token, and all groups of that name."""
+        """Return the name under which the file addresses a token, and all groups of that name.
+
+        With `fall_back`, a token that the file does not name gets the groups of `*`.
+        """
         names = [token] if is_product_token(token) or not fall_back else []
         for name in [*names, "*"] if fall_back else names:
             if named := [group for group in self.groups if name.lower() in group.agents]:
@@ -75,6 +84,7 @@ class RobotsFile:
 
 
 def parse_robots(data: bytes) -> RobotsFile:
+    """Sort the lines of a robots.txt into groups. Lines that cannot be read are left out."""
     file = RobotsFile()
     latest_agents: set[str] = set()
     previous = ""
@@ -100,7 +110,10 @@ def parse_robots(data: bytes) -> RobotsFile:
 
 
 def _agent_names(value: str) -> set[str]:
-    """`Name/1.0` names `Name`. A token has no digits by the RFC, yet crawlers such as AI2Bot do."""
+    """Return the tokens that a User-agent line names.
+
+    `Name/1.0` names `Name`. A token has no digits by the RFC, yet those of crawlers such as AI2Bot do.
+    """
     parts = (part.strip() for part in value.lower().split(","))
     return {
         found[0] for part in parts for token in (_STRICT_TOKEN, _LOOSE_TOKEN) if (found := token.match(part))
@@ -129,6 +142,8 @@ def _lines(data: bytes) -> Iterator[RobotsLine]:
 
 
 class TokenRules:
+    """What a robots.txt asks of one token: rules, a delay, licences and use signals."""
+
     def __init__(self, file: RobotsFile, token: str, *, fall_back: bool) -> None:
         self.token = token
         self.group, groups = file.groups_for(token, fall_back=fall_back)
@@ -143,6 +158,7 @@ class TokenRules:
         self._preferences = _preference_tables([*file.ungrouped, *(line for line, _ in others)])
 
     def deciding_rule(self, url: str) -> RobotsLine | None:
+        """Return the Allow or Disallow line that decides a URL, or None if none matches."""
         matches = self._rules.best(url)
         return min(matches) if matches else None
 
@@ -155,7 +171,7 @@ def rule_text(rule: RobotsLine) -> str:
 
 
 def _ranked_rules(rules: Iterable[RobotsLine]) -> Iterator[tuple[str, int, RobotsLine]]:
-    """The longest pattern wins, and Allow wins a tie."""
+    """Yield each rule's patterns with their rank. The longest wins, and Allow wins a tie."""
     for rule in rules:
         allows = rule.field == "allow"
         patterns = [rule.value] if rule.value else []
@@ -167,7 +183,7 @@ def _ranked_rules(rules: Iterable[RobotsLine]) -> Iterator[tuple[str, int, Robot
 
 
 def _preference_tables(lines: Iterable[RobotsLine]) -> list[PatternTable[Signal]]:
-    """One table for each label, so that a narrower line that is silent on a label does not lift it."""
+    """Return a table for each signal, so that a narrower line that is silent on one does not lift it."""
     entries: dict[str, list[tuple[str, int, Signal]]] = {}
     for line in lines:
         if (read := PREFERENCE_READERS.get(line.field)) and (found := _PATH_THEN_STATEMENT.match(line.value)):

@@ -30,11 +30,12 @@ Terms = tuple[str, ...]  # such as `ai-train=priced`, one for each purpose
 
 
 def unlicensed(source: str) -> Signal:
+    """Return the signal for a page whose licence cannot be read, which permits no purpose."""
     return Signal("rsl", "all=unlicensed", source)
 
 
 def document_signals(data: bytes, url: str, source: str) -> tuple[Signal, ...]:
-    """The terms of the narrowest `<content>` that covers the URL."""
+    """Return the terms of a document's narrowest `<content>` that covers the URL."""
     table = _read(data, split(url).origin) if len(data) <= MAX_BYTES else None
     if table is None:
         return (unlicensed(f"{source} (not a valid RSL document)"),)
@@ -43,6 +44,7 @@ def document_signals(data: bytes, url: str, source: str) -> tuple[Signal, ...]:
 
 @lru_cache(maxsize=64)
 def _read(data: bytes, origin: str) -> PatternTable[Terms] | None:
+    """Return a document's terms by path, or None if it is not valid RSL."""
     try:
         root = etree.fromstring(data.strip(), etree.XMLParser(resolve_entities=False, remove_comments=True))
     except etree.XMLSyntaxError:
@@ -70,7 +72,7 @@ def _site(url: str) -> str:
 
 
 def _terms(content: etree._Element, purpose: str) -> str:
-    """Several licences are alternatives, but a prohibition in any of them stands."""
+    """Return the terms for one purpose. Licences are alternatives, but a prohibition in any one stands."""
     licences = content.findall("{*}license")
     words = _COVERED_BY[purpose]
     if any(words & _usages(licence, "prohibits") for licence in licences):
@@ -93,6 +95,7 @@ def _is_about_usage(element: etree._Element) -> bool:
 
 
 def _cost(licence: etree._Element, purpose: str) -> str:
+    """Return whether a licence offers a purpose freely, on conditions, or at a price."""
     for payment in licence.iterfind("{*}payment"):
         kind = payment.get("type", "").strip().lower()
         free = kind in ("free", "attribution") or (not kind and len(payment) == 0)

@@ -21,23 +21,24 @@ _RSL = re.compile(
 
 
 def url_of(role: Role, origin: str) -> str:
+    """Return where an origin keeps one of its rule files."""
     return origin + PATHS[role]
 
 
 def role_at(url: str) -> Role | None:
-    """The rule file that belongs at this URL, if one does."""
+    """Return the kind of rule file that belongs at this URL, if one does."""
     return _ROLES.get(urls.split(url).target)
 
 
 def is_rsl(message: bytes) -> bool:
-    """Whether an archived response, head and body, is an RSL document and not a page that embeds one."""
+    """Tell whether an archived response, head and body, is an RSL document and not a page that has one."""
     return _RSL.search(message[:_SNIFF_BYTES]) is not None
 
 
 def rule_file_state(
     role: Role, status: int, refusal: Refusal | None, reason: str | None = None
 ) -> Literal["found", "absent", "unreachable"]:
-    """What a whole answer, other than a redirect, says about a rule file. A proxy's says nothing."""
+    """Return what a whole response, other than a redirect, says of a rule file. A proxy's says nothing."""
     kind = refusal.kind if refusal else None
     if reason == "proxy" or status == 407:
         return "unreachable"
@@ -49,7 +50,7 @@ def rule_file_state(
 
 
 def closes_site(status: int | None, refusal: Refusal | None, reason: str | None) -> bool | None:
-    """Whether an answer for robots.txt is a no to the whole site. None if it is neither that nor a yes."""
+    """Tell whether a response for robots.txt refuses the whole site. None means that it does not say."""
     if status is not None and rule_file_state(Role.ROBOTS, status, refusal, reason) != "unreachable":
         return False
     return True if refusal else None

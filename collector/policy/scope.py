@@ -25,6 +25,7 @@ ANY = "*"
 
 @lru_cache(maxsize=4096)
 def is_permitted(address: str, private_networks: tuple[IPv4Network | IPv6Network, ...]) -> bool:
+    """Tell whether an IP address is public, or lies in one of the policy's private networks."""
     ip = ip_address(address)
     if isinstance(ip, IPv6Address):
         ip = _carried(ip) or ip
@@ -32,7 +33,7 @@ def is_permitted(address: str, private_networks: tuple[IPv4Network | IPv6Network
 
 
 def _carried(ip: IPv6Address) -> IPv4Address | None:
-    """The IPv4 address that an IPv6 one would really reach."""
+    """Return the IPv4 address that an IPv6 one would really reach, if any."""
     return IPv4Address(ip.packed[-4:]) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour
 
 
@@ -49,7 +50,7 @@ class _Entry(NamedTuple):
 
 
 class SiteList:
-    """Entries that name sites, folders or single pages. One that covers a URL covers its page's others."""
+    """Entries that name sites, folders or single pages. An entry covers every spelling of a page."""
 
     def __init__(self, entries: Iterable[str]) -> None:
         self._prefixes: dict[str, list[_Entry]] = {}  # by host
@@ -118,9 +119,9 @@ def _starts_with(target: str, prefix: str) -> bool:
 
 
 class ScopeList:
-    """A policy's entries, in which `*` stands for any host, or for any characters of a path.
+    """A policy's scope entries, in which `*` stands for any host, or for any characters of a path.
 
-    In a withdrawal it is only a character of some page's address.
+    A `SiteList` has no wildcards, since in a withdrawal `*` is only a character of some page's address.
     """
 
     def __init__(self, entries: Sequence[str]) -> None:

@@ -20,6 +20,7 @@ _LINK_PARAMETER = re.compile(r';\s*(\w+)\s*=\s*(?:"([^"]*)"|([^\s;,]*))')
 
 
 def response_signals(url: str, head: Head, markup: Markup, tokens: Tokens) -> tuple[Signal, ...]:
+    """Return the signals in a response's headers and markup that address these tokens."""
     ours = {token.lower() for token in (*tokens.obeyed, *tokens.also)}
     signals: list[Signal] = []
     for name, value in head.headers:
@@ -46,18 +47,19 @@ def response_signals(url: str, head: Head, markup: Markup, tokens: Tokens) -> tu
 
 
 def linked_rsl(url: str, head: Head, markup: Markup) -> tuple[str, ...]:
-    """The RSL documents to read before the response is used."""
+    """Return the URLs of the RSL documents that must be read before the response is used."""
     return _rsl_links(url, head, markup)[: rsl.MAX_DOCUMENTS]
 
 
 def rsl_signals(file: RuleFile, url: str) -> tuple[Signal, ...]:
+    """Return what an RSL document says of a URL. One that could not be had permits nothing."""
     if file.state != "found":
         return (rsl.unlicensed(f"RSL {file.url} ({file.state})"),)
     return rsl.document_signals(file.data, url, f"RSL {file.url}")
 
 
 def link_headers(head: Head, relation: str) -> Iterator[RelatedLink]:
-    """The targets of `Link: <...>; rel="RELATION"`, as written."""
+    """Yield the targets of `Link: <...>; rel="RELATION"` headers, as they are written."""
     for header in head.all("link"):
         for target, rest in _LINK.findall(header):
             given = {name: quoted or bare for name, quoted, bare in _LINK_PARAMETER.findall(rest.lower())}

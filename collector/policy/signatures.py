@@ -44,6 +44,8 @@ class _Response:
 
 
 class Signer:
+    """Signs requests, and the directory that publishes the key, with one Ed25519 key."""
+
     def __init__(self, key: Ed25519PrivateKey) -> None:
         self.public_key = _base64url(key.public_key().public_bytes_raw())
         self._id = _thumbprint(self.public_key)
@@ -52,11 +54,11 @@ class Signer:
 
     @property
     def directory(self) -> dict[str, Json]:
-        """A JSON Web Key Set."""
+        """The public key, as a JSON Web Key Set."""
         return {"keys": [{**_jwk(self.public_key), "kid": self._id, "use": "sig"}]}
 
     def signed(self, identity: Identity, url: str, headers: Headers, now: float) -> Headers:
-        """These headers with a fresh signature, in place of any that a page's script made up."""
+        """Return these headers with a fresh signature, in place of any that a page's script made up."""
         agent, covered = _agent(identity)
         request = _Request(f"{urls.split(url).origin}/", {"Signature-Agent": agent})
         self._sign(request, covered, _TAG, now, REQUEST_SECONDS)
@@ -64,7 +66,7 @@ class Signer:
         return (*others, *request.headers.items())
 
     def directory_response(self, authority: str, now: float) -> tuple[bytes, dict[str, str]]:
-        """The body and headers. Their signature shows that the key's holder publishes it at this host."""
+        """Return the key directory's body and headers, signed to show that we publish it at this host."""
         body = json.dumps(self.directory).encode()
         response = _Response(_Request(f"https://{authority}/", {}), {"Content-Type": DIRECTORY_TYPE})
         tag = "http-message-signatures-directory"
@@ -95,11 +97,11 @@ class Signer:
 
 class _PastVerifier(HTTPMessageVerifier):
     def validate_created_and_expires(self, sig_input: Any, max_age: Any = None) -> None:
-        """An archived signature has long expired. What counts is when it was sent."""
+        """Accept any times. An archived signature has long expired, and what counts is when it was sent."""
 
 
 def signature_fault(identity: Identity, public_key: str, url: str, sent: Headers, at: float) -> str | None:
-    """What is wrong with the signature among a request's headers, whose names are in lower case."""
+    """Return what is wrong with a request's signature, if anything. Header names are in lower case."""
     (agent, covered), ours = _agent(identity), [header for header in sent if header[0] in SIGNATURE_HEADERS]
     if sorted(name for name, _ in ours) != sorted(SIGNATURE_HEADERS):
         return "it does not carry one signature"
@@ -118,7 +120,7 @@ def signature_fault(identity: Identity, public_key: str, url: str, sent: Headers
 
 
 def _agent(identity: Identity) -> tuple[str, tuple[str, ...]]:
-    """The Signature-Agent header, and what the signature covers."""
+    """Return an identity's Signature-Agent header, and the components that its signature covers."""
     if identity.signature_form == "dictionary":
         return f'{_LABEL}="{identity.signature_agent}"', ("@authority", f'"signature-agent";key="{_LABEL}"')
     return f'"{identity.signature_agent}"', ("@authority", "signature-agent")
@@ -129,7 +131,7 @@ def _jwk(public_key: str) -> dict[str, str]:
 
 
 def _thumbprint(public_key: str) -> str:
-    """RFC 7638."""
+    """Return the key's id, which is its thumbprint under RFC 7638."""
     return _base64url(hashlib.sha256(json.dumps(_jwk(public_key), separators=(",", ":")).encode()).digest())
 
 

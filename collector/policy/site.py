@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from collector.policy import rsl, rule_files, tdmrep
+from collector.policy import rsl, rule_files
 from collector.policy.declared import Policy
 from collector.policy.licences import creative_commons
+from collector.policy.preferences import read_tdmrep
 from collector.policy.robots import RobotsFile, RobotsLine, TokenRules, parse_robots, rule_text
 from collector.policy.signals import rsl_signals
 from collector.urls import resolve, split
@@ -14,7 +15,7 @@ from collector.values import Role, RuleFile, Signal, Tokens, Verdict
 
 
 class SiteRules:
-    """One origin's files, any of which may be left out. Without its robots.txt, nothing is allowed."""
+    """The rules in one origin's files. Any may be left out, but without robots.txt nothing is allowed."""
 
     def __init__(self, files: Sequence[RuleFile], tokens: Tokens) -> None:
         by_role = {file.role: file for file in files}
@@ -33,13 +34,13 @@ class SiteRules:
         self.sitemaps = tuple(_urls(base, (line for line in parsed.ungrouped if line.field == "sitemap")))
         self._rsl_urls, self._site_wide = _licences(_urls(base, _licence_lines(parsed, self._robots)))
         self._rsl = [file for file in files if file.role is Role.RSL and file.url in self._rsl_urls]
-        self._tdmrep = tdmrep.read_tdmrep(found.get(Role.TDMREP, b"[]"))
+        self._tdmrep = read_tdmrep(found.get(Role.TDMREP, b"[]"))
         self._ai_txt = (
             _rules_by_token(parse_robots(found[Role.AI_TXT]), tokens) if Role.AI_TXT in found else []
         )
 
     def verdict(self, url: str) -> Verdict:
-        """The first token that is denied decides; if none is, the one presented."""
+        """Return what robots.txt says of a URL: to the first token that it denies, else the one presented."""
         if not self._robots_known or (url.endswith("/robots.txt") and split(url).target == "/robots.txt"):
             return Verdict(self._robots_known, self._robots[0].token, robots_sha256=self._robots_sha256)
         verdicts = [self._verdict(rules, url) for rules in self._robots]
@@ -52,7 +53,7 @@ class SiteRules:
         return Verdict(allowed, rules.token, rules.group, text, line, self._robots_sha256)
 
     def wanted_files(self, policy: Policy, origin: str) -> list[tuple[Role, str]]:
-        """The files besides robots.txt that could restrict this policy, whether or not they are here."""
+        """Return the files besides robots.txt that could restrict this policy, whether read yet or not."""
         wanted = []
         if "tdm-reservation" not in policy.waive:
             wanted.append((Role.TDMREP, rule_files.url_of(Role.TDMREP, origin)))
@@ -63,7 +64,7 @@ class SiteRules:
         return wanted
 
     def signals(self, url: str) -> tuple[Signal, ...]:
-        """What is known of a page's use before it is asked for."""
+        """Return the signals that the rule files give for a page, before it is asked for."""
         signals = [signal for rules in self._robots for signal in rules.signals(url)]
         signals += [signal for entry in self._tdmrep.best(url) for signal in entry]
         for rules in self._ai_txt:
@@ -74,8 +75,8 @@ class SiteRules:
 
 
 def states_rules(file: RuleFile) -> bool:
-    """Whether a TDMRep file or an ai.txt is one, and not the page that a site gives for every path."""
-    return bool(tdmrep.read_tdmrep(file.data) if file.role is Role.TDMREP else parse_robots(file.data).groups)
+    """Tell whether a TDMRep file or an ai.txt is one, and not a page that the site gives for every path."""
+    return bool(read_tdmrep(file.data) if file.role is Role.TDMREP else parse_robots(file.data).groups)
 
 
 def _rules_by_token(file: RobotsFile, tokens: Tokens) -> list[TokenRules]:
@@ -89,7 +90,10 @@ def _rules_by_token(file: RobotsFile, tokens: Tokens) -> list[TokenRules]:
 
 
 def _ai_txt_rule(rules: TokenRules, url: str) -> RobotsLine | None:
-    """ai.txt speaks of file types, so a path without an extension is also tried as an HTML file."""
+    """Return the line of ai.txt that decides a URL.
+
+    ai.txt speaks of file types, so a path without an extension is also tried as an HTML file.
+    """
     address = url.partition("#")[0].partition("?")[0]
     typed = address if "." in address.rpartition("/")[2] else f"{address}.html"
     matches = filter(None, (rules.deciding_rule(url), rules.deciding_rule(typed)))
@@ -97,7 +101,10 @@ def _ai_txt_rule(rules: TokenRules, url: str) -> RobotsLine | None:
 
 
 def _licence_lines(file: RobotsFile, tokens: list[TokenRules]) -> list[RobotsLine]:
-    """A token's own lines replace the general ones, which sites put first, last or under `*`."""
+    """Return the License lines that apply to these tokens.
+
+    A token's own lines replace the general ones, which sites put first, last or under `*`.
+    """
     general = list(file.ungrouped)
     for group in file.groups:
         last_rule = group.rules[-1].number if group.rules else 0
@@ -110,7 +117,7 @@ def _licence_lines(file: RobotsFile, tokens: list[TokenRules]) -> list[RobotsLin
 
 
 def _licences(named: dict[str, int]) -> tuple[list[str], list[Signal]]:
-    """The RSL documents to read, and what the License lines say without being read."""
+    """Return the RSL documents to read, and the signals that License lines give by their URL alone."""
     documents: list[str] = []
     signals = []
     for url, number in named.items():
@@ -124,7 +131,7 @@ def _licences(named: dict[str, int]) -> tuple[list[str], list[Signal]]:
 
 
 def _urls(base: str, lines: Iterable[RobotsLine]) -> dict[str, int]:
-    """Each distinct URL in these lines, with the number of a line that names it."""
+    """Return each distinct URL in these lines, with the number of a line that names it."""
     return {
         url: line.number
         for line in lines

@@ -1,17 +1,57 @@
-"""What a policy may do with a page, given all that its site has said. Any no wins over any yes."""
+"""Which signal restricts which use, and so what a policy may do with a page.
+
+Any restriction wins over any permission. A signal that `_RESTRICTS` does not list is only recorded.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, get_args
 
-from collector.policy.declared import Policy
-from collector.policy.vocabulary import FOLLOW_LINKS, KEEP_BODY, MODEL_CALL, PASS_ON, restricted_uses
-from collector.values import Signal
+from collector.values import Purpose, Signal
+
+if TYPE_CHECKING:  # a policy checks its waivers against this module
+    from collector.policy.declared import Policy
+
+KEEP_BODY, PASS_ON, FOLLOW_LINKS = "keep-body", "pass-on", "follow-links"
+MODEL_CALL = "ai-input"  # a model call is that purpose, whatever the job's own
+
+_EVERY_PURPOSE: tuple[str, ...] = get_args(Purpose)
+_NO = ("no", "n", "false")
+
+# name: (the values that forbid, or None if any does; the uses that it then restricts)
+_RESTRICTS: dict[str, tuple[tuple[str, ...] | None, tuple[str, ...]]] = {
+    "ai-train": (_NO, ("ai-train",)),
+    "train-ai": (_NO, ("ai-train",)),
+    "ai.txt": (None, ("ai-train",)),
+    "ai-input": (_NO, ("ai-input",)),
+    "ai-use": (_NO, ("ai-input",)),
+    "noai": (None, ("ai-train", "ai-input")),
+    "search": (_NO, ("search",)),
+    "noindex": (None, ("search",)),
+    "tdm-reservation": (("1",), _EVERY_PURPOSE),
+    "paywall": (None, _EVERY_PURPOSE),
+    "use": (("immediate",), (*_EVERY_PURPOSE, KEEP_BODY, PASS_ON)),
+    "noarchive": (None, (PASS_ON,)),
+    "nofollow": (None, (FOLLOW_LINKS,)),
+}
+WAIVABLE = (*_RESTRICTS, "rsl")
+
+
+def restricted_uses(signal: Signal) -> tuple[str, ...]:
+    """Return the uses that a signal forbids: purposes, or KEEP_BODY, PASS_ON and FOLLOW_LINKS."""
+    if signal.name == "rsl":
+        purpose, _, terms = signal.value.partition("=")
+        return () if terms == "permitted" else _EVERY_PURPOSE if purpose == "all" else (purpose,)
+    refusing_values, uses = _RESTRICTS.get(signal.name, (None, ()))
+    return uses if refusing_values is None or signal.value in refusing_values else ()
 
 
 @dataclass(frozen=True, slots=True)
 class Permission:
+    """What a policy may do with one page, and the signals that stand against the rest."""
+
     restrictions: tuple[Signal, ...]  # against the policy's purpose: no request, or no record
     against_model: tuple[Signal, ...]
     waived: tuple[Signal, ...]  # these would have restricted something
@@ -25,6 +65,7 @@ _UNRESTRICTED = Permission((), (), (), keep_body=True, pass_on=True, follow_link
 
 
 def judge_use(policy: Policy, signals: Iterable[Signal]) -> Permission:
+    """Return what a policy may do with a page that has these signals, allowing for its waivers."""
     distinct = dict.fromkeys(signals)
     if not distinct:
         return _UNRESTRICTED

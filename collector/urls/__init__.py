@@ -1,4 +1,4 @@
-"""One spelling for each URL, so that the URL that is checked is the URL that is sent."""
+"""Parsing URLs into one canonical form, so that the URL that is checked is the URL that is sent."""
 
 from __future__ import annotations
 
@@ -42,6 +42,8 @@ _ONCE_LEFT_OUT_OF_PATH = re.compile(r";(?:sessionid|sid)=[^/?;#]*", re.IGNORECAS
 
 
 class UrlParts(NamedTuple):
+    """The parts of a canonical URL."""
+
     origin: str
     scheme: str
     host: str  # IPv6 addresses keep their brackets
@@ -50,7 +52,7 @@ class UrlParts(NamedTuple):
 
 
 def canonical(url: str, *, keep_route: bool = False) -> str:
-    """The URL as a browser would send it, with no credentials and no fragment.
+    """Return the URL as a browser would send it, with no credentials and no fragment.
 
     `keep_route` keeps a fragment such as `#/inbox`, by which a single-page app names its pages.
     """
@@ -84,12 +86,12 @@ def _parsed(url: str, keep_route: bool) -> str:
 
 
 def resolve(base: str, reference: str, *, keep_route: bool = False) -> str | None:
-    """The canonical URL that a link on `base` leads to, or None if it cannot be fetched."""
+    """Return the canonical URL that a link on `base` leads to, or None if it cannot be fetched."""
     return resolve_each(base, [reference], keep_route=keep_route)[0]
 
 
 def resolve_each(base: str, references: Iterable[str], *, keep_route: bool = False) -> list[str | None]:
-    """`resolve` for each. The parser is left the few that are not plain."""
+    """Resolve many links on one page. Plain ones are joined by hand, since the parser is slower."""
     origin, folder, page = _places(base)
     resolved: list[str | None] = []
     for reference in references:
@@ -112,7 +114,7 @@ def resolve_each(base: str, references: Iterable[str], *, keep_route: bool = Fal
 
 @lru_cache(maxsize=64)
 def _places(base: str) -> tuple[str, str, str]:
-    """Its origin, its folder and the page itself, or nothing if it is no short and valid URL."""
+    """Return a URL's origin, folder and page, or empty strings if it is not short and valid."""
     try:
         page = canonical(base)
     except InvalidURL:
@@ -141,7 +143,7 @@ def split(url: str) -> UrlParts:
 
 
 def origin_of(url: str) -> str:
-    """The same as `split(url).origin`, and quicker for a URL that is seen once."""
+    """Return `split(url).origin`, more quickly for a URL that is seen only once."""
     return url[: url.index("/", len("https://"))]
 
 
@@ -195,12 +197,12 @@ def as_once_sent(url: str) -> str:
 
 
 def is_masked(url: str) -> bool:
-    """Whether a key, an email address or a withdrawn name has been taken out of it."""
+    """Tell whether a key, an email address or a withdrawn name has been taken out of a URL."""
     return "[" in url and _PLACEHOLDER.search(url) is not None
 
 
 def stands_for(logged: str, url: str) -> bool:
-    """Whether `logged` is the URL, or the URL with its session id left out or some parts masked."""
+    """Tell whether `logged` is the URL, perhaps with some parts masked or its session id left out."""
     first, *pieces = _PLACEHOLDER.split(logged)
     for form in (url, as_once_sent(url)):
         rest = form.removeprefix(first) if form.startswith(first) else None

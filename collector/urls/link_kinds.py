@@ -1,4 +1,4 @@
-"""Links that act, or that repeat a page, told by their address.
+"""Telling from its address that a link performs an action, or repeats a page.
 
 An article may be called "print" or "history" too. So a word counts only where it stands as a command: as a
 parameter, after the id of a thing, or at a place that sites keep for it.
@@ -25,12 +25,14 @@ class Command(NamedTuple):
     parameter: str = ""
 
     def is_named_by(self, pattern: str) -> bool:
+        """Tell whether a `--follow` pattern spells this command out, and so asks for such links."""
         place = unquote(pattern.rpartition("/")[2] if self.parameter else pattern).lower()
         names = filter(None, (self.word, self.parameter))
         return any(re.search(rf"(?<![a-z]){re.escape(name)}(?![a-z])", place) for name in names)
 
 
 def _kinds(**words: str) -> dict[str, str]:
+    """Return a table from each word to its kind of link."""
     return {word: kind.replace("_", "-") for kind, some in words.items() for word in some.split()}
 
 
@@ -113,6 +115,8 @@ def is_sign_in(location: str) -> bool:
 
 
 class _Address:
+    """A URL taken apart, with its parameters decoded and in lower case."""
+
     def __init__(self, url: str) -> None:
         parts = urls.split(url)
         self.url, self.host, self.target = url, parts.host, parts.target
@@ -125,7 +129,7 @@ class _Address:
 
 
 def _plain(word: str) -> str:
-    """Some programs set their own parameters apart with a sign, as in `@action`."""
+    """Return a word as the tables hold it. Some programs mark their own parameters, as in `@action`."""
     return word.replace("-", "").replace("_", "").lstrip("@:$")
 
 
@@ -136,7 +140,10 @@ class PageLinks:
         self._page, self._links = _Address(page), links
 
     def commands(self, link: str) -> list[Command]:
-        """Those that the page's own address holds do not count: it was asked for, and so is its sequel."""
+        """Return the commands in a link.
+
+        Those in the page's own address do not count: that page was asked for, and so is its sequel.
+        """
         address = _Address(link)
         found = [command for command in self._commands(address) if command not in self._own]
         return found + _resorting(address, self._page) if address.query else found
@@ -147,7 +154,7 @@ class PageLinks:
 
     @cached_property
     def _commanded(self) -> set[str]:
-        """The paths under which only commands are linked.
+        """Return the paths under which only commands are linked.
 
         A section has other pages beside one called "print", and a "history" alone may be that of a club.
         """
@@ -178,6 +185,7 @@ class PageLinks:
         yield from self._path_commands(link)
 
     def _path_commands(self, link: _Address) -> Iterator[Command]:
+        """Yield the command at the end of a path, as in /node/12/edit or /edit/12."""
         parent, _, last = link.path.rpartition("/")
         before, word = parent.rpartition("/")[2], _SCRIPT.sub("", last).removesuffix(".html")
         if _TOPIC.search(parent):
@@ -195,6 +203,7 @@ class PageLinks:
 
 
 def _parameter_kind(name: str, value: str, *, is_same_path: bool) -> str | None:
+    """Return the kind of link that one query parameter makes, if any."""
     word = _plain(value)
     if _ACTION_PARAMETER.fullmatch(name):
         first, last = re.split(r"[_.-]", value)[0], re.split(r"[_./-]", value)[-1]
@@ -219,7 +228,10 @@ def _parameter_kind(name: str, value: str, *, is_same_path: bool) -> str | None:
 
 
 def _resorting(link: _Address, page: _Address) -> list[Command]:
-    """The page's own list in another order. A list that is only ever linked to in some order is wanted."""
+    """Return the commands by which a link shows the page's own list in another order.
+
+    Any other list is wanted, since it may only ever be linked to in some order.
+    """
     order = _order(link)
     if not order or order == (page_order := _order(page)) or link.host != page.host:
         return []
@@ -229,6 +241,7 @@ def _resorting(link: _Address, page: _Address) -> list[Command]:
 
 
 def _order(address: _Address) -> dict[str, str]:
+    """Return the parameters that sort a list."""
     given = address.parameters
     is_sorted = _FOLDER_SORTING.match(address.query) or any(
         _SORTING.fullmatch(_plain(name)) or (name in _MAY_BE_SORTING and _ORDER.fullmatch(value))

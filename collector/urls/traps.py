@@ -29,7 +29,7 @@ _NUMBERS = re.compile(r"\d+(?:[-/._]\d+)*/?")
 
 
 def without_page_number(url: str) -> tuple[str, int]:
-    """What all the pages of one list have in common, and this one's number."""
+    """Return what the URLs of all pages of one list have in common, and this page's number."""
     found = _PAGE_NUMBER.search(url)
     rest = url[: found.start()] + url[found.end() :] if found else url
     path, *parameters = re.split("[?&]", rest)
@@ -37,14 +37,17 @@ def without_page_number(url: str) -> tuple[str, int]:
 
 
 def numbered_next(page: str, links: Sequence[str]) -> list[str]:
-    """The links to the page whose number is one higher. A row of numbers says so in any language."""
+    """Return the links to the page whose number is one higher. Numbers work in any language."""
     common, number = without_page_number(page)
     digits = str(number + 1)
     return [link for link in links if digits in link and without_page_number(link) == (common, number + 1)]
 
 
 def calendar_steps(page: str, steps_to_page: int, link: str) -> int:
-    """How many links in a row have moved a dated address to another date. Another view or page is no step."""
+    """Count the links in a row, up to this one, that moved a dated address to another date.
+
+    Another view or page of the same date is no step.
+    """
     if not _DATE.search(urls.split(link).target):
         return 0
     page, link = without_page_number(page)[0], without_page_number(link)[0]
@@ -56,13 +59,13 @@ def calendar_steps(page: str, steps_to_page: int, link: str) -> int:
 
 
 def _shape(url: str) -> tuple[str, set[str]]:
-    """The path without its numbers, and the parameters that hold more than numbers."""
+    """Return the path without its numbers, and the parameters that hold more than numbers."""
     path, _, query = _NUMBERS.sub("0", url).partition("&")
     return path, {pair for pair in query.split("&") if pair and not pair.endswith("=0")}
 
 
 def trap(link: str, steps: int) -> str | None:
-    """Why a link looks like part of an endless series, if it does."""
+    """Return why a link looks like part of an endless series, or None if it does not."""
     path, _, query = urls.split(link).target.partition("?")
     segments = [segment for segment in path.split("/") if segment]
     # Numbers repeat innocently, as in /2011/11/11/11.

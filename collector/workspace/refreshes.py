@@ -91,7 +91,9 @@ def wake(ledger: Snapshot, job: str, rows: Sequence[PastRow]) -> None:
     origins.wake(ledger, job, {urls.split(row.target.url).origin for row in rows}, clock.now())
 
 
-def spare(transaction: Transaction, job: str, spared: Sequence[tuple[PastRow, NotRefetched]]) -> None:
+def mark_not_refetched(
+    transaction: Transaction, job: str, spared: Sequence[tuple[PastRow, NotRefetched]]
+) -> None:
     """Finish rows without a request, and log that their earlier captures stand for them."""
     park(transaction, job, [row for row, _ in spared])  # a later identity has no row yet
     done = {"state": State.DONE.value}

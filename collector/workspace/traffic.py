@@ -15,7 +15,7 @@ from collector.ledger.codec import url_key
 from collector.ledger.events import Reply
 from collector.policy.budgets import Usage
 from collector.policy.cookies import Hop
-from collector.policy.outcomes import StandingRefusal
+from collector.policy.outcomes import RefusalInForce
 from collector.policy.pace import HostPace
 from collector.values import Head
 from collector.workspace.core import Workspace
@@ -116,24 +116,24 @@ def close_requests(ledger: Snapshot, requests: list[str]) -> None:
     plain.change(ledger.sql, "DELETE FROM flights WHERE id IN (?)", requests)
 
 
-def standing_refusals(
+def refusals_in_force(
     ledger: Snapshot, pages: Mapping[str, Iterable[str]]
-) -> dict[str, list[StandingRefusal]]:
+) -> dict[str, list[RefusalInForce]]:
     """Return, for each page, the refusals in force under any of its names."""
     keys = {url: [url_key(name) for name in names] for url, names in pages.items()}
     by_key = _refusals_by_key(ledger, list(chain(*keys.values())))
     return {url: [refusal for key in its for refusal in by_key.get(key, ())] for url, its in keys.items()}
 
 
-def _refusals_by_key(ledger: Snapshot, keys: list[int]) -> dict[int, list[StandingRefusal]]:
+def _refusals_by_key(ledger: Snapshot, keys: list[int]) -> dict[int, list[RefusalInForce]]:
     by_key = defaultdict(list)
     query = f"SELECT {_REFUSALS} FROM refusals WHERE url_key IN (?)"
     for key, *values in plain.select(ledger.sql, query, keys):
-        by_key[key].append(StandingRefusal(*values))
+        by_key[key].append(RefusalInForce(*values))
     return by_key
 
 
-def add_refusal(ledger: Snapshot, pages: Iterable[str], refusal: StandingRefusal) -> None:
+def add_refusal(ledger: Snapshot, pages: Iterable[str], refusal: RefusalInForce) -> None:
     rows = [(key, *refusal) for key in set(map(url_key, pages))]
     plain.insert(ledger.sql, f"refusals ({_REFUSALS})", rows, _NEW_REFUSAL)
 

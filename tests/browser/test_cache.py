@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from collector.policy.caching import fresh_until
+from collector.policy.subrequests import fresh_until
 from collector.values import Head
 from collector.workspace.captures import page_captures
 from tests.support.audits import PAYWALL, audit, everything_in

@@ -10,7 +10,7 @@ from alembic.migration import MigrationContext
 
 from collector.errors import StorageError
 from collector.ledger.events import JobResumed
-from collector.policy.outcomes import StandingRefusal
+from collector.policy.outcomes import RefusalInForce
 from collector.values import Outcome
 from collector.workspace import erasure, frontier, origins, scans, traffic, writers
 from collector.workspace.core import Workspace
@@ -118,7 +118,7 @@ def test_a_lease_is_one_writers_until_that_writer_is_removed(workspace):
 
 
 def test_pace_usage_and_refusals_come_back_as_saved(workspace):
-    refusal = StandingRefusal("Bot", "job", "request")
+    refusal = RefusalInForce("Bot", "job", "request")
     for _ in range(2):
         with workspace.write() as transaction:
             state = traffic.Traffic.of(transaction, "job", ["host"])
@@ -130,7 +130,7 @@ def test_pace_usage_and_refusals_come_back_as_saved(workspace):
         again = traffic.Traffic.of(ledger, "job", ["host"])
         assert (again.pace, again.usage) == (state.pace, state.usage)
         assert again.usage["job", "host"].bytes == 2**41
-        assert traffic.standing_refusals(ledger, {url: [url] for url in [f"{ORIGIN}/"]}) == {
+        assert traffic.refusals_in_force(ledger, {url: [url] for url in [f"{ORIGIN}/"]}) == {
             f"{ORIGIN}/": [refusal]
         }
 

@@ -6,7 +6,7 @@ import pytest
 from collector.config.policy_file import load_policy
 from collector.errors import ConfigError
 from collector.policy.declared import Identity, Limits, Pace, Policy, Scope
-from collector.policy.vocabulary import WAIVABLE
+from collector.policy.use import WAIVABLE
 
 MANUAL = Path(__file__).parents[2] / "docs" / "policy.md"
 

@@ -6,8 +6,7 @@ import pytest
 
 from collector.errors import UsageError
 from collector.page.scan import scan
-from collector.policy.links import LinkChoice
-from collector.urls.patterns import UrlPatterns
+from collector.urls.patterns import LinkChoice, UrlPatterns
 from collector.values import Document
 from tests.support.audits import audit, everything_in, failing
 from tests.support.policies import policy

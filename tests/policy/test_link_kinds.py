@@ -2,8 +2,8 @@
 
 import pytest
 
-from collector.policy.links import LinkChoice
 from collector.urls.link_kinds import PageLinks
+from collector.urls.patterns import LinkChoice
 from collector.urls.traps import calendar_steps, numbered_next
 
 SITE = "https://example.org"

@@ -12,7 +12,7 @@ from collector.audit.opening import ParsedResponse
 from collector.audit.sources import RESPONSES
 from collector.ledger.events import Answer, Reply
 from collector.policy.pace import retry_after
-from collector.policy.vocabulary import restricted_uses
+from collector.policy.use import restricted_uses
 from collector.values import SERVED, Outcome
 from collector.workspace.captures import ORIGINAL_DAMAGED
 

@@ -11,9 +11,9 @@ from collector.audit.checks.base import Check
 from collector.audit.findings import Finding
 from collector.audit.history import History, Step
 from collector.ledger.events import Answer, Intent, Reply
-from collector.policy.budgets import Usage, unwelcome
+from collector.policy.budgets import Usage, why_host_is_closed
 from collector.policy.declared import Identity, Policy
-from collector.policy.outcomes import StandingRefusal, presented_as, refusal_names, ruled_out_by
+from collector.policy.outcomes import RefusalInForce, presented_as, refusal_names, ruled_out_by
 from collector.policy.rule_files import closes_site
 from collector.policy.use import judge_use
 from collector.urls.traps import MOST_REDIRECTS
@@ -30,7 +30,7 @@ class Refusals(Check):
 
     def __init__(self, history: History) -> None:
         super().__init__(history)
-        self._refusals: Shelf[dict[str, StandingRefusal]] = history.scratch.shelf()
+        self._refusals: Shelf[dict[str, RefusalInForce]] = history.scratch.shelf()
         self._redirects: Shelf[dict[str, str]] = history.scratch.shelf()  # by job and page, for each identity
         self._streaks: dict[tuple[str, str], Usage] = defaultdict(Usage)
 
@@ -67,14 +67,14 @@ class Refusals(Check):
         is_bound = intent.edition >= 2 or not intent.role.is_rule_file
         if is_bound and (refusal := ruled_out_by(standing, intent.job, identity, intent.role)):
             yield Finding(f"{intent.identity} asked for it after request {refusal.request} was refused it")
-        elif closed := unwelcome(policy, intent.identity, streaks):
+        elif closed := why_host_is_closed(policy, intent.identity, streaks):
             yield Finding(f"it was asked for after {closed[1]}")
 
-    def _refusals_of(self, names: Iterable[str]) -> list[StandingRefusal]:
+    def _refusals_of(self, names: Iterable[str]) -> list[RefusalInForce]:
         """Return the refusals that stand under any of these names of a page."""
         return [refusal for name in names for refusal in (self._refusals.get(name) or {}).values()]
 
-    def _behind_redirects(self, intent: Intent, presented: str) -> Iterator[StandingRefusal]:
+    def _behind_redirects(self, intent: Intent, presented: str) -> Iterator[RefusalInForce]:
         """Yield the refusals that other identities met where this page redirected them.
 
         A wall is asked for once, however many pages led another identity to it.
@@ -105,7 +105,7 @@ class Refusals(Check):
         for page in names:
             standing = self._refusals.get(page) or {}
             if reply.outcome is Outcome.REFUSED and not identity.borrowed:
-                self._refusals[page] = standing | {presented: StandingRefusal(presented, reply.job, reply.id)}
+                self._refusals[page] = standing | {presented: RefusalInForce(presented, reply.job, reply.id)}
             elif reply.outcome in SERVED and presented in standing and standing[presented].job != reply.job:
                 del standing[presented]
                 self._refusals[page] = standing
@@ -121,7 +121,7 @@ class Refusals(Check):
             self._refusals.get(url) or {},
         )
         if closes and not identity.borrowed:
-            self._refusals[url] = standing | {presented: StandingRefusal(presented, reply.job, reply.id)}
+            self._refusals[url] = standing | {presented: RefusalInForce(presented, reply.job, reply.id)}
         elif closes is False and presented in standing:
             del standing[presented]
             self._refusals[url] = standing

@@ -10,8 +10,7 @@ from collector.audit.checks.base import Check
 from collector.audit.findings import Finding
 from collector.audit.history import History, LoggedRequest, Step
 from collector.ledger.events import Intent, Rendering, RenderStarted, Reply
-from collector.policy.caching import fresh_until
-from collector.policy.subrequests import held_back, kind_of
+from collector.policy.subrequests import fresh_until, held_back, kind_of
 from collector.values import Role
 
 

@@ -22,7 +22,7 @@ from collector.urls.pages import page_name
 from collector.values import Document, Head, Role
 from collector.workspace.captures import last_served, seen_at
 
-PAGES_FOR_A_REQUEST = 3  # dates are asked for only while each request could spare this many
+PAGES_FOR_A_REQUEST = 3  # dates are asked for only while each request could save this many
 _MOST_PAGES_DATED = 0.8  # a list that dates this share of the known pages is taken for the whole site's
 _CLOCK_SECONDS = 1  # dates are cut to whole seconds
 _WESTMOST = timedelta(hours=12)
@@ -41,10 +41,10 @@ class _Entry(msgspec.Struct):
 
 
 class SiteDates:
-    """One origin's. A page that it does not date must be asked for."""
+    """The dates that one origin gives for its pages. A page that it does not date must be asked for."""
 
     def __init__(self, enquiry: Enquiry, known: Collection[str], articles: Collection[str]) -> None:
-        """Both are by `page_name`. `articles` are the known pages that are no listings."""
+        """Start with no dates. `known` are pages by `page_name`, and `articles` exclude listings."""
         self._enquiry, self._known, self._articles = enquiry, known, articles
         self.modified: dict[str, float] = {}  # the latest moment that each date could mean, by our clock
         self._was_read_whole = False
@@ -53,17 +53,20 @@ class SiteDates:
 
     @property
     def lists_all(self) -> bool:
-        """Whether a new page would be among them."""
+        """Whether the site's lists are whole, so that a new page would be among the dated ones."""
         return self._was_read_whole and self._are_dated(self._articles)
 
     async def take(self, sitemaps: Sequence[Reply]) -> None:
-        """Those that the job has read in any case. They cost no request."""
+        """Take the dates from sitemaps that the job has read in any case, and which so cost no request."""
         self._seen.update(url for each in sitemaps for url in (each.url, each.asked) if url)
         is_whole = [await self._read_sitemap(each) for each in sitemaps]
         self._was_read_whole = bool(sitemaps) and all(each is not None for each in is_whole)
 
     async def ask(self, undecided: Sequence[Answer], sitemaps: dict[str, str]) -> None:
-        """Read what the first capture and robots.txt name, until enough. `sitemaps` has what named each."""
+        """Ask for the lists that the first capture and robots.txt name, until enough pages are dated.
+
+        `sitemaps` gives the request that named each.
+        """
         page = undecided[0]
         self._last_request = self._enquiry.requests + len(undecided) // PAGES_FOR_A_REQUEST
         if self._are_dated(self._articles) or not self._may_ask():
@@ -88,7 +91,10 @@ class SiteDates:
         return self._enquiry.requests + requests <= self._last_request
 
     async def _ask_wordpress(self, root: str, named_by: str, since: float) -> None:
-        """Its pages have no validators, its sitemaps may have no dates, and its feed has only new posts."""
+        """Take the dates from WordPress's API.
+
+        Its pages have no validators, its sitemaps may have no dates, and its feed has only new posts.
+        """
         posts = await self._wordpress_list(root, "posts", named_by)
         pages = await self._wordpress_list(root, "pages", named_by)
         comments = await self._wordpress_list(root, "comments", named_by, back_to=since)
@@ -106,7 +112,10 @@ class SiteDates:
     async def _wordpress_list(
         self, root: str, kind: str, named_by: str, back_to: float | None = None
     ) -> list[tuple[_Entry, float]]:
-        """The newest come first. With `back_to`, older ones are not needed, and the list may be closed."""
+        """Return one of the API's lists with each entry's date, the newest first.
+
+        With `back_to`, older entries are not needed, and a list that the site keeps closed is no failure.
+        """
         found: list[tuple[_Entry, float]] = []
         number = count = 1
         while number <= count and not (back_to and found and found[-1][1] < back_to):
@@ -124,7 +133,7 @@ class SiteDates:
         return found
 
     async def _ask_sitemaps(self, named: dict[str, str]) -> bool:
-        """Gives whether all were read, and dated their pages."""
+        """Read sitemaps and those that they list. Return whether all were read, and dated their pages."""
         waiting = deque(named.items())
         while waiting:
             url, parent = waiting.popleft()
@@ -140,7 +149,7 @@ class SiteDates:
         return True
 
     async def _read_sitemap(self, event: Conclusion) -> Iterable[str] | None:
-        """Gives the sitemaps that it lists, or None if it is of no use."""
+        """Note a sitemap's dates. Return the sitemaps that it lists, or None if it is of no use."""
         enquiry = self._enquiry
         with enquiry.gate.workspace.read() as ledger:
             earlier = last_served(ledger, event.job, [event.url]).get((event.url, event.identity))
@@ -180,7 +189,7 @@ def _entries(document: Document, head: Head) -> tuple[list[_Entry], Head]:
 
 
 def _lag(event: Conclusion, head: Head) -> float:
-    """How far the site's clock may be behind ours."""
+    """Return how far the site's clock may be behind ours."""
     try:
         return max(0, event.at - parsedate_to_datetime(head.get("date") or "").timestamp())
     except (ValueError, OverflowError):
@@ -188,7 +197,7 @@ def _lag(event: Conclusion, head: Head) -> float:
 
 
 def _moment(written: str) -> float:
-    """The end of a day that has no time, and the last time zone for one that has no zone."""
+    """Return the latest time that a date could mean: the day's end, or the last zone, if it gives none."""
     try:
         date = datetime.fromisoformat(written)
         if ":" not in written:

@@ -37,6 +37,8 @@ def take_over(transaction: Transaction, job: Job, earlier: str, known: Sequence[
 
 
 class Refresh:
+    """Runs a job that comes back for an earlier job's pages."""
+
     def __init__(self, workspace: Workspace, job: Job, asks_for: Revisit, known: Sequence[KnownPage]) -> None:
         self._workspace, self._job, self._asks_for = workspace, job, asks_for
         self._known: dict[str, list[KnownPage]] = defaultdict(list)
@@ -45,7 +47,10 @@ class Refresh:
         self._dates: dict[str, SiteDates] = {}
 
     async def run(self, crawl: Callable[[], Awaitable[None]], report: OnProgress) -> None:
-        """Listings are woken a depth at a time, and only until every new page has been found."""
+        """Crawl from the seeds, then decide for each known page whether to ask for it again.
+
+        Listings are woken a depth at a time, and only until every new page has been found.
+        """
         await crawl()
         with self._workspace.read() as ledger:
             asked = {row.key for row in refreshes.rows_of(ledger, self._job.id) if row.request}
@@ -74,21 +79,21 @@ class Refresh:
     async def _decide(
         self, gate: Gate, pages: list[KnownPage], sitemaps: list[Reply], found: set[str]
     ) -> list[KnownPage]:
-        """Wake or spare one origin's pages. Gives those that are left for a later turn."""
+        """Wake each of one origin's pages, or log it as not refetched. Return those left for a later turn."""
         origin = urls.split(pages[0].name).origin
         if origin not in self._dates:
             self._dates[origin] = await self._read_dates(gate, origin, pages, sitemaps)
         dates = self._dates[origin]
         unfound = gate.scope.within([page for page in dates.modified if page not in found])
         news = max((dates.modified[page] for page in unfound), default=0)
-        lists_all, woken, spared, searching = dates.lists_all, [], [], []
+        lists_all, woken, kept, searching = dates.lists_all, [], [], []
         for page in pages:
             reason = self._why_not_ask(page, dates.modified.get(page.name), lists_all)
             if reason and page.leads_on and news >= min(map(seen_at, page.captures)):
                 searching.append(page)
             elif reason and await _is_still_allowed(gate, page):
-                spared += [
-                    (row, self._spared(row.depth, each, reason))
+                kept += [
+                    (row, self._not_refetched(row.depth, each, reason))
                     for row, each in zip(page.rows, page.captures, strict=True)
                 ]
             else:
@@ -97,13 +102,14 @@ class Refresh:
         woken += (page for page in searching if page.rows[0].depth == nearest)
 
         def commit(transaction: Transaction) -> None:
-            refreshes.spare(transaction, self._job.id, spared)
+            refreshes.mark_not_refetched(transaction, self._job.id, kept)
             refreshes.wake(transaction, self._job.id, [page.rows[0] for page in woken])
 
         await gate.recorder.run(commit)
         return [page for page in searching if page.rows[0].depth > nearest]
 
     def _why_not_ask(self, page: KnownPage, modified: float | None, lists_all: bool) -> str | None:
+        """Return the reason for which a page need not be asked for again, if there is one."""
         if self._asks_for == "all" or not page.captures or (page.leads_on and not lists_all):
             return None
         if self._asks_for == "new" or page.is_file:
@@ -130,7 +136,7 @@ class Refresh:
             await dates.ask([page.captures[0] for page in undecided], named)
         return dates
 
-    def _spared(self, depth: int, capture: Answer, reason: str) -> NotRefetched:
+    def _not_refetched(self, depth: int, capture: Answer, reason: str) -> NotRefetched:
         return NotRefetched(
             job=self._job.id,
             id=new_id(),
@@ -145,7 +151,7 @@ class Refresh:
 
 
 async def _is_still_allowed(gate: Gate, page: KnownPage) -> bool:
-    """A page that the rules now forbid goes to the gate, which logs why."""
+    """Tell whether today's rules allow a page. One that they forbid goes to the gate, which logs why."""
     for row in page.rows:
         request = CrawlRequest(row.target.address, row.target.identity, depth=row.depth)
         if not (await check_one(gate, Attempt(request))).allowed:

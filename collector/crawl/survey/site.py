@@ -37,6 +37,7 @@ T = TypeVar("T")
 async def survey_sites(
     workspace: Workspace, job: Job, sites: Sequence[str], report: OnProgress
 ) -> list[Survey]:
+    """Survey each site, several at a time."""
     found: list[Survey] = []
     async with open_gate(workspace, job) as gate:
         for start in range(0, len(sites), _SITES_AT_A_TIME):
@@ -46,6 +47,8 @@ async def survey_sites(
 
 
 class _Surveyor:
+    """Surveys one site, and keeps count of what it could not read."""
+
     def __init__(self, gate: Gate) -> None:
         self._gate, self._enquiry = gate, Enquiry(gate)
         self._unread: list[str] = []
@@ -95,6 +98,7 @@ class _Surveyor:
         )
 
     async def _noting(self, event: Conclusion, reading: Awaitable[T], *, is_needed: bool = False) -> T | None:
+        """Return what `reading` gives, or note why the page could not be read and return None."""
         try:
             return await reading
         except UnreadablePage as problem:
@@ -112,7 +116,7 @@ class _Surveyor:
         return TermsPage(shown_url(event.url), read_at, event.id, tuple(clauses))
 
     async def _size(self, url: str, named_by: str, delay: float) -> SitemapSize:
-        """An index that lists more than may be read is judged by an even sample."""
+        """Count a sitemap's pages. An index that lists more than may be read is judged by an even sample."""
         if not self._sitemaps_left:
             return SitemapSize(shown_url(url))
         self._sitemaps_left -= 1
@@ -152,9 +156,6 @@ def _robots(attempt: Attempt, delay: float) -> RobotsSummary:
 
 
 def _suggestion(url: str, sitemaps: list[SitemapSize]) -> tuple[tuple[str, ...], int]:
-    """Return the seeds and the depth with which to collect from this page.
-
-    Sitemaps cost a site no request for a listing, but they are of the whole site.
-    """
+    """Return the command that would collect the site. Sitemaps save requests, but list the whole site."""
     listing = [each.url for each in sitemaps if each.pages] if urls.split(url).target == "/" else []
     return (tuple(listing), 0) if listing else ((shown_url(url),), 2)
