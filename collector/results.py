@@ -1,4 +1,7 @@
-"""The types that `Collection` takes and returns, for the faces. It imports every verb, so it loads slowly."""
+"""The types that `Collection` and `Queries` take and return, gathered for the interfaces.
+
+It imports every subsystem, so it loads slowly.
+"""
 
 from collector.audit.findings import Finding
 from collector.audit.report import AuditReport, Verdict

@@ -1,4 +1,4 @@
-"""Secrets are planted in a site, and every byte that any face writes is searched for them."""
+"""Secrets are planted in a site, and every byte that any interface writes is searched for them."""
 
 import asyncio
 import gzip

@@ -18,8 +18,8 @@ from collector.options.extract import ExtractionOptions
 from collector.options.release import FormatName
 from collector.templates import environment
 from collector.web import inputs
+from collector.web.inputs import options_in, validated
 from collector.web.offer import Offer
-from collector.web.pages.forms import options_in, validated
 from tests.support.service import serving
 
 

@@ -27,7 +27,7 @@ SHELL = reply(200, "<!doctype html><title>Shop</title><div id=root></div><script
 
 @pytest.fixture
 def told(collection, cli, tmp_path):
-    """The latest job's state and shortfalls, once every face has been found to agree on them."""
+    """The latest job's state and shortfalls, once every interface has been found to agree on them."""
     with serving(collection, Offer.load((), (), (), {})) as service:
 
         def told():

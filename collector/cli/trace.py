@@ -1,4 +1,4 @@
-"""`collector trace`"""
+"""The `trace` command, and printing a record with its evidence."""
 
 from __future__ import annotations
 

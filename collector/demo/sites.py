@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import mimetypes
 import threading
 from collections.abc import Iterator
@@ -11,10 +12,18 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from collector.bundled import bundled
-from collector.demo import stand_in
 from collector.errors import CollectorError
 
 FEE_SITE, CLOAKING_SITE = "almanac", "review"
+STAND_IN_MODEL = "scripted-stand-in"
+
+# The script in a model's place makes two mistakes that models make, for the collector to catch.
+_FIRST_READING = {
+    "Brinewater Energy": "Brinewater Energy will own the machine",
+    "Kelpstone Marine": "built by Kelpstone Marine",
+    "Estuary Power": "sell its power to the island grid",  # invented, with a real quote
+}
+_SECOND_READING = {"Northlight Cables": "by Northlight Cables, at a cost"}  # left out at first
 
 
 class Sites(ThreadingHTTPServer):
@@ -40,7 +49,7 @@ class Sites(ThreadingHTTPServer):
 
 
 def copy_of(fixture: str, folder: Path) -> Path:
-    """A fixture where the user can see it. The prefix keeps it off a file of their own."""
+    """Copy a fixture to where the user can see it. The prefix keeps it off a file of their own."""
     copy = folder / f"demo-{fixture}"
     copy.write_bytes((bundled("fixtures") / fixture).read_bytes())
     return copy
@@ -83,10 +92,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         request = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self._answer(200, "application/json", stand_in.reply_to(request))
+        self._answer(200, "application/json", _scripted_reply(request))
 
     def log_message(self, *_: object) -> None:
-        """The ledger is the log that the demo shows."""
+        """Log nothing. The ledger is the log that the demo shows."""
 
     def _answer(self, status: int, media_type: str, text: str) -> None:
         body = text.encode()
@@ -97,3 +106,13 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Crawler-Price", "USD 0.01")
         self.end_headers()
         self.wfile.write(body)
+
+
+def _scripted_reply(request: bytes) -> str:
+    """Return the stand-in model's answer, in the form of an OpenAI-compatible chat completion."""
+    script = _SECOND_READING if b"<first_answer>" in request else _FIRST_READING
+    content = json.dumps({"companies": [{"value": value, "quote": quote} for value, quote in script.items()]})
+    usage = {"prompt_tokens": len(request) // 4, "completion_tokens": len(content) // 4}
+    return json.dumps(
+        {"choices": [{"message": {"content": content}, "finish_reason": "stop"}], "usage": usage}
+    )

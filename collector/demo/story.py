@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from collector.collection import Collection
-from collector.demo import stand_in
-from collector.demo.sites import Sites, copy_of
+from collector.demo.sites import STAND_IN_MODEL, Sites, copy_of
 
 
 class DemoStep(NamedTuple):
@@ -18,7 +17,7 @@ class DemoStep(NamedTuple):
 
 
 def story(collection: Collection, sites: Sites) -> Iterator[DemoStep]:
-    """The caller runs each step before it asks for the next."""
+    """Yield the demo's steps. The caller runs each step before it asks for the next."""
     folder = collection.path
     policy = ("--policy", str(sites.policy_file(folder)))
     seeds = (sites.url(name) for name in ("newspaper", "club", "almanac"))
@@ -35,7 +34,7 @@ def story(collection: Collection, sites: Sites) -> Iterator[DemoStep]:
         ("compare", sites.url("review"), "--as", "main,claudebot", *policy),
     )
 
-    model = ("--model", stand_in.NAME, "--model-url", sites.model_url)
+    model = ("--model", STAND_IN_MODEL, "--model-url", sites.model_url)
     schema = ("--schema", str(copy_of("companies.yaml", folder)))
     yield DemoStep(
         "A model's answers are checked. This scripted stand-in invents one company and leaves out another.",

@@ -63,7 +63,7 @@ async def _serve(tools: "Tools") -> None:
 
 
 class Tools:
-    """Each method's docstring is what the client's model reads."""
+    """The tools of one session. Each method's docstring is what the client's model reads."""
 
     def __init__(
         self, collection: Collection, policy: PolicySource, schema: str | Path | None = None
@@ -110,7 +110,7 @@ class Tools:
 
 
 async def _told(work: Awaitable[T]) -> T:
-    """The SDK passes on the cause of a `ToolError`, and of no other."""
+    """Await the work, and turn our errors into a `ToolError`. The SDK passes on the cause of no other."""
     try:
         return await work
     except CollectorError as error:

@@ -88,7 +88,10 @@ def in_url(host: str) -> str:
 
 
 class Guard:
-    """It wraps the whole application, so a new route cannot be left open by mistake."""
+    """Checks every request before a route sees it.
+
+    It wraps the whole application, so a new route cannot be left open by mistake.
+    """
 
     def __init__(
         self, app: ASGIApp, access: Access, tokens: Callable[[], list[NamedToken]], refuse: Refuse
@@ -162,7 +165,10 @@ class Guard:
         )
 
     async def _find(self, fits: Callable[[Visitor], bool]) -> Visitor | None:
-        """The named tokens are read anew each time, so that revoking one holds at once."""
+        """Return whose token this is.
+
+        The named tokens are read anew each time, so that revoking one holds at once.
+        """
         if fits(operator := Visitor(OPERATOR, "operate", _sha256(self._access.token))):
             return operator
         named = (Visitor(each.name, each.may, each.sha256) for each in await to_thread.run_sync(self._tokens))

@@ -68,7 +68,7 @@ def as_json(value: object, status: int = 200) -> Response:
 
 
 def answers(kind: type, *problems: int, status: int = 200) -> dict[str, Any]:
-    """A route's description. msgspec encodes the answers, so it writes their schemas too."""
+    """Return a route's description. msgspec encodes the answers, so it writes their schemas too."""
 
     def described(kind: type, meaning: str) -> dict[str, Any]:
         schema = {"$ref": f"#/components/schemas/{kind.__name__}"}
@@ -107,32 +107,32 @@ def description(request: Request) -> Response:
 
 @router.get("/offer", **answers(views.OfferView))
 def get_offer(service: TheService) -> Response:
-    """The policies, schemas and models that callers choose among."""
+    """List the policies, schemas and models that callers choose among."""
     return as_json(service.offered())
 
 
 @router.get("/jobs", **answers(views.JobsPage, 404))
 def list_jobs(service: TheService, query: Annotated[JobsQuery, Query()]) -> Response:
-    """Newest first."""
+    """List the jobs, newest first."""
     return as_json(service.jobs(query))
 
 
 @router.post("/jobs", **answers(views.JobDetail, 429, status=202))
 def start_job(service: TheService, visitor: TheVisitor, asked: NewJob) -> Response:
-    """Answers once the job is in the ledger."""
+    """Start a job, and answer once it is in the ledger."""
     started = service.runner.start(asked, asked.read_seeds(), visitor.name)
     return as_json(service.job(started), 202)
 
 
 @router.get("/jobs/{job}", **answers(views.JobDetail, 404))
 def get_job(service: TheService, job: TheJob) -> Response:
-    """Ask again until `state` is done, incomplete or interrupted."""
+    """Return a job with its counts. Ask again until `state` is done, incomplete or interrupted."""
     return as_json(service.job(job.id))
 
 
 @router.post("/jobs/{job}/cancel", **answers(views.JobDetail, 404, 409, status=202))
 def cancel_job(service: TheService, job: TheJob) -> Response:
-    """Interrupt it, as Ctrl-C would. It can be resumed."""
+    """Interrupt a job, as Ctrl-C would. It can be resumed."""
     service.runner.cancel(job)
     return as_json(service.job(job.id), 202)
 
@@ -158,14 +158,14 @@ def replay_job(
 def refresh_job(
     service: TheService, visitor: TheVisitor, job: TheJob, asked: NewRefresh | None = None
 ) -> Response:
-    """Collect its seeds again. The answer is the new job."""
+    """Collect a job's seeds again. The answer is the new job."""
     new = service.runner.refresh(job, asked or NewRefresh.model_validate({}), visitor.name)
     return as_json(service.job(new), 202)
 
 
 @router.get("/jobs/{job}/urls", **answers(CountedUrls, 404))
 def list_urls(service: TheService, job: TheJob, query: Annotated[UrlsQuery, Query()]) -> Response:
-    """What one of the job's counts counted."""
+    """List the URLs behind one of the job's counts."""
     return as_json(service.queries.urls(job.id, **query.model_dump()))
 
 
@@ -177,7 +177,7 @@ def download_records(
     kind: Literal["csv", "jsonl"],
     wanted: Annotated[RecordsFilter, Query()],
 ) -> Response:
-    """The records that match and that may be passed on: corrected, masked and logged as an export is."""
+    """Download the records that match: checked for rights, corrected, masked and logged as an export is."""
     download = service.queries.download_records(ended_id(job), kind, wanted.query, by=visitor.name)
     chunks = iter(lambda: "".join(islice(download.lines, _CHUNK_LINES)), "")  # each costs a change of thread
     headers = {
@@ -190,25 +190,25 @@ def download_records(
 
 @router.get("/jobs/{job}/records", **answers(FoundRecords, 404))
 def list_records(service: TheService, job: TheJob, query: Annotated[RecordsQuery, Query()]) -> Response:
-    """The job's latest extraction, each record checked against its hash in the ledger."""
+    """List the records of the job's latest extraction, each checked against its hash in the ledger."""
     return as_json(service.records(job.id, query))
 
 
 @router.get("/jobs/{job}/comparisons", **answers(views.ComparisonsPage, 404, 409))
 def list_comparisons(service: TheService, job: TheJob, query: Annotated[CompareQuery, Query()]) -> Response:
-    """What each identity was sent."""
+    """List what each identity was sent."""
     return as_json(service.comparisons(job, query))
 
 
 @router.get("/records/{record}", **answers(Trace, 404))
 def trace_record(service: TheService, record: str) -> Response:
-    """A record with its capture, verdict and policy."""
+    """Return a record with its capture, verdict and policy."""
     return as_json(service.collection.trace(record))
 
 
 @router.get("/records/{record}/page", **answers(Page, 404, 409))
 def get_page(service: TheService, record: str) -> Response:
-    """The text blocks that the record's evidence cites."""
+    """Return the text blocks that the record's evidence cites."""
     try:
         return as_json(service.queries.page(record))
     except UnreadablePage as error:
@@ -261,7 +261,7 @@ def download_export(service: TheService, job: TheJob) -> Response:
 
 @router.post("/surveys", **answers(views.WorkView, 429, status=202))
 def start_survey(service: TheService, visitor: TheVisitor, asked: NewSurvey) -> Response:
-    """What each site offers and asks, from a handful of logged requests."""
+    """Find out what each site offers and asks, from a handful of logged requests."""
     return as_json(
         service.work("survey", service.runner.survey(asked, asked.read_seeds(), visitor.name)), 202
     )
@@ -274,7 +274,7 @@ def get_survey(service: TheService, survey: str) -> Response:
 
 @router.get("/log", **answers(LogPage, 404))
 def read_log(service: TheService, query: Annotated[LogQuery, Query()]) -> Response:
-    """Every web request and denial."""
+    """List every web request and denial."""
     return as_json(service.log(query))
 
 
@@ -301,7 +301,7 @@ def list_tokens(service: TheService) -> Response:
 
 @router.post("/tokens", dependencies=[Depends(only_operator)], **answers(views.TokensView))
 def issue_token(service: TheService, asked: NewToken) -> Response:
-    """The answer's `secret` cannot be had again."""
+    """Issue a token. The answer's `secret` cannot be had again."""
     return as_json(service.tokens(service.collection.issue_token(asked.name, asked.may)))
 
 

@@ -58,7 +58,10 @@ def _work() -> None:
 
 
 def _interrupt_when_told(terminated: int) -> None:
-    """Only once: a second interrupt would cut short the tidying up after the first."""
+    """Interrupt the main thread when stdin closes or SIGTERM arrives.
+
+    It does so only once: a second interrupt would cut short the tidying up after the first.
+    """
     select.select([0, terminated], [], [])
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
 

@@ -10,9 +10,11 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from fastapi import Depends, Request
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from starlette.datastructures import FormData
 
-from collector.errors import InvalidURL
+from collector.errors import InvalidURL, UsageError
 from collector.options.audit import AuditOptions, LogOptions
 from collector.options.base import Option, Options
 from collector.options.collect import RefreshOptions, RunOptions
@@ -21,6 +23,7 @@ from collector.options.release import ExportOptions
 from collector.queries import read_seed
 from collector.results import Counted, RecordQuery, Right, Status
 from collector.values import Seed
+from collector.web.access import MOST_FORM_BYTES
 
 MOST_SEEDS = 10_000
 MOST_SURVEYED = 20
@@ -111,7 +114,10 @@ class NewSurvey(Input):
 
 @with_options(RunOptions)
 class NewJob(NewSurvey):
-    """Every name is one that `/api/offer` lists, and the first of its kind there is the default."""
+    """A job to start.
+
+    Every name is one that `/api/offer` lists, and the first of its kind there is the default.
+    """
 
     seeds: list[Text] = Field(
         min_length=1, max_length=MOST_SEEDS, description="URLs.", examples=[["https://example.org/"]]
@@ -135,7 +141,10 @@ class NewExport(Input):
 
 
 class NewVerdict(Input):
-    """To give a correction by its place on the page, count characters in the blocks' texts from 0."""
+    """One person's verdict on one value.
+
+    To give a correction by its place on the page, count characters in the blocks' texts from 0.
+    """
 
     field: Name
     verdict: Literal["correct", "wrong", "ambiguous"] | None = Field(description="Null takes yours back.")
@@ -210,3 +219,32 @@ def explained(errors: Sequence[Mapping[str, Any]]) -> str:
     places = ([str(part)[:80] for part in error["loc"] if part not in ("body", "query")] for error in errors)
     told = zip(places, errors[:5], strict=False)
     return "; ".join(f"{'.'.join(place) or 'the request'}: {error['msg']}" for place, error in told)
+
+
+async def _form(request: Request) -> FormData:
+    return await request.form(max_files=0, max_part_size=MOST_FORM_BYTES)
+
+
+Form = Annotated[FormData, Depends(_form)]
+
+
+def validated(kind: type[T], fields: Mapping[str, object]) -> T:
+    """Check what a form or a query sent. A blank field counts as left out."""
+    try:
+        return kind.model_validate({name: value for name, value in fields.items() if value != ""})
+    except ValidationError as error:
+        raise UsageError(explained(error.errors())) from None
+
+
+def options_in(form: FormData, kind: type[Input]) -> dict[str, object]:
+    """Return the values of the fields that the `option` macro of `parts.html` made."""
+    values: dict[str, object] = {}
+    for name, option in kind.offered.items():
+        if option.repeats:
+            lines = (line.strip() for each in form.getlist(name) for line in str(each).splitlines())
+            values[name] = [line for line in lines if line]
+        elif isinstance(option.field.default, bool):
+            values[name] = name in form  # a box that is not ticked is not sent
+        elif name in form:
+            values[name] = form[name]
+    return values

@@ -22,7 +22,7 @@ Named = TypeVar("Named", Policy, Schema)
 
 @dataclass(frozen=True)
 class Offer:
-    """The first of each kind is the default."""
+    """The policies, schemas and models on offer. The first of each kind is the default."""
 
     policies: dict[str, Policy]
     schemas: dict[str, Schema]
@@ -38,7 +38,10 @@ class Offer:
         server: Keywords,
         model_dollars: float | None = None,
     ) -> Self:
-        """`server` holds the address, price and window that go with the models."""
+        """Read and check what the operator named.
+
+        `server` holds the address, price and window that go with the models.
+        """
         if model_dollars is not None and not 0 <= model_dollars < math.inf:
             raise UsageError("--model-dollars must be an amount of dollars, and not negative")
         named = {without_path(name): server | {"model": name} for name in models if name != EMBEDDED}
@@ -57,7 +60,10 @@ class Offer:
         return _chosen("policy", self.policies, name)
 
     def extraction(self, schema: str | None, model: str | None, job: Job | None = None) -> Keywords:
-        """What is not named stays as the job has it, or else takes the default."""
+        """Return the extraction options for these names.
+
+        What is not named stays as the job has it, or else takes the default.
+        """
         stored = (job.extraction if job else None) or {}
         if (own := stored.get("model")) and model in (None, without_path(own)):
             model = without_path(own)
@@ -67,7 +73,10 @@ class Offer:
         return _chosen("model", self.models, model) | {"schema": kept}
 
     def policy_change(self, job: Job, name: str | None) -> Policy | None:
-        """A job from the command line may hold a policy that callers were never given."""
+        """Return the policy to go on under, or None to keep the job's own.
+
+        A job from the command line may hold a policy that callers were never given.
+        """
         if name is not None:
             return None if (chosen := self.policy(name)).sha256 == job.policy.sha256 else chosen
         if not self.has(job.policy):

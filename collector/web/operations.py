@@ -46,7 +46,7 @@ class Operation:
 
 
 class Operations:
-    """The latest of each kind and name."""
+    """Starts long work, and keeps the latest of each kind and name."""
 
     def __init__(self, collection: Collection) -> None:
         self._collection, self._folder = collection, tempfile.mkdtemp(prefix="collector-serve-")
@@ -70,7 +70,10 @@ class Operations:
         asked: object = None,
         by: Caller | None = None,
     ) -> Operation:
-        """`work` is called in a child process, with a `Collection` and a `folder` for its files."""
+        """Start one piece of work.
+
+        `work` is called in a child process, with a `Collection` and a `folder` for its files.
+        """
         with self._lock:
             last = self._latest.get((kind, name))
             if last and last.task.running:
@@ -119,14 +122,17 @@ class Operations:
             shutil.rmtree(dropped.folder, ignore_errors=True)
 
     def _watch(self) -> None:
-        """Withdrawals are made by other processes."""
+        """Keep looking for outdated files, since withdrawals are made by other processes."""
         while not self._closed.wait(_WATCH_SECONDS):
             with suppress(CollectorError, OSError):  # the next request reports it
                 if any(Path(self._folder).glob("*/*")):
                     self._delete_outdated()
 
     def _delete_outdated(self) -> None:
-        """An audit's findings stay, since a new audit would show them too."""
+        """Delete what was made before the latest withdrawal.
+
+        An audit's findings stay, since a new audit would show them too.
+        """
         with self._lock:
             ended = [(kind, each) for (kind, _), each in self._latest.items() if not each.task.running]
             withdrawals = self._queries.count_withdrawals() if ended else 0
@@ -145,7 +151,10 @@ def audit(
     site: str | None = None,
     bundle: bool = False,
 ) -> dict[str, Json]:
-    """A caller's text goes into files of our own, so that it is never taken for a file's name."""
+    """Audit the workspace, and return the report.
+
+    A caller's text goes into files of our own, so that it is never taken for a file's name.
+    """
     (folder / "checkpoint").write_text(checkpoint or "", encoding="utf-8", errors="replace")
     (folder / "key").write_text(key or "", encoding="utf-8", errors="replace")
     try:
@@ -169,7 +178,7 @@ def audit(
 
 
 def export(collection: Collection, folder: Path, job: str, options: dict[str, Any]) -> dict[str, Json]:
-    """The report is cut down to what the dataset itself discloses."""
+    """Export a job as a ZIP file. The report is cut down to what the dataset itself discloses."""
     dataset = folder / f"dataset-{job}"
     report = collection.export(dataset, job, **options)
     shutil.make_archive(str((folder / DATASET).with_suffix("")), "zip", folder, dataset.name)

@@ -32,5 +32,5 @@ def status_of(error: CollectorError) -> int:
 
 
 def cause_of(error: CollectorError) -> str:
-    """Without the advice that is meant for the command line."""
+    """Return an error's message, without the advice that is meant for the command line."""
     return error.cause if isinstance(error, NotFound) else str(error)

@@ -32,7 +32,7 @@ class ShownValue:
     place: Literal["quote", "blocks", "missing"] | None = None  # what is marked; None if nothing was sought
 
     def is_of(self, name: str) -> bool:
-        """Whether it is, or lies in, this top-level field."""
+        """Say whether it is, or lies in, this top-level field."""
         return self.path == name or self.path.startswith((f"{name}.", f"{name}["))
 
 
@@ -45,7 +45,7 @@ class MarkedLine:
     starts: list[ShownValue] = field(default_factory=list)  # those whose marks begin in it
 
     def pieces(self) -> Iterator[tuple[str, list[ShownValue]]]:
-        """Its text, cut wherever a quote begins or ends, so that quotes may overlap."""
+        """Return its text, cut wherever a quote begins or ends, so that quotes may overlap."""
         text, opening = self.block.text, defaultdict(list)
         for span in self.spans:
             opening[span[0]].append(span)
@@ -74,7 +74,10 @@ def claims_of(record: Record) -> list[ShownValue]:
 
 
 def mark(blocks: Sequence[Block], claims: list[ShownValue]) -> tuple[list[MarkedLine], int]:
-    """The lines to show, and the number of blocks left out after them. It sets each claim's `place`."""
+    """Return the lines to show, and the number of blocks left out after them.
+
+    It sets each claim's `place`.
+    """
     lines, searches = [MarkedLine(block) for block in blocks], 0
     everywhere = _Text(lines)
     for claim in claims:
@@ -98,7 +101,7 @@ def mark(blocks: Sequence[Block], claims: list[ShownValue]) -> tuple[list[Marked
 
 
 def mark_metadata(metadata: Sequence[Metadatum], claims: list[ShownValue]) -> list[tuple[str, MarkedLine]]:
-    """The facts in the page's markup that values were taken from, each with its key."""
+    """Return the facts in the page's markup that values were taken from, each with its key."""
     by_key = defaultdict(list)
     for fact in metadata:
         by_key[fact.key].append(MarkedLine(Block(0, fact.text)))

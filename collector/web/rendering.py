@@ -7,8 +7,8 @@ import hashlib
 from importlib.resources import files
 from urllib.parse import quote, urlencode
 
-from fastapi import Request
-from fastapi.responses import HTMLResponse
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
 from collector.errors import CollectorError
@@ -34,11 +34,11 @@ CONTENT_SECURITY_POLICY = (
 def render(
     request: Request, name: str, error: CollectorError | None = None, /, **values: object
 ) -> HTMLResponse:
-    """`error` is shown on the page, and gives its status."""
+    """Return the page that a template gives. `error` is shown on the page, and gives its status."""
     scope, asked = request.scope, request.query_params
 
     def query(**changes: object) -> str:
-        """This page's filters from their first row on, with these changes."""
+        """Return this page's filters from their first row on, with these changes."""
         kept = {key: value for key, value in asked.items() if key not in _PLACES} | changes
         return "?" + urlencode({key: value for key, value in kept.items() if value})
 
@@ -60,3 +60,7 @@ def render(
         )
     )
     return HTMLResponse(page, status_of(error) if error else 200)
+
+
+def redirect(request: Request, path: str) -> Response:
+    return RedirectResponse(request.scope["base"] + path, 303)

@@ -58,7 +58,10 @@ class Count(Struct):
 
 
 class JobDetail(JobView, kw_only=True):
-    """`urls` is how each URL has ended so far, and `pages` is what the latest extraction made of them."""
+    """A job with its counts.
+
+    `urls` is how each URL has ended so far, and `pages` is what the latest extraction made of them.
+    """
 
     urls: list[Count]
     pages: list[Count]

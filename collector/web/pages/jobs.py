@@ -10,8 +10,8 @@ from fastapi import APIRouter, Request, Response
 from collector.errors import CollectorError, UsageError
 from collector.web import inputs
 from collector.web.access import TheVisitor
-from collector.web.pages.forms import Form, options_in, redirect, validated
-from collector.web.rendering import render
+from collector.web.inputs import Form, options_in, validated
+from collector.web.rendering import redirect, render
 from collector.web.service import Service, TheJob, TheService, work_view
 
 _COMPARED_A_PAGE = 20

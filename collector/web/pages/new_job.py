@@ -12,9 +12,9 @@ from collector.queries import read_seeds
 from collector.values import Seed
 from collector.web import inputs
 from collector.web.access import TheVisitor
-from collector.web.pages.forms import Form, options_in, redirect, validated
+from collector.web.inputs import Form, options_in, validated
 from collector.web.problems import NotAllowed
-from collector.web.rendering import render
+from collector.web.rendering import redirect, render
 from collector.web.service import Service, TheService
 
 _LONGEST_QUOTED = 100

@@ -10,8 +10,8 @@ from collector.errors import CollectorError, UsageError
 from collector.values import Outcome, Role
 from collector.web import inputs, operations
 from collector.web.api import only_operator
-from collector.web.pages.forms import Form, redirect, validated
-from collector.web.rendering import render
+from collector.web.inputs import Form, validated
+from collector.web.rendering import redirect, render
 from collector.web.service import Service, TheService
 
 router = APIRouter(include_in_schema=False)
@@ -29,7 +29,10 @@ def log(request: Request, service: TheService) -> Response:
 
 @router.get("/audit")
 def audit(request: Request, service: TheService) -> Response:
-    """The form holds what was last sent, so that to audit again is to ask the same question."""
+    """Show the latest audit.
+
+    The form holds what was last sent, so that to audit again is to ask the same question.
+    """
     last = service.operations.get("audit")
     form = last.asked.model_dump() if last and isinstance(last.asked, inputs.NewAudit) else {}
     return _audit(request, service, form, None)

@@ -11,8 +11,8 @@ from collector.errors import CollectorError, DamagedEvidence, NotFound, Unreadab
 from collector.results import Status
 from collector.web import inputs, quotes
 from collector.web.access import TheVisitor
-from collector.web.pages.forms import Form, redirect, validated
-from collector.web.rendering import render
+from collector.web.inputs import Form, validated
+from collector.web.rendering import redirect, render
 from collector.web.service import Service, TheJob, TheService
 
 router = APIRouter(include_in_schema=False)
@@ -49,7 +49,7 @@ def judge(request: Request, service: TheService, visitor: TheVisitor, name: str,
 
 @router.get("/records/{name}/next")
 def next_record(request: Request, service: TheService, name: str) -> Response:
-    """In the list that the record was opened from, or back to that list after its last."""
+    """Go to the next record in the list that this one came from, or back to that list after its last."""
     record = service.collection.trace(name)
     wanted = validated(inputs.RecordsFilter, request.query_params)
     found = service.queries.find_records(record.job, wanted.query, limit=1, after=record.id).items
