@@ -10,7 +10,7 @@ import re
 import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -112,7 +112,8 @@ class SelectorTree:
         self.names.update([f".{name}" for name in set(" ".join(attributes.by_class).split())])
         self._keys: dict[HtmlElement, tuple[set[str], HtmlElement | None]] = {}
         # A cycle would keep the whole page in memory until the garbage collector's next round.
-        self._nodes = {root: _Wrapper(root, None, weakref.proxy(self))}
+        self._nodes: dict[HtmlElement, _Wrapper] = {root: _Wrapper.from_html_root(root)}
+        self._nodes[root].tree = weakref.proxy(self)
         self._steps_left = _MOST_STEPS
 
     def step(self, steps: int = 1) -> None:
@@ -122,14 +123,14 @@ class SelectorTree:
             raise UnreadablePage("too-complex", "its stylesheets take too long to apply")
 
     def node(self, element: HtmlElement) -> _Wrapper:
-        missing = []
-        while element not in self._nodes:
-            missing.append(element)
-            element = element.getparent()
-        node = self._nodes[element]
-        for child in reversed(missing):
-            node = self._nodes[child] = _Wrapper(child, node, node.tree)
-        return node
+        """Return an element as cssselect2 reads it. Only the children of its ancestors are wrapped."""
+        above, current = [], element
+        while current not in self._nodes:
+            current = current.getparent()
+            above.append(current)
+        for parent in reversed(above):
+            self._nodes.update((child.etree_element, child) for child in self._nodes[parent].iter_children())
+        return self._nodes[element]
 
     def keys(self, element: HtmlElement) -> tuple[set[str], HtmlElement | None]:
         """Return an element's tag, id and classes, and its parent."""
@@ -160,34 +161,9 @@ class SelectorTree:
 
 
 class _Wrapper(cssselect2.ElementWrapper):  # type: ignore[misc]
-    """An element as cssselect2's compiled selectors read it, made only when one asks for it.
+    """The library's view of an element, in which each move to another element counts as steps."""
 
-    It does not call the library's constructor, which needs every earlier sibling wrapped first, and whose
-    attributes cannot be lazy. Few selectors ask about siblings. What it overrides is all documented API.
-    """
-
-    in_html_document, transport_content_language = True, None
-
-    def __init__(self, element: HtmlElement, parent: _Wrapper | None, tree: SelectorTree) -> None:
-        self.etree_element, self.parent, self.tree = element, parent, tree
-        self.local_name, self.id = element.tag, element.get("id")
-        self.classes = set(element.get("class", "").split())
-
-    @cached_property
-    def places(self) -> dict[HtmlElement, int]:
-        return {child: place for place, child in enumerate(self.etree_children)}
-
-    @property
-    def etree_siblings(self) -> list[HtmlElement]:
-        return self.parent.etree_children if self.parent else [self.etree_element]
-
-    @property
-    def index(self) -> int:
-        return self.parent.places[self.etree_element] if self.parent else 0
-
-    @property
-    def previous(self) -> _Wrapper | None:
-        return self.tree.node(self.etree_siblings[index - 1]) if (index := self.index) else None
+    tree: SelectorTree
 
     @property
     def ancestors(self) -> Iterator[_Wrapper]:
@@ -205,7 +181,9 @@ class _Wrapper(cssselect2.ElementWrapper):  # type: ignore[misc]
 
     def iter_children(self) -> Iterator[_Wrapper]:
         self.tree.step(3 * len(self.etree_children))
-        return map(self.tree.node, self.etree_children)
+        for child in super().iter_children():
+            child.tree = self.tree
+            yield child
 
 
 class RuleIndex:
