@@ -76,7 +76,7 @@ def inspect(options: InspectOptions, head: Head, body: bytes) -> Inspection:
         )
     except UnreadablePage as problem:
         return Inspection(find_refusal(head, b""), problem)
-    if markup.moves_to and options.role is not Role.PAGE:
+    if markup.moves_to and not options.role.loads_page:
         markup = replace(markup, moves_to=None)
     if markup.moves_to and is_sign_in(markup.moves_to):
         return Inspection(Refusal("login"))
