@@ -99,9 +99,8 @@ def _explain(file: YamlFile, details: ErrorDetails) -> ConfigError:
     elif details["type"] == "string_type" and keys[0] == "waive":
         cause = "write the reason in words"
     else:
-        cause = _CAUSES.get(details["type"]) or details["msg"].removeprefix("Value error, ").removeprefix(
-            "Input "
-        )
+        message = details["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        cause = _CAUSES.get(details["type"], message)
     return file.error(keys, f"{'.'.join(key for key in keys if isinstance(key, str))}: {cause}")
 
 

@@ -23,10 +23,9 @@ def is_json_path(selector: object) -> bool:
 def compile_css(css: str) -> list[tuple[Any, str | None]]:
     """Return each alternative's XPath and the attribute that it asks for. Raises `ValueError`."""
     compiled = []
+    is_relative = css.strip().startswith((">", "+", "~", "::"))
     try:
-        for selector in parse(
-            f":scope{css.strip()}" if css.strip().startswith((">", "+", "~", "::")) else css
-        ):
+        for selector in parse(f":scope{css.strip()}" if is_relative else css):
             pseudo, attribute = selector.pseudo_element, None
             if isinstance(pseudo, FunctionalPseudoElement) and pseudo.name == "attr" and pseudo.arguments:
                 attribute = "".join(str(token.value) for token in pseudo.arguments).strip()

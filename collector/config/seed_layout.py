@@ -143,7 +143,9 @@ def _plain_list(lines: list[Row]) -> SeedLayout:
     heading = next((row.line for row in lines if is_heading(row.cells)), None)
     if heading and (whole is None or heading < whole):
         return SeedLayout(heading + 1, header=["url"])
-    return SeedLayout(starts[0].line if starts else lines[-1].line + 1 if lines else 1)
+    if starts:
+        return SeedLayout(starts[0].line)
+    return SeedLayout(lines[-1].line + 1 if lines else 1)
 
 
 def _headless(file: str, separator: str, rows: list[Row], plain: SeedLayout) -> SeedLayout | None:

@@ -69,11 +69,11 @@ def assemble(
     """
     citations = Citations(page)
     rows = rows or [Node()]
-    flags = (
-        *page.flags,
-        *(["hidden-text"] if any(h.how != "comment" or h.addresses_agents for h in page.hidden) else []),
-        *(["addresses-agents"] if page.addresses_agents else []),
-    )
+    flags = page.flags
+    if any(hidden.how != "comment" or hidden.addresses_agents for hidden in page.hidden):
+        flags += ("hidden-text",)
+    if page.addresses_agents:
+        flags += ("addresses-agents",)
     if lost := [flag for flag in flags if flag in _LOST_TEXT]:  # a missing value may be in what was not read
         has_json = any(claim.found.json_path for row in rows for _, claim in row.every_claim())
         unread = {name for name, child in root.children.items() if not (has_json and child.reads_json)}
@@ -82,9 +82,8 @@ def assemble(
             flags, lost = tuple(flag for flag in flags if flag not in lost), []
     builders = [_RecordBuilder(citations, masked or page, rule, runs) for _ in rows]
     made = [builder.record(root, row, gaps, flags) for builder, row in zip(builders, rows, strict=True)]
-    records = [
-        record for record in made if record.evidence or record.rejected or record.status == "rejected"
-    ] or made[:1]
+    records = [record for record in made if record.evidence or record.rejected or record.status == "rejected"]
+    records = records or made[:1]
     is_shell = "needs-scripts" in flags and "failed" in records[0].fields.values()
     if is_shell or (lost and not any(record.evidence for record in records)):
         errors = (*gaps.errors, f"{lost[0]}: {_LOST_TEXT[lost[0]]}")

@@ -110,4 +110,6 @@ class Citations:
             if support(QuotedText(cell, 0, len(cell), row, column), found.value, field.measure, self._context)
         ]
         quoted = [column for column, cell in cells.items() if cell in quote or quote in cell]
-        return [column for column in holding if column in quoted] or holding or quoted * (len(quoted) == 1)
+        if holding:
+            return [column for column in holding if column in quoted] or holding
+        return quoted if len(quoted) == 1 else []

@@ -82,9 +82,8 @@ class Estimator:
         is_stored = any(call.ending == DONE for call in earlier)
         # Even a stored reply may be followed by a check that is new.
         if self._passes > 1 or not is_stored:
-            total.high_dollars += self._attempts * self._at_worst(
-                task, len(request) - len(task.part.text.encode())
-            )
+            other_bytes = len(request) - len(task.part.text.encode())
+            total.high_dollars += self._attempts * self._at_worst(task, other_bytes)
         if is_stored:
             total.stored_calls += self._passes
             return
@@ -93,9 +92,8 @@ class Estimator:
         reply += len(task.part.text) // BYTES_A_TOKEN if self._plan.rule.many else 0
         total.calls += self._passes
         total.input_tokens += self._passes * tokens
-        total.likely_dollars += self._passes * self._dollars(
-            TokenUsage(tokens, min(reply, prompt.max_tokens))
-        )
+        likely = TokenUsage(tokens, min(reply, prompt.max_tokens))
+        total.likely_dollars += self._passes * self._dollars(likely)
         if self._settings.batch:
             total.round_dollars += self._dollars(most_tokens(len(request), prompt.max_tokens))
 

@@ -49,10 +49,8 @@ def as_markdown(blocks: Sequence[Block]) -> str:
     bracketed: set[Container] = set()
     for whole_path, text in _chunks(blocks):
         within = whole_path[shared:]
-        kept = next(
-            (n for n, pair in enumerate(zip(before, within, strict=False)) if pair[0] != pair[1]), None
-        )
-        kept = min(len(before), len(within)) if kept is None else kept
+        common = min(len(before), len(within))
+        kept = next((n for n in range(common) if before[n] != within[n]), common)
         if before[kept:] and within[kept:] and _takes_bracket(before[kept], within[kept], bracketed):
             bracketed.add(within[kept])
         margins = ["> " if each.kind == "quote" else " " * len(_bullet(each)) for each in within]

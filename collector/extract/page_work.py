@@ -111,9 +111,8 @@ def extracted(page: Page, contents: list[Content], masker: Masker, *, by_model: 
     json_in = frozenset(each.json_in for content in contents for each in content.evidence.values())
     contents = [masked_content(content, masker) for content in contents]
     text = "\n".join(block.text for block in page.blocks if block.main)
-    key = (
-        int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True) if text else None
-    )
+    digest = hashlib.blake2b(text.encode(), digest_size=8).digest()
+    key = int.from_bytes(digest, signed=True) if text else None
     cites_table = any(evidence.table for content in contents for evidence in content.evidence.values())
     if not (by_model or cites_table or any(block.pdf_page for block in page.blocks)):
         return Extracted(contents, key, None, json_in)

@@ -79,9 +79,8 @@ class Plan:
         window = (settings.chosen_model or Model("")).window
         # Half for the prompt, a quarter for the reply, and a quarter to show the first answer to its check.
         self.reply_tokens = min(window // 4, _MOST_REPLY_TOKENS)
-        self.part_bytes = window // 2 * BYTES_A_TOKEN - max(
-            (len(f.system.encode()) for f in self.forms), default=0
-        )
+        longest_system = max((len(form.system.encode()) for form in self.forms), default=0)
+        self.part_bytes = window // 2 * BYTES_A_TOKEN - longest_system
 
     @property
     def fits(self) -> bool:

@@ -115,9 +115,8 @@ class ModelReading:
         if not (lacking or rejected):
             return
         quoted = (self._quotable.places(claim.found.quote) for _, claim in rejected)
-        settled = self._settled(task, first, lacking) - {
-            n for places in quoted for p in places for n in p.pieces
-        }
+        disputed = {number for places in quoted for place in places for number in place.pieces}
+        settled = self._settled(task, first, lacking) - disputed
         outline = [item.outline() for item in first.items if not item.blocks or item.blocks - settled]
         outline += [first.outline()] if first.fields else []
         message = self._plan.message(task.part.without(settled), self._rows)

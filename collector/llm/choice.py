@@ -53,9 +53,8 @@ class Model:
         if self.price:
             # A stated price has no rates for the cache, so a write is charged at Claude's premium.
             tokens_in = usage.input_tokens + usage.cache_write_tokens / 4
-            return (
-                (tokens_in * self.price[0] + usage.output_tokens * self.price[1]) / 1e6 / (2 if batch else 1)
-            )
+            dollars = (tokens_in * self.price[0] + usage.output_tokens * self.price[1]) / 1e6
+            return dollars / 2 if batch else dollars
         if self.is_local:
             return 0.0
         if self.provider is Provider.OLLAMA_CLOUD:

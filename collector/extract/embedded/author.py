@@ -89,9 +89,8 @@ def _is_site(source: Source, name: str) -> bool:
 
 
 def _is_person(source: Source, name: str) -> bool:
-    is_domain = len(words(name)) == 1 and words(name)[0] in (urlsplit(source.page.url).hostname or "").split(
-        "."
-    )
+    host = urlsplit(source.page.url).hostname or ""
+    is_domain = len(words(name)) == 1 and words(name)[0] in host.split(".")
     return not (is_domain or _is_site(source, name) or _ORGANISATION.search(name))
 
 
@@ -224,9 +223,8 @@ def _is_misnamed(element: HtmlElement, text: str) -> bool:
 def _credited(source: Source) -> Iterator[tuple[float, list[Found]]]:
     """Yield scored names that follow a "by" or a label, near the headline or at an end of the story."""
     around = (source.anchor, source.story.start, source.story.stop)
-    for number in sorted(
-        {n for at in around for n in range(at - _NEAR, at + _NEAR + 1)} & source.blocks.keys()
-    ):
+    nearby = {number for at in around for number in range(at - _NEAR, at + _NEAR + 1)}
+    for number in sorted(nearby & source.blocks.keys()):
         block, element = source.blocks[number], source.layout.runs[number].element
         nearness = _nearness(source, number)
         if len(block.text) > 200 or nearness < 0 or number == source.anchor:
@@ -268,11 +266,8 @@ def _after(source: Source, number: int, byline: re.Match[str]) -> tuple[int, str
     if " " not in names[0] and (byline["plainly"] or dated or (inner and not after[:2].strip().isalpha())):
         return number, rest, names  # a user's name, which may be in small letters
     names = names_in(rest, conventions, cased=True)
-    return (
-        number,
-        rest,
-        names if names and (" " in names[0] or names[0].isupper() or not names[0].isascii()) else [],
-    )
+    is_name = names and (" " in names[0] or names[0].isupper() or not names[0].isascii())
+    return number, rest, names if is_name else []
 
 
 def _beside_the_date(source: Source) -> list[Found]:
@@ -290,12 +285,10 @@ def _beside_the_date(source: Source) -> list[Found]:
         else:  # a link by itself is as likely a section's name
             is_next = dated & {block.number - 1, block.number + 1}
             parts = [block.text] if is_next and (users or not run.linked) else []
-        for part in (
-            part for part in parts if part in block.text and (part in users or _NAME.fullmatch(part))
-        ):
-            is_name = names_in(part, conventions, cased=part not in users) == [part] and _is_person(
-                source, part
-            )
-            if is_name and _is_own(source, run.element, block.number, part):
+        for part in parts:
+            if part not in block.text or not (part in users or _NAME.fullmatch(part)):
+                continue
+            is_name = names_in(part, conventions, cased=part not in users) == [part]
+            if is_name and _is_person(source, part) and _is_own(source, run.element, block.number, part):
                 return [from_text(block.number, part)]
     return []

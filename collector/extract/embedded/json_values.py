@@ -207,9 +207,8 @@ class JsonReader:
         opening = _OPENING.match(text[:200]) if text.strip() else None
         try:
             if opening or (is_declared and text.strip()):
-                yield JsonNode(
-                    _DECODER.raw_decode(text[opening.end() :] if opening else text.strip())[0], place
-                )
+                value, _ = _DECODER.raw_decode(text[opening.end() :] if opening else text.strip())
+                yield JsonNode(value, place)
         except (ValueError, RecursionError):
             if is_declared:
                 self.flags.add(UNREADABLE_JSON)

@@ -69,9 +69,8 @@ def names_in(
     byline = _ENDS.split(byline.lstrip())[0].strip(" ,;:-–")
     names: list[str] = []
     may_be_joined = re.search(r" [^\W\dA-Z]{1,4} ", byline)  # or the locale need not be loaded
-    for name in (
-        [byline] if inverted else joins(conventions if may_be_joined else Conventions()).split(byline)
-    ):
+    between = joins(conventions if may_be_joined else Conventions())
+    for name in [byline] if inverted else between.split(byline):
         name = _ROLES_AFTER.sub("", name)
         parts = name.split()
         if cased and len(parts) > 2 and _is_weekday(parts[-1], conventions):

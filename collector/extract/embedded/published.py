@@ -62,9 +62,8 @@ def _shown(source: Source) -> Iterator[tuple[float, Found]]:
         if fact in listed and (pieces := source.pieces(time)) and (day := first_date(fact.text, conventions)):
             number, text = pieces[0]
             before = source.blocks[number].text.partition(text)[0]
-            if (
-                score := _score(source, number, day, before, text, layout.names.get(time, "time"))
-            ) is not None:
+            score = _score(source, number, day, before, text, layout.names.get(time, "time"))
+            if score is not None:
                 yield score + 0.5, from_markup(fact, str(day.day))
     for number, block in source.blocks.items():
         text = block.text if len(block.text) <= _LONGEST_DATELINE else block.text[:40]
@@ -93,12 +92,13 @@ def _cues(source: Source, number: int, day: date, before: str, quote: str, tagge
         before = above.text
     changed = bool(_SAYS_CHANGED.search(f"{before[-30:]} {tagged}"))
     headline = layout.runs[source.anchor].text if layout.headline is not None else ""
+    is_in_url = bool(re.search(f"{day:%Y[-/]?%m[-/]?%d}", source.page.url))
+    is_beside_headline = len(headline) > 20 and text.replace(quote, "").strip() == headline
     return _Cues(
-        bool(tagged) or any(_DATE_NAME.search(layout.names.get(holder, "")) for holder in holders),
-        not changed and bool(_SAYS_PUBLISHED.search(f"{before[-30:]} {tagged}") or BYLINE.match(before)),
-        changed,
-        bool(re.search(f"{day:%Y[-/]?%m[-/]?%d}", source.page.url))
-        or (len(headline) > 20 and text.replace(quote, "").strip() == headline),
+        marked=bool(tagged) or any(_DATE_NAME.search(layout.names.get(holder, "")) for holder in holders),
+        said=not changed and bool(_SAYS_PUBLISHED.search(f"{before[-30:]} {tagged}") or BYLINE.match(before)),
+        changed=changed,
+        confirmed=is_in_url or is_beside_headline,
     )
 
 

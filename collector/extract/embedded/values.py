@@ -55,9 +55,8 @@ def _number(found: Found, field: Field, text: str, setting: Setting) -> Found:
 def _column(block: Block | None, found: Found) -> int | None:
     """Return the column of the one cell that holds the quote, or None if there are none or several."""
     cells = list(enumerate(block.cells, 1)) if block else []
-    columns = [n for n, cell in cells if cell == found.quote] or [
-        n for n, cell in cells if found.quote in cell
-    ]
+    equal = [number for number, cell in cells if cell == found.quote]
+    columns = equal or [number for number, cell in cells if found.quote in cell]
     return columns[0] if len(columns) == 1 else None
 
 

@@ -164,12 +164,12 @@ class Grounder:
         def rank(place: QuotePlace) -> tuple[int, ...]:
             index = place.pieces[0]
             piece = self.quotable.pieces[index]
-            distance = 0 if near is None else index - near if index >= near else 3 * (near - index)
-            return (
-                (False, distance, bool(piece.sponsored), not piece.main)
-                if isinstance(piece, Block)
-                else (True,)
-            )
+            if not isinstance(piece, Block):
+                return (True,)
+            distance = 0
+            if near is not None:  # an item's values mostly follow its first one
+                distance = index - near if index >= near else 3 * (near - index)
+            return False, distance, bool(piece.sponsored), not piece.main
 
         for pieces in (self.part.span, None):
             yield from sorted(self.quotable.places(quote, pieces), key=rank)
@@ -190,4 +190,7 @@ class Grounder:
 
 
 def listed(answer: Json) -> list[Json]:
-    return answer if isinstance(answer, list) else [] if answer is None else [answer]
+    """Return an answer as a list: a single value is its one item, and None is empty."""
+    if answer is None:
+        return []
+    return answer if isinstance(answer, list) else [answer]

@@ -87,7 +87,6 @@ class Context:
         stated = (day for _, day in stated_dates(page.metadata, PUBLISHED_KEYS, self.conventions))
         top = next((block.number for block in page.blocks if block.level == 1), 0)
         lines = (block.text for block in page.blocks[top + 1 : top + 4] if len(block.text) <= 80)
-        found = next(stated, None) or next(
-            filter(None, (first_date(t, self.conventions) for t in lines)), None
-        )
+        shown = filter(None, (first_date(line, self.conventions) for line in lines))
+        found = next(stated, None) or next(shown, None)
         return found.day if found else None

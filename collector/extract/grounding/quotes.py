@@ -41,7 +41,8 @@ class QuotableText:
         self._starts = [0, *accumulate(len(text) + 1 for text in self._folded)]
         self._keys = {fold(datum.key) for datum in page.metadata}
         blocks = len(page.blocks)
-        self.text = _APART.join(["\n".join(self._folded[:blocks])] * bool(blocks) + self._folded[blocks:])
+        visible = ["\n".join(self._folded[:blocks])] if blocks else []
+        self.text = _APART.join([*visible, *self._folded[blocks:]])
         self._flat = self.text.replace("\n", " ")
 
     def usable(self, number: int) -> bool:

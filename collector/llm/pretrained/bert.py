@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
@@ -76,7 +77,7 @@ def loaded(folder: Path, lower_case: bool = False) -> Bert:
 
 def windows(length: int, overlap: int) -> Iterator[slice]:
     """Yield as few windows as cover the tokens, all of about one size so that the last is not tiny."""
-    count = max(1, -(-(length - overlap) // (WINDOW - overlap)))
+    count = max(1, math.ceil((length - overlap) / (WINDOW - overlap)))
     step = (length - overlap) / count
     for number in range(count if length else 0):
         yield slice(round(number * step), round((number + 1) * step) + overlap)

@@ -39,7 +39,9 @@ def download(
     catalog.check_extra()
     models = [offered[code] for code in wanted]
     missing = [model for model in models if not catalog.is_whole(model.folder)]
-    for model, folder in [(model, source and _folder_of(model, source)) for model in missing]:
+    # All are looked for before any is installed, so that a missing one is reported at once.
+    folders = [source and _folder_of(model, source) for model in missing]
+    for model, folder in zip(missing, folders, strict=True):
         _install(model, folder, report)
     return [
         Download(m.repository, m.language, m.revision, m.licence, str(m.folder), was_there=m not in missing)
