@@ -29,7 +29,7 @@ _ADDRESS_WORDS = re.compile(
 )
 
 
-def words_of(field: Field) -> tuple[str, str]:
+def field_words(field: Field) -> tuple[str, str]:
     """Return a field's name, as separate words, and its description, both in lower case."""
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", field.name)
     return name.casefold().strip(), f"{field.description} {field.within}".casefold()
@@ -39,7 +39,7 @@ def address_kind(field: Field) -> str | None:
     """Return LINK or IMAGE if a single value asks for one, and otherwise None."""
     if field.kind != "string" or field.copied or field.judged:
         return None
-    name, description = words_of(field)
+    name, description = field_words(field)
     is_stated = field.definition.get("format") in _FORMATS
     if not (is_stated or _ADDRESS_NAME.search(name) or _ADDRESS_WORDS.search(description)):
         return None

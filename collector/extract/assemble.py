@@ -15,7 +15,7 @@ from msgspec import structs
 from collector.extract.citations import Citations
 from collector.extract.claims import Claim, Node
 from collector.extract.fields import Field, Rule
-from collector.extract.findings import Found, lifted
+from collector.extract.findings import Found, unnested
 from collector.extract.markdown import as_markdown, as_text, inline
 from collector.ledger.records import (
     Agreement,
@@ -209,7 +209,7 @@ class _RecordBuilder:
         self._conflicts += [Mention(path, rival.value, rival.quote) for rival in found.rivals]
         self._flags += found.flags
         if field.is_markdown and found.method != "json":
-            blocks = lifted([self._masked.blocks[number] for number in found.blocks], found.nesting)
+            blocks = unnested([self._masked.blocks[number] for number in found.blocks], found.nesting)
             found = replace(
                 found, value=as_markdown(blocks) if found.method == "copied" else inline(found.value)
             )

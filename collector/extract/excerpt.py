@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from collector.extract.addresses import IMAGE, LINK, WEB_ADDRESS, address_kind, words_of
+from collector.extract.addresses import IMAGE, LINK, WEB_ADDRESS, address_kind, field_words
 from collector.extract.fields import Field, Rule
 from collector.extract.parts import PromptLine
 from collector.page.blocks import Block, Mark, Metadatum, Page
@@ -45,7 +45,7 @@ class Needs:
     @classmethod
     def of(cls, record: Field, rule: Rule) -> Needs:
         fields = record.descendants
-        words = " ".join(part for field in fields if not field.copied for part in words_of(field))
+        words = " ".join(part for field in fields if not field.copied for part in field_words(field))
         addresses = frozenset(filter(None, map(address_kind, fields)))
         items = [field.item for field in fields if field.kind == "array"]
         return cls(
@@ -62,7 +62,7 @@ class Needs:
 
 def excerpt(page: Page, needs: Needs) -> list[PromptLine]:
     """Return the lines to show a model. Hidden text and blocks that address agents are never among them."""
-    left_out = set() if needs.menus else _menus(page, furniture(page))
+    left_out = set() if needs.menus else _menus(page, peripheral_blocks(page))
     blocks = [
         block
         for block in page.blocks
@@ -80,7 +80,7 @@ def excerpt(page: Page, needs: Needs) -> list[PromptLine]:
     return lines
 
 
-def furniture(page: Page) -> set[int]:
+def peripheral_blocks(page: Page) -> set[int]:
     """Return the numbers of the blocks that lie well away from the page's content and headline."""
     if sum(len(block.text) for block in page.blocks if block.content) < _LEAST_CONTENT:
         return set()

@@ -39,7 +39,7 @@ def letters_in(text: str) -> int:
     return sum(map(str.isalnum, text))
 
 
-def lifted(blocks: list[Block], nesting: int) -> list[Block]:
+def unnested(blocks: list[Block], nesting: int) -> list[Block]:
     """Return the blocks without their `nesting` outermost lists and quotations.
 
     A comment's text should not carry the number of its place in the thread.

@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from collector.extract.fields import Field
-from collector.extract.grounding.answers import listed
+from collector.extract.grounding.answers import as_list
 from collector.values import Json
 
 ROWS = "records"
@@ -40,10 +40,10 @@ def with_quotes(field: Field, answer: Json, quote_for: Callable[[Field, Json], s
             name: with_quotes(child, answer[name], quote_for) for name, child in field.children.items()
         }
     if field.kind == "array":
-        return [with_quotes(field.item, item, quote_for) for item in listed(answer)]
+        return [with_quotes(field.item, item, quote_for) for item in as_list(answer)]
     return [
         entry if isinstance(entry, dict) else {"value": entry, "quote": quote_for(field, entry)}
-        for entry in listed(answer)
+        for entry in as_list(answer)
     ]
 
 

@@ -8,10 +8,10 @@ from collector.extract import prompt, reply_schema
 from collector.extract.addresses import Addresses
 from collector.extract.assemble import Gaps, assemble
 from collector.extract.claims import Node
-from collector.extract.excerpt import furniture
+from collector.extract.excerpt import peripheral_blocks
 from collector.extract.fields import Field
 from collector.extract.findings import Row
-from collector.extract.grounding.answers import Grounder, listed, misshapen
+from collector.extract.grounding.answers import Grounder, as_list, shape_error
 from collector.extract.grounding.quotes import QuotableText
 from collector.extract.plan import Assignment, Plan
 from collector.extract.settings import ExtractionSettings
@@ -146,8 +146,8 @@ class ModelReading:
         settled: set[int | None] = set()
         # The first reading saw these too. They are worth another look where it found some of a list in them.
         begun = [first] if many else [first.fields[field.name] for field in lacking]
-        if first.blocks and not any(node.blocks & self._furniture for node in begun):
-            settled |= self._furniture
+        if first.blocks and not any(node.blocks & self._periphery for node in begun):
+            settled |= self._periphery
         in_metadata = (claim.found.metadata_key for node in begun for _, claim in node.every_claim())
         if begun and all(node.blocks for node in begun) and not any(in_metadata):
             settled.add(None)
@@ -160,8 +160,8 @@ class ModelReading:
         return settled
 
     @cached_property
-    def _furniture(self) -> set[int]:
-        return furniture(self._page)
+    def _periphery(self) -> set[int]:
+        return peripheral_blocks(self._page)
 
     def _fail(self, reply: ModelReply, where: str) -> None:
         self.failures.add(reply.ending)
@@ -186,7 +186,7 @@ class ModelReading:
         rows = answer.get(reply_schema.ROWS) if self._plan.rule.many else [answer]
         if not isinstance(rows, list):
             return f"no list of {reply_schema.ROWS}"
-        return next(filter(None, (misshapen(task.form.record, row) for row in rows)), None)
+        return next(filter(None, (shape_error(task.form.record, row) for row in rows)), None)
 
     def _ground(self, task: Assignment, answer: Json, *, late: bool) -> Node:
         grounder, record = Grounder(self._quotable, task.part, task.run, late), task.form.record
@@ -196,7 +196,7 @@ class ModelReading:
             return node
         node = Node()
         for row in answer[reply_schema.ROWS]:
-            quotes = [str(quote) for quote in listed(row.get(reply_schema.ROW_QUOTES))]
+            quotes = [str(quote) for quote in as_list(row.get(reply_schema.ROW_QUOTES))]
             quoted = reply_schema.with_quotes(record, row, partial(_quote_for, grounder, quotes))
             number = row.get(reply_schema.ROW_NUMBER)
             if self._plan.numbered and type(number) is int and 1 <= number <= len(self._rows):

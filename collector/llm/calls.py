@@ -14,7 +14,7 @@ from collector.errors import UnreadablePage
 from collector.ledger.events import ModelIntent, ModelOutcome
 from collector.llm.budget import ModelBudget, Question, call_key
 from collector.llm.choice import Model
-from collector.llm.messages import BARRED, BUSY, CUT_OFF, DEFERRED, DONE, UNSERVED, ModelReply
+from collector.llm.messages import BUSY, CUT_OFF, DEFERRED, DONE, NO_ACCESS, UNSERVED, ModelReply
 from collector.llm.name_masking import InputMasker
 from collector.policy.declared import Policy
 from collector.privacy.urls import shown_url
@@ -124,7 +124,7 @@ class ModelCalls:
                 if await self.budget.confirm([(call, request)], batched=False):
                     response = await self.budget.client.send(request)
                     reply = self.budget.settle(call, request, response, batched=False)
-                    self._heed(reply, response.retry_after or FIRST_PAUSE_SECONDS * 2**attempt)
+                    self._adjust_pace(reply, response.retry_after or FIRST_PAUSE_SECONDS * 2**attempt)
                     await self.budget.recorder.flush()
                 else:
                     reply = ModelReply(BUSY)
@@ -133,7 +133,7 @@ class ModelCalls:
                 self._in_flight -= 1
             async with self._changed:
                 self._changed.notify_all()
-            if reply.ending == BARRED or (reply.ending == BUSY and self.stopped):
+            if reply.ending == NO_ACCESS or (reply.ending == BUSY and self.stopped):
                 return Asked(ModelReply(DEFERRED))
             asked = Asked(reply, call.id)
             if reply.ending != BUSY:
@@ -160,9 +160,9 @@ class ModelCalls:
                 await self._changed.wait()
         return None
 
-    def _heed(self, reply: ModelReply, pause: float) -> None:
+    def _adjust_pace(self, reply: ModelReply, pause: float) -> None:
         """Stop, pause or widen all calls after a reply. A busy server holds up every call, not only this."""
-        if reply.ending == BARRED:
+        if reply.ending == NO_ACCESS:
             self.stopped = f"the model cannot be used: {reply.detail}"
         elif reply.ending != BUSY:
             self._slots = 1 if self.budget.model.is_local else CONCURRENCY

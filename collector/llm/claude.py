@@ -77,7 +77,7 @@ class Claude:
 
     def read(self, request: bytes, response: ApiResponse) -> ModelReply:
         if response.status != 200:
-            reply = messages.unanswered(response)
+            reply = messages.parse_failure(response)
             if "anthropic-workspace-id" in reply.detail:
                 return replace(reply, detail=f"{reply.detail} (set ANTHROPIC_WORKSPACE_ID)")
             return reply
@@ -87,7 +87,7 @@ class Claude:
             return ModelReply(messages.UNPARSEABLE, detail=f"not a Messages API reply ({error})")
         text = "".join(part.text for part in message.content if part.type == "text")
         if message.stop_reason == "end_turn":
-            reply = messages.answered(text)
+            reply = messages.parse_answer(text)
         elif message.stop_reason == "refusal":
             reply = ModelReply(
                 messages.REFUSAL, detail=str((message.stop_details or {}).get("category") or "")

@@ -79,7 +79,7 @@ class Compatible:
 
     def read(self, request: bytes, response: ApiResponse) -> ModelReply:
         if response.status != 200:
-            return messages.unanswered(response)
+            return messages.parse_failure(response)
         try:
             completion = msgspec.json.decode(response.body, type=_ChatCompletion)
         except (msgspec.DecodeError, RecursionError) as error:
@@ -89,7 +89,7 @@ class Compatible:
         usage = _usage(completion.usage, text)
         if failure := completion.error or choice.error:  # OpenRouter had sent its 200 by then
             status = failure["code"] if isinstance(failure.get("code"), int) else 502
-            reply = messages.unanswered(ApiResponse(status, msgspec.json.encode({"error": failure})))
+            reply = messages.parse_failure(ApiResponse(status, msgspec.json.encode({"error": failure})))
             reply = replace(reply, free=reply.free and not text)
         elif not completion.choices:
             reply = ModelReply(messages.UNPARSEABLE, detail="not a chat completion (it has no choices)")
@@ -129,7 +129,7 @@ def _ending(choice: _ChatChoice, text: str) -> ModelReply:
     if (choice.message and choice.message.refusal) or reason.startswith("content_filter"):
         return ModelReply(messages.REFUSAL)
     if reason == "stop":
-        return messages.answered(text)
+        return messages.parse_answer(text)
     return ModelReply(
         {"length": messages.CUT_OFF, "error": messages.BUSY}.get(reason, "stopped"), detail=reason
     )

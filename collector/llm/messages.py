@@ -20,11 +20,11 @@ CUT_OFF = "cut-off"  # the reply reached its token limit
 TOO_LONG = "input-too-long"  # the prompt does not fit the model's window
 REFUSAL = "refusal"
 BUSY = "unavailable"  # worth another try
-BARRED = "no-access"  # a bad key, no credit or no such model: no other call will fare better
+NO_ACCESS = "no-access"  # a bad key, no credit or no such model: no other call will fare better
 DEFERRED = "deferred"  # not answered yet: it is in a batch, or calls have stopped
 REJECTED = "request-rejected"
 UNPARSEABLE = "unparseable-reply"
-UNSERVED = (BUSY, BARRED, REJECTED)  # these hold no reply, so asking again repeats nothing
+UNSERVED = (BUSY, NO_ACCESS, REJECTED)  # these hold no reply, so asking again repeats nothing
 
 # Errors whose status misleads, told by words in their body. The first that matches counts.
 _ERROR_SIGNS = {
@@ -32,7 +32,7 @@ _ERROR_SIGNS = {
         *("flagged_input", "content_policy_violation"),  # OpenRouter, as a 403
         *('"content_filter"', '"invalid_prompt"'),  # OpenAI
     ),
-    BARRED: (
+    NO_ACCESS: (
         *("spend_limit_reached", "credit balance is too low", "API usage limits"),  # Anthropic
         "anthropic-workspace-id",
         *("insufficient_quota", "unsupported_parameter"),  # OpenAI
@@ -133,7 +133,7 @@ class ModelClient(Protocol):
     async def close(self) -> None: ...
 
 
-def answered(text: str) -> ModelReply:
+def parse_answer(text: str) -> ModelReply:
     """Parse the text of a finished reply as a JSON object.
 
     A server that does not enforce the schema lets its model put a code fence round the JSON.
@@ -145,7 +145,7 @@ def answered(text: str) -> ModelReply:
         return ModelReply(UNPARSEABLE, detail=str(error))
 
 
-def unanswered(response: ApiResponse) -> ModelReply:
+def parse_failure(response: ApiResponse) -> ModelReply:
     """Return the reply that stands for any response but a 200."""
     status, text = response.status, response.body[:4000].decode(errors="replace")
     if status is None:
@@ -160,7 +160,7 @@ def unanswered(response: ApiResponse) -> ModelReply:
 
 def _ending_of(status: int) -> str:
     if status in (401, 402, 403, 404, 405, 407) or 300 <= status < 400:
-        return BARRED
+        return NO_ACCESS
     if status in (408, 409, 429) or status >= 500:
         return BUSY
     return TOO_LONG if status == 413 else REJECTED

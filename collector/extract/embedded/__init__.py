@@ -9,15 +9,15 @@ from itertools import islice
 from collector.errors import UnreadablePage
 from collector.extract.embedded.author import as_byline, find_authors, find_byline
 from collector.extract.embedded.json_values import JsonReader
-from collector.extract.embedded.keyed import keyed, plain_name
+from collector.extract.embedded.keyed import find_by_key, plain_name
 from collector.extract.embedded.price import find_currency, find_price
 from collector.extract.embedded.product import find_availability, find_brand, find_name
 from collector.extract.embedded.published import find_date
-from collector.extract.embedded.selectors import Selection, copied
+from collector.extract.embedded.selectors import Selection, copy_blocks
 from collector.extract.embedded.sku import find_sku
 from collector.extract.embedded.source import Source
 from collector.extract.embedded.text import find_document, find_text, find_title
-from collector.extract.embedded.values import typed
+from collector.extract.embedded.values import as_field_type
 from collector.extract.fields import Field, Rule
 from collector.extract.findings import Finding, Found, Row
 from collector.page.blocks import Page
@@ -107,7 +107,7 @@ def _finder(field: Field) -> _Finder | None:
 def _by_name(source: Source, json: JsonReader, field: Field) -> Finding | None:
     many = field.kind == "array"
     findings = islice(_findings(source, json, field), None if many else 1)
-    values: list[Finding] = [typed(found, field.single, source) for found in findings]
+    values: list[Finding] = [as_field_type(found, field.single, source) for found in findings]
     return values if many else next(iter(values), None)
 
 
@@ -119,12 +119,12 @@ def _findings(source: Source, json: JsonReader, field: Field) -> Iterable[Found]
         return find_authors(source)
     one = finder(source) if finder else None
     if one and field.kind == "array" and finder is find_text:
-        return [copied(source, [number]) for number in one.blocks]
+        return [copy_blocks(source, [number]) for number in one.blocks]
     return [one] if one else []
 
 
 def _by_key(source: Source, json: JsonReader, field: Field, finder: _Finder) -> Iterable[Found]:
-    values = keyed(source, [plain_name(field.name), *_NAMES[finder].split()])
+    values = find_by_key(source, [plain_name(field.name), *_NAMES[finder].split()])
     if finder is find_date:
         days = ((one, first_date(one.value, source.conventions)) for one in values)
         return [replace(one, value=str(day.day), conversion=day.conversion) for one, day in days if day]

@@ -17,7 +17,7 @@ from collector.extract.embedded.credits import (
     is_one_piece,
 )
 from collector.extract.embedded.names import BYLINE, joins, names_in, unspaced_names
-from collector.extract.embedded.source import Source, from_markup, from_text, once_per_page, words
+from collector.extract.embedded.source import Source, found_in_markup, found_in_text, once_per_page, words
 from collector.extract.findings import Found
 from collector.page.blocks import Block, Metadatum
 from collector.page.locales.dates import dates_in
@@ -111,7 +111,7 @@ def _completed(source: Source, authors: list[Found], line: Block) -> list[Found]
     # After a comma alone may come a job or a place. "And" joins only authors.
     is_list = len(names) > 1 and f", {names[-1]}" not in line.text
     if is_list and known < set(map(str.casefold, names)) and all(_is_person(source, name) for name in others):
-        return [from_text(line.number, line.text, name) for name in names]
+        return [found_in_text(line.number, line.text, name) for name in names]
     return authors
 
 
@@ -129,11 +129,11 @@ def as_byline(source: Source, authors: list[Found]) -> Found | None:
     if len({author.blocks for author in authors}) == 1 and authors[0].blocks:
         line = source.blocks[authors[0].blocks[0]].text
         if (stretch := _stretch(line, names)) and joins(source.conventions).search(stretch):
-            return from_text(authors[0].blocks[0], stretch)
+            return found_in_text(authors[0].blocks[0], stretch)
     # Markup names them one at a time. A value has one quote, so they are listed as one fact.
     together = Metadatum(authors[0].metadata_key or "author", "; ".join(names))
     source.cited[together] = None
-    return from_markup(together)
+    return found_in_markup(together)
 
 
 def _stretch(text: str, names: list[str]) -> str | None:
@@ -152,7 +152,7 @@ def _stated(source: Source, key: str) -> list[Found]:
         if not found or fact.key == next(iter(found.values())).metadata_key:
             for name in names_in(fact.text, conventions, inverted=fact.key.startswith(("citation", "dc"))):
                 if not (fact.key.startswith("itemprop") and _is_only_in_captions(source, name)):
-                    found.setdefault(name, from_markup(fact, name))
+                    found.setdefault(name, found_in_markup(fact, name))
     return list(found.values())
 
 
@@ -194,7 +194,7 @@ def _marked(source: Source) -> Iterator[tuple[float, list[Found]]]:
                 if not alike or not 0 <= number - alike[-1][-1].blocks[0] <= 1:
                     alike.append([])
                 known = {found.value for found in alike[-1]}
-                alike[-1] += [from_text(number, text, name) for name in names if name not in known]
+                alike[-1] += [found_in_text(number, text, name) for name in names if name not in known]
             break
     for found in (found for alike in lists.values() for found in alike):
         people = [one for one in found[1:] if " " in one.value and _is_person(source, one.value)]
@@ -235,7 +235,7 @@ def _credited(source: Source) -> Iterator[tuple[float, list[Found]]]:
             rest, is_line = block.text, len(block.text) < 60 and "。" not in block.text
             names = unspaced_names(rest) if is_line else []
         if names and _is_own(source, element, number, names[0]):
-            yield nearness + 1.1, [from_text(number, rest, name) for name in names]
+            yield nearness + 1.1, [found_in_text(number, rest, name) for name in names]
 
 
 def _after(source: Source, number: int, byline: re.Match[str]) -> tuple[int, str, list[str]]:
@@ -290,5 +290,5 @@ def _beside_the_date(source: Source) -> list[Found]:
                 continue
             is_name = names_in(part, conventions, cased=part not in users) == [part]
             if is_name and _is_person(source, part) and _is_own(source, run.element, block.number, part):
-                return [from_text(block.number, part)]
+                return [found_in_text(block.number, part)]
     return []

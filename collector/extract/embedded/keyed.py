@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from collector.extract.embedded.source import Source, from_text
+from collector.extract.embedded.source import Source, found_in_text
 from collector.extract.findings import Found
 
 _INDEX = re.compile(r"\[\d+\]")
@@ -16,7 +16,7 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def keyed(source: Source, names: Sequence[str]) -> list[Found]:
+def find_by_key(source: Source, names: Sequence[str]) -> list[Found]:
     """Return the values under the shallowest key that bears one of the names, the earlier names first.
 
     What one of several items in a list says of itself is not said of the whole answer.
@@ -34,5 +34,5 @@ def keyed(source: Source, names: Sequence[str]) -> list[Found]:
             if any(above[: index.start()] in lists for index in _INDEX.finditer(above)):
                 continue
             rank = (len(keys), names.index(keys[-1]), ".".join(keys))
-            found.setdefault(rank, []).append(from_text(number, value))
+            found.setdefault(rank, []).append(found_in_text(number, value))
     return found[min(found)] if found else []

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lxml.html import HtmlElement
 
-from collector.extract.embedded.source import Source, from_markup, from_text, once_per_page
+from collector.extract.embedded.source import Source, found_in_markup, found_in_text, once_per_page
 from collector.extract.findings import Found
 from collector.extract.grounding.words import splits_token
 from collector.page.locales.conventions import Conventions
@@ -62,7 +62,7 @@ class _Shown(NamedTuple):
 def find_price(source: Source) -> Found | None:
     shown = _shown(source)
     stated = [
-        from_markup(fact, as_json(number.value))
+        found_in_markup(fact, as_json(number.value))
         for fact in source.facts(*_STATED)
         if (number := _stated_sum(source, fact.text)) and number.value and number.value > 0
     ]
@@ -83,7 +83,7 @@ def find_currency(source: Source) -> Found | None:
         return replace(marked[0].found, value=marked[0].currency, conversion=None)
     for fact in source.facts(rf"{OFFER}(?:\.priceSpecification)?\.priceCurrency", r".*price:currency"):
         if re.fullmatch("[A-Za-z]{3}", fact.text):
-            return from_markup(fact, fact.text.upper())
+            return found_in_markup(fact, fact.text.upper())
     stated = _stated_sum(source, price.quote) if price and price.metadata_key else None
     if price and stated and stated.currency and stated.currency.code:
         return replace(price, value=stated.currency.code)
@@ -145,7 +145,7 @@ def _sums(source: Source, number: int) -> Iterator[_Shown]:
         )
         nearness = 2 - (away / _REACH * 2 if away >= 0 else 0.5 - away / 8)
         found = replace(
-            from_text(number, quote, as_json(money.value)), conversion=money.readings[money.value]
+            found_in_text(number, quote, as_json(money.value)), conversion=money.readings[money.value]
         )
         yield _Shown(nearness + sum(w for w, holds in weights if holds), found, money.currency.code)
 

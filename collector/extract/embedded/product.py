@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from collector.extract.embedded.price import OFFER, OTHER_PRODUCTS, PRODUCT, find_price
 from collector.extract.embedded.sku import find_sku
-from collector.extract.embedded.source import Source, from_markup, from_text, words
+from collector.extract.embedded.source import Source, found_in_markup, found_in_text, words
 from collector.extract.embedded.text import find_title
 from collector.extract.findings import Found
 
@@ -54,7 +54,7 @@ def find_name(source: Source) -> Found | None:
         return title if offers or any("product" in fact.text for fact in source.facts("og:type")) else None
     if title and title.blocks and any(set(words(fact.text)) & set(words(title.value)) for fact in stated):
         return title
-    return from_markup(stated[0])
+    return found_in_markup(stated[0])
 
 
 def _nearest(source: Source, found: Iterator[Found]) -> Found | None:
@@ -66,10 +66,10 @@ def find_brand(source: Source) -> Found | None:
     keys = (rf"{PRODUCT}\.brand(?:\.name)?", r"(?:product|og):brand", rf"{PRODUCT}\.manufacturer(?:\.name)?")
     for fact in source.facts(*keys, r"itemprop\.(?:brand|Brand\.name)"):
         if len(fact.text) <= 60 and "://" not in fact.text:
-            return from_markup(fact)
+            return found_in_markup(fact)
     named = (piece for element in source.named(_BRAND_NAME, 1) for piece in source.pieces(element))
     for pieces in (source.labelled(_BRAND_LABEL), named):
-        if found := _nearest(source, (from_text(n, text) for n, text in pieces if len(text) <= 40)):
+        if found := _nearest(source, (found_in_text(n, text) for n, text in pieces if len(text) <= 40)):
             return found
     return None
 
@@ -77,7 +77,7 @@ def find_brand(source: Source) -> Found | None:
 def find_availability(source: Source) -> Found | None:
     """Return the availability that the page states. A price or a button to buy is no such statement."""
     stated = [
-        from_markup(fact, state)
+        found_in_markup(fact, state)
         for fact in source.facts(rf"{OFFER}\.availability", r"(?:product|og):availability")
         if (state := _STATED_AS.get("".join(words(fact.text.rpartition("/")[2])).replace("_", "")))
     ]
@@ -105,4 +105,4 @@ def _statements(source: Source) -> Iterator[Found]:
         block = source.blocks.get(number)
         statement = _STATEMENT.match(block.text) if block and len(block.text) <= 120 else None
         if statement and source.layout.runs[number].element.tag != "option":  # a variant's, in a menu
-            yield from_text(number, statement[0], statement.lastgroup)
+            yield found_in_text(number, statement[0], statement.lastgroup)

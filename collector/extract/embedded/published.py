@@ -18,7 +18,7 @@ from collector.extract.embedded.credits import (
     paragraphs_before,
 )
 from collector.extract.embedded.names import BYLINE
-from collector.extract.embedded.source import Source, from_markup, from_text
+from collector.extract.embedded.source import Source, found_in_markup, found_in_text
 from collector.extract.findings import Found
 from collector.page.blocks import Metadatum
 from collector.page.locales.dates import LAST_YEAR, WrittenDate, dates_in, first_date
@@ -49,7 +49,7 @@ def find_date(source: Source) -> Found | None:
 
 def _stated(source: Source, keys: tuple[str, ...]) -> Found | None:
     for fact, written in stated_dates(source.page.metadata, keys, source.conventions):
-        return replace(from_markup(fact, str(written.day)), conversion=written.conversion)
+        return replace(found_in_markup(fact, str(written.day)), conversion=written.conversion)
     return None
 
 
@@ -64,13 +64,13 @@ def _shown(source: Source) -> Iterator[tuple[float, Found]]:
             before = source.blocks[number].text.partition(text)[0]
             score = _score(source, number, day, before, text, layout.names.get(time, "time"))
             if score is not None:
-                yield score + 0.5, from_markup(fact, str(day.day))
+                yield score + 0.5, found_in_markup(fact, str(day.day))
     for number, block in source.blocks.items():
         text = block.text if len(block.text) <= _LONGEST_DATELINE else block.text[:40]
         for day in dates_in(text, conventions, widely=is_at_the_top(source, number, _NEAR)):
             quote = text[day.start : day.end]
             if (score := _score(source, number, day, text[: day.start], quote)) is not None:
-                yield score, replace(from_text(number, quote, str(day.day)), conversion=day.conversion)
+                yield score, replace(found_in_text(number, quote, str(day.day)), conversion=day.conversion)
 
 
 class _Cues(NamedTuple):

@@ -15,9 +15,9 @@ from lxml.html import HtmlElement
 from collector.config.schema_selectors import compile_css, is_json_path
 from collector.extract.embedded.json_values import JsonNode, JsonReader
 from collector.extract.embedded.source import Source
-from collector.extract.embedded.values import typed
+from collector.extract.embedded.values import as_field_type
 from collector.extract.fields import Field
-from collector.extract.findings import Finding, Found, Row, letters_in, lifted
+from collector.extract.findings import Finding, Found, Row, letters_in, unnested
 from collector.extract.markdown import as_text
 from collector.page.agents import addresses_agents
 from collector.page.blocks import Metadatum
@@ -51,7 +51,7 @@ class SelectorScope:
         return found
 
 
-def select(source: Source, scope: HtmlElement, css: str) -> list[tuple[HtmlElement, str | None]]:
+def select_visible(source: Source, scope: HtmlElement, css: str) -> list[tuple[HtmlElement, str | None]]:
     """Return a CSS selector's matches that are not hidden, in the page's order."""
     spans = source.layout.spans
     matches = [(element, attribute) for xpath, attribute in compile_css(css) for element in xpath(scope)]
@@ -75,7 +75,7 @@ class Selection:
         source = self._source
         elements = [
             element
-            for element, _ in select(source, scope.at, each)
+            for element, _ in select_visible(source, scope.at, each)
             if (scope is self.page or (element is not scope.at and scope.owns(element.getparent())))
             and (source.pieces(element) or not source.layout.numbers(element))
         ]
@@ -117,7 +117,7 @@ class Selection:
             as_written = replace(single, definition={}) if pattern else single
             texts = self._json.values(self._json.select(at, path or "$", css), as_written)
         elif css or not pattern:
-            matches = select(source, at, css) if css else [(at, None)]
+            matches = select_visible(source, at, css) if css else [(at, None)]
             texts = filter(None, (_read(source, field, *match) for match in matches if scope.owns(match[0])))
         else:
             own = (piece for piece in source.pieces(at) if self._is_own(scope, piece[0]))
@@ -138,7 +138,7 @@ class Selection:
             return [replace(texts[0], value=whole, quote="", blocks=blocks, flags=flags)]
         if all(text.method != "pattern" and text.blocks and not text.json_path for text in texts):
             numbers = sorted({number for text in texts for number in text.blocks})
-            return [copied(self._source, numbers, min(text.nesting for text in texts))]
+            return [copy_blocks(self._source, numbers, min(text.nesting for text in texts))]
         return texts
 
     def _typed(self, found: Found, field: Field) -> Found:
@@ -149,7 +149,7 @@ class Selection:
             with suppress(ValueError):  # what is no address stays as it is written
                 address = shown_url(ada_url.join_url(self._base, found.value))
                 return replace(found, value=address, quote=shown_url(found.quote))
-        return typed(found, field, self._source)
+        return as_field_type(found, field, self._source)
 
     @cached_property
     def _base(self) -> str:
@@ -196,7 +196,7 @@ def _read(source: Source, field: Field, element: HtmlElement, attribute: str | N
     is_whole = bool(pieces) and pieces[0][1] == source.blocks[pieces[0][0]].text
     nesting = sum(1 for _ in element.iterancestors("li", "blockquote"))
     if len(pieces) > 1 or (is_whole and field.has_markdown):
-        return copied(source, [number for number, _ in pieces], nesting)
+        return copy_blocks(source, [number for number, _ in pieces], nesting)
     if not pieces:
         return None
     (number, text), layout, before = pieces[0], source.layout, None
@@ -214,7 +214,7 @@ def _read_markup(source: Source, element: HtmlElement, attribute: str | None) ->
     return Found(text, text, "selector", metadata_key=fact.key)
 
 
-def copied(source: Source, numbers: list[int], nesting: int = 0) -> Found:
+def copy_blocks(source: Source, numbers: list[int], nesting: int = 0) -> Found:
     """Return whole blocks as one value."""
-    blocks = lifted([source.blocks[number] for number in numbers], nesting)
+    blocks = unnested([source.blocks[number] for number in numbers], nesting)
     return Found(as_text(blocks), "", "copied", tuple(numbers), nesting=nesting)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from collector.extract.embedded.price import OFFER, OTHER_PRODUCTS, PRODUCT
-from collector.extract.embedded.source import Source, from_markup, from_text, words
+from collector.extract.embedded.source import Source, found_in_markup, found_in_text, words
 from collector.extract.findings import Found
 
 _SHOPS_LABEL = (
@@ -31,7 +31,7 @@ def find_sku(source: Source) -> Found | None:
     for fact in source.facts(rf"{PRODUCT}\.sku", rf"{OFFER}\.sku", r"(?:product:|og:)?sku"):
         labelled = _LABELLED.match(fact.text) if " " in fact.text else None
         if len(fact.text) <= 50:
-            stated.append(from_markup(fact, labelled["code"] if labelled else None))
+            stated.append(found_in_markup(fact, labelled["code"] if labelled else None))
     shown = sorted(_shown(source), key=lambda scored: -scored[0])
     if agreed := next((one for one in stated for _, seen in shown if seen.value == one.value), None):
         return agreed
@@ -41,7 +41,7 @@ def find_sku(source: Source) -> Found | None:
         return shown[0][1]
     others = source.facts(rf"{PRODUCT}\.productID", "product:retailer_(?:item_id|part_no)")
     return next(iter(stated), None) or next(
-        (from_markup(f, f.text.removeprefix("sku:")) for f in others), None
+        (found_in_markup(f, f.text.removeprefix("sku:")) for f in others), None
     )
 
 
@@ -66,12 +66,12 @@ def _codes(source: Source) -> Iterator[tuple[int, Found]]:
         for label in _LABELLED.finditer(block.text):
             weight = 3 if label["shops"] else 1
             if label["code"]:
-                yield weight, from_text(number, label[0], label["code"])
+                yield weight, found_in_text(number, label[0], label["code"])
             elif after and label.start() == 0 and is_label:
-                yield weight, from_text(after.number, after.text)
+                yield weight, found_in_text(after.number, after.text)
         if 0 < number - source.anchor < _NEAR and (last := _LAST_WORD.search(block.text)):
-            yield 0, from_text(number, block.text, last["code"])
+            yield 0, found_in_text(number, block.text, last["code"])
     for element in source.named(_SKU_NAME, 1):
         for number, text in source.pieces(element):
             if len(text) < 50 and (last := _LAST_WORD.search(text)):
-                yield 2, from_text(number, text, last["code"])
+                yield 2, found_in_text(number, text, last["code"])

@@ -28,11 +28,11 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
-def from_markup(fact: Metadatum, value: object = None) -> Found:
+def found_in_markup(fact: Metadatum, value: object = None) -> Found:
     return Found(fact.text if value is None else value, fact.text, "markup", metadata_key=fact.key)
 
 
-def from_text(number: int, quote: str, value: object = None) -> Found:
+def found_in_text(number: int, quote: str, value: object = None) -> Found:
     return Found(quote if value is None else value, quote, "text", (number,))
 
 

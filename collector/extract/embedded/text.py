@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collector.extract.embedded.author import find_authors
-from collector.extract.embedded.selectors import copied
-from collector.extract.embedded.source import Source, from_markup, from_text, words
+from collector.extract.embedded.selectors import copy_blocks
+from collector.extract.embedded.source import Source, found_in_markup, found_in_text, words
 from collector.extract.findings import Found
 from collector.page.blocks import NO_CONTENT
 from collector.page.headline import TITLE_KEYS, without_site
@@ -28,12 +28,12 @@ def find_title(source: Source) -> Found | None:
         proper = (
             part for part in parts if words(part) in stated and len(whole) / 2 < len(part) and part in whole
         )
-        return from_text(headline, whole if words(whole) in stated else next(proper, whole))
+        return found_in_text(headline, whole if words(whole) in stated else next(proper, whole))
     for fact in source.facts(*TITLE_KEYS):
-        return from_markup(fact, without_site(fact.text, sites, source.page.url))
+        return found_in_markup(fact, without_site(fact.text, sites, source.page.url))
     first = next(iter(source.blocks.values()), None)
     if first and source.format in ("text", "pdf", "markdown") and _reads_as_title(first.text):
-        return from_text(first.number, first.text)
+        return found_in_text(first.number, first.text)
     return None
 
 
@@ -49,7 +49,7 @@ def find_document(source: Source) -> Found | None:
     numbers = [number for number, block in source.blocks.items() if block.content and number != headline]
     if headline in source.blocks:
         numbers.insert(0, headline)
-    return copied(source, numbers) if numbers else None
+    return copy_blocks(source, numbers) if numbers else None
 
 
 def find_text(source: Source) -> Found | None:
@@ -63,7 +63,7 @@ def find_text(source: Source) -> Found | None:
     names = [author.value for author in find_authors(source)] if short else []
     bylines = {number for number in short if _is_byline(source, source.blocks[number].text, names)}
     body = [number for number in numbers if number not in bylines]
-    return copied(source, body) if body else None
+    return copy_blocks(source, body) if body else None
 
 
 def _is_byline(source: Source, text: str, names: list[str]) -> bool:

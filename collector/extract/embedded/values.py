@@ -7,7 +7,7 @@ from dataclasses import replace
 from collector.extract.embedded.source import Source
 from collector.extract.fields import Field
 from collector.extract.findings import Found
-from collector.extract.grounding.context import Setting
+from collector.extract.grounding.context import PassageContext
 from collector.extract.grounding.moments import days_in
 from collector.page.blocks import Block
 from collector.page.locales.conventions import Conventions
@@ -19,7 +19,7 @@ _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0
 _LONGEST = 2000  # characters in which a number or a date is looked for
 
 
-def typed(found: Found, field: Field, source: Source) -> Found:
+def as_field_type(found: Found, field: Field, source: Source) -> Found:
     """Convert a value to its field's type.
 
     A value that does not convert is left as it is, so that validation rejects it by name.
@@ -39,7 +39,7 @@ def typed(found: Found, field: Field, source: Source) -> Found:
     return found if value is None else replace(found, value=value)
 
 
-def _number(found: Found, field: Field, text: str, setting: Setting) -> Found:
+def _number(found: Found, field: Field, text: str, setting: PassageContext) -> Found:
     """Read the first quantity in digits. One in words counts only if it opens the text: "No reviews"."""
     # Markup is written for programs, with a decimal point whatever the language.
     is_plain = (found.metadata_key or found.json_path) and text.lstrip("-").replace(".", "").isdecimal()

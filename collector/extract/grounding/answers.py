@@ -22,13 +22,13 @@ _LEAST_WEIGHT_TO_JUDGE = 6
 _MOST_SURPLUS = 1000  # characters around a value; a whole page holds most small numbers and many names
 
 
-def misshapen(field: Field, answer: Json) -> str | None:
+def shape_error(field: Field, answer: Json) -> str | None:
     """Return how an answer departs from the shape that was asked for, or None if it does not.
 
     A field that is left unanswered is a fault, since it is not known to be absent.
     """
     if field.kind == "array":
-        return next(filter(None, (misshapen(field.item, item) for item in listed(answer))), None)
+        return next(filter(None, (shape_error(field.item, item) for item in as_list(answer))), None)
     if field.kind != "object":
         return None
     if not isinstance(answer, dict):
@@ -36,7 +36,7 @@ def misshapen(field: Field, answer: Json) -> str | None:
     if missing := [name for name in field.children if name not in answer]:
         return f"no answer for {', '.join(missing)}"
     given = [(child, answer[name]) for name, child in field.children.items() if answer[name] is not None]
-    return next(filter(None, (misshapen(child, value) for child, value in given)), None)
+    return next(filter(None, (shape_error(child, value) for child, value in given)), None)
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,10 @@ class Grounder:
                 if answer[name] is not None:
                     node.fields[name] = self.ground(child, answer[name], near)
         elif field.kind == "array":
-            items = (self.ground_item(field.item, item, near) for item in listed(answer))
+            items = (self.ground_item(field.item, item, near) for item in as_list(answer))
             node.items = list(self._without_echoes(items))
         else:
-            for entry in listed(answer):
+            for entry in as_list(answer):
                 if not isinstance(entry, dict):
                     node.claims.append(self._rejected(entry, "", "no-quote"))
                 elif field.copied and "first" in entry:
@@ -95,7 +95,7 @@ class Grounder:
 
     def _anchor(self, field: Field, answer: Json) -> int | None:
         """Return the block in which an item's least common quote lies."""
-        entries = [entry for name in field.children for entry in listed(answer[name])]
+        entries = [entry for name in field.children for entry in as_list(answer[name])]
         quotes = [entry["quote"] for entry in entries if isinstance(entry, dict) and entry.get("quote")]
         counts = {quote: len(self.quotable.places(quote, self.part.span)) for quote in map(str, quotes)}
         rarest = min(filter(counts.get, counts), key=counts.__getitem__, default=None)
@@ -189,7 +189,7 @@ class Grounder:
         return Claim(Found(value, quote, "quoted"), self.run, self.late, reason)
 
 
-def listed(answer: Json) -> list[Json]:
+def as_list(answer: Json) -> list[Json]:
     """Return an answer as a list: a single value is its one item, and None is empty."""
     if answer is None:
         return []

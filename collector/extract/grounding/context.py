@@ -19,7 +19,7 @@ _LONGEST_STAMP = 40  # characters of "Posted 2 days ago by Ada"
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class PassageContext:
     """What is needed to read a number or a date in one passage."""
 
     conventions: Conventions = Conventions()
@@ -35,26 +35,26 @@ class Context:
         self._page = page
         self.conventions = Conventions.of(page.language, page.url)
 
-    def of_number(self, block: Block | None, column: int | None = None) -> Setting:
+    def of_number(self, block: Block | None, column: int | None = None) -> PassageContext:
         """Return the setting for a number in a block. Columns count from 1."""
         if not (block and column):
-            return Setting(self.conventions)
+            return PassageContext(self.conventions)
         # A second row of headings, or a row's own label, may give the unit as a note: "(£m)".
         others = [self.heading(block, column, row=1), block.cells[0] if column > 1 else ""]
         notes = (note for text in others for note in _NOTE.findall(text))
-        return Setting(self.conventions, " ".join([self.heading(block, column), *notes]))
+        return PassageContext(self.conventions, " ".join([self.heading(block, column), *notes]))
 
-    def of_date(self, block: Block | None, column: int | None = None) -> Setting:
+    def of_date(self, block: Block | None, column: int | None = None) -> PassageContext:
         """Return the setting for a date in a block, with any year or day that would complete it."""
         if not block:
-            return Setting(self.conventions)
+            return PassageContext(self.conventions)
         headings = [self.heading(block, column) if column else "", *self._outline[block.number]]
         dated = next((heading for heading in headings if _YEAR.search(heading)), "")
         years = set() if _TWO_YEARS.search(dated) else set(_YEAR.findall(dated))
         # A stamp such as "2 days ago" counts from when the page was fetched. A sentence counts from its date.
         is_prose = len(block.text) > _LONGEST_STAMP or block.text.endswith((".", "。"))
         year = int(years.pop()) if len(years) == 1 else None
-        return Setting(self.conventions, year=year, today=self._published if is_prose else None)
+        return PassageContext(self.conventions, year=year, today=self._published if is_prose else None)
 
     def heading(self, block: Block, column: int, row: int = 0) -> str:
         top = self._tables[block.table][row : row + 1]

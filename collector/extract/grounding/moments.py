@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from datetime import date, datetime
 
-from collector.extract.grounding.context import Setting
+from collector.extract.grounding.context import PassageContext
 from collector.page.locales.dates import WrittenDate, dates_in, dates_in_year, months_in, relative_dates_in
 
 MOMENT = re.compile(
@@ -21,7 +21,7 @@ _TIME = re.compile(
 )
 
 
-def days_in(text: str, setting: Setting) -> Iterator[WrittenDate]:
+def days_in(text: str, setting: PassageContext) -> Iterator[WrittenDate]:
     """Yield the whole dates in a text, and then those that the page completes."""
     yield from dates_in(text, setting.conventions)
     if setting.year:
@@ -35,7 +35,9 @@ def states_time(text: str, value: str) -> bool:
     return clock is not None and (int(clock[1]), int(clock[2])) in _times(text)
 
 
-def stating_moment(text: str, start: int, end: int, value: str, setting: Setting) -> WrittenDate | None:
+def stating_moment(
+    text: str, start: int, end: int, value: str, setting: PassageContext
+) -> WrittenDate | None:
     """Return the date in folded text[start:end] that states an ISO `value`, with any time that it has."""
     iso, quote = MOMENT.fullmatch(value), text[start:end]
     if not iso:

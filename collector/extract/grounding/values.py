@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 
-from collector.extract.grounding.context import Context, Setting
+from collector.extract.grounding.context import Context, PassageContext
 from collector.extract.grounding.moments import MOMENT, states_time, stating_moment
 from collector.extract.grounding.words import fold, has_inflected, has_whole, is_part_of_name
 from collector.page.blocks import Block
@@ -66,7 +66,7 @@ def support(passage: QuotedText, value: Json, measure: Measure, context: Context
 
 
 def _of_number(
-    text: str, start: int, end: int, value: Decimal, measure: Measure, setting: Setting
+    text: str, start: int, end: int, value: Decimal, measure: Measure, setting: PassageContext
 ) -> Support | None:
     ways = []
     for number in quantities_in(text, setting.conventions, measure, setting.heading):

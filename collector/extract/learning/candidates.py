@@ -14,9 +14,9 @@ from collector.config.learned_rules import Locator
 from collector.extract.fields import Field
 from collector.extract.learning.facts import ENTRY
 from collector.extract.learning.locating import HEADINGS, LONGEST_LABEL, Snippet, Stretch, letters
-from collector.extract.learning.places import Places, Wanted, selectors, span_of, steps
-from collector.extract.learning.ranking import is_labelled, kind_of, prior
-from collector.extract.learning.voting import choices
+from collector.extract.learning.places import ExampleValue, ValueSearch, selectors, simple_selectors, span_of
+from collector.extract.learning.ranking import is_labelled, prior, rule_kind
+from collector.extract.learning.voting import values_by_key
 from collector.page.characters import tidy
 
 _MOST_PLACES = 5
@@ -32,7 +32,7 @@ _TOKEN = re.compile(r"\d+|[A-Z]+(?![a-z])|[A-Za-z]+|\s+|.", re.S)
 class Proposer:
     """Proposes the rules that give one example's value for one field."""
 
-    def __init__(self, places: Places, field: Field, wanted: Wanted, record: int) -> None:
+    def __init__(self, places: ValueSearch, field: Field, wanted: ExampleValue, record: int) -> None:
         self._places, self._finder = places, places.finder
         self._field, self._wanted, self._record = field, wanted, record
 
@@ -42,16 +42,16 @@ class Proposer:
         narrowed = dict.fromkeys(each for base in bases for each in self._narrowed(base))
         kept: dict[tuple[str, bool], list[Locator]] = defaultdict(list)
         for locator in sorted(narrowed, key=prior, reverse=True):
-            alike = kept[kind_of(locator), bool(locator.pattern)]
+            alike = kept[rule_kind(locator), bool(locator.pattern)]
             if len(alike) < _MOST_OF_A_KIND and self._gives_it(locator):
                 alike.append(locator)
         return [locator for alike in kept.values() for locator in alike]
 
     def _gives_it(self, locator: Locator) -> bool:
-        offered = choices(self._finder.find(locator, self._field, self._record), self._field)
+        offered = values_by_key(self._finder.find(locator, self._field, self._record), self._field)
         return len(offered) == 1 and not self._wanted.keys.isdisjoint(offered)
 
-    def _bases(self, wanted: Wanted) -> Iterator[Locator]:
+    def _bases(self, wanted: ExampleValue) -> Iterator[Locator]:
         """Yield rules that find some text which holds the value, before anything is cut from it."""
         places, finder, record = self._places, self._finder, self._finder.records[self._record]
         everywhere = places.stretches(wanted)
@@ -70,7 +70,7 @@ class Proposer:
         if not inside and (earlier := [each for each in everywhere if each.start < record.start]):
             yield from (Locator(css=css, above=True) for css in selectors(places.finder.holder(max(earlier))))
 
-    def _stated(self, wanted: Wanted) -> Iterator[Locator]:
+    def _stated(self, wanted: ExampleValue) -> Iterator[Locator]:
         """Yield rules that read the value from the page's metadata or JSON."""
         for key in self._places.in_facts(wanted)[:20]:
             yield Locator(metadata=key)
@@ -120,12 +120,16 @@ class Proposer:
             paths = [css for css in paths if ":nth" not in css]
         yield from (Locator(css=css + attribute) for css in paths)
         if 0 < len(heading := self._finder.column(element)) <= LONGEST_LABEL and letters(heading):
-            yield Locator(css=steps(element)[-1] + attribute, column=heading)
+            yield Locator(css=simple_selectors(element)[-1] + attribute, column=heading)
         if attribute:
-            yield from (replace(each, css=steps(element)[-1] + attribute) for each in self._labels(element))
+            yield from (
+                replace(each, css=simple_selectors(element)[-1] + attribute) for each in self._labels(element)
+            )
 
     def _after_labels(self, first: HtmlElement, holder: HtmlElement) -> Iterator[Locator]:
-        inner = [css for each in islice([holder, *holder.iterancestors()], 2) for css in steps(each)]
+        inner = [
+            css for each in islice([holder, *holder.iterancestors()], 2) for css in simple_selectors(each)
+        ]
         for label in self._labels(first):
             yield label
             if is_labelled(label):
@@ -142,7 +146,7 @@ class Proposer:
         for label in islice(labels, 8):
             if len(layout.numbers(label)) == 1 and _may_label(text := tidy(layout.text(label))):
                 colon = ":" if (label.tail or "").lstrip().startswith(":") else ""
-                yield Locator(label=text + colon, label_css=steps(label)[0])
+                yield Locator(label=text + colon, label_css=simple_selectors(label)[0])
 
     def _narrowed(self, base: Locator) -> Iterator[Locator]:
         """Yield variants of a rule that pick one of its matches, or cut the value out of one."""

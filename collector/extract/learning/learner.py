@@ -21,14 +21,14 @@ from collector.extract.embedded import fillable
 from collector.extract.fields import Rule
 from collector.extract.learning import lessons
 from collector.extract.learning.lessons import ExampleMatch, Values
-from collector.extract.learning.ranking import Trial, item_of, words_in
+from collector.extract.learning.ranking import FieldTrial, json_ld_type, repeated_words
 from collector.extract.learning.templates import (
     Features,
+    distinctive_features,
     features_of,
     likeness,
-    names_in,
+    named_elements,
     share,
-    telling,
     template_of,
 )
 from collector.extract.learning.voting import UNUSUAL_ROW
@@ -155,7 +155,7 @@ class Learner:
     async def learn(self, teacher: str) -> LearnedRules:
         """Return the rules that the examples give. A template whose examples are unchanged is reused."""
         new = [page for page in self.pages if page.examples and page.sighting is None]
-        find = partial(lessons.sight, self.schema)
+        find = partial(lessons.match_examples, self.schema)
         matches = await self.each(
             "Finding examples", new, lambda page: partial(find, page.examples, self.personal)
         )
@@ -177,10 +177,10 @@ class Learner:
         index = template_of(examples[0].features, self.earlier)
         base = None if index is None else self.earlier[index]
         rows = base.rows if base else _best_rows(examples)
-        sources = await self._draw(examples, rows) if rows or not self.schema.many_a_page else {}
+        sources = await self._propose(examples, rows) if rows or not self.schema.many_a_page else {}
         candidates = {name: list(rules) for name, rules in sources.items()}
         sample = [*examples, *spread([page for page in members if not page.examples], _MOST_TRIED)]
-        work = partial(lessons.try_out, self.schema, rows, candidates)
+        work = partial(lessons.try_rules, self.schema, rows, candidates)
         tried = await self.each("Trying rules", sample, lambda page: partial(work, page.examples))
         labels: dict[str, dict[int, frozenset[str]]] = defaultdict(dict)
         numbers: dict[tuple[SamplePage, int], int] = {}
@@ -194,13 +194,13 @@ class Learner:
         values, item = _Values(examples), _main_item(candidates)
         fields, held_out, misses = {}, {}, []
         for name in (name for name in lessons.learnable(self.schema) if name in labels):
-            yields = {
-                rule: [each for _, result in tried for each in result.yields[name][index]]
+            outputs = {
+                rule: [each for _, result in tried for each in result.outputs[name][index]]
                 for index, rule in enumerate(candidates.get(name, ()))
             }
-            yields = {rule: some for rule, some in yields.items() if not values.in_rule(rule)}
-            drawn = {rule: {numbers[e] for e in sources[name][rule] if e in numbers} for rule in yields}
-            trial = Trial(name, yields, drawn, labels[name], item)
+            outputs = {rule: some for rule, some in outputs.items() if not values.in_rule(rule)}
+            drawn = {rule: {numbers[e] for e in sources[name][rule] if e in numbers} for rule in outputs}
+            trial = FieldTrial(name, outputs, drawn, labels[name], item)
             rules = trial.chosen()
             if rules or (len(labels[name]) >= _NONE_ON and not any(name in v for v in values.stated)):
                 fields[name] = rules
@@ -216,12 +216,12 @@ class Learner:
         if base:
             template = replace(base, fields=base.fields | fields)
         else:
-            frame, landmarks = self._marks(examples, members, values)
+            frame, landmarks = self._frame_and_landmarks(examples, members, values)
             names = _names(landmarks, members, values) if rows else ""
             template = Template(rows=rows, fields=fields, frame=frame, landmarks=landmarks, names=names)
         return Taught(template, examples, held_out, misses)
 
-    async def _draw(
+    async def _propose(
         self, examples: list[SamplePage], rows: Rows | None
     ) -> dict[str, dict[Locator, list[tuple[SamplePage, int]]]]:
         """Return each field's candidate rules, with the examples that gave each.
@@ -236,7 +236,7 @@ class Learner:
             if any(counts[name] < _MOST_DRAWN_FROM for name in names):
                 asked[page] = some
                 counts.update(names)
-        work = partial(lessons.propose, self.schema, rows)
+        work = partial(lessons.propose_rules, self.schema, rows)
         sources: dict[str, dict[Locator, list[tuple[SamplePage, int]]]] = defaultdict(
             lambda: defaultdict(list)
         )
@@ -249,7 +249,7 @@ class Learner:
                         sources[name][rule].append((page, number))
         return sources
 
-    def _marks(
+    def _frame_and_landmarks(
         self, examples: list[SamplePage], members: list[SamplePage], values: _Values
     ) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Return a template's frame and landmarks.
@@ -270,8 +270,10 @@ class Learner:
         ]
         foreign = [page.features for page in others if page.site not in sites]
         return (
-            telling(shared, ours + [page.features for page in kin], spread(foreign, 500)),
-            telling(near & shared, ours, [page.features for page in others if page.site in sites]),
+            distinctive_features(shared, ours + [page.features for page in kin], spread(foreign, 500)),
+            distinctive_features(
+                near & shared, ours, [page.features for page in others if page.site in sites]
+            ),
         )
 
 
@@ -293,7 +295,9 @@ class _Values:
 
     def in_rule(self, rule: Locator) -> bool:
         names = " ".join(re.findall(r"[.#=][^ >]+", f"{rule.css or ''} {rule.label_css or ''}"))
-        return self.in_text(" ".join(words_in(rule)), 2) or self.in_text(f"{names} {rule.metadata or ''}")
+        return self.in_text(" ".join(repeated_words(rule)), 2) or self.in_text(
+            f"{names} {rule.metadata or ''}"
+        )
 
 
 def _names(landmarks: Sequence[str], members: list[SamplePage], values: _Values) -> str:
@@ -302,9 +306,9 @@ def _names(landmarks: Sequence[str], members: list[SamplePage], values: _Values)
     It is empty where rows have hardly a name, since rows of another design would then bring no new one
     either.
     """
-    if len(names_in(landmarks)) < 2:
+    if len(named_elements(landmarks)) < 2:
         return ""
-    names = names_in({each for page in members for each in page.features})
+    names = named_elements({each for page in members for each in page.features})
     return " ".join(sorted(each for each in names if not values.in_text(each))[:_MOST_NAMES])
 
 
@@ -320,7 +324,7 @@ def spread(items: Sequence[T], most: int) -> list[T]:
     return [items[at] for at in sorted(random.Random(0).sample(range(len(items)), min(most, len(items))))]
 
 
-def _akin(page: SamplePage, example: SamplePage) -> float:
+def _likeness_to(page: SamplePage, example: SamplePage) -> float:
     """Return how like the example a page is, or 0 if it cannot be of the same template."""
     alike = likeness(page.features, example.features)
     if alike < (SAME_SITE if page.site == example.site else _SAME_ANYWHERE):
@@ -337,7 +341,8 @@ def _grouped(examples: list[SamplePage], earlier: Sequence[Template]) -> list[li
     groups: list[list[SamplePage]] = []
     for page in sorted(known.pop(None, []), key=lambda page: not (page.sighting and page.sighting.paths)):
         kinship = [
-            max(max(_akin(page, other), _akin(other, page)) for other in group[:5]) for group in groups
+            max(max(_likeness_to(page, other), _likeness_to(other, page)) for other in group[:5])
+            for group in groups
         ]
         if any(kinship):
             groups[kinship.index(max(kinship))].append(page)
@@ -350,7 +355,9 @@ def _members(groups: list[list[SamplePage]], pages: list[SamplePage]) -> list[li
     """Return each group's pages: its examples, and the other pages that are most like them."""
     members = [list(group) for group in groups]
     for page in pages:
-        if not page.sighting and any(kinship := [max(_akin(page, e) for e in group[:5]) for group in groups]):
+        if not page.sighting and any(
+            kinship := [max(_likeness_to(page, e) for e in group[:5]) for group in groups]
+        ):
             members[kinship.index(max(kinship))].append(page)
     return members
 
@@ -360,7 +367,7 @@ def _main_item(candidates: lessons.Candidates) -> str:
     counts = Counter(
         item
         for rules in candidates.values()
-        for item in sorted({item_of(rule) for rule in rules if not rule.pattern} - {""})
+        for item in sorted({json_ld_type(rule) for rule in rules if not rule.pattern} - {""})
     )
     return next((item for item, count in counts.most_common(1) if count > 1), "")
 

@@ -15,10 +15,10 @@ from collector.extract.fields import Field
 from collector.extract.learning.candidates import Proposer
 from collector.extract.learning.listings import Listing
 from collector.extract.learning.locating import Finder, Stretch, letters
-from collector.extract.learning.places import Places, Wanted
-from collector.extract.learning.ranking import Yield
+from collector.extract.learning.places import ExampleValue, ValueSearch
+from collector.extract.learning.ranking import RuleOutput
 from collector.extract.learning.templates import feature
-from collector.extract.learning.voting import choices, converts
+from collector.extract.learning.voting import converts, values_by_key
 from collector.page.parse import Parsed
 from collector.privacy.masking import mask
 from collector.values import Json, Schema
@@ -52,20 +52,20 @@ class ExampleMatch:
 
 
 @dataclass
-class Tried:
+class PageTrial:
     """What candidates give on some of a page's records."""
 
-    yields: dict[str, list[list[Yield]]]  # by field, candidate and record
+    outputs: dict[str, list[list[RuleOutput]]]  # by field, candidate and record
     records: int
     labels: dict[tuple[int, str], tuple[int, frozenset[str]]]  # by example and field: record and keys
 
 
-class _Lesson:
+class _ExamplePage:
     """One page, with those of its examples' values that it holds."""
 
     def __init__(self, schema: Schema, examples: Sequence[Values], parsed: Parsed) -> None:
         self.finder, self.fields = Finder(parsed, schema), learnable(schema)
-        self.places = Places(self.finder)
+        self.places = ValueSearch(self.finder)
         stated = [
             {
                 name: self.places.wanted(value, self.fields[name])
@@ -81,14 +81,16 @@ class _Lesson:
         return Listing(self.places, self.wanted).records() if rows else [0] * len(self.wanted)
 
 
-def sight(schema: Schema, examples: Sequence[Values], personal: bool, parsed: Parsed) -> ExampleMatch:
+def match_examples(
+    schema: Schema, examples: Sequence[Values], personal: bool, parsed: Parsed
+) -> ExampleMatch:
     """Find where a page has its examples' values, and which of them it lacks."""
-    lesson, seen = _Lesson(schema, examples, parsed), ExampleMatch()
-    places = lesson.places
-    for number, (example, wanted) in enumerate(zip(examples, lesson.wanted, strict=True)):
+    page, seen = _ExamplePage(schema, examples, parsed), ExampleMatch()
+    places = page.places
+    for number, (example, wanted) in enumerate(zip(examples, page.wanted, strict=True)):
         for name, value in example.items():
             items = value if isinstance(value, list) else [] if value is None else [value]
-            single = lesson.fields[name].item if isinstance(value, list) else lesson.fields[name]
+            single = page.fields[name].item if isinstance(value, list) else page.fields[name]
             if lost := [item for item in items if not places.has(places.wanted(item, single))]:
                 seen.missing[number, name] = mask(places.nearest(str(lost[0])), personal=personal)
             elif items:
@@ -100,11 +102,11 @@ def sight(schema: Schema, examples: Sequence[Values], personal: bool, parsed: Pa
                     ]
                     seen.near.update(feature(child) for box in boxes for child in box.iterchildren("*"))
     if schema.many_a_page:
-        seen.rows = Listing(places, lesson.wanted).scores()
+        seen.rows = Listing(places, page.wanted).scores()
     return seen
 
 
-def _holders(places: Places, wanted: Wanted) -> Iterator[HtmlElement]:
+def _holders(places: ValueSearch, wanted: ExampleValue) -> Iterator[HtmlElement]:
     """Yield the element that holds a value, preferring one near the headline or in the content.
 
     A title is also in a page's navigation, which says nothing of its kind.
@@ -121,57 +123,57 @@ def _holders(places: Places, wanted: Wanted) -> Iterator[HtmlElement]:
     yield from map(places.finder.holder, sorted(places.stretches(wanted), key=remoteness)[:1])
 
 
-def propose(
+def propose_rules(
     schema: Schema, rows: Rows | None, examples: Sequence[Values], parsed: Parsed
 ) -> list[Candidates]:
     """Return the candidate rules that each of a page's examples gives, by field."""
-    lesson = _Lesson(schema, examples, parsed)
+    page = _ExamplePage(schema, examples, parsed)
     return [
         {
-            name: Proposer(lesson.places, lesson.fields[name], one, record).locators()
+            name: Proposer(page.places, page.fields[name], one, record).locators()
             for name, one in wanted.items()
             if record is not None
         }
-        for wanted, record in zip(lesson.wanted, lesson.records(rows), strict=True)
+        for wanted, record in zip(page.wanted, page.records(rows), strict=True)
     ]
 
 
-def try_out(
+def try_rules(
     schema: Schema, rows: Rows | None, candidates: Candidates, examples: Sequence[Values], parsed: Parsed
-) -> Tried:
+) -> PageTrial:
     """Run every candidate on a page's labelled records, and on a sample of its others."""
-    lesson = _Lesson(schema, examples, parsed)
-    finder, known = lesson.finder, lesson.records(rows)
+    page = _ExamplePage(schema, examples, parsed)
+    finder, known = page.finder, page.records(rows)
     shown = [index for index, record in enumerate(finder.records) if record.start < record.end]
     spread = shown[:: len(shown) // _MOST_RECORDS + 1]
     records = list(dict.fromkeys([*(each for each in known if each is not None), *spread]))
     labels, spelt = {}, {}
-    for number, (example, wanted, record) in enumerate(zip(examples, lesson.wanted, known, strict=True)):
+    for number, (example, wanted, record) in enumerate(zip(examples, page.wanted, known, strict=True)):
         for name, value in example.items():
             if record is not None and (value is None or name in wanted):
                 keys = wanted[name].keys if name in wanted else frozenset()
                 labels[number, name] = records.index(record), keys
                 spelt[record, name] = value
-    yields = {
+    outputs = {
         name: [
-            [_yield(finder, rule, each, n, spelt.get((n, name))) for n in records]
+            [_output(finder, rule, each, n, spelt.get((n, name))) for n in records]
             for rule in candidates[name]
         ]
-        for name, each in lesson.fields.items()
+        for name, each in page.fields.items()
         if name in candidates
     }
-    return Tried(yields, len(records), labels)
+    return PageTrial(outputs, len(records), labels)
 
 
-def _yield(finder: Finder, rule: Locator, field: Field, record: int, example: Json) -> Yield:
+def _output(finder: Finder, rule: Locator, field: Field, record: int, example: Json) -> RuleOutput:
     found = finder.find(rule, field, record)
-    offered = {key: some for key, some in choices(found, field).items() if converts(some, field)}
+    offered = {key: some for key, some in values_by_key(found, field).items() if converts(some, field)}
     if not offered:
-        return Yield()
+        return RuleOutput()
     values = [str(each.value) for each in next(iter(offered.values()))]
     text = letters("".join(values))
     spelt = "".join(map(str, example)) if isinstance(example, list) else str(example)
-    return Yield(
+    return RuleOutput(
         keys=tuple(map(sys.intern, islice(offered, 10))),
         length=len(text) / len(values),
         digits=sum(map(str.isdecimal, text[:200])) / len(text[:200] or " "),

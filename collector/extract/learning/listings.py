@@ -11,7 +11,7 @@ from lxml.html import HtmlElement
 
 from collector.config.learned_rules import Rows
 from collector.extract.learning.locating import Stretch
-from collector.extract.learning.places import Places, Wanted, selectors, steps
+from collector.extract.learning.places import ExampleValue, ValueSearch, selectors, simple_selectors
 from collector.extract.learning.templates import feature, likeness
 
 _PLAINER = {"element": 1.0, "run": 0.9, "paragraph": 0.85, "line": 0.8}
@@ -20,7 +20,7 @@ _ALIKE = 0.4
 Spot: TypeAlias = Stretch | HtmlElement  # of a value in the text, or in an attribute
 
 
-class _Look(NamedTuple):
+class _RecordShape(NamedTuple):
     """The outward shape of a record, by which it is compared with the examples."""
 
     tags: frozenset[str]
@@ -29,7 +29,7 @@ class _Look(NamedTuple):
     box: str
     is_content: bool
 
-    def resembles(self, example: _Look) -> bool:
+    def resembles(self, example: _RecordShape) -> bool:
         """Return whether this record is shaped like an example's.
 
         A menu's items may look much like a list's, so more is asked of those in another kind of box.
@@ -47,7 +47,7 @@ class _Look(NamedTuple):
 class Listing:
     """A page of many records, and the places on it where the examples' values stand."""
 
-    def __init__(self, places: Places, examples: Sequence[dict[str, Wanted]]) -> None:
+    def __init__(self, places: ValueSearch, examples: Sequence[dict[str, ExampleValue]]) -> None:
         self._places, self._finder = places, places.finder
         self._spots = [
             [spots for wanted in example.values() if (spots := self._spots_of(wanted))]
@@ -56,7 +56,9 @@ class Listing:
 
     def scores(self) -> dict[Rows, tuple[float, float]]:
         """Score each way to divide the page: how well records hold the examples, and how many are alike."""
-        candidates = dict.fromkeys(rows for spots in self._spots[:3] if spots for rows in self._drawn(spots))
+        candidates = dict.fromkeys(
+            rows for spots in self._spots[:3] if spots for rows in self._divisions(spots)
+        )
         return {rows: score for rows in candidates if (score := self._score(rows))}
 
     def records(self) -> list[int | None]:
@@ -72,7 +74,7 @@ class Listing:
             taken.append(next((index for index in best if index not in taken), None))
         return taken
 
-    def _spots_of(self, wanted: Wanted) -> list[Spot]:
+    def _spots_of(self, wanted: ExampleValue) -> list[Spot]:
         return [*self._places.stretches(wanted), *(each for each, _ in self._places.in_attributes(wanted))]
 
     def _record(self, spot: Spot) -> int | None:
@@ -87,7 +89,7 @@ class Listing:
     def _start(self, spot: Spot) -> int:
         return (spot if isinstance(spot, Stretch) else self._finder.stretch(spot)).start
 
-    def _drawn(self, fields: list[list[Spot]]) -> Iterator[Rows]:
+    def _divisions(self, fields: list[list[Spot]]) -> Iterator[Rows]:
         """Yield ways to divide the page, from the places where an example's values lie closest together."""
         groups = [
             [min(spots, key=lambda spot: abs(self._start(spot) - self._start(anchor))) for spots in fields]
@@ -129,10 +131,10 @@ class Listing:
         held = sum(
             self._held(spots, index, fields) / len(fields) for fields, index in known for spots in fields
         )
-        looks = self._looks()
-        models = [looks[index] for _, index in known[:5]]
-        alike = sum(any(look.resembles(model) for model in models) for look in looks if look.size)
-        unlike = sum(look.size > 0 for look in looks) - alike
+        shapes = self._shapes()
+        models = [shapes[index] for _, index in known[:5]]
+        alike = sum(any(shape.resembles(model) for model in models) for shape in shapes if shape.size)
+        unlike = sum(shape.size > 0 for shape in shapes) - alike
         return round(held, 3), (alike - unlike) * _PLAINER[rows.by] - len(rows.css) / 1000
 
     def _held(self, spots: list[Spot], index: int, fields: list[list[Spot]]) -> bool:
@@ -148,16 +150,18 @@ class Listing:
     def _count(self, spot: Spot) -> int:
         """Return how many of the page's elements have the same path as this one."""
         lineage = list(islice([element := self._element(spot), *element.iterancestors()], 4))
-        path = " > ".join(_last(each) if each.tag == "td" else steps(each)[-1] for each in reversed(lineage))
+        path = " > ".join(
+            _last(each) if each.tag == "td" else simple_selectors(each)[-1] for each in reversed(lineage)
+        )
         return len(self._finder.matches(path))
 
-    def _looks(self) -> list[_Look]:
+    def _shapes(self) -> list[_RecordShape]:
         finder = self._finder
         tags: list[Counter[str]] = [Counter() for _ in finder.records]
         for element, index in finder.owners.items():
             if element in finder.layout.spans:
-                tags[index].update({str(element.tag), steps(element)[0].partition("#")[0]})
-        looks = []
+                tags[index].update({str(element.tag), simple_selectors(element)[0].partition("#")[0]})
+        shapes = []
         for record, held, top in zip_longest(finder.records, tags, finder.tops):
             block = finder.source.blocks.get(finder.layout.block_at(record.start))
             if top is None and block:
@@ -166,8 +170,10 @@ class Listing:
             cells = len(top.findall("td")) if top is not None and top.tag == "tr" else 0
             size = sum(len(part.strip()) for part in finder.layout.parts[slice(*record)])
             where = "" if box is None else feature(box)
-            looks.append(_Look(frozenset({"", *held}), cells, size, where, bool(block and block.content)))
-        return looks
+            shapes.append(
+                _RecordShape(frozenset({"", *held}), cells, size, where, bool(block and block.content))
+            )
+        return shapes
 
 
 def _table_runs(lineages: list[list[HtmlElement]]) -> Iterator[Rows]:
@@ -191,4 +197,4 @@ def _paths(element: HtmlElement) -> list[str]:
 def _last(child: HtmlElement) -> str:
     """Return a selector for a child that a record has, and a heading among the records lacks."""
     before = sum(1 for _ in child.itersiblings("td", preceding=True))
-    return f"td:nth-of-type({before + 1})" if child.tag == "td" else steps(child)[0]
+    return f"td:nth-of-type({before + 1})" if child.tag == "td" else simple_selectors(child)[0]

@@ -16,9 +16,9 @@ from lxml.html import HtmlElement
 
 from collector import urls
 from collector.config.learned_rules import Locator, Rows
-from collector.extract.embedded.selectors import select
+from collector.extract.embedded.selectors import select_visible
 from collector.extract.embedded.source import Source
-from collector.extract.embedded.values import typed
+from collector.extract.embedded.values import as_field_type
 from collector.extract.fields import Field, Rule
 from collector.extract.findings import Found
 from collector.extract.learning.facts import Fact, facts_of, outline
@@ -155,7 +155,7 @@ class Finder:
 
     def matches(self, css: str) -> list[Match]:
         if css not in self._selected:
-            self._selected[css] = select(self.source, self.layout.root, css)
+            self._selected[css] = select_visible(self.source, self.layout.root, css)
         return self._selected[css]
 
     def find(self, locator: Locator, field: Field, record: int) -> list[Found]:
@@ -190,7 +190,7 @@ class Finder:
             found = Found(text, "", "copied", blocks)
         else:
             found = Found(text, text, "pattern" if is_cut else "selector", blocks)
-        return typed(found, field, self.source)
+        return as_field_type(found, field, self.source)
 
     def address(self, written: str) -> str:
         return shown_url(urls.resolve(self._base, written, keep_route=True) or written)

@@ -30,15 +30,15 @@ _LONGEST_SHOWN = 120
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ExampleValue:
     """An example's value for one field."""
 
     keys: frozenset[str]  # that a right answer may have
     spellings: tuple[str, ...]  # how the page may write it, or a list's first item
-    items: tuple[Wanted, ...] = ()
+    items: tuple[ExampleValue, ...] = ()
 
 
-class Places:
+class ValueSearch:
     """Searches one page's text, attributes and metadata for the values of examples."""
 
     def __init__(self, finder: Finder) -> None:
@@ -47,11 +47,11 @@ class Places:
         self._letters = "".join(parts)
         self._offsets = [0, *accumulate(map(len, parts))]
 
-    def wanted(self, value: Json, field: Field) -> Wanted:
+    def wanted(self, value: Json, field: Field) -> ExampleValue:
         """Return an example's value with the ways in which this page may write it."""
         if field.kind == "array":
             items = [self.wanted(item, field.item) for item in value]
-            return Wanted(
+            return ExampleValue(
                 frozenset({"\n".join(min(item.keys) for item in items)}), items[0].spellings, tuple(items)
             )
         is_date = field.definition.get("format") == "date"
@@ -61,12 +61,12 @@ class Places:
                 keys = frozenset({key_of(text), key_of(self.finder.address(text))})
                 links = (link for _, name, link in self.attributes if name in ADDRESSES)
                 same = dict.fromkeys(link for link in links if key_of(self.finder.address(link)) in keys)
-                return Wanted(keys, (text, *same))
-            return Wanted(frozenset({key_of(text)}), (text,))
+                return ExampleValue(keys, (text, *same))
+            return ExampleValue(frozenset({key_of(text)}), (text,))
         readings = self._readings(value, field) if isinstance(value, str) else {key_of(value)}
         typed = ((each, key_of(self._typed(each, field))) for each in self._figures(is_date))
         shown = dict(islice(((each, key) for each, key in typed if key in readings), 4))
-        return Wanted(frozenset(shown.values() or readings), tuple(shown) or (str(value),))
+        return ExampleValue(frozenset(shown.values() or readings), tuple(shown) or (str(value),))
 
     def _readings(self, cell: str, field: Field) -> set[str]:
         """Return the keys of all the numbers or dates that a cell could mean.
@@ -81,7 +81,7 @@ class Places:
                 values.append(float("".join(plain.split())))
         return set(map(key_of, values))
 
-    def stretches(self, wanted: Wanted) -> list[Stretch]:
+    def stretches(self, wanted: ExampleValue) -> list[Stretch]:
         """Return where the visible text has the value, starting with the places that hold least else."""
         found: dict[Stretch, int] = {}
         for spelling in filter(None, map(letters, wanted.spellings)):
@@ -96,11 +96,11 @@ class Places:
                     found[stretch] = spare
         return sorted(found, key=lambda stretch: found[stretch])
 
-    def in_attributes(self, wanted: Wanted) -> list[tuple[HtmlElement, str]]:
+    def in_attributes(self, wanted: ExampleValue) -> list[tuple[HtmlElement, str]]:
         spellings = set(map(letters, wanted.spellings))
         return [(element, name) for element, name, text in self.attributes if letters(text) in spellings]
 
-    def in_facts(self, wanted: Wanted) -> list[str]:
+    def in_facts(self, wanted: ExampleValue) -> list[str]:
         """Return the metadata keys that hold the value, starting with the one that holds least else."""
         texts = {
             key: ", ".join(fact.text for fact in facts[:100]) for key, facts in self.finder.facts.items()
@@ -108,7 +108,7 @@ class Places:
         keys = (key for key, text in texts.items() if any(span_of(text, each) for each in wanted.spellings))
         return sorted(keys, key=lambda key: len(texts[key]))
 
-    def has(self, wanted: Wanted) -> bool:
+    def has(self, wanted: ExampleValue) -> bool:
         return bool(self.stretches(wanted) or self.in_attributes(wanted) or self.in_facts(wanted))
 
     def nearest(self, text: str) -> str:
@@ -171,7 +171,7 @@ def _joined(pair: str) -> bool:
     return len(pair) == 2 and (pair.isdecimal() or (pair.isalpha() and (pair[1].islower() or pair.isupper())))
 
 
-def steps(element: HtmlElement) -> list[str]:
+def simple_selectors(element: HtmlElement) -> list[str]:
     """Return simple selectors for an element, the most telling first and its bare tag last."""
     tag = str(element.tag) if STEADY_NAME.fullmatch(str(element.tag)) else "*"
     named = [
@@ -188,18 +188,18 @@ def selectors(element: HtmlElement, top: HtmlElement | None = None) -> list[str]
 
     No selector reaches above `top`, or depends on its position.
     """
-    own, around = steps(element), list(element.iterancestors())
+    own, around = simple_selectors(element), list(element.iterancestors())
     if element is top or not around:
         return own
     if top in around:
         around = around[: around.index(top) + 1]
     ends = dict.fromkeys([own[0], own[-1]])
-    found = [*own, *(f"{above} > {end}" for above in steps(around[0]) for end in ends)]
-    named = [each for each in around[1:] if len(steps(each)) > 1][:3]
-    found += [f"{above} {own[0]}" for each in named for above in steps(each)[:-1][:2]]
+    found = [*own, *(f"{above} > {end}" for above in simple_selectors(around[0]) for end in ends)]
+    named = [each for each in around[1:] if len(simple_selectors(each)) > 1][:3]
+    found += [f"{above} {own[0]}" for each in named for above in simple_selectors(each)[:-1][:2]]
     plain, placed, anchors = own[0], _placed(element), 0
     for ancestor in around[:8]:
-        names = steps(ancestor)
+        names = simple_selectors(ancestor)
         if len(names) > 1 or ancestor is around[-1] or ancestor is around[:8][-1]:
             found += [f"{names[0]} > {plain}", f"{names[0]} > {placed}"]
             if (anchors := anchors + 1) == 2:
@@ -212,8 +212,8 @@ def selectors(element: HtmlElement, top: HtmlElement | None = None) -> list[str]
 
 def _placed(element: HtmlElement) -> str:
     """Return a selector for an element's position among its siblings."""
-    if steps(element)[-1] == "*":  # such as <o:p>, for which a selector has no name
+    if simple_selectors(element)[-1] == "*":  # such as <o:p>, for which a selector has no name
         return f"*:nth-child({1 + sum(1 for _ in element.itersiblings('*', preceding=True))})"
     before = sum(1 for _ in element.itersiblings(element.tag, preceding=True))
     is_alone = not before and next(element.itersiblings(element.tag), None) is None
-    return steps(element)[-1] + ("" if is_alone else f":nth-of-type({before + 1})")
+    return simple_selectors(element)[-1] + ("" if is_alone else f":nth-of-type({before + 1})")

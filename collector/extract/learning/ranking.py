@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from collector.config.learned_rules import Locator
 from collector.extract.learning.locating import HEADINGS, LABEL_TAGS, PASSES, letters
-from collector.extract.learning.voting import Ballot, agree, elected
+from collector.extract.learning.voting import Ballot, is_same_value, winning_key
 
 _NEARLY_AS_GOOD = 0.8
 _AS_GOOD = 0.93
@@ -22,7 +22,7 @@ _ENOUGH = 6  # records, to show how a rule behaves
 _WORD_IN_PATTERN = re.compile(r"(?<![\\\w-])[^\W\d_]{2,}(?![\w-]*\])")
 
 
-class Yield(NamedTuple):
+class RuleOutput(NamedTuple):
     """What a rule gives for one record."""
 
     keys: tuple[str, ...] = ()  # of its different values
@@ -34,11 +34,11 @@ class Yield(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial:
+class FieldTrial:
     """One field's candidates, each tried on the same records."""
 
     field: str
-    yields: dict[Locator, list[Yield]]
+    outputs: dict[Locator, list[RuleOutput]]
     sources: dict[Locator, set[int]]  # the labelled records from which each was drawn
     labels: dict[int, frozenset[str]]  # by record: the right keys, and none where there is no value
     item: str  # in JSON-LD, that states most of the fields
@@ -47,9 +47,9 @@ class Trial:
         """Return the rules to keep, best first. With `without`, choose as if that record had no label."""
         labels = {record: keys for record, keys in self.labels.items() if record != without}
         right, wrong = {}, {}
-        for rule in self.yields:
+        for rule in self.outputs:
             if self.sources[rule] - {without}:
-                right[rule], wrong[rule] = self._marks(rule, labels)
+                right[rule], wrong[rule] = self._right_and_wrong(rule, labels)
         fit = {rule: len(right[rule]) - len(wrong[rule]) / 2 for rule in right}
         best = max(fit.values(), default=0)
         least = 0.5 if best == 1 else best  # to give one example, a rule needs only that one's own words
@@ -79,19 +79,19 @@ class Trial:
         return [n for n, keys in self.labels.items() if self._answer(rules, n) not in (keys or {None})]
 
     def _answer(self, rules: Sequence[Locator], record: int) -> str | None:
-        given = ((rule, self.yields[replace(rule, among=())][record]) for rule in rules)
-        return elected([Ballot.of(rule, each.keys, each.among) for rule, each in given])
+        given = ((rule, self.outputs[replace(rule, among=())][record]) for rule in rules)
+        return winning_key([Ballot.of(rule, each.keys, each.among) for rule, each in given])
 
     def _guarded(self, rule: Locator, right: set[int]) -> Locator:
         """Limit a rule that counts places to the totals that the examples had, unless any total may occur."""
-        known = {self.yields[rule][record].among for record in right}
-        seen = {each.among for each in self.yields[rule] if each.keys}
+        known = {self.outputs[rule][record].among for record in right}
+        seen = {each.among for each in self.outputs[rule] if each.keys}
         is_open = len(known) > 1 and len(seen) > 3
-        return replace(rule, among=tuple(sorted(known))) if _counts(rule) and not is_open else rule
+        return replace(rule, among=tuple(sorted(known))) if _goes_by_position(rule) and not is_open else rule
 
-    def _marks(self, rule: Locator, labels: dict[int, frozenset[str]]) -> tuple[set[int], set[int]]:
+    def _right_and_wrong(self, rule: Locator, labels: dict[int, frozenset[str]]) -> tuple[set[int], set[int]]:
         """Return the labelled records that a rule gets right, and those that it gets wrong."""
-        given = {record: keys for record in labels if (keys := self.yields[rule][record].keys)}
+        given = {record: keys for record in labels if (keys := self.outputs[rule][record].keys)}
         right = {record for record, keys in given.items() if len(keys) == 1 and keys[0] in labels[record]}
         return right, {record for record, keys in given.items() if labels[record].isdisjoint(keys)}
 
@@ -102,12 +102,12 @@ class Trial:
         panel: dict[str, Locator] = {}
         for rule in ranked:
             # Counting gives the neighbour's value when a field is missing, so it never stands in for a name.
-            may_join = not _counts(rule) or _counts(ranked[0])
+            may_join = not _goes_by_position(rule) or _goes_by_position(ranked[0])
             # Nor does text that is cut from elsewhere stand beside a value that the page gives whole.
             may_join &= not rule.pattern or bool(ranked[0].pattern) or is_labelled(rule)
             may_join &= not rule.label or is_labelled(rule) or rule is ranked[0]
             if merits[rule] >= _NEARLY_AS_GOOD * merits[ranked[0]] and may_join:
-                panel.setdefault(kind_of(rule), rule)
+                panel.setdefault(rule_kind(rule), rule)
         # What the record's own JSON-LD item states counts, even where the other rules word it otherwise.
         stated = [r for r in ranked if self._is_of_item(r) and merits[r] >= 0.6 * merits[ranked[0]]]
         if stated:
@@ -132,20 +132,24 @@ class Trial:
         if not rules:
             return []
         best = max(panel, key=lambda each: merits[each])
-        answers = [self._answer(panel, record) for record in range(len(self.yields[best]))]
-        read = {(n, each.node) for rule in panel for n, each in enumerate(self.yields[rule])}
+        answers = [self._answer(panel, record) for record in range(len(self.outputs[best]))]
+        read = {(n, each.node) for rule in panel for n, each in enumerate(self.outputs[rule])}
         elsewhere = []
         for rule in rules:
-            pairs = zip(self.yields[rule], answers, strict=True)
+            pairs = zip(self.outputs[rule], answers, strict=True)
             differs = [
-                not any(agree(key, one) for key in each.keys) for each, one in pairs if each.keys and one
+                not any(is_same_value(key, one) for key in each.keys)
+                for each, one in pairs
+                if each.keys and one
             ]
             if merits[rule] >= _AS_GOOD * merits[best]:
                 if any(differs):
                     return [rule]
                 # Two places that agree on the sample may differ on a few pages, as prices do in a sale.
-                nodes = {(n, each.node) for n, each in enumerate(self.yields[rule]) if each.node is not None}
-                elsewhere += [rule] if nodes and nodes.isdisjoint(read) and not _counts(rule) else []
+                nodes = {(n, each.node) for n, each in enumerate(self.outputs[rule]) if each.node is not None}
+                elsewhere += (
+                    [rule] if nodes and nodes.isdisjoint(read) and not _goes_by_position(rule) else []
+                )
             # One that is less likely still counts if it is as steady, and differs on record after record.
             elif (
                 merits[rule] / prior(rule) >= _AS_GOOD * merits[best] / prior(best)
@@ -156,21 +160,21 @@ class Trial:
         return elsewhere[:1]
 
     def _is_exact(self, rule: Locator) -> bool:
-        return any(each.is_exact for each in self.yields[rule])
+        return any(each.is_exact for each in self.outputs[rule])
 
     def _is_of_item(self, rule: Locator) -> bool:
-        return bool(self.item) and item_of(rule) == self.item and not rule.pattern
+        return bool(self.item) and json_ld_type(rule) == self.item and not rule.pattern
 
     def _is_named(self, rule: Locator) -> bool:
-        names = " ".join(filter(None, (*words_in(rule), rule.css, rule.metadata)))
+        names = " ".join(filter(None, (*repeated_words(rule), rule.css, rule.metadata)))
         return letters(self.field) in letters(names)
 
     def _merit(self, rule: Locator, labels: dict[int, frozenset[str]]) -> float:
         """Score a rule. A good one fires once a record, and its values vary but look like the examples."""
-        yields = self.yields[rule]
-        fired = [each for each in yields if each.keys]
-        known = [yields[n] for n, keys in labels.items() if not keys.isdisjoint(yields[n].keys)]
-        fill = len(fired) / len(yields)
+        outputs = self.outputs[rule]
+        fired = [each for each in outputs if each.keys]
+        known = [outputs[n] for n, keys in labels.items() if not keys.isdisjoint(outputs[n].keys)]
+        fill = len(fired) / len(outputs)
         once = fmean(1 / len(each.keys) for each in fired)
         alike = fmean(max(_likeness(each, example) for example in known[:5]) for each in fired)
         is_constant = len(fired) > 2 and len({each.keys for each in fired}) == 1
@@ -178,27 +182,29 @@ class Trial:
         exact = 0.9 + 0.1 * fmean(each.is_exact for each in known)
         named = 1.08 if self._is_named(rule) else 1
         fires = (0.4 + 0.6 * fill) * once
-        never_shifts = _counts(rule) and len(fired) >= _ENOUGH and len({each.among for each in fired}) == 1
+        never_shifts = (
+            _goes_by_position(rule) and len(fired) >= _ENOUGH and len({each.among for each in fired}) == 1
+        )
         return prior(rule) * fires * alike * varies * exact * named * (1.15 if never_shifts else 1)
 
 
-def item_of(rule: Locator) -> str:
+def json_ld_type(rule: Locator) -> str:
     """Return the type of the JSON-LD item that a rule reads, or an empty text."""
     return rule.metadata.split(".")[1] if rule.metadata and rule.metadata.startswith("json-ld.") else ""
 
 
-def words_in(rule: Locator) -> list[str]:
+def repeated_words(rule: Locator) -> list[str]:
     """Return the page's words that a rule repeats."""
     return [*filter(None, (rule.label, rule.column)), *_WORD_IN_PATTERN.findall(rule.pattern or "")]
 
 
-def _likeness(one: Yield, other: Yield) -> float:
+def _likeness(one: RuleOutput, other: RuleOutput) -> float:
     """Return how alike two values are in length and share of digits, from 0 to 1."""
     apart = max(0, abs(math.log((one.length + 3) / (other.length + 3))) - 0.5)
     return math.exp(-apart / 3) * (1 - abs(one.digits - other.digits) / 2)
 
 
-def _counts(rule: Locator) -> bool:
+def _goes_by_position(rule: Locator) -> bool:
     """Return whether a rule finds its value by position.
 
     Under a heading there is room to miscount, as there is not beside a label.
@@ -217,15 +223,15 @@ def is_labelled(rule: Locator) -> bool:
             or tag in (*LABEL_TAGS, "td")
             or "label" in (rule.label_css or "")
         )
-    return bool(rule.column or (words_in(rule) and re.search(r"\w ?[:：]", rule.pattern or "")))
+    return bool(rule.column or (repeated_words(rule) and re.search(r"\w ?[:：]", rule.pattern or "")))
 
 
 @lru_cache(maxsize=4096)
-def kind_of(rule: Locator) -> str:
+def rule_kind(rule: Locator) -> str:
     """Return what a rule goes by: `json`, `meta`, `place`, `label` or `name`."""
     if rule.metadata:
         return "json" if rule.metadata.startswith("json") else "meta"
-    if _counts(rule):
+    if _goes_by_position(rule):
         return "place"
     return "label" if rule.label or is_labelled(rule) else "name"
 
@@ -240,4 +246,4 @@ def prior(rule: Locator) -> float:
     cuts = sum(map(bool, (rule.nth, rule.node, rule.line, rule.pattern, rule.split, css and rule.join)))
     has_bare_label = bool(rule.label and not rule.label_css)
     steps = css.count(" ") + 2 * bool(css and rule.label) + rule.join + has_bare_label
-    return naming * (0.75 if _counts(rule) else 1) * 0.94**cuts * 0.995**steps
+    return naming * (0.75 if _goes_by_position(rule) else 1) * 0.94**cuts * 0.995**steps

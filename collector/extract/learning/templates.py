@@ -85,16 +85,16 @@ def _has_nothing_new(features: Features, template: Template) -> bool:
     A post with no comments lacks the landmarks too. Unlike a new design, it has none in their place.
     """
     known = template.names.split()
-    return bool(known) and len(names_in(features).difference(known)) <= _MOST_NEW_NAMES
+    return bool(known) and len(named_elements(features).difference(known)) <= _MOST_NEW_NAMES
 
 
-def names_in(features: Iterable[str]) -> set[str]:
+def named_elements(features: Iterable[str]) -> set[str]:
     """Return the features' elements that have a class or an id, without their numbers."""
     elements = (each.rpartition(" > ")[2] for each in features if not each.startswith(("th: ", "dt: ")))
     return {_NUMBER.sub("", each) for each in elements if _NAMED.search(each)}
 
 
-def telling(
+def distinctive_features(
     candidates: Iterable[str], members: Sequence[Features], others: Sequence[Features]
 ) -> tuple[str, ...]:
     """Return the features that nearly all members have, and that best tell them from other pages."""

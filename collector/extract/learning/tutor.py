@@ -146,11 +146,11 @@ class Tutor:
 
     def _of_new_templates(self, smallest: int) -> list[SamplePage]:
         """Return a few pages from each group of like pages that has no template yet."""
-        strangers = [
+        unmatched = [
             page for page in self._learner.pages if template_of(page.features, self.rules.templates) is None
         ]
         chosen = []
-        for group in alike_groups(strangers):
+        for group in alike_groups(unmatched):
             asked = sum(page.capture.id in self._asked for page in group)
             if len(group) >= smallest and asked < _FIRST_PAGES:
                 chosen += _varied(group)

@@ -18,8 +18,8 @@ from collector.extract.embedded import extract_embedded, fillable
 from collector.extract.fields import Field, Rule
 from collector.extract.findings import Found
 from collector.extract.learning.locating import Finder, key_of
-from collector.extract.learning.strays import strays
 from collector.extract.learning.templates import features_of, template_of
+from collector.extract.learning.unusual_rows import unusual_rows
 from collector.extract.masking import masked_page
 from collector.extract.page_work import Extracted, extract_without_model, extracted
 from collector.ledger.records import Content, FieldState, Mention
@@ -48,7 +48,7 @@ class Ballot(NamedTuple):
         return cls(tuple(keys), not rule.among or among in rule.among)
 
 
-def elected(ballots: Sequence[Ballot]) -> str | None:
+def winning_key(ballots: Sequence[Ballot]) -> str | None:
     """Return the key of the value that wins the vote, or None if none does.
 
     A rule that found several values backs any that another found alone.
@@ -61,11 +61,11 @@ def elected(ballots: Sequence[Ballot]) -> str | None:
     for keys in cast:
         backed = [key for key in keys if key in alone] or keys
         for key in backed:
-            votes[next((each for each in alone if agree(each, key)), key)] += 1 / len(backed)
+            votes[next((each for each in alone if is_same_value(each, key)), key)] += 1 / len(backed)
     return next((key for key, count in votes.items() if count >= _MAJORITY * sum(votes.values())), None)
 
 
-def agree(one: str, other: str) -> bool:
+def is_same_value(one: str, other: str) -> bool:
     """Return whether two keys word one value: a text and most of it, or lists with most items alike."""
     if "\n" in one and "\n" in other:
         ours, theirs = set(one.split("\n")), set(other.split("\n"))
@@ -79,7 +79,7 @@ def _is_words(key: str) -> bool:
     return not key.startswith("=") and 3 * sum(map(str.isdecimal, key)) < len(key)
 
 
-def choices(found: list[Found], field: Field) -> dict[str, list[Found]]:
+def values_by_key(found: list[Found], field: Field) -> dict[str, list[Found]]:
     """Return the different values that one rule found, by key. A list is one value."""
     if field.kind == "array":
         return {key_of([each.value for each in found]): found} if found else {}
@@ -146,7 +146,7 @@ def apply_rules(schema: Schema, rules: LearnedRules, personal: bool, parsed: Par
     unruled = frozenset(root.children.keys() - ruled.keys() - others)
     gaps = Gaps(() if template or (rules.fallback and others) else (_NO_TEMPLATE,), need_model=unruled)
     contents = assemble(replace(page, flags=masked.flags), root, Rule.of(schema), nodes, gaps, masked=masked)
-    return Ruled(index, extracted(masked, list(map(_in_our_words, contents)), masker))
+    return Ruled(index, extracted(masked, list(map(_restated, contents)), masker))
 
 
 @lru_cache(maxsize=4)
@@ -170,8 +170,8 @@ def _records(finder: Finder, template: Template, fields: dict[str, Field]) -> li
         sure = {n: str(some[0].found.value) for n, some in claims.items() if some and not some[0].rejection}
         if template.rows is None or len(filled) >= (least if sure else max(least, len(own) / 2)):
             nodes[record], texts[record] = node, sure
-    for record, stray in strays(finder, texts, own).items() if template.rows else ():
-        if stray == "heading":
+    for record, kind in unusual_rows(finder, texts, own).items() if template.rows else ():
+        if kind == "heading":
             del nodes[record]
         else:
             _flag(nodes[record])
@@ -186,7 +186,9 @@ def _flag(node: Node) -> None:
 
 def _voted(finder: Finder, record: int, rules: Sequence[Locator], field: Field) -> Node:
     """Return the elected value, with whatever the dissenting rules found as its rivals."""
-    offers = {rule: some for rule in rules if (some := choices(finder.find(rule, field, record), field))}
+    offers = {
+        rule: some for rule in rules if (some := values_by_key(finder.find(rule, field, record), field))
+    }
     fitting = {}
     for rule, some in offers.items():
         if converted := {key: found for key, found in some.items() if converts(found, field)}:
@@ -199,7 +201,7 @@ def _voted(finder: Finder, record: int, rules: Sequence[Locator], field: Field) 
     ]
     # The best rule comes first, and its spelling is kept.
     offered = {key: found for some in reversed(offers.values()) for key, found in some.items()}
-    winner = elected(ballots)
+    winner = winning_key(ballots)
     sure = [keys for keys, is_sure in ballots if is_sure or winner is None]
     is_settled = (winner,) in sure
     rivals = dict.fromkeys(
@@ -213,7 +215,7 @@ def _voted(finder: Finder, record: int, rules: Sequence[Locator], field: Field) 
     return Node(items=[Node([claim]) for claim in claims]) if field.kind == "array" else Node(claims)
 
 
-def _in_our_words(content: Content) -> Content:
+def _restated(content: Content) -> Content:
     """Restate a record in learning's terms: rivals are conflicts, and an unattempted field is `no-rule`."""
     rivals = [
         Mention(each.field.removesuffix("[]"), each.value, each.quote)

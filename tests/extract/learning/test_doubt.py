@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from collector.extract.learning.voting import Ballot, elected
+from collector.extract.learning.voting import Ballot, winning_key
 from tests.extract.learning.test_listings import NAMES, hold, some
 from tests.support.lessons import BOOK, MENU, TEXT, book
 
@@ -145,7 +145,7 @@ def test_an_advert_among_the_rows_is_never_complete(school, row, advert):
 
 def test_how_votes_are_counted():
     def winner(*found):
-        return elected([Ballot(tuple(keys)) for keys in found])
+        return winning_key([Ballot(tuple(keys)) for keys in found])
 
     assert winner("a", "abcd") == "a"
     assert winner("a", "bc") is winner("a", "b", "ab") is winner(["=5", "=7"]) is None

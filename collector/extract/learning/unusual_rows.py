@@ -9,7 +9,7 @@ from typing import Literal
 
 from collector.extract.learning.locating import Finder, Stretch, label_key
 
-Stray = Literal["heading", "unusual"]
+RowKind = Literal["heading", "unusual"]
 
 _USUAL = 0.65  # of the rows
 _RARE = 0.25
@@ -18,27 +18,29 @@ _ADVERT = re.compile(r"(?<![a-z])(?:ads?|advert\w*|promo\w*|banner)(?![a-z])", r
 _DIGIT = re.compile(r"\d")
 
 
-def strays(finder: Finder, rows: dict[int, dict[str, str]], fields: Collection[str]) -> dict[int, Stray]:
+def unusual_rows(
+    finder: Finder, rows: dict[int, dict[str, str]], fields: Collection[str]
+) -> dict[int, RowKind]:
     """Return the rows that are headings or look unusual, by index.
 
     `rows` has each record's values as text. Only a heading is certain enough to be left out.
     """
     filled = _usual(rows.values())
     figures = _usual([name for name in row if _DIGIT.search(row[name])] for row in rows.values())
-    looks = {record: set(_looks(finder, record)) for record in rows}
-    counts = Counter(each for look in looks.values() for each in look)
-    usual = _usual(looks.values())
+    traits = {record: set(_traits(finder, record)) for record in rows}
+    counts = Counter(each for has in traits.values() for each in has)
+    usual = _usual(traits.values())
     names = set(map(label_key, fields))
-    found: dict[int, Stray] = {}
+    found: dict[int, RowKind] = {}
     for record, row in rows.items():
-        look = looks[record]
-        own = {each for each in look if counts[each] <= max(1, _RARE * len(rows)) and each not in usual}
+        has = traits[record]
+        own = {each for each in has if counts[each] <= max(1, _RARE * len(rows)) and each not in usual}
         missing = filled - row.keys()
         wordy = {name for name in figures & row.keys() if not _DIGIT.search(row[name])}
-        lacks = usual - look
-        strong_signs = [any(label_key(text) in names for text in row.values()), "stressed" in look - usual]
-        weak_signs = ["first" in look, "digits" in lacks, "first" in look and bool(wordy or "link" in lacks)]
-        heading_signs = 0 if "digits" in look else sum(strong_signs) + sum(weak_signs)
+        lacks = usual - has
+        strong_signs = [any(label_key(text) in names for text in row.values()), "stressed" in has - usual]
+        weak_signs = ["first" in has, "digits" in lacks, "first" in has and bool(wordy or "link" in lacks)]
+        heading_signs = 0 if "digits" in has else sum(strong_signs) + sum(weak_signs)
         if heading_signs > 2 or (heading_signs == 2 and any(strong_signs)):
             found[record] = "heading"
         elif (
@@ -59,7 +61,7 @@ def _usual(rows: Iterable[Iterable[str]]) -> set[str]:
     return {each for each, count in counts.items() if count >= _USUAL * len(listed)}
 
 
-def _looks(finder: Finder, record: int) -> Iterator[str]:
+def _traits(finder: Finder, record: int) -> Iterator[str]:
     """Yield the traits of a row's markup, such as `link` or `cells 3`."""
     nodes = finder.text_nodes(finder.records[record])
     holders = (finder.holder(Stretch(at, at + 1)) for at in nodes)
