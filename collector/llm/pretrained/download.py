@@ -66,8 +66,7 @@ def _folder_of(model: Pretrained, source: Path) -> Path:
 
 
 def _install(model: Pretrained, source: Path | None, report: OnProgress) -> None:
-    from collector.llm.pretrained.graph import write_graph
-    from collector.llm.pretrained.head import write_head
+    from collector.llm.pretrained.convert import write_graph, write_head
 
     model.folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=model.folder.parent, prefix=".download-") as temporary:
