@@ -16,8 +16,7 @@ from collector.dataset.source import JobSelection
 from collector.dataset.words import check_languages
 from collector.errors import UnreadablePage, UsageError
 from collector.llm.pretrained.bert import in_workers
-from collector.llm.pretrained.languages import UNREAD_LANGUAGE
-from collector.llm.pretrained.names import FoundNames, NameFinder
+from collector.llm.pretrained.names import UNREAD_LANGUAGE, FoundNames, NameFinder
 from collector.privacy.masking import Detail, replace_details
 from collector.tasks import wait
 from collector.values import OnProgress, Progress

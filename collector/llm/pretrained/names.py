@@ -1,16 +1,17 @@
-"""Finds people's names in running text."""
+"""Finds people's names in running text, with the model for each line's language."""
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, final
 
+from collector.errors import UnreadablePage
 from collector.llm.pretrained import catalog
 from collector.llm.pretrained.bert import loaded
-from collector.llm.pretrained.languages import OTHER_SCRIPT, line_languages
 from collector.privacy.masking import NAME, PLACEHOLDER, Detail
 from collector.privacy.people.ownership import PSEUDONYM, WITHDRAWN_PERSON
 from collector.privacy.people.spelling import WORDS, folded, spellings, words_in
@@ -29,11 +30,18 @@ _ADDRESS = re.compile(r"(?:https?://|www\.)[^\s/<>\"()]*+([^\s<>\"()]*)|(?<=\]\(
 # What would only distract a model, and what already stands for a person.
 _NOT_PROSE = re.compile(rf"{PLACEHOLDER}|{PSEUDONYM}|{WITHDRAWN_PERSON}|\\[nt]?|[*`]+|(?<!\S)#+ ")
 _WORD = re.compile(r"[^\W\d_]+")
-_UNREAD_WORD = re.compile(rf"{OTHER_SCRIPT}(?:[\u0300-\u036f\u0900-\u0dff]|{OTHER_SCRIPT})+")
+_OTHER_SCRIPT = r"[^\W\d_A-Za-zª-ͯḀ-ỿ℀-⅏ﬀ-ﬆ]"  # a letter that is not Latin
+_UNREAD_WORD = re.compile(rf"{_OTHER_SCRIPT}(?:[\u0300-\u036f\u0900-\u0dff]|{_OTHER_SCRIPT})+")
 _INSIDE_NAME = re.compile(
     r"[-'’]|\.? ?|\xa0| (?:[A-Z]\.? |(?:van|von|de|der|den|del|di|da|du|la|le|bin|ibn|al|el)[ -]){1,2}"
 )
 _LONG_QUOTE = 40
+UNREAD_LANGUAGE = "unread-language"
+_NO_LANGUAGE = "zxx"
+_OWN_PASSAGE = 45  # bytes of letters, from which a line is judged by itself
+# By how much another language must be likelier. Posts and lists of names look a little like many.
+_MARGIN, _MARGIN_OF_PASSAGE = 1.5, 3.5
+_HEAD_START = 0.5
 
 
 @dataclass(frozen=True)
@@ -68,7 +76,7 @@ class NameFinder:
         """
         document, starts = _joined(texts)
         prose = _NOT_PROSE.sub(_blank, _ADDRESS.sub(_blank, document))
-        language, of_lines = line_languages(prose, self.folders)
+        language, of_lines = _line_languages(prose, self.folders)
         lines = list(zip(prose.split("\n"), of_lines, strict=True))
         spans, sure = [], set(_WORD.findall(" ".join(known)))
         for code in dict.fromkeys(of_lines):
@@ -173,3 +181,41 @@ def _whole_names(text: str, spans: list[Span]) -> list[Span]:
 def _continues(text: str, end: int, start: int) -> bool:
     ends_sentence = text[end] == "." and text[end - 2 : end].isalpha()
     return not ends_sentence and bool(_INSIDE_NAME.fullmatch(text, end, start))
+
+
+def _line_languages(text: str, readable: Collection[str]) -> tuple[str, list[str]]:
+    """Return the language of a whole text, and of each line.
+
+    Raises `UnreadablePage`, with the language, if any of them is not `readable`.
+    """
+    whole = _language(text, readable, _MARGIN, "en")
+    lines = [
+        _language(line, readable, _MARGIN_OF_PASSAGE, whole)
+        if len(_letters(line).encode()) >= _OWN_PASSAGE
+        else whole
+        for line in text.split("\n")
+    ]
+    if unread := next((code for code in (whole, *lines) if code not in readable), None):
+        raise UnreadablePage(UNREAD_LANGUAGE, unread)
+    return whole, lines
+
+
+def _language(text: str, readable: Collection[str], margin: float, default: str) -> str:
+    import py3langid  # slow to import
+
+    text = " ".join(text.split())
+    letters = _letters(text)
+    scores: dict[str, float] = dict(py3langid.rank(text))
+    del scores[_NO_LANGUAGE]
+    best = next(iter(scores))
+    if 2 * len(re.findall(_OTHER_SCRIPT, letters)) > len(letters):
+        return "unknown" if best in readable else best
+    if not letters:
+        return min(readable, key=lambda code: code != default)
+    unit = math.sqrt(len(text.encode()))
+    ours = max(readable, key=lambda code: scores[code] + _HEAD_START * unit * (code == default))
+    return best if scores[best] - scores[ours] > margin * unit else ours
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalpha, text))
