@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import islice
 
+from collector.config.table_file import heading as plain_name
 from collector.errors import UnreadablePage
 from collector.extract.embedded.author import as_byline, find_authors, find_byline
-from collector.extract.embedded.json_values import JsonReader
-from collector.extract.embedded.keyed import find_by_key, plain_name
+from collector.extract.embedded.json_values import JsonReader, find_by_key
 from collector.extract.embedded.price import find_currency, find_price
 from collector.extract.embedded.product import find_availability, find_brand, find_name
 from collector.extract.embedded.published import find_date

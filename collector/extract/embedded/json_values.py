@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -15,8 +15,9 @@ from html import unescape
 from lxml.html import HtmlElement
 
 from collector.config.schema_selectors import compile_css, compile_path
+from collector.config.table_file import heading as plain_name
 from collector.errors import UnreadablePage
-from collector.extract.embedded.source import Source
+from collector.extract.embedded.source import Source, found_in_text
 from collector.extract.fields import Field
 from collector.extract.findings import Found
 from collector.extract.markdown import as_markdown, as_text
@@ -40,6 +41,8 @@ _TAG = re.compile(r"</[a-z][a-z0-9-]{0,30}>|<(?:br|hr|p)\s?/?>|<(?:img|p|div|spa
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#x[0-9a-f]{1,6}|[a-z][a-z0-9]{1,30});", re.I)
 _NOT_DATA = re.compile(r"(?:image|font|audio|video)/|text/css")
 _LAST_UNIX_SECOND = 10**11  # a larger time is in milliseconds
+_INDEX = re.compile(r"\[\d+\]")
+_NO_VALUE = ("", "null", "[]", "{}")
 
 
 class _Decimal(float):
@@ -221,6 +224,28 @@ class JsonReader:
     @cached_property
     def _blocks(self) -> dict[str, tuple[int, ...]]:
         return {block.text.partition(": ")[0]: (number,) for number, block in self._source.blocks.items()}
+
+
+def find_by_key(source: Source, names: Sequence[str]) -> list[Found]:
+    """Return the values under the shallowest key that bears one of the names, the earlier names first.
+
+    What one of several items in a list says of itself is not said of the whole answer.
+    """
+    paths = (block.text.partition(": ")[0] for block in source.blocks.values())
+    lists = {path[: second.start()] for path in paths for second in re.finditer(r"\[1\]", path)}
+    found: dict[tuple[int, int, str], list[Found]] = {}
+    for number, block in source.blocks.items():
+        path, _, value = block.text.partition(": ")
+        keys = [plain_name(key) for key in _INDEX.sub("", path).split(".")]
+        if len(keys) > 1 and keys[-1] in ("name", "rendered") and keys[-2] in names:
+            keys.pop()  # author: {name: ...}
+        if keys[-1] in names and value not in _NO_VALUE:
+            above = ".".join(path.split(".")[: len(keys) - 1])
+            if any(above[: index.start()] in lists for index in _INDEX.finditer(above)):
+                continue
+            rank = (len(keys), names.index(keys[-1]), ".".join(keys))
+            found.setdefault(rank, []).append(found_in_text(number, value))
+    return found[min(found)] if found else []
 
 
 def _scalar(value: bool | float, field: Field) -> Found:

@@ -12,9 +12,9 @@ from pathlib import Path
 from collector.config.addresses import to_url
 from collector.config.seed_lines import Row
 from collector.config.table_file import headed_table
+from collector.config.table_file import heading as plain_name
 from collector.config.text_file import read_text
 from collector.errors import ConfigError, InvalidURL
-from collector.extract.embedded.keyed import plain_name
 from collector.extract.fields import Field
 from collector.extract.learning.lessons import Values, learnable
 from collector.extract.learning.locating import letters
