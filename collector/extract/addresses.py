@@ -9,9 +9,8 @@ from dataclasses import replace
 from functools import cached_property
 
 from collector import urls
-from collector.extract.claims import Claim, Node
+from collector.extract.claims import Claim, Found, Node
 from collector.extract.fields import Field
-from collector.extract.findings import Found
 from collector.extract.grounding.quotes import QuotableText
 from collector.privacy.urls import shown_url
 

@@ -13,9 +13,8 @@ from statistics import fmean
 from msgspec import structs
 
 from collector.extract.citations import Citations
-from collector.extract.claims import Claim, Node
+from collector.extract.claims import Claim, Found, Node, unnested
 from collector.extract.fields import Field, Rule
-from collector.extract.findings import Found, unnested
 from collector.extract.markdown import as_markdown, as_text, inline
 from collector.ledger.records import (
     Agreement,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from itertools import groupby, islice
 
+from collector.extract.claims import Found, letters_in
 from collector.extract.fields import Field
-from collector.extract.findings import Found, letters_in
 from collector.extract.grounding.context import Context
 from collector.extract.grounding.values import QuotedText, support
 from collector.extract.grounding.words import fold, occurrences, splits_token

@@ -11,10 +11,9 @@ import msgspec
 
 from collector.errors import UnreadablePage
 from collector.extract.assemble import Gaps, assemble
-from collector.extract.claims import Node
+from collector.extract.claims import Finding, Found, Node, Row
 from collector.extract.embedded import extract_embedded, fillable
 from collector.extract.fields import Field, Rule
-from collector.extract.findings import Finding, Found, Row
 from collector.extract.masking import masked_content, masked_page
 from collector.ledger.records import Content
 from collector.page.blocks import Page

@@ -5,11 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from collector.extract import prompt, reply_schema
-from collector.extract.claims import Node
+from collector.extract.claims import Node, Row
 from collector.extract.embedded import fillable
 from collector.extract.excerpt import Needs, excerpt
 from collector.extract.fields import Field, Rule
-from collector.extract.findings import Row
 from collector.extract.parts import PromptPart, split_lines
 from collector.extract.settings import ExtractionSettings
 from collector.llm.choice import Model

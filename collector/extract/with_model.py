@@ -7,10 +7,9 @@ from functools import cached_property, partial
 from collector.extract import prompt, reply_schema
 from collector.extract.addresses import Addresses
 from collector.extract.assemble import Gaps, assemble
-from collector.extract.claims import Node
+from collector.extract.claims import Node, Row
 from collector.extract.excerpt import peripheral_blocks
 from collector.extract.fields import Field
-from collector.extract.findings import Row
 from collector.extract.grounding.answers import Grounder, as_list, shape_error
 from collector.extract.grounding.quotes import QuotableText
 from collector.extract.plan import Assignment, Plan

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from collector.extract.citations import Citations
+from collector.extract.claims import Found
 from collector.extract.fields import Field
-from collector.extract.findings import Found
 from collector.page.blocks import Block, Page
 from collector.queries import Queries
 from collector.values import Schema

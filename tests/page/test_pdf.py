@@ -9,8 +9,8 @@ import pytest
 
 from collector.errors import UnreadablePage
 from collector.extract.citations import Citations
+from collector.extract.claims import Found
 from collector.extract.fields import Field
-from collector.extract.findings import Found
 from collector.page import pdf as pdf_reader
 from collector.values import Schema
 from tests.page.written_pages import read, texts

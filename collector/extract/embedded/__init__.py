@@ -8,6 +8,7 @@ from itertools import islice
 
 from collector.config.table_file import heading as plain_name
 from collector.errors import UnreadablePage
+from collector.extract.claims import Finding, Found, Row
 from collector.extract.embedded.author import as_byline, find_authors, find_byline
 from collector.extract.embedded.json_values import JsonReader, find_by_key
 from collector.extract.embedded.price import find_currency, find_price
@@ -19,7 +20,6 @@ from collector.extract.embedded.source import Source
 from collector.extract.embedded.text import find_document, find_text, find_title
 from collector.extract.embedded.values import as_field_type
 from collector.extract.fields import Field, Rule
-from collector.extract.findings import Finding, Found, Row
 from collector.page.blocks import Page
 from collector.page.layout import Layout
 from collector.page.locales.dates import first_date

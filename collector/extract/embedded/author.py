@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from lxml.html import HtmlElement
 
+from collector.extract.claims import Found
 from collector.extract.embedded.credits import (
     is_at_an_end,
     is_at_the_top,
@@ -18,7 +19,6 @@ from collector.extract.embedded.credits import (
 )
 from collector.extract.embedded.names import BYLINE, joins, names_in, unspaced_names
 from collector.extract.embedded.source import Source, found_in_markup, found_in_text, once_per_page, words
-from collector.extract.findings import Found
 from collector.page.blocks import Block, Metadatum
 from collector.page.locales.dates import dates_in
 

@@ -17,9 +17,9 @@ from lxml.html import HtmlElement
 from collector.config.schema_selectors import compile_css, compile_path
 from collector.config.table_file import heading as plain_name
 from collector.errors import UnreadablePage
+from collector.extract.claims import Found
 from collector.extract.embedded.source import Source, found_in_text
 from collector.extract.fields import Field
-from collector.extract.findings import Found
 from collector.extract.markdown import as_markdown, as_text
 from collector.extract.masking import masked_page
 from collector.page.agents import addresses_agents

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from lxml.html import HtmlElement
 
+from collector.extract.claims import Found
 from collector.extract.embedded.source import Source, found_in_markup, found_in_text, once_per_page
-from collector.extract.findings import Found
 from collector.extract.grounding.words import splits_token
 from collector.page.locales.conventions import Conventions
 from collector.page.locales.numbers import WrittenNumber, as_json, numbers_in, sums_in

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from collector.extract.claims import Found
 from collector.extract.embedded.price import OFFER, OTHER_PRODUCTS, PRODUCT, find_price
 from collector.extract.embedded.sku import find_sku
 from collector.extract.embedded.source import Source, found_in_markup, found_in_text, words
 from collector.extract.embedded.text import find_title
-from collector.extract.findings import Found
 
 _BRAND_LABEL = re.compile(
     r"brand(?: name)?|manufacturer|marke|hersteller|marque|marca|merk|бренд|производитель", re.I

@@ -9,6 +9,7 @@ from datetime import date
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+from collector.extract.claims import Found
 from collector.extract.embedded.credits import (
     is_at_an_end,
     is_at_the_top,
@@ -19,7 +20,6 @@ from collector.extract.embedded.credits import (
 )
 from collector.extract.embedded.names import BYLINE
 from collector.extract.embedded.source import Source, found_in_markup, found_in_text
-from collector.extract.findings import Found
 from collector.page.blocks import Metadatum
 from collector.page.locales.dates import LAST_YEAR, WrittenDate, dates_in, first_date
 from collector.page.metadata import PUBLISHED_KEYS, stated_dates

@@ -13,11 +13,11 @@ import ada_url
 from lxml.html import HtmlElement
 
 from collector.config.schema_selectors import compile_css, is_json_path
+from collector.extract.claims import Finding, Found, Row, letters_in, unnested
 from collector.extract.embedded.json_values import JsonNode, JsonReader
 from collector.extract.embedded.source import Source
 from collector.extract.embedded.values import as_field_type
 from collector.extract.fields import Field
-from collector.extract.findings import Finding, Found, Row, letters_in, unnested
 from collector.extract.markdown import as_text
 from collector.page.agents import addresses_agents
 from collector.page.blocks import Metadatum

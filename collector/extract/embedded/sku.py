@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from collector.extract.claims import Found
 from collector.extract.embedded.price import OFFER, OTHER_PRODUCTS, PRODUCT
 from collector.extract.embedded.source import Source, found_in_markup, found_in_text, words
-from collector.extract.findings import Found
 
 _SHOPS_LABEL = (
     r"sku|asin|(?:item|product|article|art\.?|catalog(?:ue)?|stock)[ -]?(?:#|no\b\.?|nr\b\.?|number|code"

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from lxml.html import HtmlElement
 
-from collector.extract.findings import Found
+from collector.extract.claims import Found
 from collector.extract.grounding.context import Context
 from collector.page.blocks import Block, Metadatum
 from collector.page.metadata import facts_under

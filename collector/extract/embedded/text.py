@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from collector.extract.claims import Found
 from collector.extract.embedded.author import find_authors
 from collector.extract.embedded.selectors import copy_blocks
 from collector.extract.embedded.source import Source, found_in_markup, found_in_text, words
-from collector.extract.findings import Found
 from collector.page.blocks import NO_CONTENT
 from collector.page.headline import TITLE_KEYS, without_site
 from collector.page.locales.dates import dates_in

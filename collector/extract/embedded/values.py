@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from collector.extract.claims import Found
 from collector.extract.embedded.source import Source
 from collector.extract.fields import Field
-from collector.extract.findings import Found
 from collector.extract.grounding.context import PassageContext
 from collector.extract.grounding.moments import days_in
 from collector.page.blocks import Block

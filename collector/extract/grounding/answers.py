@@ -7,9 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from collector.extract.claims import Claim, Node
+from collector.extract.claims import Claim, Found, Node
 from collector.extract.fields import Field
-from collector.extract.findings import Found
 from collector.extract.grounding.quotes import QuotableText, QuotePlace
 from collector.extract.grounding.values import Support, support
 from collector.extract.grounding.words import fold, weight

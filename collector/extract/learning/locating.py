@@ -16,11 +16,11 @@ from lxml.html import HtmlElement
 
 from collector import urls
 from collector.config.learned_rules import Locator, Rows
+from collector.extract.claims import Found
 from collector.extract.embedded.selectors import select_visible
 from collector.extract.embedded.source import Source
 from collector.extract.embedded.values import as_field_type
 from collector.extract.fields import Field, Rule
-from collector.extract.findings import Found
 from collector.extract.learning.facts import Fact, facts_of, outline
 from collector.page.agents import addresses_agents
 from collector.page.characters import LINE_BREAK, tidy, tidy_lines

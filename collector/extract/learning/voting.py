@@ -13,10 +13,9 @@ from msgspec import structs
 
 from collector.config.learned_rules import KEY, LearnedRules, Locator, Template
 from collector.extract.assemble import Gaps, assemble
-from collector.extract.claims import Claim, Node
+from collector.extract.claims import Claim, Found, Node
 from collector.extract.embedded import extract_embedded, fillable
 from collector.extract.fields import Field, Rule
-from collector.extract.findings import Found
 from collector.extract.learning.locating import Finder, key_of
 from collector.extract.learning.templates import features_of, template_of
 from collector.extract.learning.unusual_rows import unusual_rows
