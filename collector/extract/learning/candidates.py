@@ -104,7 +104,9 @@ class Proposer:
         """Yield rules that join an element's paragraphs and leave out whatever else it holds."""
         first = next((child for child in holder if self._finder.stretch(child).end > stretch.start), None)
         if first is not None and self._field.kind == "string":
-            yield from (replace(each, css=f"{each.css} > {steps(first)[-1]}", join=True) for each in ways)
+            yield from (
+                replace(each, css=f"{each.css} > {simple_selectors(first)[-1]}", join=True) for each in ways
+            )
 
     def _to(self, element: HtmlElement, attribute: str = "") -> Iterator[Locator]:
         """Yield rules that select this element, or one of its attributes."""
