@@ -6,16 +6,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from collector.workspace.view import Audience, View
 from collector import urls
 from collector.dataset.rows import Candidate
 from collector.dataset.source import JobSelection
-from collector.dataset.words import runs_of, words_of
+from collector.page.words import runs_of
+from collector.page.words import words_of
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer
 from collector.page.parse import Parsed
 from collector.values import Json
 from collector.workspace import spans
-from collector.workspace.captures import page_name, seal
+from collector.urls.pages import page_name
+from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
 from collector.workspace.records import SAME_TEXT, find_record
@@ -30,12 +33,13 @@ _IN_HEADER = re.compile(r"""<([^<>]*)>[^<>]*;\s*rel=["']?canonical\b""", re.IGNO
 def aliases(
     workspace: Workspace, ledger: Snapshot, source: JobSelection, rows: Sequence[Candidate]
 ) -> Iterator[tuple[int, int]]:
-    """The number of each row that is another address of a page, and of the row that stands for that page.
+    """Yield the number of each row that is another address of a page, with that of the page's own row.
 
     The archive is opened only for rows that are like another page's.
     """
     if source.schema.many_a_page:
         return
+    view = View(workspace, ledger, Audience.PIPELINE)
     pages_in: dict[int, set[str]] = defaultdict(set)
     for row in rows:
         pages_in[row.family].add(row.page)
@@ -48,9 +52,9 @@ def aliases(
     for (page, _), numbers in naming.items():
         if len(numbers) > 1:
             original = next((number for number in numbers if rows[number].page == page), numbers[0])
-            values = find_record(ledger, rows[original].id)[0].data
+            values = view.record(rows[original].id).data
             for number in numbers:
-                if number != original and _adds_nothing(find_record(ledger, rows[number].id)[0].data, values):
+                if number != original and _adds_nothing(view.record(rows[number].id).data, values):
                     yield number, original
 
 
@@ -71,7 +75,7 @@ def _canonical(workspace: Workspace, ledger: Snapshot, request: str) -> str | No
 
 
 def _adds_nothing(alias: Json, original: Json) -> bool:
-    """Whether the original has all that the alias says, apart from addresses."""
+    """Return whether the original has all that the alias says, apart from addresses."""
     if alias is None or alias == original:
         return True
     if isinstance(alias, dict) and isinstance(original, dict):

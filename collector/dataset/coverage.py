@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from collector.workspace.view import Audience, View
 from collector.dataset.rights import WITHDRAWN
-from collector.dataset.rows import site_of
+from collector.privacy.passages import site_of
 from collector.dataset.source import JobRecords, JobSelection
 from collector.ledger.events import Answer, Conclusion, NotRefetched, PageExtracted
 from collector.policy import reasons
@@ -37,15 +38,16 @@ class Coverage:
     never_reached: int  # beyond a budget, or left when the job stopped
 
 
-def coverage(ledger: Snapshot, source: JobSelection, people: WithdrawnPeople) -> Coverage:
+def coverage(view: View, source: JobSelection) -> Coverage:
+    """Count, by site, the pages that the jobs wanted and what became of them."""
     sites: dict[str, SiteCoverage] = defaultdict(SiteCoverage)
-    hidden, withdrawn_pages, never_reached = withdrawn(ledger), 0, 0
+    ledger, withdrawn_pages, never_reached = view.ledger, 0, 0
     for part in source.parts:
         for (url, _), (ending, reason) in _endings(ledger, part).items():
-            if hidden.covering(url) or reason == WITHDRAWN:
+            if view.is_withdrawn(url) or reason == WITHDRAWN:
                 withdrawn_pages += 1
                 continue
-            site = sites[people.text(site_of(url))]
+            site = sites[view.people.text(site_of(url))]
             site.wanted += 1
             if ending == "extracted":
                 site.extracted += 1
@@ -58,7 +60,7 @@ def coverage(ledger: Snapshot, source: JobSelection, people: WithdrawnPeople) ->
 
 
 def _endings(ledger: Snapshot, part: JobRecords) -> dict[tuple[str, str], tuple[str, str]]:
-    """By URL and identity: a field of `SiteCoverage`, and the reason."""
+    """Return, by URL and identity, the field of `SiteCoverage` that counts the page, and the reason."""
     names = {"extracted": "extracted", "restricted": "said_no", "failed": "failed", "skipped": "left_out"}
     read = {
         page.id: (names[page.outcome], page.reason or page.outcome)

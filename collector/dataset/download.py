@@ -8,13 +8,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
+from collector.workspace.view import Audience, View, read_records
 from collector.dataset.copies import without_withdrawn_passages
-from collector.dataset.corrections import Corrections
+from collector.workspace.corrections import Corrections
 from collector.dataset.formats import json_line
 from collector.dataset.rights import Granted, Rights
 from collector.dataset.row_maker import RowMaker
 from collector.dataset.rows import DatasetRow
-from collector.dataset.source import find_source, schema_with_hash
+from collector.dataset.source import find_source
+from collector.workspace.records import schema_with_hash
 from collector.errors import CollectorError, UsageError
 from collector.ledger.events import Exported, ExportHolds, ExtractionStarted
 from collector.ledger.records import Record
@@ -40,18 +42,20 @@ class RecordsDownload:
 
 
 def records_csv(workspace: Workspace, job: str) -> Iterator[str]:
-    """For the operator: the records as they are shown."""
+    """Return the lines of a CSV file of a job's records, as the operator is shown them."""
     with workspace.read() as ledger:
         if (made := records.current_extraction(ledger, job)) is None:
             raise UsageError(f"job {job} has no records")
-    shown = without_withdrawn_passages(workspace, records.read_records(workspace, job))
-    return _as_csv(workspace, made, shown, _FIRST_COLUMNS)
+    return _as_csv(workspace, made, read_records(workspace, job), _FIRST_COLUMNS)
 
 
 def download_records(
     workspace: Workspace, job: str, kind: str, search: RecordSearch, query: RecordQuery, by: str
 ) -> RecordsDownload:
-    """To hand on. It is judged and logged before its first line, so that `withdraw` can name it."""
+    """Return the records that match as a file to hand on.
+
+    It is judged and logged before its first line, so that `withdraw` can name it.
+    """
     if kind not in ("csv", "jsonl"):
         raise UsageError(f"{kind!r} is no kind of file for records: choose csv or jsonl")
     source = find_source(workspace, [job])
@@ -63,11 +67,9 @@ def download_records(
     requests: set[str] = set()
     left_out: Counter[str] = Counter()
     with workspace.read() as ledger:
-        withdrawals, matches = (
-            every_withdrawal(ledger),
-            search.matches(workspace, ledger, part.extraction, query),
-        )
-        for record, verdict in Rights(workspace, ledger).judged(matches.read(ledger)):
+        view, withdrawals = View(workspace, ledger, Audience.PIPELINE), every_withdrawal(ledger)
+        matches = search.matches(View(workspace, ledger), part.extraction, query)
+        for record, verdict in Rights(view).judged(matches.read(view)):
             if isinstance(verdict, Granted):
                 granted[record.id] = verdict
                 requests.add(record.request)
@@ -76,10 +78,11 @@ def download_records(
 
     def released() -> Iterator[DatasetRow]:
         with workspace.read() as ledger:
-            maker, corrections = RowMaker(workspace, ledger, source), Corrections(workspace, ledger)
-            for record in matches.read(ledger):
+            view = View(workspace, ledger, Audience.PIPELINE)
+            maker = RowMaker(view, source)
+            for record in matches.read(view):
                 if record.id in granted:
-                    yield maker.row(record, granted[record.id], corrections.of(record))
+                    yield maker.row(record, granted[record.id])
 
     rest = released()
     rows = chain(list(islice(rest, 1)), rest)  # so that a fault is raised before the file begins
@@ -106,7 +109,7 @@ def _log(
     by: str,
     withdrawals: tuple[bytes, ...],
 ) -> None:
-    """Downloads of the same pages share an id, so that their list is logged only once."""
+    """Log a download. Those of the same pages share an id, so that their list is logged only once."""
     export = hashlib.sha256(" ".join(requests).encode()).hexdigest()[:24]
     with workspace.write() as transaction:
         if every_withdrawal(transaction) != withdrawals:
@@ -127,12 +130,12 @@ def _label(row: DatasetRow | Record, name: str) -> Json:
 def _as_csv(
     workspace: Workspace, made: ExtractionStarted, rows: Iterable[DatasetRow | Record], own: tuple[str, ...]
 ) -> Iterator[str]:
-    """`own` are the columns that come before the schema's."""
+    """Return the rows as lines of CSV. `own` are the columns that come before the schema's."""
     with workspace.read() as ledger:
         fields = schema_with_hash(ledger, made.job, made.made_by.schema_sha256).definition["properties"]
         widths, labelled = dict.fromkeys(fields, 1), labels_in(ledger, [made.id])
-        for _, body in records.bodies(ledger, made.id, longer_than=CELL_UNITS // 6):  # an escape takes six
-            for name, value in records.decoded(body, records.RECORD).data.items():
+        for record in View(workspace, ledger).longest_records(made.id, CELL_UNITS // 6):  # an escape takes six
+            for name, value in record.data.items():
                 widths[name] = max(widths[name], len(value_cells(value)))
     names = (
         *own,

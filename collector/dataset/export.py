@@ -12,6 +12,7 @@ from typing import IO
 
 import msgspec
 
+from collector.workspace.view import Audience, View
 from collector.dataset.canonical import aliases
 from collector.dataset.columns import Column, data_column
 from collector.dataset.counts import DROPPED, MASKED, ExcludedRow, ExportCounts, GateCount, by_size
@@ -37,7 +38,11 @@ from collector.dataset.names import NameMasking, name_finder
 from collector.dataset.options import ExportOptions
 from collector.dataset.recheck import Rechecker, wanted_rechecks
 from collector.dataset.release import Release, reviews_of
-from collector.dataset.rows import SPLITS, Candidate, DatasetRow, Grouping, site_of
+from collector.dataset.rows import SPLITS
+from collector.dataset.rows import Candidate
+from collector.dataset.rows import DatasetRow
+from collector.dataset.rows import Grouping
+from collector.privacy.passages import site_of
 from collector.dataset.screening import Screening
 from collector.dataset.source import find_source
 from collector.dataset.splits import Splitter
@@ -168,7 +173,7 @@ class _Export:
                     "the files do not hold the rows that were counted, so nothing was written"
                 )
             self._labels.diagnose(draft, options.diagnose, self._report)
-            policies, people = PolicyBook(ledger), withdrawn_people(workspace, ledger)
+            policies, view = PolicyBook(ledger), View(workspace, ledger)
             return Release(
                 source=source.with_notes(screening.note),
                 options=options,
@@ -181,8 +186,8 @@ class _Export:
                 finder=self._finder,
                 sensitive=screening.sensitive,
                 splitting=splitting,
-                coverage=coverage(ledger, source, people),
-                terms=people.hidden(terms_of(workspace, ledger, counts.rows_by["site"])),
+                coverage=coverage(view, source),
+                terms=terms_of(view, counts.rows_by["site"]),
                 reviews=reviews_of(ledger, source),
                 unconfirmed=unconfirmed,
                 never_read=len(screening.rights.last_seen.never_read) if unconfirmed is None else 0,

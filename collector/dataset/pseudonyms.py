@@ -12,7 +12,7 @@ import msgspec
 
 from collector import urls
 from collector.dataset.columns import Column
-from collector.dataset.reading import read_captures
+from collector.workspace.reading import read_captures
 from collector.dataset.source import JobSelection
 from collector.ledger.events import Answer
 from collector.ledger.records import Record
@@ -29,7 +29,7 @@ from collector.values import Json, OnProgress, People
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
 from collector.workspace.people import WithdrawnPeople, people_key, pseudonym
-from collector.workspace.records import bodies, decoded
+from collector.workspace.stored_records import bodies, decoded
 from collector.workspace.sealed import SealedCapture
 
 KIND = "pseudonym"
@@ -53,7 +53,7 @@ _OUTLINE, _VALUES = msgspec.json.Decoder(_Outline), msgspec.json.Decoder(dict[st
 
 
 class Pseudonyms:
-    """A reply may name someone from another page, so the people of all the records are gathered first."""
+    """Gives each poster a pseudonym. A reply may name someone from another page, so `gather` comes first."""
 
     def __init__(
         self, workspace: Workspace, data: Column, withdrawn: WithdrawnPeople, many_a_page: bool
@@ -85,12 +85,14 @@ class Pseudonyms:
         for capture, people in read_captures(workspace, ledger, captures, _read, "Finding posters", report):
             self._note(capture.id, capture.url, people or People())
 
-    def of(self, record: Record, corrections: Mapping[str, Json] = {}, unmasked: Json = None) -> RowNames:
-        """Only with the record's `unmasked` data do its `x-personal` fields get pseudonyms.
+    def of(self, record: Record, unmasked: Json = None) -> RowNames:
+        """Return the mask for the names in one record.
 
-        A pseudonym is of the unmasked value, since all masked email addresses are alike.
+        Its `x-personal` fields get pseudonyms only if its `unmasked` data is given, since all masked email
+        addresses are alike.
         """
         host, personal = urls.split(record.url).host, dict[str, str]()
+        corrections = {name: record.data[name] for name in record.corrected}
         corrected = tuple(_named(self._data, corrections)) if unmasked else ()
         near, credited = self._page(record.request, host, corrected)
 
@@ -136,7 +138,7 @@ class Pseudonyms:
                 self._sites[host].add(spellings(name), self._stand_in(name))
 
     def _index(self, request: str, host: str, corrected: tuple[str, ...]) -> tuple[NameIndex, set[str]]:
-        """Of the people on a page, with the pseudonyms that those whom it only credits would have."""
+        """Return an index of a page's people, and the pseudonyms of those whom it only credits."""
         index, names = NameIndex(), dict.fromkeys((*self._posters.get(request, ()), *corrected))
         index.places.update(self._places.get(request, ()))
         for name in filter(_is_someone, names):
@@ -169,24 +171,25 @@ class RowNames:
         return self.text(with_shown_urls(text), path)
 
     def quote(self, quote: str, path: str) -> str:
-        """The quote for a name may spell it in any way, so all of it goes."""
+        """Mask a quote. That for a name may spell it in any way, so all of it is replaced."""
         return quote and (self.personal.get(path) or self.text(with_shown_urls(quote), path, count=False))
 
     def text(self, text: str, path: str = "", *, count: bool = True) -> str:
         found = self.posters.find(text, lone_parts="addressed" if path in self.of_article else "all")
         if matches := [each for each in found if not self._stays(text, each)]:
             self.found += ((path, Detail(KIND, each.start, each.end)) for each in matches if count)
-            text = _AVATAR.sub("", _LINKED.sub(r"\1", replace_matches(text, matches)))
-        return self.withdrawn.text(text)
+            text = replace_matches(text, matches)
+        text = self.withdrawn.text(text)
+        return _AVATAR.sub("", _LINKED.sub(r"\1", text)) if matches or WITHDRAWN_PERSON in text else text
 
     def _stays(self, text: str, match: Match) -> bool:
-        """A byline is credit, and a poster who is called as the site is does not rename the site."""
+        """Return whether a match is a byline or a part of the site's own name, and so is kept."""
         around = text.find(self.host, max(0, match.end - len(self.host)), match.start + len(self.host))
         return match.stand_in in self.credited or around >= 0
 
 
 def _is_someone(name: str) -> bool:
-    """A short number, such as an account's, would be found in any text."""
+    """Return whether a name singles someone out. A short number would be found in any text."""
     words = words_in(name)
     return not (
         NOBODY.issuperset(words) or _STANDS_IN.fullmatch(name) or (name.isdecimal() and len(name) < 6)

@@ -1,4 +1,4 @@
-"""Whose rule files to read again before an export. The reading is the crawl's work."""
+"""Choosing the rule files to read again before an export. The reading itself is the crawl's work."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from collector.workspace.view import Audience, View
 from collector import urls
 from collector.dataset.rights import Rights
 from collector.dataset.source import JobSelection
@@ -25,13 +26,14 @@ Rechecker = Callable[[list[Recheck]], dict[str, str]]  # gives the origins that 
 
 
 def wanted_rechecks(workspace: Workspace, source: JobSelection, named: Policy | None) -> list[Recheck]:
-    """Each origin is asked by the identities that collected from it, and a withdrawn one not at all."""
+    """Return the origins to ask again, each with the identities that collected from it."""
     policies: dict[tuple[str, str], Policy] = {}
     asking: dict[tuple[tuple[str, str], str], set[str]] = defaultdict(set)
     with workspace.read() as ledger:
-        rights = Rights(workspace, ledger, named)
+        view = View(workspace, ledger, Audience.PIPELINE, as_extracted=True)
+        rights = Rights(view, named)
         for part in source.parts:
-            for record in part.records(ledger):
+            for record in view.records(part.extraction.id):
                 if rights.outright(record) or not (capture := ledger.find(Answer, record.request)):
                     continue
                 then = rights.fetched_under(capture)
@@ -51,7 +53,7 @@ def wanted_rechecks(workspace: Workspace, source: JobSelection, named: Policy | 
 
 
 def _policy_for(then: Policy, now: Policy) -> Policy:
-    """The capture's manner of asking, with the export's purpose, since that decides which files are read."""
+    """Return the capture's policy with the export's purpose, which decides the files that are read."""
     asked, applied = then.stored, now.stored
     scope = {**asked["scope"], "allow": []}  # it may list paths, and these origins have passed it already
     return Policy.model_validate(

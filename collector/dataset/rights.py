@@ -1,4 +1,4 @@
-"""Gate 1: whether a record may still be used, how much of it, and under which licence."""
+"""Deciding whether a record may still be used, how much of it, and under which licence."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import groupby, islice
 
+from collector.workspace.view import Audience, View
+from collector.ledger.records import top_field
 from collector import urls
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer, Conclusion, PolicySet, Reply
@@ -59,12 +61,16 @@ class Forbidden:
 
 
 class Rights:
-    """Under the export's `policy`. With none, under each job's latest and for each capture's purpose."""
+    """Judges records by their sites' latest rules and signals.
 
-    def __init__(self, workspace: Workspace, ledger: Snapshot, policy: Policy | None = None) -> None:
-        self._workspace, self._ledger, self._policy = workspace, ledger, policy
-        self._withdrawn, self._erased = withdrawn(ledger), erased_requests(ledger)
-        self._of_withdrawn_people = withdrawn_records(ledger)
+    It applies `policy`, or with none each job's latest policy and each capture's purpose. The records come
+    from `view`, whose audience must be `PIPELINE`.
+    """
+
+    def __init__(self, view: View, policy: Policy | None = None) -> None:
+        workspace, ledger = view.workspace, view.ledger
+        self._view, self._workspace, self._ledger, self._policy = view, workspace, ledger, policy
+        self._erased = erased_requests(ledger)
         self._policies, self._rule_book = PolicyBook(ledger), RuleBook(workspace)
         self._latest_policy = cache(self._read_latest_policy)
         self._denied = cache(ScopeList)
@@ -73,6 +79,7 @@ class Rights:
         self.last_seen = LastSeen(workspace, ledger, self._policies)
 
     def judged(self, records: Iterable[Record]) -> Iterator[tuple[Record, Granted | Forbidden]]:
+        """Yield each record with its verdict."""
         waiting = iter(records)
         while batch := list(islice(waiting, _BATCH)):
             by_request = {record.request: record for record in batch}  # a page's records fare alike
@@ -84,21 +91,18 @@ class Rights:
                 self._ledger, (each for each in captures if self._must_be_opened(each))
             )
             verdicts = {
-                request: self.outright(record) or self._by_the_sites_word(record, served, loaded[request])
+                request: self.outright(record) or self._by_site_rules(record, served, loaded[request])
                 for request, record in by_request.items()
             }
-            for record in batch:
-                is_theirs = record.id in self._of_withdrawn_people
-                yield record, Forbidden(WITHDRAWN) if is_theirs else verdicts[record.request]
+            yield from ((record, verdicts[record.request]) for record in batch)
 
     def outright(self, record: Record) -> Forbidden | None:
-        if self._withdrawn.covering(record.url) or self._withdrawn.covering(urls.without_session(record.url)):
-            return Forbidden(WITHDRAWN)
+        """Return why the policy's scope forbids a record, if it does."""
         entry = self._denied(self._applied(record).scope.deny).covering(record.url)
         return Forbidden("scope", f"scope.deny lists {entry}") if entry else None
 
     def fetched_under(self, capture: Answer) -> Policy:
-        """An outside archive's capture was fetched under none of ours, so its job's policy stands in."""
+        """Return the policy of a capture's request. For an outside archive's capture, it is the job's."""
         return self._policies.of(capture) or self._latest_policy(capture.job)
 
     def _applied(self, record: Record) -> Policy:
@@ -109,12 +113,10 @@ class Rights:
             raise DamagedEvidence(f"the ledger holds no policy for job {job}")
         return stored_policy(stored)
 
-    def _by_the_sites_word(
+    def _by_site_rules(
         self, record: Record, served: dict[str, list[Answer]], loaded: dict[str, str]
     ) -> Granted | Forbidden:
-        """`loaded` has the answers to the page's scripts that gave it values. What they say binds it too."""
-        if any(map(self._withdrawn.covering, loaded.values())):
-            return Forbidden(WITHDRAWN)
+        """Judge a record by its site's rules, and by the signals of the script answers in `loaded`."""
         capture, later = self._captures(record, served)
         policy, then = self._applied(record), self.fetched_under(capture)
         sites = self.last_seen.rules(urls.split(record.url).origin, policy, *_presented(record, then, policy))
@@ -144,11 +146,11 @@ class Rights:
         if policy.licences and not set(licences or [UNKNOWN]) <= set(policy.licences):
             return Forbidden("licence", f"{licence} is not among the policy's licences")
         names = tuple(sorted({signal.name for signal in waived}))
-        page = None if permission.pass_on else records_of(self._ledger, record.extraction, record.request)
+        page = None if permission.pass_on else self._view.records_of(record.extraction, record.request)
         return Granted(licence, names, None if page is None else _lengths(page), not permission.against_model)
 
     def _served(self, pages: set[str]) -> dict[str, list[Answer]]:
-        """Every capture of these pages, by page, unless the last ones are known."""
+        """Return every capture of these pages, by page, unless the last ones are known."""
         wanted = {page.partition("#")[0] for page in pages if page not in self._last_captures}  # as sent
         served = defaultdict(list)
         for answer in self._ledger.about_urls(Answer, wanted):
@@ -157,7 +159,7 @@ class Rights:
         return served
 
     def _captures(self, record: Record, served: dict[str, list[Answer]]) -> tuple[Answer, list[Answer]]:
-        """The record's capture, and each identity's last capture of the page unless that is older."""
+        """Return the record's capture, and each identity's last capture of the page if that is newer."""
         page = urls.comparable(record.url)
         if latest := self._last_captures.get(page):
             own = self._ledger.find(Answer, record.request)
@@ -179,13 +181,13 @@ class Rights:
         ]
 
     def _check_charset(self, capture: Answer) -> None:
-        """The first converter made records of a page falsely sent as UTF-16, and missed its opt-outs."""
+        """Raise for a page falsely sent as UTF-16, whose opt-outs the first converter missed."""
         opened = seal(self._workspace, self._ledger, capture).open()
         if _UTF_16.search(opened.head.get("content-type") or ""):
             opened.markup(self.fetched_under(capture).limits.response_bytes)
 
     def _must_be_opened(self, capture: Answer) -> bool:
-        """The ledger has its signals, except for an imported page's and those of a linked RSL document."""
+        """Return whether the ledger may lack some signals: an imported page's, or a linked RSL file's."""
         return not isinstance(capture, Reply) or (capture.body_kept and self._read_rsl(capture.job))
 
     def _signals(self, capture: Answer) -> tuple[Signal, ...]:
@@ -197,12 +199,8 @@ class Rights:
         return (*logged, *self._rule_book.signals(capture, opened.head, markup, then))
 
 
-def top_field(path: str) -> str:
-    return path.partition(".")[0].partition("[")[0]
-
-
 def _lengths(page: list[Record]) -> PageLengths:
-    """Numbers, dates and a label that comes again are no text."""
+    """Measure a page's text by field. Numbers, dates and repeated labels do not count."""
 
     def by_field(texts: Iterable[tuple[str, Json]]) -> Counter[str]:
         lengths: Counter[str] = Counter()
@@ -218,7 +216,7 @@ def _lengths(page: list[Record]) -> PageLengths:
 
 
 def _presented(record: Record, then: Policy, now: Policy) -> tuple[Tokens, str | None]:
-    """The tokens that bind a record, and the borrowed one if there is one."""
+    """Return the tokens that bind a record, and the borrowed one if there is one."""
     name = record.identity if record.identity in then.identities else next(iter(then.identities))
     tokens = replace(then.tokens(name), also=tuple(dict.fromkeys(then.also_obey + now.also_obey)))
     return tokens, _borrowed_token(then, record.identity)
@@ -230,7 +228,7 @@ def _borrowed_token(policy: Policy | None, identity: str) -> str | None:
 
 
 class LastSeen:
-    """An attempt that could not read a file does not replace what the file said before."""
+    """Each site's rule files as they were last read. A failed attempt does not replace an earlier one."""
 
     def __init__(self, workspace: Workspace, ledger: Snapshot, policies: PolicyBook) -> None:
         self._workspace, self._ledger, self._policies = workspace, ledger, policies
@@ -243,7 +241,7 @@ class LastSeen:
         return self._remembered(origin, policy.sha256, tokens, borrowed)
 
     def _rules(self, origin: str, policy: str, tokens: Tokens, borrowed: str | None) -> list[SiteRules]:
-        """A site may show each crawler another robots.txt, and a borrowed identity is bound by ours too."""
+        """Return the rules shown to us, and those shown to a borrowed identity, which both bind it."""
         address = f"{origin}/robots.txt"
         views = [self._file(Role.ROBOTS, address, shown_to) for shown_to in dict.fromkeys((None, borrowed))]
         if not any(views):

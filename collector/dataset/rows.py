@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from collector.ledger.records import LISTING
 from collector import urls
 from collector.dataset.columns import Column
 from collector.dataset.rights import UNKNOWN
@@ -20,9 +21,7 @@ from collector.privacy.masking import mask
 from collector.values import Json
 
 SPLITS = ("train", "validation", "test")
-CORRECTED = "corrected"
-REDACTED = "withdrawn-passage"
-LISTING, NOT_FOUND, NEEDS_SCRIPTS = "listing", "not-found", "needs-scripts"
+NOT_FOUND, NEEDS_SCRIPTS = "not-found", "needs-scripts"
 SHORT_FIELD = 300  # characters. Of a page that may not be passed on, no field or quote holds more.
 OF_EVERY_ROW = ("site", "language", "licence", "identity", "url", "time")
 _LONGEST_DAY = len("2026-01-31")
@@ -55,7 +54,7 @@ class DatasetRow(msgspec.Struct, kw_only=True):
 
     @property
     def text(self) -> str:
-        """All its values, for the filters and for telling near-copies."""
+        """Return all its values, for the filters and for telling near-copies."""
         return "\n".join(_written(self.data))
 
 
@@ -88,26 +87,16 @@ def read_rows(file: Path) -> Iterator[DatasetRow]:
 
 
 def unfit_page(record: Record, data: Column, *, keep_listings: bool) -> str | None:
-    """The flag for which a record makes no row. A shell's markup can hold true fields, but never its text."""
+    """Return the flag for which a record makes no row, if it has one.
+
+    The markup of a page that needs scripts can hold true fields, but never its text.
+    """
     unfit = {NOT_FOUND: True, NEEDS_SCRIPTS: data.holds_text, LISTING: not keep_listings}
     return next((flag for flag, applies in unfit.items() if applies and flag in record.flags), None)
 
 
-def site_of(url: str) -> str:
-    return _site(urls.split(url).origin)
-
-
-@lru_cache(maxsize=1024)
-def _site(origin: str) -> str:
-    return mask(origin.partition("://")[2].removeprefix("www.").removesuffix("."))
-
-
-def digest(*values: Json) -> str:
-    return hashlib.blake2b(msgspec.json.encode(values, order="sorted"), digest_size=10).hexdigest()
-
-
 class Grouping:
-    """Rows by `site`, `time` or any other field. A schema's own field of such a name is `data.site`."""
+    """Groups rows by `site`, `time` or another field. A schema's own field of that name is `data.site`."""
 
     def __init__(self, name: str, data: Column) -> None:
         if name == "language":
@@ -126,7 +115,7 @@ class Grouping:
         self.names_hold_no_content = bool(column.choices) if self._path else name != "url"
 
     def of(self, row: DatasetRow) -> str | None:
-        """A time is a day: the first date that the schema asks for, or else that of its first capture."""
+        """Return a row's group. For `time` it is a day: the schema's first date, or the first capture's."""
         if self.name == "time":
             return (row.data[self._date] or "" if self._date else row.first_fetched)[:_LONGEST_DAY] or None
         value: Json = row.data if self._path else getattr(row, self.name)

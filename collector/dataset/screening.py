@@ -1,4 +1,4 @@
-"""The gates that judge one record at a time: rights, masking and filters."""
+"""The steps of an export that judge one record at a time: rights, masking and filters."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from itertools import compress, islice
 
 import msgspec
 
-from collector.dataset.corrections import Corrections
+from collector.workspace.view import Audience, View
+from collector.workspace.corrections import Corrections
 from collector.dataset.counts import ExportCounts
 from collector.dataset.duplicates import signature
 from collector.dataset.filters import RowFilter
@@ -18,23 +19,22 @@ from collector.dataset.names import NameMasking, without_paths
 from collector.dataset.options import ExportOptions
 from collector.dataset.rights import WITHDRAWN, Forbidden, Granted, Rights
 from collector.dataset.row_maker import RowMaker
-from collector.dataset.rows import (
-    REDACTED,
-    Candidate,
-    DatasetRow,
-    Grouping,
-    digest,
-    unfit_page,
-)
+from collector.ledger.records import REDACTED
+from collector.dataset.rows import Candidate
+from collector.dataset.rows import DatasetRow
+from collector.dataset.rows import Grouping
+from collector.ledger.codec import digest
+from collector.dataset.rows import unfit_page
 from collector.dataset.sensitive import SensitiveRows
 from collector.dataset.source import JobSelection
 from collector.dataset.versions import GONE, SUPERSEDED, Versions
-from collector.dataset.words import language_of, words_of
+from collector.dataset.words import language_of
+from collector.page.words import words_of
 from collector.ledger.records import Record
 from collector.privacy.masking import KEY, KEY_FLAG, mask
 from collector.privacy.urls import shown_url, with_shown_urls
 from collector.values import Json, OnProgress, Progress
-from collector.workspace.captures import page_name
+from collector.urls.pages import page_name
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
 
@@ -53,11 +53,11 @@ class Screening:
         report: OnProgress,
     ) -> None:
         self._ledger, self._source, self._options, self._counts = ledger, source, options, counts
-        self.maker = RowMaker(workspace, ledger, source, keep_personal=options.keep_personal, report=report)
+        self._view = view = View(workspace, ledger, Audience.PIPELINE)
+        self.maker = RowMaker(view, source, keep_personal=options.keep_personal, report=report)
         self._report = report
-        self._corrections = Corrections(workspace, ledger)
-        self._versions = Versions(ledger, source)
-        self.rights = Rights(workspace, ledger, options.policy)
+        self._versions = Versions(workspace, ledger, source)
+        self.rights = Rights(view, options.policy)
         self._names, self.sensitive = names, SensitiveRows(part.policy for part in source.parts)
         self.found_keys: list[bytes] = []  # lines for the private list
 
@@ -73,11 +73,15 @@ class Screening:
 
     def _admitted(self) -> Iterator[tuple[Record, DatasetRow, Granted]]:
         total = self._source.size(self._ledger)
-        for record, verdict in self.rights.judged(self._source.records(self._ledger)):
+        for record, verdict in self.rights.judged(self._source.records(self._view, self._count_withdrawn)):
             self._report(Progress("Screening records", self._counts.records, total))
             self._counts.records += 1
             if admitted := self._admit(record, verdict):
                 yield record, *admitted
+
+    def _count_withdrawn(self, record: str) -> None:
+        self._counts.records += 1
+        self._counts.drop("rights", WITHDRAWN, record, "")  # the release must not name its page
 
     def _filtered(
         self, batch: list[tuple[Record, DatasetRow, Granted]], row_filter: RowFilter, grouping: Grouping
@@ -115,9 +119,6 @@ class Screening:
             )
 
     def _admit(self, record: Record, verdict: Granted | Forbidden) -> tuple[DatasetRow, Granted] | None:
-        if verdict == Forbidden(WITHDRAWN):  # the release must not name it
-            self._counts.drop("rights", WITHDRAWN, record.id, "")
-            return None
         for flag in record.flags:
             if flag.startswith(KEY_FLAG):
                 self._note_key(record, "page", flag.removeprefix(KEY_FLAG))
@@ -126,17 +127,16 @@ class Screening:
             reason = GONE if version and version.is_gone else SUPERSEDED
             self._counts.drop("records", reason, record.id, self._url(record))
             return None
-        corrections = self._corrections.of(record)
         keep_listings = self._options.keep_listings or self._source.schema.many_a_page
         unfit = unfit_page(record, self.maker.data, keep_listings=keep_listings)
-        if unfit or _is_empty({**record.data, **corrections}):
-            reason = unfit or ("corrected-to-nothing" if record.evidence else record.status)
+        if unfit or (_is_empty(record.data) and REDACTED not in record.flags):
+            reason = unfit or ("corrected-to-nothing" if record.corrected else record.status)
             self._counts.drop("records", reason, record.id, self._url(record))
             return None
         if isinstance(verdict, Forbidden):
             self._forbid(record, verdict)
             return None
-        row, found = self.maker.row_and_finds(record, verdict, corrections)
+        row, found = self.maker.row_and_finds(record, verdict)
         row.first_fetched, row.superseded = version.first_fetched, version.superseded
         if row.withheld and _is_empty(row.data):
             self._forbid(record, Forbidden("noarchive", "it has no short field"))
@@ -156,14 +156,14 @@ class Screening:
         self._counts.barred_sites[self.maker.site(record)][verdict.reason] += 1
 
     def note(self, text: str) -> str:
-        """About no record in particular."""
+        """Mask a text that is about no record in particular."""
         return self._unread(self.maker.note(text))
 
     def _url(self, record: Record) -> str:
         return self._unread(self.maker.url(record))
 
     def _unread(self, text: str) -> str:
-        """For words that are released although the model for names never reads them."""
+        """Drop the paths from a text that is released although the model for names never reads it."""
         return without_paths(text) if self._names else text
 
     def _note_key(self, record: Record, place: str, issuer: str) -> None:

@@ -8,6 +8,8 @@ from itertools import chain
 
 import msgspec
 
+from collector.workspace.view import Audience, View
+from collector.workspace.records import schema_with_hash
 from collector.errors import CollectorError, DamagedEvidence, UsageError
 from collector.ledger.events import ExtractionSet, ExtractionStarted, GoalSet
 from collector.ledger.records import Record
@@ -30,9 +32,6 @@ class JobRecords:
     shortfall: str | None  # why its records are not those of all its pages
     goal: GoalSet | None  # if a model chose its pages
 
-    def records(self, ledger: Snapshot) -> Iterator[Record]:
-        return chain.from_iterable(pages_of(ledger, self.extraction.id))
-
 
 @dataclass(frozen=True)
 class JobSelection:
@@ -42,11 +41,12 @@ class JobSelection:
     left_out: tuple[str, ...] = ()  # a sentence on each job that `all` meant, but that has no records
     unextracted: tuple[str, ...] = ()  # the jobs that `all` passes over, as they were only to collect
 
-    def records(self, ledger: Snapshot) -> Iterator[Record]:
-        return chain.from_iterable(part.records(ledger) for part in self.parts)
+    def records(self, view: View, on_withdrawn: Callable[[str], None] | None = None) -> Iterator[Record]:
+        """Yield the records of all the jobs, as `View.records` does."""
+        return chain.from_iterable(view.records(part.extraction.id, on_withdrawn) for part in self.parts)
 
     def with_notes(self, masked: Callable[[str], str]) -> JobSelection:
-        """With the words masked that say what is lacking, since they give URLs, and those of a goal."""
+        """Return a copy in which goals and the notes on what is lacking are masked, as they give URLs."""
         parts = (
             replace(
                 part,
@@ -64,7 +64,7 @@ class JobSelection:
 def find_source(
     workspace: Workspace, names: Sequence[str] = (), policy: Policy | None = None
 ) -> JobSelection:
-    """No name means the latest job, and `all` every job that has been extracted or was meant to be."""
+    """Return the jobs that are named. No name means the latest, and `all` each that was to be extracted."""
     every, left_out, unextracted = list_jobs(workspace), [], []
     named = {find_job(workspace, name).id for name in names if name != ALL_JOBS}
     with workspace.read() as ledger:
@@ -85,13 +85,6 @@ def find_source(
         schema = schema_with_hash(ledger, parts[0].job.id, next(iter(schemas)))
     meant = tuple(job.id for job in every if ALL_JOBS in names or job.id in named)
     return JobSelection(parts, schema, meant, tuple(left_out), tuple(unextracted))
-
-
-def schema_with_hash(ledger: Snapshot, job: str, sha256: str) -> Schema:
-    for stored in ledger.stream(ExtractionSet, job):
-        if (schema := msgspec.convert(stored.settings["schema"], Schema)).sha256 == sha256:
-            return schema
-    raise DamagedEvidence(f"the ledger lacks the schema that job {job} was extracted with")
 
 
 def _part(ledger: Snapshot, job: Job, policy: Policy) -> JobRecords:

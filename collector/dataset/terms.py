@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from collector.dataset.rows import site_of
+from collector.workspace.view import Audience, View
+from collector.privacy.passages import site_of
 from collector.errors import UnreadablePage
 from collector.ledger.events import Answer, Surveyed
 from collector.page.terms import read_clauses
@@ -28,16 +29,17 @@ class SiteTerms:
     clauses: tuple[tuple[str, str], ...] = ()  # each with its page
 
 
-def terms_of(workspace: Workspace, ledger: Snapshot, sites: Iterable[str]) -> dict[str, SiteTerms]:
-    surveys = last_surveys(ledger, site_of)
+def terms_of(view: View, sites: Iterable[str]) -> dict[str, SiteTerms]:
+    """Return what the last survey of each site found of its terms."""
+    surveys = last_surveys(view.ledger, site_of)
     return {
-        site: _terms(workspace, ledger, surveys[site]) if site in surveys else SiteTerms("not surveyed")
+        site: _terms(view, surveys[site]) if site in surveys else SiteTerms("not surveyed")
         for site in sorted(sites)
     }
 
 
-def _terms(workspace: Workspace, ledger: Snapshot, survey: Surveyed) -> SiteTerms:
-    pages = [_clauses(workspace, ledger, request) for request in survey.terms]
+def _terms(view: View, survey: Surveyed) -> SiteTerms:
+    pages = [_clauses(view, request) for request in survey.terms]
     read = [page for page in pages if page is not None]
     if survey.unread or len(read) < len(pages):
         state = "partly read" if read else "could not be read"
@@ -47,17 +49,18 @@ def _terms(workspace: Workspace, ledger: Snapshot, survey: Surveyed) -> SiteTerm
     return SiteTerms(state, day, tuple(clause for page in read for clause in page))
 
 
-def _clauses(workspace: Workspace, ledger: Snapshot, request: str) -> list[tuple[str, str]] | None:
-    capture = ledger.find(Answer, request)
+def _clauses(view: View, request: str) -> list[tuple[str, str]] | None:
+    capture = view.ledger.find(Answer, request)
     if (
         capture is None
-        or withdrawn(ledger).covering(capture.url)
-        or not (policy := PolicyBook(ledger).of(capture))
+        or view.is_withdrawn(capture.url)
+        or not (policy := PolicyBook(view.ledger).of(capture))
     ):
         return None
-    sealed, limit = seal(workspace, ledger, capture), policy.limits.response_bytes
+    sealed, limit = view.capture(capture), policy.limits.response_bytes
     try:
-        clauses = wait(workspace.workers.run(read_capture, sealed, limit, read_clauses))
+        clauses = wait(view.workspace.workers.run(read_capture, sealed, limit, read_clauses))
     except UnreadablePage:
         return None
-    return [(shown_url(capture.url, personal=True), mask(with_shown_urls(clause))) for clause in clauses]
+    url = shown_url(capture.url, personal=True)
+    return view.show([(url, mask(with_shown_urls(clause))) for clause in clauses])

@@ -7,11 +7,15 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from collector.dataset.rows import digest
+from collector.workspace.view import Audience, View
+from collector.workspace.core import Workspace
+from collector.ledger.codec import digest
 from collector.dataset.source import JobRecords, JobSelection
 from collector.ledger.events import Answer, PageExtracted
 from collector.ledger.records import Record
-from collector.workspace.captures import gone_pages, page_name, seen_at
+from collector.workspace.captures import gone_pages
+from collector.urls.pages import page_name
+from collector.workspace.captures import seen_at
 from collector.workspace.ledger import Snapshot
 from collector.workspace.records import records_of
 from collector.workspace.refreshes import Legibility, legibility
@@ -25,7 +29,7 @@ class Version(NamedTuple):
     is_gone: bool = False
 
 
-class _Sighting(NamedTuple):
+class _Visit(NamedTuple):
     at: float
     job: int  # its place among the jobs, since a refresh takes earlier captures as its own
     extraction: str = ""  # none if the page was gone
@@ -35,29 +39,31 @@ class _Sighting(NamedTuple):
 
 
 class Versions:
-    """A version is a run of captures that gave the same values. Its last record stands for it."""
+    """Finds the versions of pages: runs of captures with the same values, each known by its last record."""
 
-    def __init__(self, ledger: Snapshot, source: JobSelection) -> None:
-        pages: dict[tuple[str, str], list[_Sighting]] = defaultdict(list)
+    def __init__(self, workspace: Workspace, ledger: Snapshot, source: JobSelection) -> None:
+        view = View(workspace, ledger, Audience.PIPELINE, as_extracted=True)
+        ignored = frozenset[str]().union(*(part.job.policy.ignored_parameters for part in source.parts))
+        pages: dict[tuple[str, str], list[_Visit]] = defaultdict(list)
         for number, part in enumerate(source.parts):
             for capture, failed in _captures(ledger, part):
-                seen = _Sighting(
+                seen = _Visit(
                     seen_at(capture), number, part.extraction.id, capture.id, capture.sha256, failed
                 )
-                pages[page_name(capture.page_url), capture.identity].append(seen)
-        gone: dict[str, list[_Sighting]] = defaultdict(list)
+                pages[page_name(capture.page_url, ignored), capture.identity].append(seen)
+        gone: dict[str, list[_Visit]] = defaultdict(list)
         for job in source.jobs_meant:
             for page, at in gone_pages(ledger, job).items():
-                gone[page].append(_Sighting(at, 0))
+                gone[page_name(page, ignored)].append(_Visit(at, 0))
         self._with_history: set[str] = set()  # by request
         self._versions: dict[str, Version] = {}  # by record
-        for (page, _), sightings in pages.items():
-            if len(history := sorted(sightings + gone.get(page.partition("#")[0], []))) > 1:
-                self._with_history.update(each.request for each in sightings)
-                self._versions.update(_versions(ledger, history))
+        for (page, _), visits in pages.items():
+            if len(history := sorted(visits + gone.get(page.partition("#")[0], []))) > 1:
+                self._with_history.update(each.request for each in visits)
+                self._versions.update(_versions(view, history))
 
     def of(self, record: Record) -> Version | None:
-        """None if another record stands for its version."""
+        """Return a record's version, or None if another record stands for that."""
         if record.request in self._with_history:
             return self._versions.get(record.id)
         return Version(record.fetched)
@@ -68,7 +74,7 @@ class Versions:
 
 
 def _captures(ledger: Snapshot, part: JobRecords) -> Iterator[tuple[Answer, bool]]:
-    """Those that the job's extraction reached, and whether it failed on each."""
+    """Yield each capture that the job's extraction reached, and whether it failed on it."""
     failed = {
         page.id: page.outcome == "failed"
         for page in ledger.stream(PageExtracted, part.job.id)
@@ -82,22 +88,22 @@ def _captures(ledger: Snapshot, part: JobRecords) -> Iterator[tuple[Answer, bool
             yield earlier, has_failed
 
 
-def _versions(ledger: Snapshot, history: list[_Sighting]) -> Iterator[tuple[str, Version]]:
-    standing: dict[str, tuple[list[str], str]] = {}  # by values: the last records, and the first date
+def _versions(view: View, history: list[_Visit]) -> Iterator[tuple[str, Version]]:
+    current: dict[str, tuple[list[str], str]] = {}  # by values: the last records, and the first date
     body, told = None, Legibility.NONE
     for seen in history:
-        found = records_of(ledger, seen.extraction, seen.request)
+        found = view.records_of(seen.extraction, seen.request)
         if seen.failed and (seen.sha256 == body or legibility(found) < told):
             continue  # like a request that failed, it tells nothing new of the page
         body, told, now = seen.sha256, legibility(found), dict[str, tuple[list[str], str]]()
         for record in found:
             values = digest(record.data)
-            since = standing[values][1] if values in standing else record.fetched
+            since = current[values][1] if values in current else record.fetched
             now.setdefault(values, ([], since))[0].append(record.id)
         ended = datetime.fromtimestamp(seen.at, UTC).isoformat(timespec="seconds")
-        for values, (records, since) in standing.items():
+        for values, (records, since) in current.items():
             if values not in now:
                 yield from ((record, Version(since, ended, not seen.extraction)) for record in records)
-        standing = now
-    for records, since in standing.values():
+        current = now
+    for records, since in current.values():
         yield from ((record, Version(since)) for record in records)

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from pydantic import TypeAdapter, ValidationError
 
+from collector.ledger.events import PolicySet
+from collector.workspace.jobs import stored_policy
 from collector import urls
-from collector.dataset.copies import Passages, find_copies, keep_passages
+from collector.workspace.copies import Passages
+from collector.workspace.copies import find_copies
+from collector.workspace.copies import keep_passages
 from collector.dataset.files import taking_turn
 from collector.errors import InvalidURL, UsageError
 from collector.ledger.events import Answer, Exported, ExportHolds, Withdrawn, new_id
@@ -73,7 +77,7 @@ def withdraw(
     with_copies: bool = False,
     report: OnProgress = lambda _: None,
 ) -> Withdrawal:
-    """`target` is a host, a page's URL, or a prefix that ends in `*`. To repeat a withdrawal logs nothing."""
+    """Withdraw a host, a page's URL, or a prefix that ends in `*`. To repeat a withdrawal logs nothing."""
     with workspace.read() as ledger:
         why = withdrawn_people(workspace, ledger).text(checked_reason(reason))
     logged: dict[str, Withdrawn] = {}
@@ -104,7 +108,7 @@ def withdraw(
 def preview(
     workspace: Workspace, target: str, *, erase: bool = False, report: OnProgress = lambda _: None
 ) -> Withdrawal:
-    """What a withdrawal would cover. Nothing is changed."""
+    """Return what a withdrawal would cover. Nothing is changed."""
     entries = _entries(workspace, target, erase=erase)
     with workspace.read() as ledger:
         _, copies = find_copies(workspace, ledger, entries, report)
@@ -139,8 +143,16 @@ def _with_shared_bodies(ledger: Snapshot, entries: tuple[str, ...]) -> tuple[str
     return entries
 
 
-def _served(ledger: Snapshot) -> set[str]:
-    return {e.url for e in ledger.stream(Answer) if e.role is Role.PAGE and e.outcome in SERVED}
+def _served(ledger: Snapshot) -> dict[str, frozenset[str]]:
+    """Return the URL of each page that was served, with the parameters that its jobs' policies ignore."""
+    ignored: dict[str, frozenset[str]] = defaultdict(frozenset)
+    for event in ledger.stream(PolicySet):
+        ignored[event.job] |= stored_policy(event).ignored_parameters
+    served: dict[str, frozenset[str]] = defaultdict(frozenset)
+    for answer in ledger.stream(Answer):
+        if answer.role is Role.PAGE and answer.outcome in SERVED:
+            served[answer.url] |= ignored[answer.job]
+    return served
 
 
 def _extent(workspace: Workspace, entries: tuple[str, ...], copies: list[str]) -> Withdrawal:
@@ -196,21 +208,22 @@ def page_entry(url: str) -> str:
 
 
 def moves_in(ledger: Snapshot) -> Moves:
-    """Pages' redirects, and those that a script made in a browser."""
+    """Return pages' redirects, and those that a script made in a browser."""
     pages = (answer for answer in ledger.stream(Answer) if answer.role is Role.PAGE)
     moves = ((page.url, page.location or (page.rendering and page.rendering.moved_to)) for page in pages)
     return [(url, to) for url, to in moves if to and to.startswith(("http://", "https://"))]
 
 
-def with_other_names(entry: str, served: Collection[str], moves: Moves) -> tuple[str, ...]:
-    """A page is captured under the URL at which its redirects end, which is often not the one people know.
+def with_other_names(entry: str, served: Mapping[str, frozenset[str]], moves: Moves) -> tuple[str, ...]:
+    """Return an entry with the other addresses of what it names.
 
+    A page is captured under the URL at which its redirects end, which is often not the one people know.
     A whole site's redirects can be links to other sites, so there only those that keep the path count.
     """
     entries = [entry, *_other_spelling(entry, served)]
     named = SiteList(entries)
-    for url in sorted(served):  # people know a page as it is shown, which is without its session id
-        if (bare := urls.without_session(url)) != url and named.covering(bare) and not named.covering(url):
+    for url in sorted(served):  # the policy of its job may ignore a parameter that makes it look another page
+        if named.covering(url, served[url]) and not named.covering(url):
             entries.append(page_entry(url))
     if not entry.endswith(EXACT):
         moves = [(url, to) for url, to in moves if _path(url) == _path(to)]
@@ -220,7 +233,7 @@ def with_other_names(entry: str, served: Collection[str], moves: Moves) -> tuple
 
 
 def nearby(entries: Sequence[str], served: Collection[str], moves: Moves) -> tuple[str, ...]:
-    """Collected, not covered, and easily taken for covered."""
+    """Return the collected pages that are not covered, but are easily taken for covered."""
     covered = SiteList(entries)
     wider = [entry.removeprefix("www.").removesuffix(EXACT).rstrip("/") for entry in entries]
     if "/" not in entries[0]:  # the site may have moved to where its pages lead
@@ -230,7 +243,7 @@ def nearby(entries: Sequence[str], served: Collection[str], moves: Moves) -> tup
 
 
 def _other_spelling(entry: str, served: Collection[str]) -> list[str]:
-    """A page with or without its last slash, or a site without `www.`, if it was collected so."""
+    """Return the page with or without its last slash, or the site without `www.`, if that was collected."""
     if entry.endswith(EXACT):
         path, mark, query = entry.removesuffix(EXACT).partition("?")
         other = (path[:-1] if path.endswith("/") else f"{path}/") + mark + query + EXACT

@@ -10,10 +10,12 @@ from functools import partial
 
 import msgspec
 
-from collector.dataset.corrections import Corrections
+from collector.workspace.copies import copies_of_withdrawn
+from collector.workspace.corrections import Corrections
 from collector.dataset.files import taking_turn
-from collector.dataset.reading import every_record_of, read_captures
-from collector.dataset.rights import top_field
+from collector.workspace.stored_records import every_record_of
+from collector.workspace.reading import read_captures
+from collector.ledger.records import top_field
 from collector.dataset.withdraw import EarlierExport, HeldContent, checked_reason, exports_holding
 from collector.errors import UnreadablePage, UsageError
 from collector.http.codings import decode_body
@@ -54,7 +56,7 @@ class NamedPage:
 
 @dataclass(frozen=True)
 class PersonWithdrawal:
-    """It never holds the name."""
+    """What a person's withdrawal covers. It never holds the name."""
 
     places: tuple[NamedPage, ...]
     records_dropped: int
@@ -68,7 +70,7 @@ class PersonWithdrawal:
 
 @dataclass
 class _Occurrences:
-    """By request."""
+    """Where a name was found, by request."""
 
     urls: dict[str, str] = field(default_factory=dict)
     captures: set[str] = field(default_factory=set)
@@ -86,7 +88,7 @@ class _Occurrences:
 def withdraw_person(
     workspace: Workspace, name: str, reason: str | None, *, erase: bool, report: OnProgress
 ) -> PersonWithdrawal:
-    """To repeat a withdrawal logs only what is new."""
+    """Withdraw a person by name. To repeat a withdrawal logs only what is new."""
     name, reason = _checked(name), checked_reason(DEFAULT_REASON if reason is None else reason)
     with workspace.read() as ledger:
         withdrawn_people(workspace, ledger)  # a lost key must not be replaced by a new one
@@ -114,7 +116,7 @@ def withdraw_person(
 
 
 def preview_person(workspace: Workspace, name: str, report: OnProgress) -> PersonWithdrawal:
-    """Nothing is changed."""
+    """Return what a person's withdrawal would cover. Nothing is changed."""
     key = secrets.token_bytes()
     person = WithdrawnPeople.of(key, withdrawal_of(key, _checked(name), ""))
     with workspace.read() as ledger:
@@ -122,13 +124,14 @@ def preview_person(workspace: Workspace, name: str, report: OnProgress) -> Perso
     return _extent(workspace, found, person, "")
 
 
-def pages_naming_the_withdrawn(workspace: Workspace, report: OnProgress) -> list[str]:
-    """Also those that cannot be searched."""
+def pages_to_withhold(workspace: Workspace, report: OnProgress) -> list[str]:
+    """Return the URLs of the pages that quote a withdrawn page, or that may name a withdrawn person."""
+    copies = copies_of_withdrawn(workspace, report)
     with workspace.read() as ledger:
         if not (people := withdrawn_people(workspace, ledger)):
-            return []
+            return copies
         found = _search(workspace, ledger, people, report)
-    return [found.urls[request].partition("#")[0] for request in found.captures | found.unread]
+    return copies + [found.urls[request].partition("#")[0] for request in found.captures | found.unread]
 
 
 def _checked(name: str) -> str:
@@ -161,7 +164,8 @@ def _search(
         if answer.stored and (url != answer.page_url or person.hidden(answer.location) != answer.location):
             found.captures.add(answer.id)
         for record in every_record_of(ledger, answer.id):
-            record = msgspec.structs.replace(record, data=record.data | corrections.of(record), people=None)
+            corrected = {name: each.value for name, each in corrections.of(record).items()}
+            record = msgspec.structs.replace(record, data=record.data | corrected, people=None)
             if (masked := person.hidden(record)) is not record:
                 found.records[answer.id] += 1
                 pairs = zip(leaves(record.data), leaves(masked.data), strict=True)

@@ -1,4 +1,4 @@
-"""Text as words, in any script, and its language."""
+"""Identifying a text's language."""
 
 from __future__ import annotations
 
@@ -13,45 +13,14 @@ from typing import Any
 from collector.dataset.rights import UNKNOWN
 from collector.errors import MissingExtra, UsageError
 
-# Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, so there each character counts as a word.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003134f"
-_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"  # `\w` leaves out vowel signs
-_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]+|[{_MARKS}]+)+")
-_ASCII_WORDS = bytes(
-    ord(c.lower()) if c.isalnum() or c == "_" else ord(" ") for c in map(chr, range(128))
-) + bytes(range(128, 256))
-SENTENCE_END = re.compile(r"[.!?…։۔।。！？](?![\da-z])")
 _CHARACTERS_READ = 400
 _FEWEST_BYTES = 40  # of letters; a shorter text gives little more than a guess
 _NO_LANGUAGE = "zxx"
 
 
-def words_of(text: str) -> list[str]:
-    if text.isascii():
-        return text.encode().translate(_ASCII_WORDS).decode().split()
-    words = []
-    for piece in (
-        unicodedata.normalize("NFKC", text)
-        .casefold()
-        .encode(errors="replace")
-        .translate(_ASCII_WORDS)
-        .decode()
-        .split()
-    ):
-        if piece.isascii():  # as most are, in a Latin script
-            words.append(piece)
-        else:
-            words += _WORD.findall(piece)
-    return words
-
-
-def runs_of(words: list[str], length: int) -> Iterator[str]:
-    return map(" ".join, zip(*(words[start:] for start in range(length)), strict=False))
-
-
 @cache
 def identifier() -> str | None:
-    """Its name and version, or None if the `export` extra is not installed."""
+    """Return the identifier's name and version, or None if the `export` extra is not installed."""
     return f"py3langid {version('py3langid')}" if find_spec("py3langid") else None
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic
 
+from collector.workspace.view import Audience, View
 from collector.errors import UnreadablePage
 from collector.extract.fields import Rule
 from collector.extract.page_work import Result, examine
@@ -41,7 +42,12 @@ class Excluded:
 
 
 class Admission:
-    def __init__(self, workspace: Workspace, policy: Policy, rule: Rule, *, to_model: bool) -> None:
+    def __init__(self, workspace: Workspace, policy: Policy, rule: Rule, *, to_model: bool, through_view: bool = False) -> None:
+        """With `through_view`, pages are read without the passages that they quote from withdrawn ones.
+
+        Extraction reads them whole, so that the view can flag each record that it cuts.
+        """
+        self._through_view = through_view
         self._workspace, self._workers, self._policy = workspace, workspace.workers, policy
         self._rule, self._to_model = rule, to_model
         self._rule_book = RuleBook(workspace)
@@ -61,7 +67,10 @@ class Admission:
         if excluded := self._against(self._use(capture, Head(200), Markup())):
             return excluded
         with self._workspace.read() as ledger:
-            sealed = seal(self._workspace, ledger, capture)
+            if self._through_view:
+                sealed = View(self._workspace, ledger).capture(capture)
+            else:
+                sealed = seal(self._workspace, ledger, capture)
             loaded = _loaded_by(ledger, capture) if self._rule.reads_json and capture.rendering else []
             fetched, withheld, waived = {}, [], list[Signal]()
             for answer in loaded:

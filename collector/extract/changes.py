@@ -10,6 +10,7 @@ from typing import Literal
 
 import msgspec
 
+from collector.workspace.view import Audience, View
 from collector.ledger.events import Conclusion, ExtractionSet, NotRefetched
 from collector.ledger.records import Record
 from collector.policy import reasons
@@ -61,7 +62,7 @@ def summarise_changes(workspace: Workspace, job: str, since: str) -> ChangeSumma
             examples[change.kind, change.url] = None
     with workspace.read() as ledger:
         latest = current_extraction(ledger, job)
-        unread = _Comparison(ledger, job, latest.id).count_unread() if latest else 0
+        unread = _Comparison(_view(workspace, ledger), job, latest.id).count_unread() if latest else 0
     return ChangeSummary(
         since, counts["added"], counts["changed"], counts["removed"], tuple(sorted(examples)), unread
     )
@@ -71,31 +72,23 @@ def changes(workspace: Workspace, job: str) -> Iterator[Change]:
     """Nothing for a first extraction. A page that the latest has not reached has not changed."""
     with workspace.read() as ledger:
         ids = [extraction.id for extraction in extractions(ledger, job)[-2:]]
-        show, hidden = url_mask(ledger, job), withdrawn(ledger)
-        pages = (
-            _pages(ledger, *ids) if len(ids) == 2 else _Comparison(ledger, job, *ids).pages() if ids else ()
-        )
-        people = withdrawn_people(workspace, ledger)
-
-        def shown(page: list[Record]) -> list[Record]:
-            """A name that one extraction has and the next lacks is no change."""
-            return (
-                [people.hidden(each) for each in page if each.id not in withdrawn_records(ledger)]
-                if people
-                else page
-            )
-
+        view = _view(workspace, ledger)
+        pages = _pages(view, *ids) if len(ids) == 2 else _Comparison(view, job, *ids).pages() if ids else ()
         for before, after in pages:
-            for change in differences(shown(before), shown(after)):
-                if not hidden.covering(change.url):
-                    yield replace(change, url=show(change.url))
+            for change in differences(before, after):
+                yield replace(change, url=view.url(change.url, job))
 
 
-def _pages(ledger: Snapshot, earlier: str, latest: str) -> Iterator[tuple[list[Record], list[Record]]]:
-    for after in pages_of(ledger, latest):
-        yield records_of(ledger, earlier, after[0].request), after
-    for before in pages_of(ledger, earlier):
-        state = page_state(ledger, latest, before[0].request)
+def _view(workspace: Workspace, ledger: Snapshot) -> View:
+    """Return the view in which extractions are compared. A correction or a withdrawal is no change."""
+    return View(workspace, ledger, Audience.PIPELINE, as_extracted=True)
+
+
+def _pages(view: View, earlier: str, latest: str) -> Iterator[tuple[list[Record], list[Record]]]:
+    for after in view.pages(latest):
+        yield view.records_of(earlier, after[0].request), after
+    for before in view.pages(earlier):
+        state = page_state(view.ledger, latest, before[0].request)
         if state and state.outcome in ("skipped", "restricted"):
             yield before, []
 
@@ -103,8 +96,9 @@ def _pages(ledger: Snapshot, earlier: str, latest: str) -> Iterator[tuple[list[R
 class _Comparison:
     """A refresh's pages. One that could not be read is later compared with when it last could."""
 
-    def __init__(self, ledger: Snapshot, job: str, latest: str) -> None:
-        self._ledger, self._job, self._latest = ledger, job, latest
+    def __init__(self, view: View, job: str, latest: str) -> None:
+        ledger = view.ledger
+        self._view, self._ledger, self._job, self._latest = view, ledger, job, latest
         self._earlier = {each: current_extraction(ledger, each) for each in earlier_jobs(ledger, job)}
         settings = ledger.latest(ExtractionSet, job)
         self._many_a_page = settings and msgspec.convert(settings.settings["schema"], Schema).many_a_page
@@ -115,7 +109,7 @@ class _Comparison:
         if not self._earlier:
             return
         read = set()
-        for after in pages_of(self._ledger, self._latest):
+        for after in self._view.pages(self._latest):
             read.add((after[0].url.partition("#")[0], after[0].identity))
             before = self._last_read(after[0].url, after[0].identity)
             if _replaces(after, before):
@@ -135,7 +129,7 @@ class _Comparison:
             if (state and state.outcome != "failed") or (event and _is_no(event)):
                 continue
             before = self._last_read(row.target.url, row.target.identity)
-            after = records_of(self._ledger, self._latest, event.id) if event else []
+            after = self._view.records_of(self._latest, event.id) if event else []
             if self._compared(before) and not _replaces(after, before):
                 count += 1
         return count
@@ -155,7 +149,7 @@ class _Comparison:
             made = self._earlier.get(event.job)
             if made and event.identity == identity and event.role is Role.PAGE:
                 request = event.capture if isinstance(event, NotRefetched) else event.id
-                found = records_of(self._ledger, made.id, request)
+                found = self._view.records_of(made.id, request)
                 if legibility(found) > legibility(best) and found[0].url == url:
                     best = found
                 if _is_no(event) or legibility(best) is Legibility.CONTENT:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
+from collector.workspace.view import Audience, View, shown
+from collector.tasks import wait
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.extract.masking import masked_page
 from collector.ledger.events import Answer, PolicySet
@@ -41,9 +43,15 @@ class _Conversion:
     page: Page
 
 
-def page_source(workspace: Workspace, record_id: str) -> PageSource:
+def cited_page(workspace: Workspace, record_id: str) -> Page:
+    """Return the text blocks that a record cites. A worker process reads them, as a page may be hostile."""
+    return shown(workspace, wait(workspace.workers.run(_page_source(workspace, record_id).read)))
+
+
+def _page_source(workspace: Workspace, record_id: str) -> PageSource:
     with workspace.read() as ledger:
-        record, extracted = shown_record(ledger, record_id)
+        view = View(workspace, ledger)
+        record, extracted = view.record_and_event(record_id)
         policies = [stored_policy(event) for event in ledger.stream(PolicySet, record.job)]
         limit = max(policy.limits.response_bytes for policy in policies)
         personal = any(policy.masks_early for policy in policies)

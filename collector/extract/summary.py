@@ -11,6 +11,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from collector.workspace.view import Audience, View
 from collector.config.schema_selectors import SELECTING_KEYS, is_json_path
 from collector.extract.fields import Field
 from collector.extract.learning.results import LearningUse
@@ -120,6 +121,7 @@ def summarise(
     needs_model = tuple(name for name in root.children if name not in can_fill)
     with workspace.read() as ledger:
         extraction = extractions(ledger, stands.job)[-1]
+        view = View(workspace, ledger, as_extracted=True)
         has_rejections = extraction.made_by.model and stands.rejected
         return ExtractionSummary(
             job=stands.job,
@@ -137,13 +139,13 @@ def summarise(
             deferred=result.deferred,
             stopped=result.stopped,
             model_use=result.model_use,
-            rejected_fields=tuple(_rejected_fields(ledger, extraction)) if has_rejections else (),
-            fields=tuple(field_fills(ledger, extraction, root, needs_model)),
+            rejected_fields=tuple(_rejected_fields(view, extraction)) if has_rejections else (),
+            fields=tuple(field_fills(view, extraction, root, needs_model)),
         )
 
 
 def field_fills(
-    ledger: Snapshot, extraction: ExtractionStarted, root: Field, needs_model: tuple[str, ...] = ()
+    view: View, extraction: ExtractionStarted, root: Field, needs_model: tuple[str, ...] = ()
 ) -> Iterator[FieldFill]:
     """Counted by path, where `comments` is a record that has any, and `comments[]` each one of them."""
     filled, conflicts, rejected = Counter[str](), Counter[str](), dict[str, Mention]()
@@ -153,7 +155,7 @@ def field_fills(
         found = {path[: end.start()] for path in paths for end in _STEP_END.finditer(path)}
         return [_INDEX.sub("[]", place) for place in found]
 
-    for record in outlines(ledger, extraction):
+    for record in view.yields(extraction):
         filled[""] += record.status != "failed"
         filled.update(places(tuple(record.evidence)))
         if record.conflicts or record.rejected:
@@ -201,10 +203,10 @@ def _as_list(each: str | None) -> str:
     return f"; if that is a list, its items are `{each}[*]`" if may_be_list else ""
 
 
-def _rejected_fields(ledger: Snapshot, extraction: ExtractionStarted) -> Iterator[RejectedField]:
+def _rejected_fields(view: View, extraction: ExtractionStarted) -> Iterator[RejectedField]:
     accepted: Counter[str] = Counter()
     rejections: dict[str, Counter[str]] = defaultdict(Counter)
-    with closing(pages_of(ledger, extraction.id)) as every_page:
+    with closing(view.pages(extraction.id)) as every_page:
         pages = 0
         for records in islice(every_page, _PAGES_SAMPLED):
             pages += 1

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from collector.workspace.view import Audience, View
 from collector.dataset.review.verdicts import Verdicts
 from collector.errors import UsageError
 from collector.extract.learning.command import Teaching, learn_schema
@@ -54,9 +55,8 @@ def learn(
 def _with_url(workspace: Workspace, example: Example) -> Example:
     if example.url:
         return example
-    name = records.shown_id(workspace, example.record)
     with workspace.read() as ledger:
-        return replace(example, url=records.find_record(ledger, name)[1].url)
+        return replace(example, url=View(workspace, ledger).record_and_event(example.record)[1].url)
 
 
 def _reviewed(workspace: Workspace, job: Job, schema: Schema) -> tuple[list[Example], list[str]]:

@@ -11,7 +11,8 @@ from typing import IO, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from collector.dataset.rows import site_of
+from collector.workspace.view import Audience, View
+from collector.privacy.passages import site_of
 from collector.dataset.source import JobSelection
 from collector.errors import CollectorError, UsageError
 from collector.labels.accuracy import in_words
@@ -20,7 +21,7 @@ from collector.labels.earlier import EarlierLabels
 from collector.labels.reports import ClassifyReport, HeldOutAccuracy
 from collector.labels.student import LabelledText, Student
 from collector.labels.teacher import Teacher, is_given
-from collector.labels.texts import MOST_CLASSES, MOST_TAUGHT, Reservoir, standing_records, text_for
+from collector.labels.texts import MOST_CLASSES, MOST_TAUGHT, Reservoir, text_for
 from collector.ledger.events import Classified, Sampled, new_id
 from collector.ledger.records import Record
 from collector.privacy.urls import with_shown_urls
@@ -80,9 +81,10 @@ class _Run:
 
     def _entries(self, ledger: Snapshot) -> Iterator[_Waiting]:
         book, total = LabelBook(ledger), self._source.size(ledger)
-        earlier = EarlierLabels(ledger, book, self._field)
+        view = View(self._workspace, ledger, Audience.PIPELINE)
+        earlier = EarlierLabels(view, book, self._field)
         not_random = {each.id for each in ledger.stream(Sampled) if each.method == "least-certain"}
-        for record in standing_records(ledger, self._source):
+        for record in self._source.records(view):
             self._report(Progress("Reading records", self._records, total))
             self._records += 1
             subject, text = book.subject(record), text_for(record.data, self._field)

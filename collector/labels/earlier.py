@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
-from collector.dataset.rows import digest
+from collector.workspace.view import Audience, View
+from collector.ledger.codec import digest
 from collector.labels.teacher import is_given
 from collector.ledger.events import Answer
 from collector.ledger.records import Record
-from collector.workspace.captures import page_name, seen_at
+from collector.urls.pages import page_name
+from collector.workspace.captures import seen_at
 from collector.workspace.labels import LabelBook, StoredLabel, Subject, answered
 from collector.workspace.ledger import Snapshot
 from collector.workspace.records import current_extraction, records_of
@@ -26,8 +28,9 @@ class Earlier(NamedTuple):
 class EarlierLabels:
     """A label fits a record that has the same values, or comes from the same body."""
 
-    def __init__(self, ledger: Snapshot, book: LabelBook, field: str) -> None:
-        self._ledger, self._book, self._field = ledger, book, field
+    def __init__(self, view: View, book: LabelBook, field: str) -> None:
+        ledger = view.ledger
+        self._view, self._ledger, self._book, self._field = view, ledger, book, field
         self._extraction = cache(partial(current_extraction, ledger))
         self._on = lru_cache(maxsize=8)(self._read_page)  # a page's records come together
         self._by_page: dict[str, list[Subject]] = defaultdict(list)
@@ -73,5 +76,5 @@ class EarlierLabels:
 
     def _values(self, job: str, request: str) -> dict[Subject, str]:
         extraction = self._extraction(job)
-        records = records_of(self._ledger, extraction.id, request) if extraction else []
+        records = self._view.records_of(extraction.id, request) if extraction else []
         return {self._book.subject(record): digest(record.data) for record in records if record.evidence}

@@ -13,11 +13,12 @@ from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
 
+from collector.workspace.view import Audience, View
 from collector.config.addresses import to_url
 from collector.config.seed_lines import Row
 from collector.config.table_file import LABELLER, headed_table, heading
 from collector.config.text_file import read_decoded
-from collector.dataset.rows import digest
+from collector.ledger.codec import digest
 from collector.dataset.source import JobSelection
 from collector.errors import ConfigError, InvalidURL, NotFound
 from collector.labels.teacher import FILE, Teacher, tidy_label, voted
@@ -148,10 +149,11 @@ def _subjects(
 ) -> Iterator[tuple[_Line, set[Subject]]]:
     """An id names one record, or its like after a replay or refresh. An address names all of its page's."""
     book, extractions = LabelBook(ledger), [part.extraction.id for part in source.parts]
+    view = View(workspace, ledger, Audience.PIPELINE, as_extracted=True)
     named: dict[str, tuple[Subject, str, str]] = {}  # with its address and a hash of its values
     for name in {line.record for line in lines if line.record}:
         with suppress(NotFound):
-            record = find_record(ledger, name)[0]
+            record = view.record(name)
             named[name] = book.subject(record), record.url, digest(record.data)
     captures = chain.from_iterable(page_captures(workspace, part.job.id) for part in source.parts)
     pages = pages_named({line.url for line in lines if line.url} | {e[1] for e in named.values()}, captures)
@@ -159,7 +161,7 @@ def _subjects(
     @lru_cache(maxsize=64)
     def at(url: str) -> dict[Subject, str]:
         places = product(extractions, pages.get(url, ()))
-        records = (record for each, capture in places for record in records_of(ledger, each, capture.id))
+        records = (record for each, capture in places for record in view.records_of(each, capture.id))
         return {book.subject(record): digest(record.data) for record in records}
 
     for line in lines:

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, cast
 
+from collector.workspace.view import Audience, View
 from collector.dataset.columns import data_column
 from collector.dataset.files import taking_turn
 from collector.dataset.rights import Granted, Rights
 from collector.dataset.row_maker import RowMaker
-from collector.dataset.rows import digest
+from collector.ledger.codec import digest
 from collector.dataset.source import JobRecords, JobSelection, find_source
 from collector.dataset.words import language_of
 from collector.errors import UnreadablePage, UsageError
@@ -27,7 +28,7 @@ from collector.labels.review.rounds import LABEL_NAME
 from collector.labels.rubric import Rubric
 from collector.labels.rules import RuleTeacher
 from collector.labels.teacher import RUBRIC, Teacher
-from collector.labels.texts import MOST_TAUGHT, standing_records, text_for
+from collector.labels.texts import MOST_TAUGHT, text_for
 from collector.ledger.events import Answer, new_id
 from collector.ledger.records import LabelValue, Record
 from collector.llm.budget import Question
@@ -190,7 +191,7 @@ class _ModelTeaching:
         workspace, source = self._workspace, self._source
         self._report(Progress("Drawing a sample", 0))
         with workspace.read() as ledger:
-            records = standing_records(ledger, source)
+            records = source.records(View(workspace, ledger, Audience.PIPELINE))
             with_text = (record for record in records if text_for(record.data, self._field))
             size = self._teaching.sample or USUAL_SAMPLE
             drawn = heapq.nsmallest(size, with_text, lambda record: digest(record.url, record.position))
@@ -202,8 +203,9 @@ class _ModelTeaching:
         workspace, pages = self._workspace, []
         admission = Admission(workspace, part.job.policy, Rule.of(self._source.schema), to_model=True)
         with workspace.read() as ledger:
-            book, maker = LabelBook(ledger), RowMaker(workspace, ledger, self._source)
-            for done, (record, verdict) in enumerate(Rights(workspace, ledger).judged(records)):
+            view = View(workspace, ledger, Audience.PIPELINE)
+            book, maker = LabelBook(ledger), RowMaker(view, self._source)
+            for done, (record, verdict) in enumerate(Rights(view).judged(records)):
                 self._report(Progress("Checking signals", done, len(records)))
                 capture = ledger.find(Answer, record.request)
                 assert capture is not None

@@ -20,15 +20,6 @@ MOST_TAUGHT = 20_000
 MOST_CLASSES = 101
 
 
-def standing_records(ledger: Snapshot, source: JobSelection) -> Iterator[Record]:
-    """As they are stored, less those of withdrawn pages and people."""
-    gone, theirs = withdrawn(ledger), withdrawn_records(ledger)
-    for part in source.parts:
-        for page in pages_of(ledger, part.extraction.id):
-            if not (gone and any(map(gone.covering, (page[0].url, *resources_of(ledger, page).values())))):
-                yield from (record for record in page if record.id not in theirs)
-
-
 def text_for(data: dict[str, Json], field: str, most: int | None = CHARACTERS_READ) -> str:
     """The start of all values but the field's own, which would give the answer away."""
     return "\n".join(_values(data, "", field)).strip()[:most]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from collector.values import Json
 from collector import urls
 from collector.errors import DamagedEvidence
 from collector.ledger.events import Conclusion, Event
@@ -68,3 +69,8 @@ def _descendants(family: type[Event]) -> Iterator[type[Event]]:
 @cache
 def _decoder() -> msgspec.json.Decoder[Event]:
     return msgspec.json.Decoder(reduce(operator.or_, kinds_of(Event)))
+
+
+def digest(*values: Json) -> str:
+    """Return a short hash of some values, whatever the order of their keys."""
+    return hashlib.blake2b(msgspec.json.encode(values, order="sorted"), digest_size=10).hexdigest()

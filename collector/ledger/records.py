@@ -19,6 +19,15 @@ FieldState = Literal[
 LabelValue = str | int | float  # a choice, or a score
 LabelledBy = Literal["people", "model", "rules", "classifier"]
 
+CORRECTED = "corrected"  # the method of a value that a reviewer gave
+REDACTED = "withdrawn-passage"  # the flag of a record from which a withdrawn page's words were cut
+LISTING = "listing"
+
+
+def top_field(path: str) -> str:
+    """Return the field that a path lies in, such as `offers` for `offers[0].price`."""
+    return path.partition(".")[0].partition("[")[0]
+
 
 class Evidence(Struct, frozen=True, omit_defaults=True):
     quote: str  # the page's own characters; empty for a value copied from whole blocks
@@ -112,4 +121,6 @@ class Record(Content, frozen=True, kw_only=True):
     position: int  # among the page's records, from 0
     made_by: Provenance
     calls: tuple[str, ...] = ()
-    labels: dict[str, Label] = {}  # by field; kept apart from the record, and added when it is shown
+    # These two are kept apart from the stored record, and the view adds them.
+    labels: dict[str, Label] = {}  # by field
+    corrected: tuple[str, ...] = ()  # the fields whose values are a reviewer's, and not the extractor's

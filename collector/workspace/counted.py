@@ -133,9 +133,9 @@ def _pages(ledger: Snapshot, job: Job, wanted: _Wanted) -> CountedUrls:
         query.order_by(c.request).offset(wanted.start).limit(wanted.limit)
     ).all():
         event = next(each for each in ledger.about(PageExtracted, request) if each.extraction == made.id)
-        failed = records.records_of(ledger, made.id, request) if event.reason else []
+        failed = records.first_failure(ledger, made.id, request) if event.reason else None
         capture = ledger.find(Conclusion, request)
-        detail = next((error for record in failed for error in record.errors), None)
+        detail = failed[1] if failed else None
         identity = capture.identity if capture else None
         items.append(CountedUrl(event.url, event.outcome, event.reason, identity, detail, event.signals))
     return CountedUrls(items, total := _count(ledger, query), total)

@@ -184,8 +184,8 @@ def _url_tallies(ledger: Snapshot, job: Job) -> Iterator[Tally]:
 
 def _page_tallies(ledger: Snapshot, extraction: ExtractionStarted) -> Iterator[Tally]:
     for outcome, reason, count, request in records.count_pages(ledger, extraction.id):
-        failed = records.records_of(ledger, extraction.id, request) if reason else []
-        example = _example(ledger, failed[0].url, next(iter(failed[0].errors), None)) if failed else None
+        failed = records.first_failure(ledger, extraction.id, request) if reason else None
+        example = _example(ledger, *failed) if failed else None
         yield Tally(outcome, reason, count, example)
 
 

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import msgspec
 import sqlalchemy as sa
 
+from collector.workspace.stored_records import original_finder
 from collector.config.comparisons import Condition
 from collector.errors import DamagedEvidence
 from collector.ledger.events import ExtractionSet, Labelled, LabelName, new_id
@@ -53,26 +54,28 @@ class StoredLabel(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class LabelBook:
-    """The labels as they stood at one moment. It is quickest when asked in the records' order."""
+    """A reader of the labels as they stood at one moment. It is quickest when asked in the records' order."""
 
     def __init__(self, ledger: Snapshot) -> None:
         self._ledger = ledger
         self.fields = label_fields(ledger)
         self._has_items: dict[str, bool] = {}
+        self._original = original_finder(ledger)
         self._logged = lru_cache(maxsize=256)(self._names_in)
 
     def subject(self, record: Record) -> Subject:
+        """Return what a record's labels are about. A correction or a mask does not change that."""
         if record.made_by.schema_sha256 not in self._has_items:
             for stored in self._ledger.stream(ExtractionSet, record.job):
                 schema = msgspec.convert(stored.settings["schema"], Schema)
                 self._has_items[schema.sha256] = schema.many_a_page
-        data = self._has_items.get(record.made_by.schema_sha256) and msgspec.json.encode(
-            record.data, order="sorted"
-        )
-        return Subject(record.request, _hash(data)[:32] if data else "")
+        if not self._has_items.get(record.made_by.schema_sha256):
+            return Subject(record.request, "")
+        data = msgspec.json.encode(self._original(record).data, order="sorted")
+        return Subject(record.request, _hash(data)[:32])
 
     def stored(self, record: Record) -> dict[str, StoredLabel]:
-        """By field."""
+        """Return a record's labels by field, as they are stored."""
         return self.about(self.subject(record)) if self.fields else {}
 
     def about(self, subject: Subject) -> dict[str, StoredLabel]:
@@ -86,7 +89,7 @@ class LabelBook:
         return found
 
     def of(self, record: Record) -> dict[str, Label]:
-        """By field, as they are shown and exported."""
+        """Return a record's labels by field, as they are shown and exported."""
         stored = self.stored(record).items()
         return {field: Label(each.value, each.confidence, each.by) for field, each in stored}
 
@@ -94,7 +97,7 @@ class LabelBook:
         return msgspec.structs.replace(record, labels=self.of(record)) if self.fields else record
 
     def _names_in(self, event: str) -> frozenset[int]:
-        """Python's own hashes of them, which take a tenth of the memory."""
+        """Return Python's own hash of each label that an event names, which takes little memory."""
         found = self._ledger.find(Labelled, event)
         if found is None:
             return frozenset()
@@ -104,7 +107,7 @@ class LabelBook:
 def keep_labels(
     transaction: Transaction, job: str, field: str, given: Iterable[tuple[Subject, StoredLabel | None]]
 ) -> int:
-    """Each replaces the subject's label, and None takes it back. Gives how many were kept.
+    """Store labels, and return how many were kept. Each replaces its subject's, and None takes that back.
 
     People's labels give way only to people's. Pages that have been erased meanwhile are passed over.
     A choice keeps the letter case that it has in the field already, or it would make a second class.
@@ -139,7 +142,7 @@ def keep_labels(
 
 
 def copied(label: StoredLabel) -> dict[str, Any]:
-    """The columns that are derived from a label, for queries."""
+    """Return the columns that are derived from a label, for queries."""
     choice, score = (label.value, None) if isinstance(label.value, str) else (None, label.value)
     return {"by": label.by, "choice": choice, "score": score}
 
@@ -151,13 +154,13 @@ def label_fields(ledger: Snapshot) -> tuple[str, ...]:
 
 
 def choices(ledger: Snapshot, field: str) -> list[str]:
-    """The values that a field's labels have, in any job. A score has none."""
+    """Return the values that a field's labels have, in any job. A score has none."""
     query = sa.select(labels.c.choice).where(labels.c.field == field, labels.c.choice.is_not(None))
     return sorted(ledger.sql.scalars(query.distinct())) if _any_logged(ledger) else []
 
 
 def labels_in(ledger: Snapshot, extractions: Collection[str]) -> dict[str, list[str]]:
-    """The fields in which these extractions' pages are labelled, each with its values. A score has none."""
+    """Return the fields in which these extractions are labelled, with their values. A score has none."""
     found: dict[str, list[str]] = {}
     pages = extracted_pages.c
     is_theirs = sa.exists().where(pages.extraction.in_(extractions), pages.request == labels.c.request)
@@ -168,14 +171,14 @@ def labels_in(ledger: Snapshot, extractions: Collection[str]) -> dict[str, list[
 
 
 def answered(ledger: Snapshot, field: str) -> list[Subject]:
-    """What people or a model have labelled, in any job."""
+    """Return what people or a model have labelled, in any job."""
     c = labels.c
     query = sa.select(c.request, c.item).where(c.field == field, c.by.in_(("people", "model")))
     return [Subject(*row) for row in ledger.sql.execute(query.order_by(c.request))]
 
 
 def label_test(ledger: Snapshot, typed: str) -> Callable[[str, Callable[[], Record]], bool]:
-    """As in `export --where`. It takes a request, and a way to its record that only an item needs."""
+    """Return a test like that of `export --where`, which takes a request and a way to get its record."""
     book, test, c = LabelBook(ledger), Condition(typed, "the label test"), labels.c
     if test.name not in book.fields:
         raise test.error(
@@ -200,7 +203,7 @@ def erase_labels(ledger: Snapshot, requests: Iterable[str]) -> None:
 
 
 def _any_logged(ledger: Snapshot) -> bool:
-    """A read-only workspace of an earlier version has no table to ask."""
+    """Return whether any label was logged. A read-only workspace of an earlier version has no table."""
     return bool(ledger.page(Labelled, limit=1))
 
 

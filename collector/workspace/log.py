@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 import sqlalchemy as sa
 
+from collector.workspace.view import View
 from collector import urls
 from collector.errors import InvalidURL, UsageError
 from collector.ledger import codec
@@ -88,7 +89,7 @@ class LogRow:
 
 @dataclass(frozen=True)
 class LogPage:
-    """It can be short, or empty, before the end. The log has ended only when `next` is None."""
+    """One page of the log. It can be short or empty, and the log has ended only when `next` is None."""
 
     items: list[LogRow]
     next: int | None  # the `after` of the following page
@@ -96,13 +97,14 @@ class LogPage:
 
 
 def named_outcome(role: Role, outcome: Outcome, status: int | None, reason: str | None = None) -> str:
-    """Most sites lack some rule files, and that is no failure."""
+    """Return the outcome as users read it. Most sites lack some rule files, and that is no failure."""
     if not role.is_rule_file or outcome is not Outcome.FAILED or status is None:
         return outcome
     return NO_RULE_FILE if rule_file_state(role, status, None, reason) == "absent" else outcome
 
 
 def read_log(workspace: Workspace, wanted: LogFilter) -> Iterator[LogRow]:
+    """Yield every row that matches. No connection is held between batches."""
     after: int | None = wanted.after
     while after is not None:
         rows, after = _search(workspace, replace(wanted, after=after), ROWS_AT_A_TIME - 1)
@@ -110,6 +112,10 @@ def read_log(workspace: Workspace, wanted: LogFilter) -> Iterator[LogRow]:
 
 
 def log_page(workspace: Workspace, wanted: LogFilter, limit: int, before: int = 0) -> LogPage:
+    """Return one page of the request log.
+
+    It scans a bounded number of events, so a page can be short and still not be the last.
+    """
     if wanted.after and before:
         raise UsageError("give `after` or `before`, not both")
     step = -1 if wanted.newest_first else 1
@@ -122,26 +128,26 @@ def log_page(workspace: Workspace, wanted: LogFilter, limit: int, before: int = 
 
 
 def _search(workspace: Workspace, wanted: LogFilter, limit: int) -> tuple[list[LogRow], int | None]:
-    """Up to `limit` rows, and the `after` to go on from, unless the log has ended."""
+    """Return up to `limit` rows, and the `after` to go on from, unless the log has ended."""
     typed = wanted.url or wanted.host
     host, port, page = _place(typed, is_page=bool(wanted.url)) if typed else (None, None, None)
     rows: list[LogRow] = []
     after = wanted.after
     with workspace.read() as ledger:
-        people = withdrawn_people(workspace, ledger)
+        view = View(workspace, ledger)
         for _ in range(MOST_ROWS_SEARCHED // ROWS_AT_A_TIME):
             found = _following(ledger, replace(wanted, host=host, after=after), page)
-            rows += (row for row in found if _matches(row, wanted, port, page, people))
+            rows += (row for row in found if _matches(row, wanted, port, page, view))
             if len(rows) > limit:
-                return [_shown(row) for row in rows[:limit]], rows[limit - 1].seq
+                return [_shown(row, view) for row in rows[:limit]], rows[limit - 1].seq
             if len(found) < ROWS_AT_A_TIME:
-                return [_shown(row) for row in rows], None
+                return [_shown(row, view) for row in rows], None
             after = found[-1].seq
-    return [_shown(row) for row in rows], after
+        return [_shown(row, view) for row in rows], after
 
 
 def _following(ledger: Snapshot, wanted: LogFilter, page: str | None) -> list[LogRow]:
-    """The next intents and denials that the ledger's columns can single out, each with its outcome.
+    """Return the next intents and denials that the ledger's columns can single out, each with its outcome.
 
     It goes by key, so that the last page costs what the first does.
     """
@@ -179,7 +185,7 @@ def _queries(ledger: Snapshot, wanted: LogFilter) -> list[sa.Select[int, str, by
 
 
 def _words_needed(wanted: LogFilter, page: str | None) -> Iterator[str]:
-    """What some event of a matching request spells out, so that the database can pass over the others."""
+    """Yield words that a matching request's events must hold, so that the database can skip others."""
     if wanted.outcome not in (None, Outcome.UNKNOWN):
         yield f'"outcome":"{wanted.outcome}"'
     for text in (wanted.text, wanted.reason, page and urls.split(page).target):
@@ -198,7 +204,7 @@ def _mentions(ledger: Snapshot, words: str) -> sa.ColumnElement[bool]:
 
 
 def _stretch(ledger: Snapshot, job: str) -> tuple[int, int]:
-    """The numbers of a job's first and last requests."""
+    """Return the numbers of a job's first and last requests."""
     ends = (
         ledger.sql.scalar(sa.select(end(events.c.seq)).where(events.c.kind == kind, events.c.job == job))
         for kind in _KINDS
@@ -208,25 +214,25 @@ def _stretch(ledger: Snapshot, job: str) -> tuple[int, int]:
     return min(found), max(found)
 
 
-def _shown(row: LogRow) -> LogRow:
-    """The log is held against servers' own, so a session id that had to be sent stays in `url`."""
+def _shown(row: LogRow, view: View) -> LogRow:
+    """Mask a row. A session id stays in `url`, because the log is held against servers' own."""
     url, location = without_secrets(row.url), row.location and shown_url(row.location)
     detail = row.detail and with_shown_urls(row.detail)
     if (url, location, detail) == (row.url, row.location, row.detail) and not (row.signals or row.waived):
-        return row
+        return view.show(row)
     signals, waived = shown_signals(row.signals), shown_signals(row.waived)
-    return replace(row, url=url, location=location, detail=detail, signals=signals, waived=waived)
+    return view.show(replace(row, url=url, location=location, detail=detail, signals=signals, waived=waived))
 
 
 def shown_signals(signals: tuple[Signal, ...]) -> tuple[Signal, ...]:
-    """A signal can name a licence or a policy by its URL."""
+    """Mask the URLs in signals, which can name a licence or a policy by one."""
     return tuple(Signal(s.name, with_shown_urls(s.value), with_shown_urls(s.source)) for s in signals)
 
 
 def _matches(
-    row: LogRow, wanted: LogFilter, port: int | None, page: str | None, people: WithdrawnPeople
+    row: LogRow, wanted: LogFilter, port: int | None, page: str | None, view: View
 ) -> bool:
-    """The filters that the ledger has no column for."""
+    """Apply the filters that the ledger has no column for."""
     return (
         wanted.identity in (None, row.identity)
         and wanted.outcome in (None, row.outcome)
@@ -234,13 +240,13 @@ def _matches(
         and (bool(row.changed) or not wanted.changed)
         and (port is None or port == urls.split(row.url).port)
         and wanted.reason in (None, row.reason)
-        and (page is None or _is_page(people.url(row.url), page))
-        and (not wanted.text or _says(people.hidden(_shown(row)), wanted.text.strip().casefold()))
+        and (page is None or _is_page(view.people.url(row.url), page))
+        and (not wanted.text or _says(_shown(row, view), wanted.text.strip().casefold()))
     )
 
 
 def _is_page(url: str, page: str) -> bool:
-    """Whatever its scheme, since one that is typed without any is taken for http."""
+    """Return whether a URL is that page in any scheme, since one typed without any is taken for http."""
     return urls.comparable(shown_url(url)).partition("://")[2] == page.partition("://")[2]
 
 
@@ -280,7 +286,7 @@ def _row(seq: int, first: Intent | Denial, reply: Reply | None) -> LogRow:
 
 
 def _place(typed: str, *, is_page: bool) -> tuple[str, int | None, str | None]:
-    """The host, and the port and the page if they are named."""
+    """Return the host, and the port and the page if they are named."""
     typed = typed.strip()
     try:
         url = urls.canonical(typed if "://" in typed else f"http://{typed}")

@@ -20,7 +20,7 @@ from collector.privacy.people.ownership import WITHDRAWN_PERSON
 from collector.values import Document
 from collector.workspace import private_lists
 from collector.workspace.core import Workspace
-from collector.workspace.hiding import hidden
+from collector.privacy.results import masked
 from collector.workspace.ledger import Snapshot
 
 if TYPE_CHECKING:  # its patterns are slow to compile, and most workspaces never need them
@@ -32,7 +32,10 @@ _KEY_BYTES = 32
 
 
 def people_key(workspace: Workspace) -> bytes:
-    """Made on first use. It lies beside the archive, which holds the names themselves."""
+    """Return the workspace's key for names, and make it on first use.
+
+    It lies beside the archive, which holds the names themselves.
+    """
     if (key := _stored_key(workspace)) is None:
         with workspace.wait_and_lock("people-key"):
             if (key := _stored_key(workspace)) is None:
@@ -46,7 +49,7 @@ def pseudonym(key: bytes, spelt: str) -> str:
 
 
 def withdrawal_of(key: bytes, name: str, reason: str) -> PersonWithdrawn:
-    """A name is typed in any case, so a single word is looked for in any."""
+    """Return the event that withdraws a name. It is typed in any case, so it is looked for in any."""
     from collector.privacy.people.matching import openings
     from collector.privacy.people.spelling import spellings
 
@@ -63,7 +66,7 @@ def withdrawal_of(key: bytes, name: str, reason: str) -> PersonWithdrawn:
 
 @dataclasses.dataclass(frozen=True)
 class WithdrawnPeople:
-    """It is false if there are none, and can be handed to a worker process."""
+    """The mask for withdrawn people's names. It is false if there are none, and can go to a worker."""
 
     key: bytes = b""
     withdrawals: tuple[bytes, ...] = ()
@@ -72,7 +75,7 @@ class WithdrawnPeople:
 
     @classmethod
     def of(cls, key: bytes, withdrawal: PersonWithdrawn, lone_parts: LoneParts = "none") -> WithdrawnPeople:
-        """For a search, in which a namesake's page must not be taken for theirs."""
+        """Return the mask for one person. By default it is strict, so a search passes over namesakes."""
         return cls(key, (codec.encode(withdrawal),), lone_parts=lone_parts)
 
     def __bool__(self) -> bool:
@@ -93,27 +96,28 @@ class WithdrawnPeople:
         return self.text(text) != text
 
     def url(self, url: str, stand_in: str = WITHDRAWN_PERSON) -> str:
-        """The host is left as it is, so that the URL can still be read."""
+        """Mask the names in a URL's path and query. The host stays, so that the URL can still be parsed."""
         if not self:
             return url
         target = url.removeprefix(urls.split(url).origin)
         return url.removesuffix(target) + self.text(target).replace(WITHDRAWN_PERSON, stand_in)
 
     def link(self, url: str) -> str:
-        """As it may be logged. One that held a name is never followed."""
+        """Return a link as it may be logged. One that held a name is never followed."""
         return self.url(url, "[PERSON]")
 
     @property
     def document(self) -> Callable[[Document], Document]:
-        """Makes a document as it may be read, by a rule or by a model."""
+        """Return a function that masks a document before a rule or a model reads it."""
         return partial(_masked_document, WithdrawnPeople(self.key, self.withdrawals))
 
     def hidden(self, value: T) -> T:
-        """A copy of any result without their names, or the same object if it held none."""
-        return hidden(value, self) if self else value
+        """Return a copy of any result without their names, or the same object if it held none."""
+        return masked(value, self) if self else value
 
 
 def withdrawn_people(workspace: Workspace, ledger: Snapshot) -> WithdrawnPeople:
+    """Return the mask for everyone who has withdrawn. Raise `DamagedEvidence` if their key is lost."""
     if not (withdrawals := ledger.bodies(PersonWithdrawn)):
         return WithdrawnPeople()
     if (known := _KNOWN.get(state := (withdrawals, ledger.bodies(RecordsWithdrawn)))) is None:

@@ -32,12 +32,13 @@ def read_lines(workspace: Workspace, name: str) -> list[bytes]:
 
 
 def add_lines(workspace: Workspace, name: str, lines: Iterable[bytes]) -> None:
-    """A line that is already there is not repeated."""
+    """Append the lines that the list does not have yet."""
     if new := list(lines):
         _replace(workspace, name, dict.fromkeys([*read_lines(workspace, name), *new]))
 
 
 def erase_lines(workspace: Workspace, requests: Container[str]) -> None:
+    """Remove the lines about these captures from every list that holds content."""
     for name in (CORRECTIONS, REVIEWS, FOUND_KEYS):
         path = path_of(workspace, name)
         workspace.side_files.drop_draft(f"{_FOLDER}/{name}")

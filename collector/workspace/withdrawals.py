@@ -12,6 +12,7 @@ from collector.workspace.ledger import Snapshot
 
 
 def withdrawn(ledger: Snapshot) -> SiteList:
+    """Return the sites and pages that were withdrawn."""
     return _site_list(ledger.bodies(Withdrawn))
 
 
@@ -25,7 +26,7 @@ def erased_requests(ledger: Snapshot) -> set[str]:
 
 
 def withdrawn_records(ledger: Snapshot) -> frozenset[str]:
-    """The ids of withdrawn people's own records."""
+    """Return the ids of withdrawn people's own records."""
     return _record_ids(ledger.bodies(RecordsWithdrawn))
 
 
@@ -35,5 +36,5 @@ def _record_ids(events: tuple[bytes, ...]) -> frozenset[str]:
 
 
 def every_withdrawal(ledger: Snapshot) -> tuple[bytes, ...]:
-    """It changes whenever something is withdrawn."""
+    """Return the events of all withdrawals, undecoded, to tell whether one has been added."""
     return (*ledger.bodies(Withdrawn), *ledger.bodies(PersonWithdrawn), *ledger.bodies(RecordsWithdrawn))

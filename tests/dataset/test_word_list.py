@@ -1,7 +1,7 @@
 import pytest
 
 from collector.dataset.filters import WordList
-from collector.dataset.words import words_of
+from collector.page.words import words_of
 from collector.errors import ConfigError
 
 

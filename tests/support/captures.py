@@ -15,7 +15,7 @@ from collector.workspace.core import Workspace
 from collector.workspace.job_status import standing
 from collector.workspace.jobs import find_job, policy_set
 from collector.workspace.recorder import recording
-from collector.workspace.records import read_records
+from collector.workspace.view import read_records
 from collector.workspace.warc.records import NewRecord, pack
 from tests.support.policies import policy
 from tests.support.web import body_hash, reply

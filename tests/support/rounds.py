@@ -3,7 +3,7 @@
 from collector.labels.review.sample import SampleOptions, sample
 from collector.labels.review.score import ScoreOptions, score
 from collector.workspace.labels import LabelBook
-from collector.workspace.records import read_records
+from collector.workspace.view import read_records
 from tests.support.datasets import entry, prose
 
 ROUND = """\

@@ -16,7 +16,7 @@ from collector.workspace import spans
 from collector.workspace.captures import is_gone, last_served
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Snapshot
-from collector.workspace.records import current_extraction, pages_of
+from collector.workspace.records import current_extraction, pages_flagged
 from collector.workspace.refreshes import PastRow, rows_of
 
 
@@ -45,9 +45,7 @@ def known_pages(ledger: Snapshot, job: Job, *, many_a_page: bool) -> list[KnownP
         if is_page and not (is_start and row.depth == 0 and (_is_seed(row) or row.target.chain)):
             by_url[row.target.url].append(row._replace(target=replace(row.target, chain=())))
     made = current_extraction(ledger, job.id)
-    listings = {
-        page[0].request for page in (pages_of(ledger, made.id) if made else ()) if "listing" in page[0].flags
-    }
+    listings = pages_flagged(ledger, made.id, "listing") if made else set()
     files = {each.id for each in ledger.stream(PageExtracted, job.id) if each.reason == "unsupported-type"}
     pages = {}
     for url, some in by_url.items():

@@ -13,8 +13,10 @@ from typing import TypeVar
 
 import msgspec
 
+from collector.workspace.view import Audience, View
 from collector.dataset.columns import data_column
-from collector.dataset.corrections import Corrections, value_key
+from collector.workspace.corrections import Corrections
+from collector.dataset.corrections import value_key
 from collector.dataset.files import taking_turn
 from collector.dataset.review.votes import (
     Correction,
@@ -25,7 +27,7 @@ from collector.dataset.review.votes import (
     read_correction,
     read_verdict,
 )
-from collector.dataset.source import schema_with_hash
+from collector.workspace.records import schema_with_hash
 from collector.errors import DamagedEvidence, NotFound, UsageError
 from collector.ledger.events import Corrected, Event, Judged
 from collector.ledger.records import Record
@@ -79,63 +81,72 @@ class ReviewFile:
         return msgspec.json.decode(self._lines[sha256], type=kind)
 
     def add(self, entries: Iterable[msgspec.Struct]) -> list[str]:
-        """Gives their hashes."""
+        """Append entries, and return their hashes."""
         lines = list(map(msgspec.json.encode, entries))
         private_lists.add_lines(self._workspace, REVIEWS, lines)
         return list(map(_hash, lines))
 
 
 class Verdicts:
-    """Like a correction, a verdict is on one value of one body, and outlives a replay that finds the same."""
+    """Reads and replaces verdicts. Each is on one extracted value, and outlives a replay that finds the same.
+
+    Its methods take records as they were extracted, such as those of `view`.
+    """
 
     def __init__(self, workspace: Workspace, ledger: Snapshot) -> None:
         self._ledger, self._file = ledger, ReviewFile(workspace)
-        self._corrections = Corrections(workspace, ledger)
+        self.view = View(workspace, ledger, Audience.PIPELINE, as_extracted=True)
+        self._corrections = self.view.corrections
         self._schema = cache(partial(schema_with_hash, ledger))
 
     def on(self, record: Record, field: str) -> Item:
-        event = self._ledger.find(Judged, value_key(record, field))
-        return Item(record, field, self._file.read(event.sha256, _StoredVotes).votes if event else [])
+        """Return one value with the votes on it."""
+        return self._item(record, field, self._corrections.key(record, field))
 
     def of(self, record: Record) -> list[Judgement]:
+        """Return where each value stands that has a verdict or a correction."""
         corrected, found = self._corrections.of(record), []
         for item in self._items(record):
-            correction = item.correction
-            if correction is None and item.field in corrected:  # from before its votes
-                correction = Correction(corrected[item.field])
+            correction, outcome = None, item.outcome
+            if current := corrected.get(item.field):
+                settled = self._item(record, item.field, current.key).correction
+                correction = settled if settled and settled.value == current.value else Correction(current.value)
+                if not item.answers:  # the votes were on what an earlier extraction found
+                    outcome = "correct" if current.value == record.data.get(item.field) else "wrong"
             if item.answers or correction:
-                outcome = item.outcome if item.answers else "wrong"
                 found.append(Judgement(item.field, outcome, correction, tuple(item.answers)))
-        return found
+        return self.view.show(found, record.url)
 
     def confirmed(self, record: Record) -> dict[str, Json]:
-        """The values that people called correct, or corrected. None means that the page has none."""
+        """Return the values that people called correct, or corrected. None means that the page has none."""
         corrected, values = self._corrections.of(record), {}
         for item in self._items(record):
-            of_people = Item(record, item.field, [vote for vote in item.answers if not vote.by_model])
+            current = corrected.get(item.field)
+            judged = self._item(record, item.field, current.key) if current else item
+            of_people = Item(record, item.field, [vote for vote in judged.answers if not vote.by_model])
             if of_people.outcome == "correct":
-                values[item.field] = record.data.get(item.field)
-            elif of_people.correction:
+                if judged.answers == item.answers:
+                    values[item.field] = record.data.get(item.field)
+            elif of_people.correction and (current or not item.correction):  # or it was taken back
                 values[item.field] = of_people.correction.value
-            elif item.field in corrected and of_people == item:
-                values[item.field] = corrected[item.field]
-        return values
+            elif current and of_people == judged:
+                values[item.field] = current.value
+        return self.view.show(values, record.url)
 
     def confirmed_in(self, job: str) -> list[tuple[Record, dict[str, Json]]]:
-        """Each record that has such values. A later replay may have replaced it."""
+        """Return each record that has confirmed values, with them. A later replay may have replaced it."""
         ledger, found = self._ledger, {}
         requests = sorted(
             {e.request for e in ledger.stream(Judged)} | {e.request for e in ledger.stream(Corrected)}
         )
-        is_withdrawn = withdrawal_test(ledger)
         for extraction, request in product(extractions(ledger, job), requests):
-            for record in records_of(ledger, extraction.id, request):
-                if not is_withdrawn(record) and (values := self.confirmed(record)):
+            for record in self.view.records_of(extraction.id, request):
+                if values := self.confirmed(record):
                     found[request, record.position] = record, values
         return list(found.values())
 
     def replace(self, new: Iterable[Item], is_replaced: Callable[[Vote], bool]) -> list[Event]:
-        """Keep these answers in place of some earlier ones, and give the events to log."""
+        """Store these answers in place of some earlier ones, and return the events to log."""
         items, changed = [], []
         for each in new:
             try:
@@ -150,7 +161,7 @@ class Verdicts:
             _StoredVotes(i.record.request, i.answers, secrets.token_hex(16)) for i in changed
         )
         judged = (
-            Judged(job=i.record.job, id=value_key(i.record, i.field), request=i.record.request, sha256=sha256)
+            Judged(job=i.record.job, id=self._corrections.key(i.record, i.field), request=i.record.request, sha256=sha256)
             for i, sha256 in zip(changed, hashes, strict=True)
         )
         settled = [(item.record, item.field, found.value) for item in items if (found := item.correction)]
@@ -162,21 +173,20 @@ class Verdicts:
         ]
         return [*judged, *self._corrections.settle(settled, upheld)]
 
+    def _item(self, record: Record, field: str, key: str) -> Item:
+        event = self._ledger.find(Judged, key)
+        return Item(record, field, self._file.read(event.sha256, _StoredVotes).votes if event else [])
+
     def _items(self, record: Record) -> list[Item]:
         schema = self._schema(record.job, record.made_by.schema_sha256)
         return [self.on(record, field) for field in schema.definition["properties"]]
 
 
-def withdrawal_test(ledger: Snapshot) -> Callable[[Record], bool]:
-    pages, own = withdrawn(ledger), withdrawn_records(ledger)
-    return lambda record: record.id in own or bool(pages.covering(record.url))
-
-
 def verdicts_of(workspace: Workspace, name: str) -> list[Judgement]:
-    whole = shown_id(workspace, name)
+    """Return the verdicts and corrections on the record with this id."""
     with workspace.read() as ledger:
-        found = Verdicts(workspace, ledger).of(_shown_record(ledger, whole))
-        return withdrawn_people(workspace, ledger).hidden(found)
+        verdicts = Verdicts(workspace, ledger)
+        return verdicts.of(verdicts.view.record(name))
 
 
 def judge(
@@ -190,16 +200,16 @@ def judge(
     place: Place | None = None,
     page: Callable[[str], Page],
 ) -> list[Judgement]:
-    """It replaces that person's last verdict. With a place alone, the correction is what stands there."""
+    """Replace one person's verdict on a value. With a place alone, the correction is what stands there."""
     by = " ".join(printable(by).split())
     if not 0 < len(by) <= _LONGEST_NAME:
         raise UsageError(f"name the person who judges, in at most {_LONGEST_NAME} characters")
     quote = _text_at(page(name), place) if place else ""
     text = correction.strip() or quote.strip()
     with _ONE_AT_A_TIME, taking_turn(workspace):
-        whole = shown_id(workspace, name)
         with workspace.read() as ledger:
-            record = _shown_record(ledger, whole)
+            verdicts = Verdicts(workspace, ledger)
+            record = verdicts.view.record(name)
             schema = schema_with_hash(ledger, record.job, record.made_by.schema_sha256)
             try:
                 column = field_named(field, data_column(schema).parts)
@@ -209,18 +219,12 @@ def judge(
                 )
             except ValueError as problem:
                 raise UsageError(str(problem)) from None
-            events = Verdicts(workspace, ledger).replace(
+            events = verdicts.replace(
                 [Item(record, column.name, votes)], lambda vote: vote.by == by and not vote.sample
             )
         with workspace.write() as transaction:
             transaction.log(*events)
-        return verdicts_of(workspace, whole)
-
-
-def _shown_record(ledger: Snapshot, name: str) -> Record:
-    if withdrawal_test(ledger)(record := find_record(ledger, name)[0]):
-        raise NotFound(f"record {record.id} was withdrawn", "`collector records` lists the rest")
-    return record
+        return verdicts_of(workspace, record.id)
 
 
 def _text_at(page: Page, place: Place) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from collector.workspace.view import Audience, View
 from collector.config.learned_rules import KEY, LearnedRules
 from collector.errors import CollectorError
 from collector.extract.admission import Admission
@@ -66,7 +67,7 @@ async def learn_schema(
     """With a model in the settings it is the teacher, and otherwise the examples are."""
     schema, model = settings.schema, settings.chosen_model
     check_target(out)
-    admission = Admission(workspace, policy, Rule.of(schema), to_model=model is not None)
+    admission = Admission(workspace, policy, Rule.of(schema), to_model=model is not None, through_view=True)
     learner = Learner(admission, schema, policy.masks_early, report)
     captures = list(page_captures(workspace, job))
     typed = pages_named([example.url for example in teaching.examples], captures)
@@ -212,9 +213,9 @@ def _preview(
 ) -> Preview:
     changes: list[Change] = []
     with workspace.read() as ledger:
-        extraction = current_extraction(ledger, job)
+        extraction, view = current_extraction(ledger, job), View(workspace, ledger, as_extracted=True)
         for page, ruled in checked:
-            if before := extraction and records_of(ledger, extraction.id, page.capture.id):
+            if before := extraction and view.records_of(extraction.id, page.capture.id):
                 as_record = partial(msgspec.structs.replace, before[0], id="")
                 after = [as_record(data=each.data, status=each.status) for each in ruled.extracted.contents]
                 changes += (replace(each, after=None) for each in differences(before, after) if each.fields)

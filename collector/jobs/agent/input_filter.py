@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from collector.workspace.view import Audience, View
 from collector.crawl.attempt import CrawlRequest
 from collector.errors import UnreadablePage
 from collector.extract.page_work import look_over
 from collector.jobs.agent.fetcher import SingleFetcher
-from collector.jobs.agent.view import Link, View, view_of
+from collector.jobs.agent.view import Link, PageForModel, page_for_model
 from collector.ledger.events import PageWithheld, Reply
 from collector.llm.name_masking import InputMasker
 from collector.policy.signals import linked_rsl
@@ -36,7 +37,7 @@ class ModelInputFilter:
         self._names = InputMasker.under(self._policy, workers)
 
     async def vet(self, page: Reply, patience: float | None = None) -> Vetted | PageWithheld:
-        """Raises Deferred if a licence that the page names cannot be read just now."""
+        """Judge a page by its signals. Raise `Deferred` if a licence that it names cannot be read yet."""
         try:
             signals = page.signals
             if page.role is Role.PAGE and not self._against(signals):
@@ -47,34 +48,31 @@ class ModelInputFilter:
             return await self.withhold(page, "signal", against)
         return Vetted(page, judge_use(self._policy, signals).follow_links)
 
-    async def look(self, vetted: Vetted) -> View | PageWithheld:
+    async def look(self, vetted: Vetted) -> PageForModel | PageWithheld:
+        """Return the page as a model may see it, without what was withdrawn and the links to that."""
         page, limit, personal = vetted.page, self._policy.limits.response_bytes, self._policy.masks_early
         try:
-            view = await self._workers.run(view_of, self._sealed(page), page.role, limit, personal)
+            view = await self._workers.run(page_for_model, self._sealed(page), page.role, limit, personal)
             markdown, *words = await self.without_names([view.markdown, *(link.words for link in view.links)])
-            view = View(markdown, tuple(replace(a, words=b) for a, b in zip(view.links, words, strict=True)))
+            view = PageForModel(markdown, tuple(replace(a, words=b) for a, b in zip(view.links, words, strict=True)))
         except UnreadablePage as problem:
             return await self.withhold(page, problem.reason)
         links = (*self._sitemaps(page), *(view.links if vetted.follow_links else ()))
-        people = self._gate.scope.people
-        return replace(
-            view,
-            links=tuple(
-                link
-                for link in links
-                if people.text(link.url) == link.url and WITHDRAWN_PERSON not in link.url
-            ),
-        )
+        with self._workspace.read() as ledger:
+            shown = View(self._workspace, ledger)
+            allowed = tuple(link for link in links if not _leads_to_withdrawn(link.url, shown))
+            return shown.show(replace(view, links=allowed), page.url)
 
     async def without_names(self, texts: list[str]) -> list[str]:
-        """If the policy asks. Raises `UnreadablePage` for a language in which none can be found."""
+        """Mask names if the policy asks. Raise `UnreadablePage` for a language that the model lacks."""
         return await self._names.texts(texts) if self._names else texts
 
     def _sealed(self, page: Reply) -> SealedCapture:
         with self._workspace.read() as ledger:
-            if withdrawn(ledger).covering(page.url):
+            view = View(self._workspace, ledger)
+            if view.is_withdrawn(page.url):
                 raise UnreadablePage("withdrawn")
-            return seal(self._workspace, ledger, page)
+            return view.capture(page)
 
     async def _signals_now(self, page: Reply, patience: float | None) -> tuple[Signal, ...]:
         head, markup = await self._workers.run(
@@ -93,7 +91,7 @@ class ModelInputFilter:
         return permission.restrictions or permission.against_model
 
     def _sitemaps(self, page: Reply) -> list[Link]:
-        """Those that robots.txt names go with a seed's page."""
+        """Return the sitemaps that robots.txt names, which are offered with a seed's page."""
         if page.depth or page.role is Role.SITEMAP:
             return []
         rules = RuleBook(self._workspace).site(page.rules, self._policy.tokens(page.identity))
@@ -105,3 +103,7 @@ class ModelInputFilter:
         if signals:
             self._fetcher.closed.add(page.url)
         return event
+
+
+def _leads_to_withdrawn(url: str, view: View) -> bool:
+    return view.is_withdrawn(url) or view.people.are_in(url) or WITHDRAWN_PERSON in url

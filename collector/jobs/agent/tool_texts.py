@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from collector.errors import UsageError
-from collector.jobs.agent.view import Link, View
+from collector.jobs.agent.view import Link, PageForModel
 from collector.ledger.events import Reply
 from collector.privacy.masking import mask
 from collector.privacy.urls import shown_url
@@ -15,7 +15,7 @@ from collector.workspace.agent_account import Obstacle
 PART_CHARACTERS = 20_000
 
 
-def page_part(page: Reply, view: View, part: int) -> str:
+def page_part(page: Reply, view: PageForModel, part: int) -> str:
     links = "\n".join(map(_listed, view.links))
     parts = list(_parts(f"{view.markdown}\n\n## Links\n\n{links}" if links else view.markdown)) or [""]
     if part > len(parts):

@@ -24,7 +24,8 @@ from collector.jobs.agent import tool_texts
 from collector.jobs.agent.fetcher import SingleFetcher
 from collector.jobs.agent.input_filter import ModelInputFilter, Vetted
 from collector.jobs.agent.private_urls import carries_detail
-from collector.jobs.agent.view import View
+from collector.jobs.agent.view import PageForModel
+from collector.workspace.view import View
 from collector.jobs.lifecycle import settings_set
 from collector.ledger.events import Conclusion, PageExtracted, PageHandedOver, PageWithheld, Reply, SeedHosts
 from collector.privacy.urls import shown_url
@@ -40,7 +41,7 @@ T = TypeVar("T")
 FRESH_SECONDS = 15 * 60  # a page that is asked for again so soon comes from the archive
 PATIENCE_SECONDS = 30  # for a host's turn; clients give up on a call after about a minute
 WITHHELD = "/(withheld)"
-_RECORD_KEYS = ("id", "status", "data", "evidence", "fields", "errors")
+_RECORD_KEYS = ("id", "status", "data", "evidence", "fields", "errors", "flags", "corrected")
 
 
 class Held(CollectorError):
@@ -51,7 +52,7 @@ class Held(CollectorError):
 
 
 class Session:
-    """Calls take turns, and each runs to its end even if the client gives up on it."""
+    """One MCP client's job. Its calls take turns, and each runs to its end even if the client gives up."""
 
     def __init__(self, workspace: Workspace, opening: AbstractContextManager[Job]) -> None:
         self._workspace, self._opening = workspace, opening
@@ -103,7 +104,7 @@ class ToolHandlers:
         self._hosts: set[str] = set()
         self._schema: Schema | None = None
 
-    async def read(self, typed: str, *, any_age: bool) -> tuple[Reply, View]:
+    async def read(self, typed: str, *, any_age: bool) -> tuple[Reply, PageForModel]:
         vetted = await self._fetch(typed, any_age=any_age)
         view = await self._input_filter.look(vetted)
         if isinstance(view, PageWithheld):
@@ -112,7 +113,7 @@ class ToolHandlers:
         return vetted.page, view
 
     async def extract(self, typed: str, schema: Schema) -> str:
-        """The job's other pages are extracted too, so that its records are those of one schema."""
+        """Return a page's records. The job's other pages are extracted too, so that all have one schema."""
         page, job, workspace = (await self._fetch(typed)).page, self._job, self._recorder.workspace
         settings = ExtractionSettings(schema=schema)
         if schema != self._schema:
@@ -122,8 +123,7 @@ class ToolHandlers:
         with workspace.read() as ledger:
             result = ledger.find(PageExtracted, page.id)
             assert result is not None  # with no model, nothing is deferred
-            found = as_shown(workspace, ledger, job.id)(records_of(ledger, result.extraction, page.id))
-        found = without_withdrawn_passages(workspace, found)
+            found = View(workspace, ledger).records_of(result.extraction, page.id)
         if result.outcome != "extracted":
             withheld = await self._input_filter.withhold(page, result.reason or result.outcome)
             raise Held(Obstacle.withheld(withheld))
@@ -136,7 +136,7 @@ class ToolHandlers:
         return tool_texts.untrusted(page, text, f"records: {len(found)}")
 
     async def check(self, typed: str) -> Checked:
-        """A no that is learnt here closes the page's copies, as one from `fetch` does."""
+        """Return whether a URL may be fetched. A refusal closes the page's copies, as in `fetch`."""
         attempt = Attempt(await self._request(typed))
         try:
             denied = await self._fetcher.objection(attempt)
@@ -185,5 +185,5 @@ class ToolHandlers:
 
 
 def _is_fresh(since: float, event: Conclusion) -> bool:
-    """A no goes through the gate again, so that the log shows every time that it was asked."""
+    """Return whether an earlier answer will do. A refusal never does, so that each try is logged."""
     return event.outcome in (*SERVED, Outcome.REDIRECTED) and event.at >= since

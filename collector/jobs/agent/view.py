@@ -35,18 +35,18 @@ class Link:
 
 
 @dataclass(frozen=True, slots=True)
-class View:
+class PageForModel:
     markdown: str
     links: tuple[Link, ...]
 
 
-def view_of(sealed: SealedCapture, role: Role, limit: int, personal: bool) -> View:
-    """Keys are always masked, and with `personal` so are personal details."""
+def page_for_model(sealed: SealedCapture, role: Role, limit: int, personal: bool) -> PageForModel:
+    """Read a capture for a model. Keys are always masked, and with `personal` so are personal details."""
     document = sealed.open().document(limit)
     if role is Role.SITEMAP or is_sitemap(document.url, document.data):  # an MCP client names no role
         sitemap = read_sitemap(document.url, document.data, limit)
         nested = (Link(url, role=Role.SITEMAP) for url in sitemap.sitemaps)
-        return View("A sitemap.", (*nested, *map(Link, sitemap.pages)))
+        return PageForModel("A sitemap.", (*nested, *map(Link, sitemap.pages)))
     parsed = Parsed(document)
     reading, masker = read_document(parsed), Masker(personal=personal)
     blocks = [block for block in masked_page(reading.page, masker).blocks if not block.addresses_agents]
@@ -54,11 +54,11 @@ def view_of(sealed: SealedCapture, role: Role, limit: int, personal: bool) -> Vi
         Link(url, " ".join(masker.text(words).split())[:MOST_LINK_WORDS])
         for url, words in _visible_links(parsed, reading).items()
     )
-    return View(as_markdown(list(map(_for_agent, blocks))), tuple(links))
+    return PageForModel(as_markdown(list(map(_for_agent, blocks))), tuple(links))
 
 
 def _visible_links(parsed: Parsed, reading: Reading) -> dict[str, str]:
-    """Of the links that a crawl would follow, those that show, each with its longest wording."""
+    """Return the visible links among those that a crawl would follow, each with its longest wording."""
     root = reading.layout.root
     base = base_url(root, parsed.document.url)
     anchored: dict[str | None, list[str]] = {}
@@ -73,7 +73,7 @@ def _visible_links(parsed: Parsed, reading: Reading) -> dict[str, str]:
 
 
 def _words(anchor: HtmlElement, reading: Reading) -> str | None:
-    """None for a link that is hidden, or that lies in text which addresses agents."""
+    """Return a link's words, or None if it is hidden or lies in text which addresses agents."""
     layout = reading.layout
     if anchor not in layout.spans:
         return None
@@ -85,7 +85,7 @@ def _words(anchor: HtmlElement, reading: Reading) -> str | None:
 
 
 def _for_agent(block: Block) -> Block:
-    """Links reach the agent only in their own list, where each has been checked."""
+    """Mark a sponsored block, and drop its links: those reach the agent only in their checked list."""
     marks = tuple(mark for mark in block.marks if not mark.address)
     if block.sponsored and block.cells:
         return replace(block, cells=(_SPONSORED + block.cells[0], *block.cells[1:]), marks=())

@@ -20,7 +20,7 @@ from collector.jobs.agent.fetcher import SingleFetcher
 from collector.jobs.agent.input_filter import ModelInputFilter, Vetted
 from collector.jobs.agent.private_urls import carries_detail
 from collector.jobs.agent.prompt import MOST_IN_A_GROUP, MOST_PICKS, LinkOffer, Pick, Prompter, decision_in
-from collector.jobs.agent.view import Link, View
+from collector.jobs.agent.view import Link, PageForModel
 from collector.ledger.events import (
     AgentStopped,
     Choice,
@@ -76,7 +76,7 @@ class _Stop:
     next_link: int | None = 1  # None once the agent has left it for good
     serves_goal: bool = False
     vetted: Vetted | None = None
-    view: View | None = None
+    view: PageForModel | None = None
 
 
 class _Walker:
@@ -187,16 +187,16 @@ class _Walker:
         else:
             stop.vetted = vetted if isinstance(vetted, Vetted) else None
 
-    async def _view(self, stop: _Stop) -> View | None:
+    async def _view(self, stop: _Stop) -> PageForModel | None:
         if stop.view is None:
             seen = await self._input_filter.look(stop.vetted) if stop.vetted else None
-            if isinstance(seen, View):
+            if isinstance(seen, PageForModel):
                 stop.view = seen
             else:
                 stop.next_link = None
         return stop.view
 
-    def _open_links(self, stop: _Stop, view: View) -> Iterator[tuple[int, Link]]:
+    def _open_links(self, stop: _Stop, view: PageForModel) -> Iterator[tuple[int, Link]]:
         if stop.capture.depth >= self._job.depth:
             return
         for number in range(stop.next_link or 1, len(view.links) + 1):

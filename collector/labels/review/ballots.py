@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from collector.workspace.view import Audience, View
 from collector.dataset.columns import Column, data_column
-from collector.dataset.review.verdicts import ReviewFile, withdrawal_test
+from collector.dataset.review.verdicts import ReviewFile
 from collector.dataset.review.votes import Correction, Item, Vote, field_named, read_correction
-from collector.dataset.source import schema_with_hash
+from collector.workspace.records import schema_with_hash
 from collector.errors import NotFound, UsageError
 from collector.labels.review.checks import KnownAnswer
 from collector.labels.review.rounds import Round, RoundQuestion, item_of, item_prefix, read_answer
@@ -48,7 +49,8 @@ class Ballots:
         self.sample, private = _sample_of(ledger, answers), ReviewFile(workspace)
         asked = private.read(self.sample.round[0], Round) if self.sample.round else Round()
         self._ids = {item_of(self.sample, record): record for record in (*self.sample.weights, *asked.checks)}
-        self._records = _still_there(ledger, list(self._ids.values()))
+        view = View(workspace, ledger, Audience.PIPELINE, as_extracted=True)
+        self._records = _still_there(view, list(self._ids.values()))
         if not self._records:
             raise UsageError("every record of this sample has been withdrawn")
         first = next(iter(self._records.values()))
@@ -57,7 +59,7 @@ class Ballots:
         self.questions = {question.name: question for question in asked.questions}
         self.fields: dict[str, RoundQuestion | Column] = {part.name: part for part in self.data.parts}
         self.fields |= self.questions
-        self.hidden = withdrawn_people(workspace, ledger).text  # for what labellers typed
+        self.hidden = view.people.text  # for what labellers typed
         self.notes: dict[tuple[str, str], list[str]] = defaultdict(list)
         self._votes: dict[tuple[str, str], dict[tuple[bool, str], tuple[Vote, SheetAnswer]]] = defaultdict(
             dict
@@ -143,9 +145,9 @@ def _sample_of(ledger: Snapshot, answers: Sequence[SheetAnswer]) -> Sampled:
     return min(reversed(samples), key=lambda sample: len(sample.weights))
 
 
-def _still_there(ledger: Snapshot, names: Sequence[str]) -> dict[str, Record]:
-    is_withdrawn, found = withdrawal_test(ledger), {}
+def _still_there(view: View, names: Sequence[str]) -> dict[str, Record]:
+    found = {}
     for name in names:
-        with suppress(NotFound):  # erased
-            found[name] = find_record(ledger, name)[0]
-    return {name: record for name, record in found.items() if not is_withdrawn(record)}
+        with suppress(NotFound):  # withdrawn or erased
+            found[name] = view.record(name)
+    return found

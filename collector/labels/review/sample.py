@@ -9,13 +9,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from collector.workspace.view import Audience, View
 from collector.dataset.columns import Column, data_column
 from collector.dataset.files import taking_turn
 from collector.dataset.review.verdicts import ReviewFile
 from collector.dataset.review.votes import UNSURE, VERDICTS
 from collector.dataset.rights import Granted, Rights
 from collector.dataset.row_maker import RowMaker
-from collector.dataset.rows import Grouping, digest, unfit_page
+from collector.dataset.rows import Grouping
+from collector.ledger.codec import digest
+from collector.dataset.rows import unfit_page
 from collector.dataset.source import JobSelection, find_source
 from collector.dataset.versions import Versions
 from collector.errors import UsageError
@@ -130,7 +133,8 @@ class _Drawing:
         options: SampleOptions,
     ) -> None:
         self._ledger, self._source, self.plan, self._options = ledger, source, plan, options
-        self._maker, self._rights = RowMaker(workspace, ledger, source), Rights(workspace, ledger)
+        self._view = View(workspace, ledger, Audience.PIPELINE, as_extracted=True)
+        self._maker, self._rights = RowMaker(self._view, source), Rights(self._view)
         self._grouping = Grouping(options.by, self._maker.data)
         self.fields = _fields(ledger, self._maker.data, plan, options.fields)
         self.questions = tuple(field for field in self.fields if isinstance(field, RoundQuestion))
@@ -193,8 +197,8 @@ class _Drawing:
 
     def _eligible(self, report: OnProgress) -> Iterator[tuple[Record, Granted]]:
         ledger, source = self._ledger, self._source
-        versions, many = Versions(ledger, source), source.schema.many_a_page
-        for done, (record, granted) in enumerate(self._rights.judged(source.records(ledger))):
+        versions, many = Versions(self._view.workspace, ledger, source), source.schema.many_a_page
+        for done, (record, granted) in enumerate(self._rights.judged(source.records(self._view))):
             report(Progress("Reading records", done))
             if not record.evidence or unfit_page(record, self._maker.data, keep_listings=many):
                 continue
@@ -207,7 +211,7 @@ class _Drawing:
         return row_of(record, granted, self._maker, self._grouping)[1]
 
     def _rows_of(self, entry: Entry) -> list[SheetRow]:
-        record = find_record(self._ledger, entry.record)[0]
+        record = self._view.record(entry.record)
         row, group = row_of(record, entry.granted, self._maker, self._grouping)
         return [sheet_row(record.id, row, group, field) for field in self.fields]
 
@@ -233,7 +237,7 @@ class _Drawing:
     def _add_check(self, entry: Entry, kind: str, rows: list[SheetRow], answers: dict[str, str]) -> None:
         self.rows[entry.record] = rows
         self.checks[entry.record] = KnownAnswer(
-            find_record(self._ledger, entry.record)[0].request, kind, answers
+            self._view.record(entry.record).request, kind, answers
         )
 
 

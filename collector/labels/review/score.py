@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from collector.workspace.view import Audience, View
 from collector.dataset.files import taking_turn
 from collector.dataset.review import statistics
 from collector.dataset.review.values import shown
@@ -205,10 +206,11 @@ def _rows(workspace: Workspace, ballots: Ballots, grouping: Grouping) -> _Rows:
             if each.id in ballots.sample.extractions
         }
         parts = tuple(replace(part, extraction=sampled[part.job.id]) for part in latest)
-        maker = RowMaker(workspace, ledger, JobSelection(parts, ballots.schema, jobs))
+        view = View(workspace, ledger, Audience.PIPELINE, as_extracted=True)
+        maker = RowMaker(view, JobSelection(parts, ballots.schema, jobs))
         return {
             record.id: row_of(record, each if isinstance(each, Granted) else forbidden, maker, grouping)
-            for record, each in Rights(workspace, ledger).judged(records.values())
+            for record, each in Rights(view).judged(records.values())
         }
 
 

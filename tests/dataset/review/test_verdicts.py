@@ -9,7 +9,7 @@ from collector.errors import DamagedEvidence, NotFound, UsageError
 from collector.labels.review.sample import SampleOptions, sample
 from collector.labels.review.score import ScoreOptions, score
 from collector.page.blocks import Block, Page
-from collector.workspace.records import read_records
+from collector.workspace.view import read_records
 from tests.support.datasets import entry
 from tests.support.sheets import label_as_correct
 

@@ -1,4 +1,4 @@
-"""Reading many captures in worker processes, and all that was extracted from one."""
+"""Reading many captures in worker processes."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def read_captures(
     stage: str,
     report: OnProgress,
 ) -> Iterator[tuple[Answer, T | None]]:
-    """`read` is given each with its page's URL. None stands for one that is erased or cannot be read."""
+    """Yield each capture with what `read` makes of it and its URL, or None if it is erased or unreadable."""
 
     async def result_of(capture: Answer) -> tuple[Answer, T | None]:
         try:
@@ -47,8 +47,3 @@ def read_captures(
         if done % _READ_AHEAD == 0:
             workspace.read_ahead(ledger, captures[done : done + _READ_AHEAD])
         yield from wait(together(map(result_of, captures[done : done + _AT_A_TIME])))
-
-
-def every_record_of(ledger: Snapshot, request: str) -> list[Record]:
-    made = {page.extraction for page in ledger.about(PageExtracted, request)}
-    return [record for extraction in made for record in records_of(ledger, extraction, request)]
