@@ -12,6 +12,7 @@ from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
+from collector.workspace.view import read_records, shown, through_view, verbatim
 from collector.config.cluster import cluster_settings
 from collector.errors import UsageError
 from collector.jobs.settings import in_turn, job_started, other_tokens, settings_for, stored_settings
@@ -59,24 +60,11 @@ if TYPE_CHECKING:
     from collector.page.blocks import Page
     from collector.workspace.job_status import JobStatus, LatestExtraction
 
-T = TypeVar("T")
-Method = TypeVar("Method", bound=Callable[..., Any])
-
 JobNames = str | Iterable[str]
 Sources = str | Path | Iterable[str | Path]
 
 
-def _without_withdrawn_names(method: Method) -> Method:
-    """Mask a result that can hold a page's words or URL. Records are masked where they are read."""
-
-    @wraps(method)
-    def masking(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        result = method(self, *args, **kwargs)  # first, since it may be what makes the workspace
-        return without_withdrawn_names(self.workspace, result)
-
-    return cast(Method, masking)
-
-
+@through_view(lambda collection: collection._workspace)
 class Collection:
     """One workspace. A method that takes a job means the latest when none is named."""
 
@@ -109,12 +97,12 @@ class Collection:
     def workspace(self) -> Workspace:
         return self._open(create=False)
 
+    @verbatim
     def create(self) -> Self:
         """Make the workspace now, if there is none. Otherwise the first job makes it."""
         self._open(create=True)
         return self
 
-    @_without_withdrawn_names
     def run(self, seeds: Sources | Iterable[Seed], *, job_id: str | None = None, **options: Any) -> Report:
         """Collect from URLs and files of URLs, then extract. It takes `RunOptions`.
 
@@ -128,19 +116,16 @@ class Collection:
         started = job_started(self._new_id(job_id), asked, policy)
         return self._jobs(create=True).run(started, policy, _seeds(seeds), settings)
 
-    @_without_withdrawn_names
     def refresh(self, job: str | None = None, *, job_id: str | None = None, **options: Any) -> Report:
         """Collect a job's seeds again, with its settings, as a new job. It takes `RefreshOptions`."""
         asked = RefreshOptions(**options)
         return self._jobs().refresh(self.job(job), asked.policy, asked.pages, self._new_id(job_id))
 
-    @_without_withdrawn_names
     def survey(self, sites: Sources | Iterable[Seed], **options: Any) -> list[Survey]:
         """Find what each site offers and asks, in a few logged requests. It takes `PolicyOptions`."""
         policy, wanted = PolicyOptions(**options).policy_or_default, list(_seeds(sites))
         return self._jobs(create=True).survey(policy, wanted)
 
-    @_without_withdrawn_names
     def agent(self, goal: str, seeds: Sources, **options: Any) -> Report:
         """Let the model choose which links to follow, then extract. It takes `AgentOptions`."""
         from collector.jobs.agent.goal import DEPTH, goal_set
@@ -150,12 +135,10 @@ class Collection:
         wanted = goal_set(new_job_id(), goal, _seeds(seeds), asked.steps, settings.chosen_model)
         return self._jobs(create=True).agent(wanted, DEPTH, asked.policy_or_default, settings, _steer)
 
-    @_without_withdrawn_names
     def resume(self, job: str | None = None, **options: Any) -> Report:
         """Finish a job, extraction included. It takes `PolicyOptions`: a new policy holds from then on."""
         return self._jobs().resume(self.job(job), PolicyOptions(**options).policy, _steer)
 
-    @_without_withdrawn_names
     def replay(self, source: Sources | None = None, **options: Any) -> Report:
         """Extract again from a job, or from WARC and WACZ files as a new job. It takes `ReplayOptions`."""
         from collector.workspace.importing import archives_named
@@ -175,7 +158,6 @@ class Collection:
         settings = settings_for(asked, stored_settings(found), key_needed=False)
         return wait(estimate(self.workspace, found.id, asked.policy or found.policy, settings))
 
-    @_without_withdrawn_names
     def learn(self, job: str | None = None, **options: Any) -> LearningReport:
         """Write a schema whose rules need no model. It takes `LearnOptions`."""
         from collector.jobs.learning import learn
@@ -192,7 +174,6 @@ class Collection:
             self.on_progress,
         )
 
-    @_without_withdrawn_names
     def check(self, seeds: Sources, **options: Any) -> list[Checked]:
         """Say which identities, and which other crawlers, may fetch each URL. It takes `CheckOptions`."""
         asked = CheckOptions(**options)
@@ -209,14 +190,15 @@ class Collection:
         checked = self.check(seeds, policy=policy, identities=in_turn(policy, asked.identities))
         return forecast(checked, policy.limits)
 
+    @verbatim
     def jobs(self, *, before: str | None = None, limit: int | None = None) -> list[Job]:
         """Oldest first. With a limit, the last few that started before the job that is named."""
         return jobs.list_jobs(self.workspace, before=before and self.job(before).id, limit=limit)
 
+    @verbatim
     def job(self, name: str | None = None) -> Job:
         return jobs.find_job(self.workspace, name)
 
-    @_without_withdrawn_names
     def standing(self, job: Job | str | None = None) -> JobStatus:
         """The job's counts, whether it is whole, and what would help."""
         from collector.workspace.job_status import standing
@@ -233,27 +215,26 @@ class Collection:
         with self.workspace.read() as ledger:
             return latest_extraction(ledger, found)
 
+    @verbatim
     def records(
         self, job: str | None = None, *, status: str | None = None, after: str | None = None
     ) -> Generator[Record, None, None]:
         """The job's records, or those behind the one whose id is `after`."""
-        return _redacted(
-            self.workspace, records.read_records(self.workspace, self.job(job).id, after=after, status=status)
-        )
+        return read_records(self.workspace, self.job(job).id, after=after, status=status)
 
     def changes(self, job: str | None = None) -> Iterator[Change]:
         """How the job's records differ from the extraction before, or from the job that it refreshes."""
         from collector.extract.changes import changes
 
-        return _redacted(self.workspace, changes(self.workspace, self.job(job).id))
+        return changes(self.workspace, self.job(job).id)
 
-    @_without_withdrawn_names
     def trace(self, record: str) -> Trace:
         """One record back to its quotes, capture, verdict and policy."""
         from collector.audit.trace import trace
 
-        return _redacted(self.workspace, trace(self.workspace, record))
+        return trace(self.workspace, record)
 
+    @verbatim
     def trace_in_bundle(self, record: str, bundle: str | Path, *, dataset: str | Path | None = None) -> Trace:
         """The same with no workspace. `dataset` is the folder that the id is from, which is checked too."""
         from collector.audit.trace import trace_in_bundle
@@ -262,18 +243,16 @@ class Collection:
         export, files = (None, {}) if dataset is None else export_in(_path(dataset))
         return trace_in_bundle(_path(bundle), record, export, files, self.on_progress)
 
-    @_without_withdrawn_names
+    @verbatim
     def log(self, **options: Any) -> Iterator[LogRow]:
         """Yield every web request and denial, in all jobs unless one is named. It takes `LogOptions`."""
         return read_log(self.workspace, log_filter(self.workspace, LogOptions(**options)))
 
-    @_without_withdrawn_names
     def model_log(self, job: str | None = None) -> Iterator[LoggedCall]:
         from collector.llm.calls import model_log
 
         return model_log(self.workspace, job and self.job(job).id)
 
-    @_without_withdrawn_names
     def compare(self, job: str | None = None, **options: Any) -> Iterable[Comparison]:
         """Show what each identity was sent, URL by URL. It takes `CompareOptions`."""
         from collector.compare.pages import compare_job
@@ -281,14 +260,12 @@ class Collection:
 
         found, html = self.job(job), CompareOptions(**options).html
         if html is None:
-            return _redacted(self.workspace, compare_job(self.workspace, found))
-        comparisons = without_withdrawn_names(
-            self.workspace,
-            _redacted(self.workspace, list(compare_job(self.workspace, found, self.on_progress))),
-        )
+            return compare_job(self.workspace, found)
+        comparisons = shown(self.workspace, list(compare_job(self.workspace, found, self.on_progress)))
         write_comparison(self.workspace, summed_up(found, comparisons), html)
         return comparisons
 
+    @verbatim
     def audit(self, archives: Sources = (), **given: Any) -> AuditReport:
         """Check the workspace offline, or a bundle, or any crawler's archives. It takes `AuditOptions`."""
         from collector.audit import run
@@ -302,15 +279,12 @@ class Collection:
         if named:
             return wait(audit_files(named, options, self.on_progress))
         if options.bodies:
-            from collector.dataset.copies import copies_of_withdrawn
-            from collector.dataset.withdraw_person import pages_naming_the_withdrawn
+            from collector.dataset.withdraw_person import pages_to_withhold
 
-            finders = copies_of_withdrawn, pages_naming_the_withdrawn
-            options = replace(
-                options, copies=[url for f in finders for url in f(self.workspace, self.on_progress)]
-            )
+            options = replace(options, copies=pages_to_withhold(self.workspace, self.on_progress))
         return wait(audit_workspace(self.path, options, self.on_progress))
 
+    @verbatim
     def checkpoint(self) -> str:
         """A signed note that commits to the ledger as it stands."""
         return sign_checkpoint(self.workspace, from_start=True)
@@ -347,6 +321,7 @@ class Collection:
         del model["sample"]
         return classify(self.workspace, field, job, teaching, model, self.on_progress)
 
+    @verbatim
     def diagnose(self, folder: str | Path, label: str, **options: Any) -> Diagnosis:
         """Find out whether an export is enough to learn a label from. It takes `DiagnoseOptions`."""
         from collector.labels.diagnose import diagnose
@@ -379,7 +354,6 @@ class Collection:
             self.workspace, [_path(file) for file in _listed(files)], Copy(**dict(ScoreOptions(**options)))
         )
 
-    @_without_withdrawn_names
     def judge(
         self,
         record: str,
@@ -392,6 +366,7 @@ class Collection:
     ) -> list[Judgement]:
         """Keep one person's verdict on one value, or take it back with None. `place` is in `page(record)`."""
         from collector.dataset.review.verdicts import judge
+        from collector.extract.page_text import cited_page
 
         return judge(
             self.workspace,
@@ -417,10 +392,9 @@ class Collection:
         if asked.person is not None:
             return withdraw_person(workspace, asked.person, reason, erase=asked.erase, report=report)
         assert target is not None
-        done = withdraw(
+        return withdraw(
             workspace, target, reason, erase=asked.erase, with_copies=asked.with_copies, report=report
         )
-        return without_withdrawn_names(workspace, done)
 
     def preview_withdrawal(self, target: str | None = None, **options: Any) -> Withdrawal | PersonWithdrawal:
         """Return what `withdraw` would cover, and change nothing. It takes `WithdrawOptions`."""
@@ -431,12 +405,13 @@ class Collection:
         if asked.person is not None:
             return preview_person(self.workspace, asked.person, self.on_progress)
         assert target is not None
-        planned = preview(self.workspace, target, erase=asked.erase, report=self.on_progress)
-        return without_withdrawn_names(self.workspace, planned)
+        return preview(self.workspace, target, erase=asked.erase, report=self.on_progress)
 
+    @verbatim
     def tokens(self) -> list[NamedToken]:
         return list_tokens(self.workspace)
 
+    @verbatim
     def issue_token(self, name: str, may: Right = "read") -> str:
         """A secret with which the service lets someone `read`, or also `run` jobs. It is not kept."""
         return issue_token(self.create().workspace, name, may)
@@ -463,39 +438,12 @@ class Collection:
         return Jobs(self._open(create=create), self.on_progress, self.caller)
 
 
-def without_withdrawn_names(workspace: Workspace, result: T) -> T:
-    """Also for a result that was kept, since someone may have withdrawn in the meantime."""
-    with workspace.read() as ledger:
-        return withdrawn_people(workspace, ledger).hidden(result)
-
-
-def _redacted(workspace: Workspace, result: T) -> T:
-    """Without the passages of a withdrawn page that other pages quote."""
-    with workspace.read() as ledger:
-        if not withdrawn(ledger):
-            return result
-    from collector.dataset.copies import without_withdrawn_passages
-
-    return without_withdrawn_passages(workspace, result)
-
-
 def log_filter(workspace: Workspace, options: LogOptions) -> LogFilter:
     """Return the filter for these options, with the job's whole id."""
     return replace(LogFilter(**dict(options)), job=options.job and jobs.find_job(workspace, options.job).id)
 
 
-def cited_page(workspace: Workspace, record: str) -> Page:
-    """Return the text blocks that a record cites. A worker process reads them, as a page may be hostile."""
-    from collector.extract.page_text import page_source
 
-    page = wait(workspace.workers.run(page_source(workspace, record).read))
-    return without_withdrawn_names(workspace, _redacted(workspace, page))
-
-
-async def _steer(workspace: Workspace, job: Job, report: OnProgress) -> None:
-    from collector.jobs.agent.walk import walk
-
-    await walk(workspace, job, report)
 
 
 def _path(name: str | Path) -> Path:

@@ -9,14 +9,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from collector.workspace.view import shown, through_view, verbatim
 from collector import clock
 from collector.collection import (
     Collection,
-    _redacted,
-    _without_withdrawn_names,
-    cited_page,
     log_filter,
-    without_withdrawn_names,
 )
 from collector.config.addresses import to_url
 from collector.config.cluster import NEEDED, cluster_settings
@@ -55,6 +52,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+@through_view(lambda queries: queries.workspace)
 class Queries:
     """Reads of one collection. Keep the object, because it remembers its latest searches."""
 
@@ -65,6 +63,7 @@ class Queries:
     def workspace(self) -> Workspace:
         return self._collection.workspace
 
+    @verbatim
     def session(self, policy: Policy | str | Path | None = None) -> Session:
         """An MCP client's calls. The policy is read now, and the job starts with the first call."""
         from collector.jobs.agent.tools import Session
@@ -75,6 +74,7 @@ class Queries:
         opening = lifecycle.session(declared, plain_identity(declared))
         return Session(self.workspace, opening)
 
+    @verbatim
     def latest_refresh(self, job: str | None = None) -> Job:
         """The job that `refresh` would go on from: this one, if it has not been refreshed."""
         from collector.workspace.refreshes import latest_refresh
@@ -83,14 +83,12 @@ class Queries:
         with self.workspace.read() as ledger:
             return self._collection.job(latest_refresh(ledger, name).job)
 
-    @_without_withdrawn_names
     def overview(self, job: str | None = None) -> Overview:
         """Who ran the job under which policies, the links that it left out, and each field's fill rate."""
         from collector.jobs.overview import overview
 
         return overview(self.workspace, self._collection.job(job))
 
-    @_without_withdrawn_names
     def urls(
         self,
         job: str | None = None,
@@ -131,14 +129,16 @@ class Queries:
     ) -> FoundRecords:
         """One page of the records that match, with their total. `after` and `before` are records' ids."""
         job, query = self._collection.job(job).id, query or RecordQuery()
-        return _redacted(self.workspace, self._search.page(self.workspace, job, query, limit, after, before))
+        return self._search.page(self.workspace, job, query, limit, after, before)
 
+    @verbatim
     def records_csv(self, job: str | None = None) -> Iterator[str]:
         """The lines of a CSV file of `records`."""
         from collector.dataset.download import records_csv
 
         return records_csv(self.workspace, self._collection.job(job).id)
 
+    @verbatim
     def download_records(
         self, job: str | None, kind: str, query: RecordQuery | None = None, *, by: str
     ) -> RecordsDownload:
@@ -148,16 +148,18 @@ class Queries:
         job, query = self._collection.job(job).id, query or RecordQuery()
         return download_records(self.workspace, job, kind, self._search, query, by)
 
+    @verbatim
     def page(self, record: str) -> Page:
         """Return the text blocks that a record cites."""
+        from collector.extract.page_text import cited_page
+
         return cited_page(self.workspace, record)
 
-    @_without_withdrawn_names
+    @verbatim
     def log_page(self, limit: int, *, before: int = 0, **options: Any) -> LogPage:
         """It answers soon, so a page can be short."""
         return log_page(self.workspace, log_filter(self.workspace, LogOptions(**options)), limit, before)
 
-    @_without_withdrawn_names
     def compared(self, job: str | None = None) -> JobComparison:
         """The whole job's comparison, summed up, with the pages that differ first."""
         from collector.compare.pages import compare_job
@@ -165,20 +167,16 @@ class Queries:
 
         found = self._collection.job(job)
         return summed_up(
-            found, _redacted(self.workspace, compare_job(self.workspace, found, self._collection.on_progress))
+            found, shown(self.workspace, compare_job(self.workspace, found, self._collection.on_progress))
         )
 
-    @_without_withdrawn_names
     def comparisons_page(
         self, job: str | None, after: int, limit: int
     ) -> tuple[list[Comparison], int | None]:
         from collector.compare.pages import compare_some
 
-        return _redacted(
-            self.workspace, compare_some(self.workspace, self._collection.job(job), after, limit)
-        )
+        return compare_some(self.workspace, self._collection.job(job), after, limit)
 
-    @_without_withdrawn_names
     def verdicts(self, record: str) -> list[Judgement]:
         """Each of the record's values that has been judged, on a sheet or with `judge`."""
         from collector.dataset.review.verdicts import verdicts_of
@@ -198,7 +196,6 @@ class Queries:
         with self.workspace.read() as ledger:
             return len(every_withdrawal(ledger))
 
-    @_without_withdrawn_names
     def withdrawals(self) -> list[Withdrawn]:
         with self.workspace.read() as ledger:
             return list(ledger.stream(Withdrawn))
@@ -216,7 +213,7 @@ class Queries:
 
     def without_withdrawn_names(self, result: T) -> T:
         """Mask a result that was kept, since someone may have withdrawn in the meantime."""
-        return without_withdrawn_names(self.workspace, result)
+        return result  # `through_view` does the work
 
 
 # These need no workspace, so an interface can refuse a bad choice before any job begins.
