@@ -6,13 +6,12 @@ A method imports the subsystem that it needs, so that a command loads only its o
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
-from functools import partial, wraps
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self
 
-from collector.workspace.view import read_records, shown, through_view, verbatim
 from collector.config.cluster import cluster_settings
 from collector.errors import UsageError
 from collector.jobs.settings import in_turn, job_started, other_tokens, settings_for, stored_settings
@@ -26,14 +25,13 @@ from collector.options.labels import ClassifyOptions, DiagnoseOptions, SampleOpt
 from collector.options.release import DownloadOptions, ExportOptions, WithdrawOptions
 from collector.tasks import wait
 from collector.values import Json, OnProgress, Seed
-from collector.workspace import jobs, records
+from collector.workspace import jobs
 from collector.workspace.checkpoints import sign_checkpoint
 from collector.workspace.core import LEDGER, Workspace
 from collector.workspace.jobs import Job, new_job_id
 from collector.workspace.log import LogFilter, LogRow, read_log
-from collector.workspace.people import withdrawn_people
 from collector.workspace.tokens import NamedToken, Right, issue_token, list_tokens, revoke_token
-from collector.workspace.withdrawals import withdrawn
+from collector.workspace.view import read_records, shown, through_view, verbatim
 from collector.workspace.workers import Workers
 
 if TYPE_CHECKING:
@@ -57,7 +55,6 @@ if TYPE_CHECKING:
     from collector.labels.review.score import Score
     from collector.llm.calls import LoggedCall
     from collector.llm.pretrained.download import Download
-    from collector.page.blocks import Page
     from collector.workspace.job_status import JobStatus, LatestExtraction
 
 JobNames = str | Iterable[str]
@@ -443,7 +440,10 @@ def log_filter(workspace: Workspace, options: LogOptions) -> LogFilter:
     return replace(LogFilter(**dict(options)), job=options.job and jobs.find_job(workspace, options.job).id)
 
 
+async def _steer(workspace: Workspace, job: Job, report: OnProgress) -> None:
+    from collector.jobs.agent.walk import walk
 
+    await walk(workspace, job, report)
 
 
 def _path(name: str | Path) -> Path:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from collector.workspace.view import shown, through_view, verbatim
 from collector import clock
 from collector.collection import (
     Collection,
@@ -38,6 +37,7 @@ from collector.workspace.jobs import Job
 from collector.workspace.jobs import new_job_id as new_job_id
 from collector.workspace.log import LogPage, log_page
 from collector.workspace.search import FoundRecords, RecordQuery, RecordSearch
+from collector.workspace.view import shown, through_view, verbatim
 from collector.workspace.withdrawals import every_withdrawal
 
 if TYPE_CHECKING:

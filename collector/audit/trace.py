@@ -7,13 +7,11 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import takewhile
 from pathlib import Path
 from typing import Literal, TypeVar
-
-from msgspec import structs
 
 from collector.audit import bundle
 from collector.audit.sources import RESPONSES, EvidenceSource, LedgerEntry
@@ -45,9 +43,9 @@ from collector.values import Json, OnProgress, Progress, Signal, Verdict
 from collector.workspace import spans
 from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
-from collector.workspace.labels import LabelBook
 from collector.workspace.ledger import Snapshot
-from collector.workspace.records import shown_record, url_mask
+from collector.workspace.records import url_mask
+from collector.workspace.view import View
 from collector.workspace.withdrawals import withdrawn
 
 E = TypeVar("E", bound=Event)
@@ -116,7 +114,8 @@ class Trace:
     offset: int | None = None  # the capture's
 
     # Only a workspace holds these.
-    record: Record | None = None
+    record: Record | None = None  # as it was extracted
+    corrections: dict[str, Json] = field(default_factory=dict)  # by field, what reviewers put in its place
     conversion: CheckedRecords | None = None
     route: tuple[RouteStep, ...] = ()  # from the seed to the page
     goal: str | None = None  # if an agent chose the route
@@ -169,7 +168,8 @@ def _from_events(
 def trace(workspace: Workspace, record_id: str) -> Trace:
     """Trace a record in a workspace. Raises `DamagedEvidence` if any link is missing or fails its hash."""
     with workspace.read() as ledger:
-        record, extracted = shown_record(ledger, record_id)
+        view = View(workspace, ledger, as_extracted=True)
+        record, extracted = view.record_and_event(record_id)
         answer, intent = ledger.find(Answer, record.request), ledger.find(Intent, record.request)
         if answer is None:
             raise DamagedEvidence(f"the ledger does not hold request {record.request}")
@@ -181,13 +181,15 @@ def trace(workspace: Workspace, record_id: str) -> Trace:
             raise DamagedEvidence(f"the archived body does not have the hash that record {record.id} names")
         calls = [_call(workspace, ledger, call) for call in record.calls]
         show, goal = url_mask(ledger, record.job), ledger.latest(GoalSet, record.job)
+        now = View(workspace, ledger).record(record.id)
         picks = _picks(ledger, record.job, show, gone) if goal else None
         policies, capture = ledger.stream(PolicySet, record.job), _archived(workspace, ledger, answer)
         found = replace(
             _from_events(record.id, extracted, answer, intent, policies, capture),
-            url=show(record.url),
+            url=record.url,
             made_by=record.made_by,
-            record=structs.replace(LabelBook(ledger).on(record), url=show(record.url), people=None),
+            record=record,
+            corrections={name: now.data[name] for name in now.corrected},
             conversion=_archived(workspace, ledger, extracted) if extracted.stored else None,
             route=tuple(
                 replace(step, url=show(step.url))

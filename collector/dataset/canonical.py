@@ -6,22 +6,21 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from collector.workspace.view import Audience, View
 from collector import urls
 from collector.dataset.rows import Candidate
 from collector.dataset.source import JobSelection
-from collector.page.words import runs_of
-from collector.page.words import words_of
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer
 from collector.page.parse import Parsed
+from collector.page.words import runs_of, words_of
+from collector.urls.pages import page_name
 from collector.values import Json
 from collector.workspace import spans
-from collector.urls.pages import page_name
 from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
-from collector.workspace.records import SAME_TEXT, find_record
+from collector.workspace.records import SAME_TEXT
+from collector.workspace.view import Audience, View
 
 _HEAD_BYTES = 200_000
 _RUN_WORDS = 5

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import TextIO
 
 from collector.dataset.columns import Column
-from collector.dataset.rows import REDACTED, DatasetRow
+from collector.dataset.rows import DatasetRow
+from collector.ledger.records import REDACTED
 from collector.privacy.masking import KEY, Detail
 from collector.text import printable, spreadsheet_cell
 from collector.values import Json

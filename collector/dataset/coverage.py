@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from collector.workspace.view import Audience, View
 from collector.dataset.rights import WITHDRAWN
-from collector.privacy.passages import site_of
 from collector.dataset.source import JobRecords, JobSelection
 from collector.ledger.events import Answer, Conclusion, NotRefetched, PageExtracted
 from collector.policy import reasons
+from collector.privacy.passages import site_of
 from collector.values import SERVED, Outcome, Role
 from collector.workspace import frontier
 from collector.workspace.ledger import Snapshot
-from collector.workspace.people import WithdrawnPeople
-from collector.workspace.withdrawals import erased_requests, withdrawn
+from collector.workspace.view import View
+from collector.workspace.withdrawals import erased_requests
 
 _FIELDS = {reasons.By.SITE: "said_no", reasons.By.POLICY: "left_out", reasons.By.NOBODY: "failed"}
 

@@ -8,15 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from collector.workspace.view import Audience, View, read_records
-from collector.dataset.copies import without_withdrawn_passages
-from collector.workspace.corrections import Corrections
 from collector.dataset.formats import json_line
 from collector.dataset.rights import Granted, Rights
 from collector.dataset.row_maker import RowMaker
 from collector.dataset.rows import DatasetRow
 from collector.dataset.source import find_source
-from collector.workspace.records import schema_with_hash
 from collector.errors import CollectorError, UsageError
 from collector.ledger.events import Exported, ExportHolds, ExtractionStarted
 from collector.ledger.records import Record
@@ -26,7 +22,9 @@ from collector.workspace import records
 from collector.workspace.checkpoints import sign_checkpoint
 from collector.workspace.core import Workspace
 from collector.workspace.labels import labels_in
+from collector.workspace.records import schema_with_hash
 from collector.workspace.search import RecordQuery, RecordSearch
+from collector.workspace.view import Audience, View, read_records
 from collector.workspace.withdrawals import every_withdrawal
 
 _FIRST_COLUMNS = ("id", "url", "identity", "sha256", "status")
@@ -134,7 +132,9 @@ def _as_csv(
     with workspace.read() as ledger:
         fields = schema_with_hash(ledger, made.job, made.made_by.schema_sha256).definition["properties"]
         widths, labelled = dict.fromkeys(fields, 1), labels_in(ledger, [made.id])
-        for record in View(workspace, ledger).longest_records(made.id, CELL_UNITS // 6):  # an escape takes six
+        for record in View(workspace, ledger).longest_records(
+            made.id, CELL_UNITS // 6
+        ):  # an escape takes six
             for name, value in record.data.items():
                 widths[name] = max(widths[name], len(value_cells(value)))
     names = (

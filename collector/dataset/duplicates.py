@@ -16,7 +16,7 @@ from operator import add, eq, ne
 from rensa import RMinHash
 
 from collector.dataset.rows import Candidate
-from collector.dataset.words import runs_of
+from collector.page.words import runs_of
 
 GATE = "duplicates"
 ANOTHER_VIEW = "near-other-identity"  # the same page, sent a little differently to another identity

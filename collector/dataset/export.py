@@ -12,7 +12,6 @@ from typing import IO
 
 import msgspec
 
-from collector.workspace.view import Audience, View
 from collector.dataset.canonical import aliases
 from collector.dataset.columns import Column, data_column
 from collector.dataset.counts import DROPPED, MASKED, ExcludedRow, ExportCounts, GateCount, by_size
@@ -38,23 +37,20 @@ from collector.dataset.names import NameMasking, name_finder
 from collector.dataset.options import ExportOptions
 from collector.dataset.recheck import Rechecker, wanted_rechecks
 from collector.dataset.release import Release, reviews_of
-from collector.dataset.rows import SPLITS
-from collector.dataset.rows import Candidate
-from collector.dataset.rows import DatasetRow
-from collector.dataset.rows import Grouping
-from collector.privacy.passages import site_of
+from collector.dataset.rows import SPLITS, Candidate, DatasetRow, Grouping
 from collector.dataset.screening import Screening
 from collector.dataset.source import find_source
 from collector.dataset.splits import Splitter
 from collector.dataset.terms import terms_of
 from collector.errors import CollectorError, UsageError
 from collector.ledger.events import Exported, new_id
+from collector.privacy.passages import site_of
 from collector.values import Json, OnProgress, Progress
 from collector.workspace import private_lists
 from collector.workspace.captures import PolicyBook
 from collector.workspace.checkpoints import sign_checkpoint
 from collector.workspace.core import Workspace
-from collector.workspace.people import withdrawn_people
+from collector.workspace.view import View
 from collector.workspace.withdrawals import every_withdrawal
 
 

@@ -12,8 +12,9 @@ from collector.dataset.columns import Column
 from collector.dataset.options import ExportOptions
 from collector.dataset.rows import DatasetRow
 from collector.dataset.where import RowTest
-from collector.dataset.words import check_languages, runs_of, words_of
+from collector.dataset.words import check_languages
 from collector.errors import ConfigError, UsageError
+from collector.page.words import runs_of, words_of
 
 _REPEATED_RUN = 3
 

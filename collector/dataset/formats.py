@@ -21,8 +21,9 @@ import msgspec
 from collector.dataset.columns import Column, row_columns
 from collector.dataset.markdown import front_matter, paragraphs, plain, table
 from collector.dataset.options import ExportOptions
-from collector.dataset.rows import DatasetRow, digest, read_rows
+from collector.dataset.rows import DatasetRow, read_rows
 from collector.errors import MissingExtra, UsageError
+from collector.ledger.codec import digest
 from collector.text import CELL_UNITS, as_text, csv_lines, printable, spreadsheet_cell, value_cells
 from collector.values import Json
 

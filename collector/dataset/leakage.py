@@ -9,9 +9,11 @@ from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
 from collector.dataset.duplicates import straddlers
-from collector.dataset.rows import LISTING, SPLITS, Candidate, Grouping, digest, read_rows
-from collector.dataset.words import SENTENCE_END, words_of
+from collector.dataset.rows import SPLITS, Candidate, Grouping, read_rows
 from collector.errors import CollectorError
+from collector.ledger.codec import digest
+from collector.ledger.records import LISTING
+from collector.page.words import SENTENCE_END, words_of
 
 PASSAGE_BYTES = 150  # about 25 words, within one paragraph
 _WIDEST = 4  # bytes that a character takes

@@ -12,7 +12,6 @@ import msgspec
 
 from collector import urls
 from collector.dataset.columns import Column
-from collector.workspace.reading import read_captures
 from collector.dataset.source import JobSelection
 from collector.ledger.events import Answer
 from collector.ledger.records import Record
@@ -29,8 +28,9 @@ from collector.values import Json, OnProgress, People
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
 from collector.workspace.people import WithdrawnPeople, people_key, pseudonym
-from collector.workspace.stored_records import bodies, decoded
+from collector.workspace.reading import read_captures
 from collector.workspace.sealed import SealedCapture
+from collector.workspace.stored_records import bodies, decoded
 
 KIND = "pseudonym"
 _STANDS_IN = re.compile(rf"{PSEUDONYM}|{WITHDRAWN_PERSON}|{PLACEHOLDER}")

@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from collector.workspace.view import Audience, View
 from collector import urls
 from collector.dataset.rights import Rights
 from collector.dataset.source import JobSelection
 from collector.ledger.events import Answer
 from collector.policy.declared import Policy
 from collector.workspace.core import Workspace
+from collector.workspace.view import Audience, View
 
 
 @dataclass(frozen=True)

@@ -17,13 +17,14 @@ from collector.dataset.label_columns import ReleasedLabels
 from collector.dataset.names import names_notes
 from collector.dataset.options import ExportOptions
 from collector.dataset.rights import UNKNOWN
-from collector.dataset.rows import LISTING, NEEDS_SCRIPTS, NOT_FOUND, REDACTED, SHORT_FIELD, SPLITS
+from collector.dataset.rows import NEEDS_SCRIPTS, NOT_FOUND, SHORT_FIELD, SPLITS
 from collector.dataset.sensitive import SensitiveRows
 from collector.dataset.source import JobRecords, JobSelection
 from collector.dataset.splits import SHARED_PARAGRAPH, Splitting
 from collector.dataset.terms import SiteTerms
 from collector.dataset.versions import GONE
 from collector.ledger.events import Reviewed, Sampled
+from collector.ledger.records import LISTING, REDACTED
 from collector.llm.pretrained.names import NameFinder
 from collector.policy.declared import Policy
 from collector.privacy.masking import mask

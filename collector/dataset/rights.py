@@ -9,12 +9,10 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import groupby, islice
 
-from collector.workspace.view import Audience, View
-from collector.ledger.records import top_field
 from collector import urls
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer, Conclusion, PolicySet, Reply
-from collector.ledger.records import Record
+from collector.ledger.records import Record, top_field
 from collector.policy.declared import Policy
 from collector.policy.scope import ScopeList
 from collector.policy.site import SiteRules
@@ -24,9 +22,10 @@ from collector.workspace.captures import PolicyBook, seal, seen_at
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import stored_policy
 from collector.workspace.ledger import Snapshot
-from collector.workspace.records import records_of, resources_of
+from collector.workspace.records import resources_of
 from collector.workspace.rules import RuleBook, load_rule_file
-from collector.workspace.withdrawals import erased_requests, withdrawn, withdrawn_records
+from collector.workspace.view import View
+from collector.workspace.withdrawals import erased_requests
 
 UNKNOWN = "unknown"
 WITHDRAWN = "withdrawn"

@@ -3,32 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
 
-from collector.workspace.view import Audience, View
 from collector.dataset.columns import Column, data_column
-from collector.dataset.copies import Redaction
 from collector.dataset.label_columns import RowLabels
 from collector.dataset.pseudonyms import Pseudonyms
 from collector.dataset.rights import Granted
-from collector.ledger.records import top_field
-from collector.ledger.records import CORRECTED
-from collector.dataset.rows import NEEDS_SCRIPTS
-from collector.ledger.records import REDACTED
-from collector.dataset.rows import SHORT_FIELD
-from collector.dataset.rows import DatasetRow
-from collector.dataset.rows import Quote
-from collector.privacy.passages import site_of
+from collector.dataset.rows import NEEDS_SCRIPTS, SHORT_FIELD, DatasetRow, Quote
 from collector.dataset.source import JobSelection
-from collector.ledger.records import Record
+from collector.ledger.records import CORRECTED, REDACTED, Record, top_field
 from collector.privacy.masking import KEY_FLAG, Detail
+from collector.privacy.passages import site_of
 from collector.privacy.urls import shown_url
 from collector.privacy.values import Masker
 from collector.urls import without_session
 from collector.values import Json, OnProgress
-from collector.workspace.core import Workspace
-from collector.workspace.ledger import Snapshot
-from collector.workspace.people import withdrawn_people
+from collector.workspace.view import View
 
 
 class RowMaker:

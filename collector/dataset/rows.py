@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import msgspec
 
-from collector.ledger.records import LISTING
-from collector import urls
 from collector.dataset.columns import Column
 from collector.dataset.rights import UNKNOWN
 from collector.dataset.words import check_languages
 from collector.errors import UsageError
-from collector.ledger.records import Label, Record
-from collector.privacy.masking import mask
+from collector.ledger.records import LISTING, Label, Record
 from collector.values import Json
 
 SPLITS = ("train", "validation", "test")

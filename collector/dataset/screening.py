@@ -8,8 +8,6 @@ from itertools import compress, islice
 
 import msgspec
 
-from collector.workspace.view import Audience, View
-from collector.workspace.corrections import Corrections
 from collector.dataset.counts import ExportCounts
 from collector.dataset.duplicates import signature
 from collector.dataset.filters import RowFilter
@@ -19,24 +17,21 @@ from collector.dataset.names import NameMasking, without_paths
 from collector.dataset.options import ExportOptions
 from collector.dataset.rights import WITHDRAWN, Forbidden, Granted, Rights
 from collector.dataset.row_maker import RowMaker
-from collector.ledger.records import REDACTED
-from collector.dataset.rows import Candidate
-from collector.dataset.rows import DatasetRow
-from collector.dataset.rows import Grouping
-from collector.ledger.codec import digest
-from collector.dataset.rows import unfit_page
+from collector.dataset.rows import Candidate, DatasetRow, Grouping, unfit_page
 from collector.dataset.sensitive import SensitiveRows
 from collector.dataset.source import JobSelection
 from collector.dataset.versions import GONE, SUPERSEDED, Versions
 from collector.dataset.words import language_of
+from collector.ledger.codec import digest
+from collector.ledger.records import REDACTED, Record
 from collector.page.words import words_of
-from collector.ledger.records import Record
 from collector.privacy.masking import KEY, KEY_FLAG, mask
 from collector.privacy.urls import shown_url, with_shown_urls
-from collector.values import Json, OnProgress, Progress
 from collector.urls.pages import page_name
+from collector.values import Json, OnProgress, Progress
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
+from collector.workspace.view import Audience, View
 
 _BATCH = 200
 

@@ -8,10 +8,8 @@ from itertools import chain
 
 import msgspec
 
-from collector.workspace.view import Audience, View
-from collector.workspace.records import schema_with_hash
-from collector.errors import CollectorError, DamagedEvidence, UsageError
-from collector.ledger.events import ExtractionSet, ExtractionStarted, GoalSet
+from collector.errors import CollectorError, UsageError
+from collector.ledger.events import ExtractionStarted, GoalSet
 from collector.ledger.records import Record
 from collector.policy.declared import Policy
 from collector.values import Schema
@@ -19,7 +17,8 @@ from collector.workspace.core import Workspace
 from collector.workspace.job_status import Gap, standing
 from collector.workspace.jobs import Job, find_job, list_jobs
 from collector.workspace.ledger import Snapshot
-from collector.workspace.records import count_records, current_extraction, pages_of
+from collector.workspace.records import count_records, current_extraction, schema_with_hash
+from collector.workspace.view import View
 
 ALL_JOBS = "all"
 

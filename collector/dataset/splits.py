@@ -15,9 +15,11 @@ from itertools import accumulate
 
 from collector.dataset.duplicates import Families, straddlers
 from collector.dataset.leakage import SharedPassages
-from collector.dataset.rows import LISTING, SPLITS, Candidate, digest
+from collector.dataset.rows import SPLITS, Candidate
 from collector.errors import UsageError
+from collector.ledger.codec import digest
 from collector.ledger.events import SplitsKept
+from collector.ledger.records import LISTING
 from collector.workspace.ledger import Snapshot
 
 GATE = "splits"

@@ -6,20 +6,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from collector.workspace.view import Audience, View
-from collector.privacy.passages import site_of
 from collector.errors import UnreadablePage
 from collector.ledger.events import Answer, Surveyed
 from collector.page.terms import read_clauses
 from collector.privacy.masking import mask
+from collector.privacy.passages import site_of
 from collector.privacy.urls import shown_url, with_shown_urls
 from collector.tasks import wait
-from collector.workspace.captures import PolicyBook, seal
-from collector.workspace.core import Workspace
-from collector.workspace.ledger import Snapshot
+from collector.workspace.captures import PolicyBook
 from collector.workspace.sealed import read_capture
 from collector.workspace.surveys import last_surveys
-from collector.workspace.withdrawals import withdrawn
+from collector.workspace.view import View
 
 
 @dataclass(frozen=True)

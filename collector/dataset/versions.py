@@ -7,18 +7,16 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from collector.workspace.view import Audience, View
-from collector.workspace.core import Workspace
-from collector.ledger.codec import digest
 from collector.dataset.source import JobRecords, JobSelection
+from collector.ledger.codec import digest
 from collector.ledger.events import Answer, PageExtracted
 from collector.ledger.records import Record
-from collector.workspace.captures import gone_pages
 from collector.urls.pages import page_name
-from collector.workspace.captures import seen_at
+from collector.workspace.captures import gone_pages, seen_at
+from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
-from collector.workspace.records import records_of
 from collector.workspace.refreshes import Legibility, legibility
+from collector.workspace.view import Audience, View
 
 SUPERSEDED, GONE = "superseded", "gone"
 

@@ -11,22 +11,19 @@ from datetime import UTC, datetime
 
 from pydantic import TypeAdapter, ValidationError
 
-from collector.ledger.events import PolicySet
-from collector.workspace.jobs import stored_policy
 from collector import urls
-from collector.workspace.copies import Passages
-from collector.workspace.copies import find_copies
-from collector.workspace.copies import keep_passages
 from collector.dataset.files import taking_turn
 from collector.errors import InvalidURL, UsageError
-from collector.ledger.events import Answer, Exported, ExportHolds, Withdrawn, new_id
+from collector.ledger.events import Answer, Exported, ExportHolds, PolicySet, Withdrawn, new_id
 from collector.policy.entries import ScopeEntry
 from collector.policy.scope import EXACT, SiteList
 from collector.privacy.urls import shown_url
 from collector.values import SERVED, OnProgress, Role
 from collector.workspace import erasure
+from collector.workspace.copies import Passages, find_copies, keep_passages
 from collector.workspace.core import Workspace
 from collector.workspace.erasure_targets import Holdings, holdings, sharing_a_body
+from collector.workspace.jobs import stored_policy
 from collector.workspace.ledger import Snapshot
 from collector.workspace.people import withdrawn_people
 

@@ -10,16 +10,12 @@ from functools import partial
 
 import msgspec
 
-from collector.workspace.copies import copies_of_withdrawn
-from collector.workspace.corrections import Corrections
 from collector.dataset.files import taking_turn
-from collector.workspace.stored_records import every_record_of
-from collector.workspace.reading import read_captures
-from collector.ledger.records import top_field
 from collector.dataset.withdraw import EarlierExport, HeldContent, checked_reason, exports_holding
 from collector.errors import UnreadablePage, UsageError
 from collector.http.codings import decode_body
 from collector.ledger.events import Answer, Erased, PersonWithdrawn, RecordsWithdrawn
+from collector.ledger.records import top_field
 from collector.page.parse import Parsed
 from collector.policy.declared import Limits
 from collector.policy.scope import SiteList
@@ -29,11 +25,15 @@ from collector.privacy.people.vocabulary import NOBODY
 from collector.privacy.urls import shown_url
 from collector.values import Head, OnProgress, Progress, leaves
 from collector.workspace import erasure
+from collector.workspace.copies import copies_of_withdrawn
 from collector.workspace.core import Workspace
+from collector.workspace.corrections import Corrections
 from collector.workspace.erasure_targets import holdings
 from collector.workspace.ledger import Snapshot
 from collector.workspace.people import WithdrawnPeople, people_key, withdrawal_of, withdrawn_people
+from collector.workspace.reading import read_captures
 from collector.workspace.sealed import SealedCapture
+from collector.workspace.stored_records import every_record_of
 from collector.workspace.withdrawals import erased_requests, withdrawn, withdrawn_records
 
 DEFAULT_REASON = "A person asked to be taken out"

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic
 
-from collector.workspace.view import Audience, View
 from collector.errors import UnreadablePage
 from collector.extract.fields import Rule
 from collector.extract.page_work import Result, examine
@@ -21,6 +20,7 @@ from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
 from collector.workspace.people import withdrawn_people
 from collector.workspace.rules import RuleBook
+from collector.workspace.view import View
 from collector.workspace.withdrawals import erased_requests, withdrawn
 
 
@@ -42,7 +42,9 @@ class Excluded:
 
 
 class Admission:
-    def __init__(self, workspace: Workspace, policy: Policy, rule: Rule, *, to_model: bool, through_view: bool = False) -> None:
+    def __init__(
+        self, workspace: Workspace, policy: Policy, rule: Rule, *, to_model: bool, through_view: bool = False
+    ) -> None:
         """With `through_view`, pages are read without the passages that they quote from withdrawn ones.
 
         Extraction reads them whole, so that the view can flag each record that it cuts.

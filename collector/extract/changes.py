@@ -10,7 +10,6 @@ from typing import Literal
 
 import msgspec
 
-from collector.workspace.view import Audience, View
 from collector.ledger.events import Conclusion, ExtractionSet, NotRefetched
 from collector.ledger.records import Record
 from collector.policy import reasons
@@ -18,17 +17,13 @@ from collector.values import SERVED, Json, Outcome, Role, Schema
 from collector.workspace.captures import is_gone
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
-from collector.workspace.people import withdrawn_people
 from collector.workspace.records import (
     current_extraction,
     extractions,
     page_state,
-    pages_of,
-    records_of,
-    url_mask,
 )
 from collector.workspace.refreshes import Legibility, earlier_jobs, legibility, rows_of
-from collector.workspace.withdrawals import withdrawn, withdrawn_records
+from collector.workspace.view import Audience, View
 
 _EXAMPLES = 10
 

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from collector.workspace.view import Audience, View, shown
-from collector.tasks import wait
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.extract.masking import masked_page
 from collector.ledger.events import Answer, PolicySet
@@ -15,11 +13,12 @@ from collector.page.blocks import Page
 from collector.page.read import CONVERTER, read_page
 from collector.privacy.urls import shown_url
 from collector.privacy.values import Masker
+from collector.tasks import wait
 from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import stored_policy
-from collector.workspace.records import shown_record
 from collector.workspace.sealed import SealedCapture
+from collector.workspace.view import View, shown
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from collector.workspace.view import Audience, View
 from collector.config.schema_selectors import SELECTING_KEYS, is_json_path
 from collector.extract.fields import Field
 from collector.extract.learning.results import LearningUse
@@ -20,8 +19,8 @@ from collector.ledger.records import Mention
 from collector.values import Schema
 from collector.workspace.core import Workspace
 from collector.workspace.job_status import JobStatus
-from collector.workspace.ledger import Snapshot
-from collector.workspace.records import extractions, outlines, pages_of
+from collector.workspace.records import extractions
+from collector.workspace.view import View
 
 if TYPE_CHECKING:
     from collector.extract.chunks import ChunkResult

@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from collector.workspace.view import Audience, View
 from collector.dataset.review.verdicts import Verdicts
 from collector.errors import UsageError
 from collector.extract.learning.command import Teaching, learn_schema
@@ -17,9 +16,9 @@ from collector.jobs.settings import ExtractionOptions, settings_from, stored_set
 from collector.tasks import wait
 from collector.text import counted
 from collector.values import EMBEDDED, OnProgress, Schema
-from collector.workspace import records
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job
+from collector.workspace.view import View
 
 
 def learn(

@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from collector.workspace.view import Audience, View
-from collector.workspace.records import schema_with_hash
 from collector.extract.fields import Field
 from collector.extract.summary import FieldFill, field_fills
 from collector.ledger.events import JobResumed, JobStarted, PolicySet
@@ -17,6 +15,8 @@ from collector.workspace.core import Workspace
 from collector.workspace.counted import CountedUrls, counted_urls
 from collector.workspace.job_status import Tally, links_left_out
 from collector.workspace.jobs import Job, stored_policy
+from collector.workspace.records import schema_with_hash
+from collector.workspace.view import View
 
 _SEEDS_NAMED = 5
 
@@ -62,7 +62,9 @@ def overview(workspace: Workspace, job: Job) -> Overview:
         left_out, outside = links_left_out(ledger, job.id), origins.links_outside(ledger, job.id)
         made = None if job.state == "running" else records.current_extraction(ledger, job.id)
         schema = made and schema_with_hash(ledger, job.id, made.made_by.schema_sha256)
-        fields = tuple(field_fills(View(workspace, ledger), made, Field.root(schema))) if made and schema else ()
+        fields = (
+            tuple(field_fills(View(workspace, ledger), made, Field.root(schema))) if made and schema else ()
+        )
     return Overview(
         seeds=seeds,
         runs=tuple(

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from collector.dataset.duplicates import DUPLICATE, Families, near_copies, signature
 from collector.dataset.review.statistics import wilson
-from collector.dataset.words import words_of
 from collector.labels.classifier import (
     FOLDS,
     Array,
@@ -22,6 +21,7 @@ from collector.labels.classifier import (
     np,
 )
 from collector.labels.reports import HeldOutAccuracy
+from collector.page.words import words_of
 from collector.text import counted
 
 FEWEST_TESTED = 30

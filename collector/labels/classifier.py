@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
 from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
-from collector.dataset.words import words_of
 from collector.errors import MissingExtra
 from collector.ledger.records import LabelValue
+from collector.page.words import words_of
 
 try:
     import numpy

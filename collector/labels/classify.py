@@ -11,8 +11,6 @@ from typing import IO, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from collector.workspace.view import Audience, View
-from collector.privacy.passages import site_of
 from collector.dataset.source import JobSelection
 from collector.errors import CollectorError, UsageError
 from collector.labels.accuracy import in_words
@@ -24,12 +22,14 @@ from collector.labels.teacher import Teacher, is_given
 from collector.labels.texts import MOST_CLASSES, MOST_TAUGHT, Reservoir, text_for
 from collector.ledger.events import Classified, Sampled, new_id
 from collector.ledger.records import Record
+from collector.privacy.passages import site_of
 from collector.privacy.urls import with_shown_urls
 from collector.text import counted
 from collector.values import OnProgress, Progress
 from collector.workspace.core import Workspace
 from collector.workspace.labels import LabelBook, StoredLabel, Subject, keep_labels
 from collector.workspace.ledger import Snapshot
+from collector.workspace.view import Audience, View
 
 _BATCH = 1000
 _MOST_GUESSES_TRIED = 2000

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from collector.dataset.identity_terms import identity_terms
-from collector.dataset.words import words_of
 from collector.errors import UsageError
 from collector.labels.accuracy import FEWEST_TESTED, HeldOutTrial, is_better, share_of, trial
 from collector.labels.classifier import (
@@ -27,6 +26,7 @@ from collector.labels.findings import findings
 from collector.labels.reports import CurvePoint, Diagnosis, GroupAccuracy, Shortcut, Suspect
 from collector.labels.shift import shift
 from collector.labels.texts import MOST_CLASSES
+from collector.page.words import words_of
 from collector.values import OnProgress, Progress
 
 _HALVINGS, _FEWEST_ON_CURVE = 4, 4

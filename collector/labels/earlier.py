@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
-from collector.workspace.view import Audience, View
-from collector.ledger.codec import digest
 from collector.labels.teacher import is_given
+from collector.ledger.codec import digest
 from collector.ledger.events import Answer
 from collector.ledger.records import Record
 from collector.urls.pages import page_name
 from collector.workspace.captures import seen_at
 from collector.workspace.labels import LabelBook, StoredLabel, Subject, answered
-from collector.workspace.ledger import Snapshot
-from collector.workspace.records import current_extraction, records_of
+from collector.workspace.records import current_extraction
+from collector.workspace.view import View
 
 
 class Earlier(NamedTuple):

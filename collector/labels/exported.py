@@ -11,10 +11,11 @@ from typing import NamedTuple
 import msgspec
 
 from collector.dataset.rights import UNKNOWN
-from collector.dataset.rows import SPLITS, site_of
+from collector.dataset.rows import SPLITS
 from collector.errors import ConfigError, MissingExtra, UsageError
 from collector.labels.texts import MOST_TAUGHT, Reservoir, text_for
 from collector.ledger.records import Label, LabelValue
+from collector.privacy.passages import site_of
 from collector.values import Json, OnProgress, Progress
 
 _OF_ROW = ("site", "language", "licence", "identity", "status")

@@ -13,15 +13,14 @@ from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
 
-from collector.workspace.view import Audience, View
 from collector.config.addresses import to_url
 from collector.config.seed_lines import Row
 from collector.config.table_file import LABELLER, headed_table, heading
 from collector.config.text_file import read_decoded
-from collector.ledger.codec import digest
 from collector.dataset.source import JobSelection
 from collector.errors import ConfigError, InvalidURL, NotFound
 from collector.labels.teacher import FILE, Teacher, tidy_label, voted
+from collector.ledger.codec import digest
 from collector.ledger.records import LabelledBy, LabelValue
 from collector.text import counted
 from collector.workspace.captures import page_captures
@@ -29,7 +28,7 @@ from collector.workspace.core import Workspace
 from collector.workspace.labels import LabelBook, StoredLabel, Subject, choices
 from collector.workspace.ledger import Snapshot
 from collector.workspace.named_pages import pages_named
-from collector.workspace.records import find_record, records_of
+from collector.workspace.view import Audience, View
 
 _MOST_BYTES = 200_000_000
 _LONGEST_LABEL = 100

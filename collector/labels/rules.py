@@ -12,12 +12,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from collector.config.yaml_file import Keys, YamlFile, load_yaml
 from collector.dataset.columns import Column
-from collector.dataset.rows import digest
 from collector.dataset.where import RowTest
 from collector.errors import UsageError
 from collector.labels.reports import RuleFit
 from collector.labels.teacher import RULES, Teacher, tidy_label, voted
 from collector.labels.texts import text_for
+from collector.ledger.codec import digest
 from collector.ledger.records import LabelValue, Record
 from collector.policy.entries import ScopeEntry
 from collector.policy.scope import SiteList

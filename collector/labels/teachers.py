@@ -9,12 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, cast
 
-from collector.workspace.view import Audience, View
 from collector.dataset.columns import data_column
 from collector.dataset.files import taking_turn
 from collector.dataset.rights import Granted, Rights
 from collector.dataset.row_maker import RowMaker
-from collector.ledger.codec import digest
 from collector.dataset.source import JobRecords, JobSelection, find_source
 from collector.dataset.words import language_of
 from collector.errors import UnreadablePage, UsageError
@@ -29,6 +27,7 @@ from collector.labels.rubric import Rubric
 from collector.labels.rules import RuleTeacher
 from collector.labels.teacher import RUBRIC, Teacher
 from collector.labels.texts import MOST_TAUGHT, text_for
+from collector.ledger.codec import digest
 from collector.ledger.events import Answer, new_id
 from collector.ledger.records import LabelValue, Record
 from collector.llm.budget import Question
@@ -42,6 +41,7 @@ from collector.values import OnProgress, Progress
 from collector.workspace.core import Workspace
 from collector.workspace.labels import LabelBook, StoredLabel, Subject, choices
 from collector.workspace.recorder import recording
+from collector.workspace.view import Audience, View
 
 TOXICITY = "toxicity"
 USUAL_SAMPLE = 500

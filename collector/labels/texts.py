@@ -6,12 +6,7 @@ import random
 from collections.abc import Iterator
 from typing import Generic, TypeVar
 
-from collector.dataset.source import JobSelection
-from collector.ledger.records import Record
 from collector.values import Json
-from collector.workspace.ledger import Snapshot
-from collector.workspace.records import pages_of, resources_of
-from collector.workspace.withdrawals import withdrawn, withdrawn_records
 
 T = TypeVar("T")
 

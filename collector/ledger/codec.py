@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from collector.values import Json
 from collector import urls
 from collector.errors import DamagedEvidence
 from collector.ledger.events import Conclusion, Event
+from collector.values import Json
 
 
 class Columns(NamedTuple):

@@ -39,5 +39,3 @@ def words_of(text: str) -> list[str]:
 def runs_of(words: list[str], length: int) -> Iterator[str]:
     """Yield every run of `length` words in a row."""
     return map(" ".join, zip(*(words[start:] for start in range(length)), strict=False))
-
-

@@ -87,7 +87,9 @@ def without_passages(value: Json, hashes: Set[int], *, in_list: bool) -> Json:
         return {name: without_passages(part, hashes, in_list=in_list) for name, part in value.items()}
     if isinstance(value, list):  # a passage may run on from one item to the next
         held = holding([part if isinstance(part, str) else "" for part in value])
-        return [without_passages(part, hashes, in_list=in_list) for n, part in enumerate(value) if n not in held]
+        return [
+            without_passages(part, hashes, in_list=in_list) for n, part in enumerate(value) if n not in held
+        ]
     if not isinstance(value, str) or not (held := holding(lines := value.split("\n"))):
         return value
     kept = "\n".join(line for number, line in enumerate(lines) if number not in held)

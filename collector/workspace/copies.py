@@ -2,37 +2,28 @@
 
 from __future__ import annotations
 
-import hashlib
 import html
-import re
-from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
-from functools import cache
-from itertools import accumulate
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import msgspec
-from msgspec import structs
 
-from collector.ledger.records import LISTING
-from collector.privacy.passages import TAG, find_passages, passage_hashes, site_of
-from collector.workspace.reading import read_captures
-from collector.workspace.stored_records import every_record_of
 from collector.errors import DamagedEvidence
 from collector.ledger.events import Answer, Withdrawn
-from collector.ledger.records import Record
+from collector.ledger.records import LISTING
 from collector.page.read import read_page
 from collector.policy.declared import Limits
 from collector.policy.scope import SiteList
-from collector.values import SERVED, Json, OnProgress, Role, leaves
-from collector.workspace import private_lists
+from collector.privacy.passages import TAG, find_passages, passage_hashes, site_of
 from collector.urls.pages import page_name
+from collector.values import SERVED, OnProgress, Role, leaves
+from collector.workspace import private_lists
 from collector.workspace.core import Workspace
-from collector.workspace.hiding import hidden
 from collector.workspace.ledger import Snapshot
+from collector.workspace.reading import read_captures
 from collector.workspace.sealed import SealedCapture
+from collector.workspace.stored_records import every_record_of
 from collector.workspace.withdrawals import withdrawn
 
 _MOST_PAGES = 20  # that can hold a passage before it is boilerplate
@@ -146,7 +137,9 @@ def _search(
     for text in texts:
         site, url = site_of(text.url), text.url.partition("#")[0]
         own = {passage for _, passage in find_passages(text.own, wanted[site], in_list=text.is_listing)}
-        holders[url] |= own | {passage for _, passage in find_passages(text.rest, wanted[site], in_list=False)}
+        holders[url] |= own | {
+            passage for _, passage in find_passages(text.rest, wanted[site], in_list=False)
+        }
         original = originals.get(text.headline)
         is_view = original is not None and len(own & original) >= _OF_ANOTHER_VIEW * len(original)
         if not (is_view or text.is_listing or any(map(is_withdrawn, text.links))):

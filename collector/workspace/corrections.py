@@ -19,12 +19,12 @@ import msgspec
 
 from collector.errors import DamagedEvidence
 from collector.ledger import codec
-from collector.ledger.events import Answer, Corrected
 from collector.ledger.codec import digest
+from collector.ledger.events import Answer, Corrected
 from collector.ledger.records import Record
+from collector.urls.pages import page_name
 from collector.values import Json
 from collector.workspace import private_lists, scans
-from collector.urls.pages import page_name
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
 from collector.workspace.private_lists import CORRECTIONS

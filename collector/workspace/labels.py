@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 import msgspec
 import sqlalchemy as sa
 
-from collector.workspace.stored_records import original_finder
 from collector.config.comparisons import Condition
 from collector.errors import DamagedEvidence
 from collector.ledger.events import ExtractionSet, Labelled, LabelName, new_id
@@ -25,6 +24,7 @@ from collector.values import Schema
 from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.sql.database import upsert
 from collector.workspace.sql.tables import extracted_pages, labels
+from collector.workspace.stored_records import original_finder
 from collector.workspace.withdrawals import erased_requests
 
 LABELS_IN_AN_EVENT = 1000

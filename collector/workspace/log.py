@@ -11,7 +11,6 @@ from urllib.parse import unquote
 
 import sqlalchemy as sa
 
-from collector.workspace.view import View
 from collector import urls
 from collector.errors import InvalidURL, UsageError
 from collector.ledger import codec
@@ -22,8 +21,8 @@ from collector.privacy.urls import shown_url, with_shown_urls, without_secrets
 from collector.values import Outcome, Role, Signal, Verdict
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
-from collector.workspace.people import WithdrawnPeople, withdrawn_people
 from collector.workspace.sql.tables import events
+from collector.workspace.view import View
 
 NO_RULE_FILE = "no-rule-file"
 ROWS_AT_A_TIME = 500
@@ -229,9 +228,7 @@ def shown_signals(signals: tuple[Signal, ...]) -> tuple[Signal, ...]:
     return tuple(Signal(s.name, with_shown_urls(s.value), with_shown_urls(s.source)) for s in signals)
 
 
-def _matches(
-    row: LogRow, wanted: LogFilter, port: int | None, page: str | None, view: View
-) -> bool:
+def _matches(row: LogRow, wanted: LogFilter, port: int | None, page: str | None, view: View) -> bool:
     """Apply the filters that the ledger has no column for."""
     return (
         wanted.identity in (None, row.identity)

@@ -17,10 +17,10 @@ from collector.ledger import codec
 from collector.ledger.events import PersonWithdrawn, RecordsWithdrawn, new_id
 from collector.ledger.records import Record
 from collector.privacy.people.ownership import WITHDRAWN_PERSON
+from collector.privacy.results import masked
 from collector.values import Document
 from collector.workspace import private_lists
 from collector.workspace.core import Workspace
-from collector.privacy.results import masked
 from collector.workspace.ledger import Snapshot
 
 if TYPE_CHECKING:  # its patterns are slow to compile, and most workspaces never need them

@@ -6,15 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from collector.errors import DamagedEvidence, UnreadablePage
-from collector.ledger.events import Answer, PageExtracted
-from collector.ledger.records import Record
+from collector.ledger.events import Answer
 from collector.tasks import together, wait
 from collector.values import OnProgress, Progress
 from collector.workspace import spans
 from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
-from collector.workspace.records import records_of
 from collector.workspace.sealed import SealedCapture
 
 T = TypeVar("T")

@@ -3,27 +3,21 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain, groupby, islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 import sqlalchemy as sa
 
-from collector.ledger.events import ExtractionSet
-from collector.values import Schema
-from collector.workspace import stored_records
-from collector.workspace.stored_records import CURRENT, IN_EXTRACTION
-from collector.errors import DamagedEvidence, NotFound
-from collector.ledger import codec
+from collector.errors import DamagedEvidence
 from collector.ledger.codec import url_key
 from collector.ledger.events import (
     Answer,
     ExtractionEnded,
+    ExtractionSet,
     ExtractionStarted,
     PageExtracted,
     PageOutcome,
@@ -31,17 +25,16 @@ from collector.ledger.events import (
     RecordName,
     Withdrawn,
 )
-from collector.ledger.records import Content, Mention, Provenance, Record
-from collector.privacy.urls import shown_url, with_shown_urls
-from collector.workspace import scans
-from collector.workspace.core import Workspace
+from collector.ledger.records import Content, Provenance, Record
+from collector.privacy.urls import shown_url
+from collector.values import Schema
+from collector.workspace import stored_records
 from collector.workspace.jobs import stored_policy
-from collector.workspace.labels import LabelBook
 from collector.workspace.ledger import Snapshot, Transaction
-from collector.workspace.people import withdrawn_people
 from collector.workspace.sql.database import upsert
 from collector.workspace.sql.tables import extracted_pages as pages
 from collector.workspace.sql.tables import records
+from collector.workspace.stored_records import CURRENT, IN_EXTRACTION
 from collector.workspace.withdrawals import withdrawn, withdrawn_records
 
 SAME_TEXT = "same-text-as-another-url"

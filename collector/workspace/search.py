@@ -16,17 +16,14 @@ from urllib.parse import unquote
 
 import msgspec
 
-from collector.ledger.records import REDACTED
-from collector.workspace.view import Outline, View
 from collector.errors import UsageError
 from collector.ledger.events import ExtractionStarted, Labelled, PageExtracted
-from collector.ledger.records import Record
+from collector.ledger.records import REDACTED, Record
 from collector.values import Json, leaves
 from collector.workspace import labels, records
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
-from collector.workspace.people import WithdrawnPeople, withdrawn_people
-from collector.workspace.withdrawals import every_withdrawal, withdrawn_records
+from collector.workspace.view import Outline, View
 
 OWN_COLUMNS = ("url", "status", "identity", "fetched")  # a field of such a name is `data.url`
 _QUERIES_KEPT = 8
@@ -137,9 +134,7 @@ class RecordSearch:
                 labels=found.labels,
             )
 
-    def matches(
-        self, view: View, extraction: ExtractionStarted, query: RecordQuery
-    ) -> Matches:
+    def matches(self, view: View, extraction: ExtractionStarted, query: RecordQuery) -> Matches:
         """Return all that a query finds in one extraction."""
         ledger = view.ledger
         last_page, _ = ledger.numbered_latest(PageExtracted, extraction.job)
@@ -158,14 +153,18 @@ class RecordSearch:
         return found
 
 
-def _search(view: View, extraction: ExtractionStarted, query: RecordQuery, also: str | None = None) -> Matches:
+def _search(
+    view: View, extraction: ExtractionStarted, query: RecordQuery, also: str | None = None
+) -> Matches:
     """Read the extraction once. The record whose id is `also` is kept even if it does not match."""
     tests, column = list(_tests(query)), (query.sort or "").removeprefix("-")
     found: list[tuple[object, str, str]] = []
     fields: tuple[str, ...] = ()
     flags: set[str] = set()
     has_label = labels.label_test(view.ledger, query.label) if query.label else None
-    reads_values = bool(query.has or query.lacks or query.flag == REDACTED or column not in ("", *OWN_COLUMNS))
+    reads_values = bool(
+        query.has or query.lacks or query.flag == REDACTED or column not in ("", *OWN_COLUMNS)
+    )
     for record in view.outlines(extraction, text=query.words, values=reads_values, urls=column == "url"):
         fields = fields or tuple(_BY_NAME.decode(record.fields))
         flags.update(record.flags)

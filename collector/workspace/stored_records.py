@@ -93,7 +93,9 @@ def original_finder(ledger: Snapshot) -> Callable[[Record], Record]:
     page = lru_cache(maxsize=2)(partial(records_of, ledger))  # a page's records come together
 
     def original(record: Record) -> Record:
-        return next((each for each in page(record.extraction, record.request) if each.id == record.id), record)
+        return next(
+            (each for each in page(record.extraction, record.request) if each.id == record.id), record
+        )
 
     return original
 
@@ -134,5 +136,3 @@ def _checked(ledger: Snapshot, extraction: str, rows: Iterable[tuple[str, bytes]
                 )
             yield [decoded(stored[name.sha256], RECORD) for name in event.records]
         size = min(2 * size, _PAGES_CHECKED_AT_A_TIME)
-
-

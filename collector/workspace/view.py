@@ -13,14 +13,13 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cache, cached_property, partial, wraps
-from itertools import chain, groupby
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote
 
 import msgspec
 from msgspec import structs
 
-from collector import urls
 from collector.errors import NotFound
 from collector.ledger.events import Answer, Corrected, ExtractionStarted, PageExtracted
 from collector.ledger.records import CORRECTED, LISTING, REDACTED, Evidence, Mention, Record, top_field
@@ -127,9 +126,7 @@ class View:
 
     # Records
 
-    def records(
-        self, extraction: str, on_withdrawn: Callable[[str], None] | None = None
-    ) -> Iterator[Record]:
+    def records(self, extraction: str, on_withdrawn: Callable[[str], None] | None = None) -> Iterator[Record]:
         """Yield an extraction's records. `on_withdrawn` gets the id of each that is left out."""
         for stored in stored_records.pages_of(self.ledger, extraction):
             shown = self._shown_page(stored)

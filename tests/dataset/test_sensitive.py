@@ -1,8 +1,8 @@
 import pytest
 
 from collector.config.policy_file import load_policy
-from collector.page.words import words_of
 from collector.errors import ConfigError
+from collector.page.words import words_of
 from collector.privacy.sensitive import find_sensitive
 from tests.support.datasets import entry, read_csv
 

@@ -1,8 +1,8 @@
 import pytest
 
 from collector.dataset.filters import WordList
-from collector.page.words import words_of
 from collector.errors import ConfigError
+from collector.page.words import words_of
 
 
 def listed(tmp_path, text):

@@ -13,10 +13,7 @@ from typing import TypeVar
 
 import msgspec
 
-from collector.workspace.view import Audience, View
 from collector.dataset.columns import data_column
-from collector.workspace.corrections import Corrections
-from collector.dataset.corrections import value_key
 from collector.dataset.files import taking_turn
 from collector.dataset.review.votes import (
     Correction,
@@ -27,8 +24,7 @@ from collector.dataset.review.votes import (
     read_correction,
     read_verdict,
 )
-from collector.workspace.records import schema_with_hash
-from collector.errors import DamagedEvidence, NotFound, UsageError
+from collector.errors import DamagedEvidence, UsageError
 from collector.ledger.events import Corrected, Event, Judged
 from collector.ledger.records import Record
 from collector.page.blocks import Page
@@ -37,10 +33,9 @@ from collector.values import Json
 from collector.workspace import private_lists
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
-from collector.workspace.people import withdrawn_people
 from collector.workspace.private_lists import REVIEWS
-from collector.workspace.records import extractions, find_record, records_of, shown_id
-from collector.workspace.withdrawals import withdrawn, withdrawn_records
+from collector.workspace.records import extractions, schema_with_hash
+from collector.workspace.view import Audience, View
 
 T = TypeVar("T")
 
@@ -110,7 +105,9 @@ class Verdicts:
             correction, outcome = None, item.outcome
             if current := corrected.get(item.field):
                 settled = self._item(record, item.field, current.key).correction
-                correction = settled if settled and settled.value == current.value else Correction(current.value)
+                correction = (
+                    settled if settled and settled.value == current.value else Correction(current.value)
+                )
                 if not item.answers:  # the votes were on what an earlier extraction found
                     outcome = "correct" if current.value == record.data.get(item.field) else "wrong"
             if item.answers or correction:
@@ -161,7 +158,12 @@ class Verdicts:
             _StoredVotes(i.record.request, i.answers, secrets.token_hex(16)) for i in changed
         )
         judged = (
-            Judged(job=i.record.job, id=self._corrections.key(i.record, i.field), request=i.record.request, sha256=sha256)
+            Judged(
+                job=i.record.job,
+                id=self._corrections.key(i.record, i.field),
+                request=i.record.request,
+                sha256=sha256,
+            )
             for i, sha256 in zip(changed, hashes, strict=True)
         )
         settled = [(item.record, item.field, found.value) for item in items if (found := item.correction)]

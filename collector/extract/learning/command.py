@@ -10,7 +10,6 @@ from pathlib import Path
 
 import msgspec
 
-from collector.workspace.view import Audience, View
 from collector.config.learned_rules import KEY, LearnedRules
 from collector.errors import CollectorError
 from collector.extract.admission import Admission
@@ -41,7 +40,8 @@ from collector.workspace.captures import page_captures
 from collector.workspace.core import Workspace
 from collector.workspace.named_pages import pages_named
 from collector.workspace.recorder import recording
-from collector.workspace.records import current_extraction, records_of
+from collector.workspace.records import current_extraction
+from collector.workspace.view import View
 
 _MOST_CHECKED = 200  # pages of each template
 _MOST_TO_LABEL = 5

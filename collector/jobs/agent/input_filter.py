@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from collector.workspace.view import Audience, View
 from collector.crawl.attempt import CrawlRequest
 from collector.errors import UnreadablePage
 from collector.extract.page_work import look_over
@@ -17,10 +16,9 @@ from collector.policy.use import judge_use
 from collector.privacy.links import masked_link
 from collector.privacy.people.ownership import WITHDRAWN_PERSON
 from collector.values import Role, Signal
-from collector.workspace.captures import seal
 from collector.workspace.rules import RuleBook
 from collector.workspace.sealed import SealedCapture
-from collector.workspace.withdrawals import withdrawn
+from collector.workspace.view import View
 from collector.workspace.workers import Workers
 
 
@@ -54,7 +52,9 @@ class ModelInputFilter:
         try:
             view = await self._workers.run(page_for_model, self._sealed(page), page.role, limit, personal)
             markdown, *words = await self.without_names([view.markdown, *(link.words for link in view.links)])
-            view = PageForModel(markdown, tuple(replace(a, words=b) for a, b in zip(view.links, words, strict=True)))
+            view = PageForModel(
+                markdown, tuple(replace(a, words=b) for a, b in zip(view.links, words, strict=True))
+            )
         except UnreadablePage as problem:
             return await self.withhold(page, problem.reason)
         links = (*self._sitemaps(page), *(view.links if vetted.follow_links else ()))

@@ -16,7 +16,6 @@ from collector.config.addresses import to_url
 from collector.crawl.attempt import Attempt, CrawlRequest, Deferred, Denied
 from collector.crawl.checking import Checked, check_one
 from collector.crawl.gate import open_gate
-from collector.dataset.copies import without_withdrawn_passages
 from collector.errors import CollectorError, InvalidURL, UnreadablePage
 from collector.extract.run import extract_job
 from collector.extract.settings import ExtractionSettings
@@ -25,7 +24,6 @@ from collector.jobs.agent.fetcher import SingleFetcher
 from collector.jobs.agent.input_filter import ModelInputFilter, Vetted
 from collector.jobs.agent.private_urls import carries_detail
 from collector.jobs.agent.view import PageForModel
-from collector.workspace.view import View
 from collector.jobs.lifecycle import settings_set
 from collector.ledger.events import Conclusion, PageExtracted, PageHandedOver, PageWithheld, Reply, SeedHosts
 from collector.privacy.urls import shown_url
@@ -34,7 +32,7 @@ from collector.values import SERVED, Outcome, Schema
 from collector.workspace.agent_account import Obstacle
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job
-from collector.workspace.records import as_shown, records_of
+from collector.workspace.view import View
 
 T = TypeVar("T")
 

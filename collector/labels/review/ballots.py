@@ -7,11 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from collector.workspace.view import Audience, View
 from collector.dataset.columns import Column, data_column
 from collector.dataset.review.verdicts import ReviewFile
 from collector.dataset.review.votes import Correction, Item, Vote, field_named, read_correction
-from collector.workspace.records import schema_with_hash
 from collector.errors import NotFound, UsageError
 from collector.labels.review.checks import KnownAnswer
 from collector.labels.review.rounds import Round, RoundQuestion, item_of, item_prefix, read_answer
@@ -21,8 +19,8 @@ from collector.ledger.events import Sampled
 from collector.ledger.records import Record
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
-from collector.workspace.people import withdrawn_people
-from collector.workspace.records import find_record
+from collector.workspace.records import schema_with_hash
+from collector.workspace.view import Audience, View
 
 _ADJUDICATOR = "adjudicator"
 _NOT_SAMPLED = "this item is not in a sample of this workspace, or not in the same one as the other rows"

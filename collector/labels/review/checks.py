@@ -16,7 +16,7 @@ from collector.labels.review.draw import Entry
 from collector.labels.review.rounds import ANSWER, Gold, RoundFile, RoundQuestion
 from collector.labels.review.sheet import ITEM_PREFIX, SheetRow
 from collector.ledger.records import Record
-from collector.workspace.captures import page_name
+from collector.urls.pages import page_name
 
 GOLD, ATTENTION = "gold questions", "attention checks"
 _NONE = "no record that may be reviewed has this url or id; `collector records` lists them"

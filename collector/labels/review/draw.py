@@ -8,7 +8,7 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from collector.dataset.rights import Granted
-from collector.dataset.rows import digest
+from collector.ledger.codec import digest
 from collector.ledger.records import Record
 from collector.workspace.labels import LabelBook
 

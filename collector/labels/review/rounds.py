@@ -13,8 +13,8 @@ from collector.config.yaml_file import MAX_BYTES, Keys, YamlFile, load_yaml
 from collector.dataset.columns import Column
 from collector.dataset.review.values import typed
 from collector.dataset.review.votes import UNSURE, field_named, is_unsure, read_verdict
-from collector.dataset.rows import digest
 from collector.errors import ConfigError
+from collector.ledger.codec import digest
 from collector.ledger.events import Sampled
 from collector.values import Json
 

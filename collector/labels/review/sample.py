@@ -9,16 +9,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from collector.workspace.view import Audience, View
 from collector.dataset.columns import Column, data_column
 from collector.dataset.files import taking_turn
 from collector.dataset.review.verdicts import ReviewFile
 from collector.dataset.review.votes import UNSURE, VERDICTS
 from collector.dataset.rights import Granted, Rights
 from collector.dataset.row_maker import RowMaker
-from collector.dataset.rows import Grouping
-from collector.ledger.codec import digest
-from collector.dataset.rows import unfit_page
+from collector.dataset.rows import Grouping, unfit_page
 from collector.dataset.source import JobSelection, find_source
 from collector.dataset.versions import Versions
 from collector.errors import UsageError
@@ -34,6 +31,7 @@ from collector.labels.review.draw import Entry, certainty, in_turns, weights
 from collector.labels.review.rounds import Round, RoundFile, RoundQuestion, item_of, load_round
 from collector.labels.review.sheet import ITEM_PREFIX, SheetRow, row_of, sheet_row
 from collector.labels.review.tools import SUFFIXES, files_for
+from collector.ledger.codec import digest
 from collector.ledger.events import Sampled, new_id
 from collector.ledger.records import Record
 from collector.output import refuse_existing, written_whole
@@ -41,7 +39,7 @@ from collector.values import OnProgress, Progress
 from collector.workspace import labels
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
-from collector.workspace.records import find_record
+from collector.workspace.view import Audience, View
 
 _SPARE = 20  # records beyond the sample and its checks, which lend the checks their wrong values
 
@@ -236,9 +234,7 @@ class _Drawing:
 
     def _add_check(self, entry: Entry, kind: str, rows: list[SheetRow], answers: dict[str, str]) -> None:
         self.rows[entry.record] = rows
-        self.checks[entry.record] = KnownAnswer(
-            self._view.record(entry.record).request, kind, answers
-        )
+        self.checks[entry.record] = KnownAnswer(self._view.record(entry.record).request, kind, answers)
 
 
 def _fields(

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from collector.workspace.view import Audience, View
 from collector.dataset.files import taking_turn
 from collector.dataset.review import statistics
 from collector.dataset.review.values import shown
@@ -27,6 +26,7 @@ from collector.output import refuse_existing, written_whole
 from collector.workspace.core import Workspace
 from collector.workspace.labels import LabelBook, StoredLabel, keep_labels
 from collector.workspace.ledger import Transaction
+from collector.workspace.view import Audience, View
 
 LABELLERS = ("people", "model")
 

@@ -13,13 +13,13 @@ from collector.config.seed_lines import Row
 from collector.config.table_file import LABELLER, headed_table, heading
 from collector.dataset.columns import Column
 from collector.dataset.review.values import shown
-from collector.dataset.rights import Granted, top_field
+from collector.dataset.rights import Granted
 from collector.dataset.row_maker import RowMaker
 from collector.dataset.rows import DatasetRow, Grouping
 from collector.dataset.words import language_of
 from collector.errors import ConfigError
 from collector.labels.review.rounds import RoundQuestion
-from collector.ledger.records import Record
+from collector.ledger.records import Record, top_field
 from collector.text import printable, spreadsheet_cell
 
 ITEM_PREFIX = "r-"  # or a spreadsheet would read an id such as 1234e56 as a number
