@@ -23,7 +23,7 @@ from collector.values import Json, leaves
 from collector.workspace import labels, records
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
-from collector.workspace.view import Outline, View
+from collector.workspace.view import Outline, Place, View
 
 OWN_COLUMNS = ("url", "status", "identity", "fetched")  # a field of such a name is `data.url`
 _QUERIES_KEPT = 8
@@ -109,18 +109,20 @@ class RecordSearch:
         if after and before:
             raise UsageError("give `after` or `before`, not both")
         with workspace.read() as ledger:
-            extraction, edge = records.current_extraction(ledger, job), after or before
-            view = View(workspace, ledger)
-            if edge:
-                place = view.place_of(job, edge)
-                extraction, edge = ledger.find(ExtractionStarted, place.extraction), place.id
+            view, edge = View(workspace, ledger), after or before
+            place = view.place_of(job, edge) if edge else None
+            extraction = (
+                ledger.find(ExtractionStarted, place.extraction)
+                if place
+                else records.current_extraction(ledger, job)
+            )
             if extraction is None:
                 return FoundRecords([])
             found, start = self.matches(view, extraction, query), 0
-            if edge and edge in found.ids:
-                start = found.ids.index(edge) + bool(after)
-            elif edge:  # it has stopped matching since
-                start = _search(view, extraction, query, also=edge).ids.index(edge)
+            if place and place.id in found.ids:
+                start = found.ids.index(place.id) + bool(after)
+            elif place:
+                start = _where_it_stood(view, extraction, query, place)
             start, end = (max(0, start - limit), start) if before else (start, start + limit)
             ids = found.ids[start:end]
             return FoundRecords(
@@ -190,6 +192,15 @@ def _search(
         tuple(sorted(flags)),
         tuple(_label_tests(view.ledger, extraction)),
     )
+
+
+def _where_it_stood(view: View, extraction: ExtractionStarted, query: RecordQuery, place: Place) -> int:
+    """Return how many matches come before a record that has stopped matching, or was withdrawn."""
+    found = _search(view, extraction, query, also=place.id)
+    if place.id in found.ids:
+        return found.ids.index(place.id)
+    # Its rank in a sorted list would tell something of a withdrawn value, so that list starts again.
+    return 0 if query.sort else sum(request < place.request for request in found.requests)
 
 
 def _tests(query: RecordQuery) -> Iterator[Callable[[Outline], bool]]:
