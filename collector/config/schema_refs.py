@@ -34,6 +34,7 @@ class Expander:
         return self._file.error((*keys, key), cause)
 
     def expand(self, schema: Json, keys: Keys, within: tuple[Keys, ...] = ()) -> Json:
+        """Return the schema at `keys` in full. `within` has the paths that are being expanded around it."""
         if isinstance(schema, list):
             return [self.expand(item, (*keys, n), within) for n, item in enumerate(schema)]
         if not isinstance(schema, dict):

@@ -129,6 +129,7 @@ class _RecordBuilder:
         self.sponsored: list[tuple[Found, Mention]] = []
 
     def record(self, root: Field, row: Node, gaps: Gaps, flags: tuple[str, ...]) -> Content:
+        """Choose each field's value, and decide the record's status from what is missing or in doubt."""
         data: dict[str, Json] = {}
         states: dict[str, FieldState] = {}
         notes = {name: _Notes() for name in root.children}

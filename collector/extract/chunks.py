@@ -32,6 +32,7 @@ class ChunkResult:
 
 
 def chunks_of(workspace: Workspace, job: str) -> Iterator[Chunk]:
+    """Yield the chunks that between them cover a job's pages, in order."""
     after = 0
     while True:
         with workspace.read() as ledger:

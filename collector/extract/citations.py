@@ -23,6 +23,7 @@ class Citations:
         self._context = Context(page)
 
     def evidence(self, field: Field, found: Found) -> Evidence:
+        """Return the evidence for a value: its quote, and the blocks, cell or page that hold it."""
         blocks = [self._page.blocks[number] for number in found.blocks]
         cited = [] if found.method == "copied" else blocks
         row = next(

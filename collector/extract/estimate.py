@@ -54,6 +54,7 @@ class Estimator:
             self.total = Estimate(model.name, policy.limits.model_dollars, model_calls.spent(ledger, job))
 
     async def add(self, capture: Answer) -> PageOutcome:
+        """Add the cost of one capture's questions, and return the outcome that the page would have."""
         plan = self._plan
         try:
             admitted = await self._admission.read(capture, self._read)

@@ -194,6 +194,7 @@ class _Inline:
                 yield from range(at, found.end())
 
     def written(self, start: int, end: int, marks: list[Mark], inside: frozenset[str]) -> str:
+        """Return text[start:end] as Markdown. `inside` has the kinds of mark that are open around it."""
         pieces, at, index = [""], start, 0
         while index < len(marks):
             mark, first = marks[index], index + 1

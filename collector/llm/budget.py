@@ -162,6 +162,7 @@ class ModelBudget:
             return model_calls.with_key(ledger, key)
 
     def stored_reply(self, call: ModelCall, request: bytes) -> ModelReply:
+        """Read an earlier call's reply back from the archive."""
         workspace = self.recorder.workspace
         with workspace.read() as ledger:
             intent, outcome = ledger.find(ModelIntent, call.id), ledger.find(ModelOutcome, call.id)

@@ -205,6 +205,7 @@ def model_log(workspace: Workspace, job: str | None = None) -> Iterator[LoggedCa
 
 
 def logged_call(intent: ModelIntent, outcome: ModelOutcome | None) -> LoggedCall:
+    """Join a call's intent and outcome. One with no outcome is shown at the cost reserved for it."""
     outcome = outcome or ModelOutcome(ending="unknown", status=None, dollars=intent.reserved_dollars)
     return LoggedCall(
         id=intent.id,

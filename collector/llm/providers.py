@@ -32,6 +32,7 @@ class Provider(Enum):
 
     @classmethod
     def of(cls, model: str, url: str | None) -> Provider:
+        """Recognise the provider by its server's address and the model's name."""
         if not url:
             return cls.ANTHROPIC
         parts = urlsplit(url)

@@ -60,6 +60,7 @@ class _Shown(NamedTuple):
 
 @once_per_page
 def find_price(source: Source) -> Found | None:
+    """Return the price, by preference one on which the markup and the visible text agree."""
     shown = _shown(source)
     stated = [
         found_in_markup(fact, as_json(number.value))
@@ -77,6 +78,7 @@ def find_price(source: Source) -> Found | None:
 
 
 def find_currency(source: Source) -> Found | None:
+    """Return the ISO code of the price's currency."""
     price = find_price(source)
     marked = [one for one in _shown(source) if price and one.found.value == price.value and one.currency]
     if marked and marked[0].found == price:

@@ -47,6 +47,7 @@ _REACH = 40  # blocks from the product's name
 
 
 def find_name(source: Source) -> Found | None:
+    """Return the product's name, or None if the page offers no product."""
     stated, title = list(source.facts(rf"{PRODUCT}\.name")), find_title(source)
     if not stated:
         # Every page has a title. It names a product only on a page that offers one.
@@ -63,6 +64,7 @@ def _nearest(source: Source, found: Iterator[Found]) -> Found | None:
 
 
 def find_brand(source: Source) -> Found | None:
+    """Return the brand from the markup, or else from a label or a named element near the headline."""
     keys = (rf"{PRODUCT}\.brand(?:\.name)?", r"(?:product|og):brand", rf"{PRODUCT}\.manufacturer(?:\.name)?")
     for fact in source.facts(*keys, r"itemprop\.(?:brand|Brand\.name)"):
         if len(fact.text) <= 60 and "://" not in fact.text:

@@ -68,6 +68,7 @@ class Selection:
         self._of_page: dict[int, Finding | None] = {}  # by the field's id, so that no row looks again
 
     def items(self, scope: SelectorScope, each: str) -> list[SelectorScope]:
+        """Return a scope for each item that an `x-each` finds."""
         if is_json_path(each):
             return [
                 SelectorScope(node) for node in self._json.select(scope.at, each) if node.value is not None
@@ -89,6 +90,7 @@ class Selection:
         return row | (of_page or {}) if scope is self.page or not own or row.keys() & own else {}
 
     def finding(self, scope: SelectorScope, field: Field) -> Finding | None:
+        """Return what a field's selectors find in a scope, shaped as the field is."""
         if field.from_page and scope is not self.page:
             if id(field) not in self._of_page:
                 self._of_page[id(field)] = self.finding(self.page, field)

@@ -27,6 +27,7 @@ _NEAR = 40  # blocks from the product's name
 
 
 def find_sku(source: Source) -> Found | None:
+    """Return the shop's number, by preference one that is both in the markup and shown."""
     stated = []
     for fact in source.facts(rf"{PRODUCT}\.sku", rf"{OFFER}\.sku", r"(?:product:|og:)?sku"):
         labelled = _LABELLED.match(fact.text) if " " in fact.text else None

@@ -16,6 +16,7 @@ _WORDS_AROUND = 4  # such as "By", "Published on" or a time of day
 
 
 def find_title(source: Source) -> Found | None:
+    """Return the headline, or else the title in the markup without the site's name."""
     headline = source.layout.headline
     sites = [fact.text for fact in source.facts("og:site_name")]
     if headline in source.blocks:

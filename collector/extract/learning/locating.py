@@ -269,6 +269,7 @@ class Finder:
         return Stretch(*self.layout.spans.get(element, (0, 0)))
 
     def snippet(self, stretch: Stretch) -> Snippet:
+        """Return the text of a stretch, from those of its blocks that may serve as evidence."""
         if stretch not in self._snippets:
             layout, pieces = self.layout, []
             for number in range(layout.block_at(stretch.start), len(layout.runs)):
