@@ -8,7 +8,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from collector.config.schema_selectors import compile_css
+from collector.config.schema_fields import compile_css
 from collector.values import Json
 
 KEY = "x-learned"

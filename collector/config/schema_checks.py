@@ -7,9 +7,8 @@ import re
 from collections.abc import Callable
 
 from collector.config.learned_rules import fault_in
-from collector.config.schema_kinds import kind_of
+from collector.config.schema_fields import SELECTING_KEYS, compile_css, compile_path, field_kind, is_json_path
 from collector.config.schema_refs import type_names
-from collector.config.schema_selectors import SELECTING_KEYS, compile_css, compile_path, is_json_path
 from collector.errors import ConfigError
 from collector.urls.patterns import is_url_pattern
 from collector.values import Json
@@ -124,7 +123,7 @@ def _check_selected(
     field: dict[str, Json], path: str, error: ErrorAt, *, in_json: bool, is_item: bool = False
 ) -> None:
     """Check that selectors fill all of a field, since a model is asked only for whole top-level fields."""
-    kind, keys = kind_of(field), sorted(SELECTING_KEYS & field.keys())
+    kind, keys = field_kind(field), sorted(SELECTING_KEYS & field.keys())
     in_json, each, item = in_json and "x-from" not in field, field.get("x-each"), field.get("items", {})
     if each and kind != "array":
         raise error(field, "x-each", f"`{path}` must be an array to have `x-each`")
@@ -142,7 +141,7 @@ def _check_selected(
             _check_selected(child, f"{path}.{name}", error, in_json=in_json)
     elif each:
         _check_selected(item, f"{path}[]", error, in_json=is_json_path(each), is_item=True)
-    elif kind == "array" and (kind_of(item) in ("object", "array") or _first_selector(item)):
+    elif kind == "array" and (field_kind(item) in ("object", "array") or _first_selector(item)):
         cause = "needs `x-each` to say what one item is; the selectors under `items` then start from that"
         raise error(field, keys[0] if keys else "items", f"`{path}` {cause}")
     elif not (keys or is_item):

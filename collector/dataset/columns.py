@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from collector.config.schema_kinds import choices_of, kind_of
+from collector.config.schema_fields import choices_of, field_kind
 from collector.privacy.masking import PLACEHOLDER
 from collector.values import Json, Schema
 
@@ -131,7 +131,7 @@ def _column(name: str, definition: dict[str, Json], in_person: str = "") -> Colu
 
     `x-personal` on a list holds for its items, and on an object for the free text in it.
     """
-    choices, kind = tuple(choices_of(definition)), kind_of(definition)
+    choices, kind = tuple(choices_of(definition)), field_kind(definition)
     is_free_text = kind == "string" and not choices and definition.get("format") not in _DAYS
     is_marked = definition.get("x-personal", in_person == "array" or (in_person == "object" and is_free_text))
     within = kind if is_marked else "" if "x-personal" in definition else in_person

@@ -10,8 +10,7 @@ from jsonschema import Draft202012Validator
 from jsonschema.protocols import Validator
 from jsonschema.validators import validator_for
 
-from collector.config.schema_kinds import choices_of, kind_of
-from collector.config.schema_selectors import SELECTING_KEYS, is_json_path
+from collector.config.schema_fields import SELECTING_KEYS, choices_of, field_kind, is_json_path
 from collector.page.locales.quantities import Measure, measure_of
 from collector.urls.patterns import UrlPatterns
 from collector.values import Json, Schema
@@ -42,7 +41,7 @@ class Field:
 
     @cached_property
     def kind(self) -> str:
-        return kind_of(self.definition)
+        return field_kind(self.definition)
 
     @cached_property
     def children(self) -> dict[str, Field]:

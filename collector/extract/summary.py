@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from collector.config.schema_selectors import SELECTING_KEYS, is_json_path
+from collector.config.schema_fields import SELECTING_KEYS, is_json_path
 from collector.extract.fields import Field
 from collector.extract.learning.results import LearningUse
 from collector.ledger.events import ExtractionStarted

@@ -12,7 +12,7 @@ from itertools import islice
 import ada_url
 from lxml.html import HtmlElement
 
-from collector.config.schema_selectors import compile_css, is_json_path
+from collector.config.schema_fields import compile_css, is_json_path
 from collector.extract.claims import Finding, Found, Row, letters_in, unnested
 from collector.extract.embedded.json_values import JsonNode, JsonReader
 from collector.extract.embedded.source import Source

@@ -1,4 +1,4 @@
-"""Compiling a schema's CSS selectors and JSONPaths, to check them and to run them alike."""
+"""Reads a field's definition: the kind of value that it holds, and its CSS selectors and JSONPaths."""
 
 from __future__ import annotations
 
@@ -9,10 +9,26 @@ from cssselect import HTMLTranslator, SelectorError, parse
 from cssselect.parser import FunctionalPseudoElement
 from lxml import etree
 
+from collector.config.schema_refs import type_names
+from collector.values import Json
+
 if TYPE_CHECKING:
     from jsonpath import CompoundJSONPath, JSONPath
 
 SELECTING_KEYS = frozenset({"x-css", "x-pattern", "x-json", "x-each"})
+_KINDS = ("object", "array", "string", "number", "integer", "boolean")  # of several, the first is asked for
+_KIND_OF = {str: "string", float: "number", int: "integer", bool: "boolean"}
+
+
+def choices_of(definition: dict[str, Json]) -> list[Json]:
+    """Return the values other than null that a field's `enum` or `const` allows."""
+    return [choice for choice in definition.get("enum", [definition.get("const")]) if choice is not None]
+
+
+def field_kind(definition: dict[str, Json]) -> str:
+    """Return the one JSON type that a field holds, on which extraction and export must agree."""
+    names = [_KIND_OF[type(choice)] for choice in choices_of(definition)] or type_names(definition)
+    return next((kind for kind in _KINDS if kind in names), "string")
 
 
 def is_json_path(selector: object) -> bool:
