@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from collector.config.addresses import is_address
-from collector.config.seed_lines import DIGEST, Row, list_rows, numbered, table_rows
+from collector.config.table_file import DIGEST, Row, list_rows, numbered, table_rows
 from collector.config.text_file import TextLines
 from collector.errors import ConfigError
 

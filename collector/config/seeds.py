@@ -9,7 +9,7 @@ from itertools import islice
 
 from collector.config.addresses import is_address, may_name_file, to_url
 from collector.config.seed_layout import SeedLayout, find_layout, is_heading
-from collector.config.seed_lines import DIGEST, Row, list_rows, numbered, table_rows
+from collector.config.table_file import DIGEST, Row, list_rows, numbered, table_rows
 from collector.config.text_file import TextLines
 from collector.errors import ConfigError, InvalidURL
 from collector.privacy.urls import with_shown_urls

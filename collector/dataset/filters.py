@@ -6,7 +6,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from collector.config.seed_lines import Row, numbered, table_rows
+from collector.config.table_file import Row, numbered, table_rows
 from collector.config.text_file import read_decoded
 from collector.dataset.columns import Column
 from collector.dataset.options import ExportOptions

@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from collector.config.addresses import to_url
-from collector.config.seed_lines import Row
-from collector.config.table_file import LABELLER, headed_table, heading
+from collector.config.table_file import LABELLER, Row, headed_table, plain_name
 from collector.config.text_file import read_decoded
 from collector.dataset.source import JobSelection
 from collector.errors import ConfigError, InvalidURL, NotFound
@@ -94,7 +93,7 @@ def file_teacher(
 
 def _lines(path: Path, text: str, field: str, *, guessed: bool) -> Iterator[_Line]:
     def columns(row: Row) -> dict[str, int]:
-        cells, wanted = list(map(heading, row.cells)), _HEADINGS | {"answer": (heading(field), "label")}
+        cells, wanted = list(map(plain_name, row.cells)), _HEADINGS | {"answer": (plain_name(field), "label")}
         found = {key: [cells.index(name) for name in names if name in cells] for key, names in wanted.items()}
         return {key: places[0] for key, places in found.items() if places}
 
@@ -104,7 +103,7 @@ def _lines(path: Path, text: str, field: str, *, guessed: bool) -> Iterator[_Lin
 
     needs = f"write a table whose header has a `url` or `id` column, and a `{field}` column"
     header, rows = headed_table(path, text, fit, needs)
-    at, headings = columns(header), list(map(heading, header.cells))
+    at, headings = columns(header), list(map(plain_name, header.cells))
     if headings.count(headings[at["answer"]]) > 1:
         cause = f"two columns are headed {field}; give each answer a row, and name its `labeller`"
         raise ConfigError(path, header.line, cause)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import islice
 
-from collector.config.table_file import heading as plain_name
+from collector.config.table_file import plain_name
 from collector.errors import UnreadablePage
 from collector.extract.claims import Finding, Found, Row
 from collector.extract.embedded.author import as_byline, find_authors, find_byline

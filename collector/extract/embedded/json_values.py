@@ -15,7 +15,7 @@ from html import unescape
 from lxml.html import HtmlElement
 
 from collector.config.schema_fields import compile_css, compile_path
-from collector.config.table_file import heading as plain_name
+from collector.config.table_file import plain_name
 from collector.errors import UnreadablePage
 from collector.extract.claims import Found
 from collector.extract.embedded.source import Source, found_in_text

@@ -10,9 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from collector.config.addresses import to_url
-from collector.config.seed_lines import Row
-from collector.config.table_file import headed_table
-from collector.config.table_file import heading as plain_name
+from collector.config.table_file import Row, headed_table, plain_name
 from collector.config.text_file import read_text
 from collector.errors import ConfigError, InvalidURL
 from collector.extract.fields import Field

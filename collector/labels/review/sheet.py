@@ -9,8 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from collector.config.seed_lines import Row
-from collector.config.table_file import LABELLER, headed_table, heading
+from collector.config.table_file import LABELLER, Row, headed_table, plain_name
 from collector.dataset.columns import Column
 from collector.dataset.review.values import shown
 from collector.dataset.rights import Granted
@@ -126,7 +125,7 @@ def _cell(text: str) -> str:
 
 
 def _names(row: Row) -> list[str]:
-    return list(map(heading, row.cells))
+    return list(map(plain_name, row.cells))
 
 
 def _only_column(path: Path, header: Row, name: str) -> int | None:

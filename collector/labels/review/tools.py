@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from collector.config.seed_lines import numbered
+from collector.config.table_file import numbered
 from collector.config.text_file import read_decoded
 from collector.errors import ConfigError, UsageError
 from collector.labels.review.sheet import LARGEST_SHEET, SheetAnswer, SheetRow, sheet_answers, sheet_bytes
