@@ -1,4 +1,4 @@
-"""Which captures may be extracted: the schema's rule, and what each site said of its pages' use."""
+"""Decides which captures may be extracted, by the schema's rule and by what each site said of their use."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ from collector.workspace.withdrawals import erased_requests, withdrawn
 
 @dataclass(frozen=True)
 class Admitted(Generic[Result]):
+    """What was read from a capture that may be used."""
+
     result: Result
     waived: tuple[Signal, ...]
     resources: tuple[Answer, ...] = ()  # the answers to the page's scripts in which JSON was looked for
@@ -36,12 +38,16 @@ class Admitted(Generic[Result]):
 
 @dataclass(frozen=True, slots=True)
 class Excluded:
+    """Why a capture may not be used."""
+
     outcome: PageOutcome
     reason: str
     signals: tuple[Signal, ...] = ()
 
 
 class Admission:
+    """Reads captures for extraction, unless they are withdrawn, outside the schema's URLs or restricted."""
+
     def __init__(
         self, workspace: Workspace, policy: Policy, rule: Rule, *, to_model: bool, through_view: bool = False
     ) -> None:
@@ -58,7 +64,10 @@ class Admission:
             self._people = withdrawn_people(workspace, ledger)
 
     async def read(self, capture: Answer, work: Callable[[Parsed], Result]) -> Admitted[Result] | Excluded:
-        """One worker call opens and parses the capture, for its signals and for `work` alike."""
+        """Run `work` on a capture if it may be used, and otherwise return why not.
+
+        One worker call opens and parses the capture, for its signals and for `work` alike.
+        """
         if self._is_withdrawn(capture):
             return Excluded("skipped", "withdrawn")
         if not self._rule.covers(capture.url):
@@ -113,7 +122,7 @@ class Admission:
         )
 
     def _use(self, answer: Answer, head: Head, markup: Markup) -> Permission:
-        """By what was logged with it, what its site's rule files say, and this head and markup."""
+        """Judge an answer by its logged signals, its site's rule files, and this head and markup."""
         logged = answer.signals if isinstance(answer, Reply) else ()
         found = self._rule_book.signals(answer, head, markup, self._policy)
         return judge_use(self._policy, (*logged, *found))
@@ -131,7 +140,7 @@ class Admission:
 
 
 def _loaded_by(ledger: Snapshot, page: Answer) -> list[Reply]:
-    """In the order in which the page asked for them."""
+    """Return the answers that a rendered page loaded, in the order in which it asked for them."""
     replies = ledger.during(Reply, page.job, page.id)
     loaded = [each for each in replies if each.role is Role.RESOURCE and each.parent == page.id]
     return sorted(

@@ -1,4 +1,4 @@
-"""What differs between a job's latest extraction and the one before it, or the job that it refreshes."""
+"""Compares a job's latest extraction with the one before it, or with the job that it refreshes."""
 
 from __future__ import annotations
 
@@ -30,6 +30,8 @@ _EXAMPLES = 10
 
 @dataclass(frozen=True, slots=True)
 class Change:
+    """One record that was added, removed or changed."""
+
     kind: Literal["added", "removed", "changed"]
     url: str
     identity: str
@@ -41,6 +43,8 @@ class Change:
 
 @dataclass(frozen=True)
 class ChangeSummary:
+    """How many records differ from those of the job before."""
+
     since: str  # the job before
     added: int
     changed: int
@@ -64,7 +68,10 @@ def summarise_changes(workspace: Workspace, job: str, since: str) -> ChangeSumma
 
 
 def changes(workspace: Workspace, job: str) -> Iterator[Change]:
-    """Nothing for a first extraction. A page that the latest has not reached has not changed."""
+    """Yield the changes that a job's latest extraction made.
+
+    Nothing for a first extraction. A page that the latest has not reached has not changed.
+    """
     with workspace.read() as ledger:
         ids = [extraction.id for extraction in extractions(ledger, job)[-2:]]
         view = _view(workspace, ledger)
@@ -89,7 +96,7 @@ def _pages(view: View, earlier: str, latest: str) -> Iterator[tuple[list[Record]
 
 
 class _Comparison:
-    """A refresh's pages. One that could not be read is later compared with when it last could."""
+    """Pairs a refresh's pages with earlier ones. An unread page is later compared with its last reading."""
 
     def __init__(self, view: View, job: str, latest: str) -> None:
         ledger = view.ledger
@@ -157,12 +164,15 @@ def _replaces(after: list[Record], before: list[Record]) -> bool:
 
 
 def _is_no(event: Conclusion) -> bool:
-    """The page is gone, or is no longer ours to have."""
+    """Return whether the page is gone, or is now refused to us."""
     return is_gone(event) or reasons.of(event.outcome, event.reason).is_rule
 
 
 def differences(before: list[Record], after: list[Record]) -> Iterator[Change]:
-    """Equal records pair first, then those with the same first value, then the rest."""
+    """Pair a page's old and new records, and yield the changes.
+
+    Equal records pair first, then those with the same first value, then the rest.
+    """
     old, new = dict(enumerate(before)), dict(enumerate(after))
     pairs: list[tuple[Record | None, Record | None]] = []
     for width in (None, 1):

@@ -1,4 +1,4 @@
-"""What an extraction came to, counted from what it has committed."""
+"""Sums up an extraction, by counting what it has committed."""
 
 from __future__ import annotations
 
@@ -76,7 +76,7 @@ class FieldFill:
 
 @dataclass(frozen=True, slots=True)
 class ModelUse:
-    """In this run, apart from `job_dollars`."""
+    """The model calls and dollars of this run, and in `job_dollars` those of the whole job."""
 
     calls: int
     reused: int
@@ -88,6 +88,8 @@ class ModelUse:
 
 @dataclass(frozen=True, slots=True)
 class ExtractionSummary:
+    """The records that an extraction made, and the pages and fields that it could not fill."""
+
     job: str
     extraction: str
     schema: str
@@ -112,7 +114,7 @@ class ExtractionSummary:
 def summarise(
     workspace: Workspace, stands: JobStatus, schema: Schema, result: ChunkResult
 ) -> ExtractionSummary:
-    """For the extraction that has just ended, whose records `stands` has counted."""
+    """Sum up the extraction that has just ended, whose records the job's status has counted."""
     from collector.extract.embedded import fillable  # slow to import, and a crawl can do without
 
     root = Field.root(schema)
@@ -146,7 +148,10 @@ def summarise(
 def field_fills(
     view: View, extraction: ExtractionStarted, root: Field, needs_model: tuple[str, ...] = ()
 ) -> Iterator[FieldFill]:
-    """Counted by path, where `comments` is a record that has any, and `comments[]` each one of them."""
+    """Yield how often each field got a value.
+
+    The path `comments` counts the records that have any, and `comments[]` each one of them.
+    """
     filled, conflicts, rejected = Counter[str](), Counter[str](), dict[str, Mention]()
 
     @lru_cache(256)  # most records have the same paths
@@ -183,6 +188,7 @@ def field_fills(
 
 
 def _why_never(field: Field, each: str | None, rejection: Mention | None) -> str:
+    """Return advice for a field that never got a value."""
     if rejection and rejection.value in ({}, []) and field.reads_json:
         return "its path leads to an object or a list; name a key inside that"
     if rejection:
