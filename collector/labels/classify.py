@@ -1,4 +1,4 @@
-"""Teaching a classifier, and giving every record a label. Texts and labels wait in unnamed files."""
+"""Train a classifier, and give every record a label. Texts and labels wait in unnamed files."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ class _Waiting(NamedTuple):
 def classify(
     workspace: Workspace, source: JobSelection, field: str, teacher: Teacher, report: OnProgress
 ) -> ClassifyReport:
-    """Nothing is stored unless every record gets its label."""
+    """Label every record of the source. Nothing is stored unless all get their label."""
     with tempfile.TemporaryFile() as waiting, tempfile.TemporaryFile() as labelled:
         run = _Run(workspace, source, field, teacher, report)
         run.read(waiting)
@@ -60,6 +60,8 @@ def classify(
 
 
 class _Run:
+    """One run of `classify`: it reads the records, trains, guesses and stores."""
+
     def __init__(
         self, workspace: Workspace, source: JobSelection, field: str, teacher: Teacher, report: OnProgress
     ) -> None:
@@ -111,7 +113,10 @@ class _Run:
     def _label(
         self, record: Record, subject: Subject, stored: StoredLabel | None, earlier: EarlierLabels
     ) -> StoredLabel | None:
-        """A carried label is looked up afresh, so that it follows its original."""
+        """Return the label that a record has from people, an earlier capture or the teacher, if any.
+
+        A carried label is looked up afresh, so that it follows its original.
+        """
         teacher, own = self._teacher, stored if stored and is_given(stored) and not stored.carried else None
         is_answered = subject in teacher.answers
         found = earlier.fitting(record, subject, is_labelled=bool(own or (is_answered and teacher.replaces)))
@@ -130,7 +135,7 @@ class _Run:
         return old
 
     def teach(self) -> Student | None:
-        """None if there is nothing to learn from, and no record needs it."""
+        """Train the classifier. Returns None if there is nothing to learn from, and no record needs it."""
         examples, field = self._examples.items, self._field
         if not self._records:
             raise UsageError("there are no records to label: `collector log` shows what was collected")
@@ -178,6 +183,7 @@ class _Run:
         self._values["" if isinstance(label.value, float) else str(label.value)] += 1
 
     def keep(self, labelled: Iterator[_Waiting], student: Student | None) -> ClassifyReport:
+        """Store the labels, log the run, and return its report."""
         teacher, field, examples = self._teacher, self._field, self._examples.items
         accuracy = student.accuracy if student else HeldOutAccuracy(tested=0, sites=0, too_few=True)
         by = teacher.by if teacher.name or self._by["people"] else "model"

@@ -1,4 +1,4 @@
-"""The labels that files and rounds gave to other captures of a page, such as those before a refresh."""
+"""Find the labels that files and rounds gave to other captures of a page, such as before a refresh."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ class Earlier(NamedTuple):
 
 
 class EarlierLabels:
-    """A label fits a record that has the same values, or comes from the same body."""
+    """The labels of one field on earlier captures.
+
+    A label fits a record that has the same values, or comes from the same body.
+    """
 
     def __init__(self, view: View, book: LabelBook, field: str) -> None:
         ledger = view.ledger
@@ -45,7 +48,7 @@ class EarlierLabels:
         return len(self._met - self._fitting)
 
     def fitting(self, record: Record, subject: Subject, *, is_labelled: bool) -> list[Earlier]:
-        """People's come first, and then the latest."""
+        """Return the earlier labels that fit a record: people's first, and then the latest."""
         if is_labelled:
             self._fitting.add(subject)
         if is_labelled or (page := page_name(record.url)) not in self._by_page:

@@ -1,4 +1,4 @@
-"""Getting a teacher for `classify`: a file of labels, a file of rules, or a model that labels a sample."""
+"""Get a teacher for `classify`: a file of labels, a file of rules, or a model that labels a sample."""
 
 from __future__ import annotations
 
@@ -72,6 +72,7 @@ def classify(
     model: ModelOptions,
     report: OnProgress,
 ) -> ClassifyReport:
+    """Get the teacher that the options name, and label a job's records with its help."""
     _check(field, teaching, model)
     source = find_source(workspace, [job] if job else [])
     with taking_turn(workspace):
@@ -187,7 +188,10 @@ class _ModelTeaching:
         )
 
     def _sample(self) -> Iterator[tuple[JobRecords, list[_Page]]]:
-        """A sample holds every smaller one, so that no answer is bought twice."""
+        """Yield each job's share of the sample.
+
+        A sample holds every smaller one, so that no answer is bought twice.
+        """
         workspace, source = self._workspace, self._source
         self._report(Progress("Drawing a sample", 0))
         with workspace.read() as ledger:
@@ -199,7 +203,7 @@ class _ModelTeaching:
             yield part, wait(self._admitted(part, [each for each in drawn if each.job == part.job.id]))
 
     async def _admitted(self, part: JobRecords, records: list[Record]) -> list[_Page]:
-        """A model is shown a record as an export would show it, if its site allows that."""
+        """Return the records that their sites let a model see, as an export would show them."""
         workspace, pages = self._workspace, []
         admission = Admission(workspace, part.job.policy, Rule.of(self._source.schema), to_model=True)
         with workspace.read() as ledger:

@@ -1,4 +1,4 @@
-"""What a classifier reads of a record, and drawing from more records than fit in memory."""
+"""Pick what a classifier reads of a record, and sample from more records than fit in memory."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ MOST_CLASSES = 101
 
 
 def text_for(data: dict[str, Json], field: str, most: int | None = CHARACTERS_READ) -> str:
-    """The start of all values but the field's own, which would give the answer away."""
+    """Return the start of all a record's values but the field's own, which would give the answer away."""
     return "\n".join(_values(data, "", field)).strip()[:most]
 
 

@@ -97,7 +97,7 @@ def find_copies(
     captures = {
         (answer.page_url, answer.id if answer.rendering else answer.sha256): answer
         for answer in ledger.stream(Answer)
-        if answer.outcome in SERVED and answer.role in (Role.PAGE, Role.SITEMAP, Role.SURVEY)
+        if answer.outcome in SERVED and answer.role in (Role.PAGE, Role.CONTROL, Role.SITEMAP, Role.SURVEY)
     }.values()
     others = [each for each in captures if not (covered.covering(each.url) or gone.covering(each.url))]
     found: dict[str, dict[str, set[int]]] = {entry: defaultdict(set) for entry in entries}

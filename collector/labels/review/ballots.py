@@ -1,4 +1,4 @@
-"""Matching filled sheets to their sample and its records."""
+"""Match filled sheets to their sample and its records."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ _NOT_SAMPLED = "this item is not in a sample of this workspace, or not in the sa
 
 
 class Ballots:
-    """`items` come in the sample's order, however the sheets were sorted. No check is among them."""
+    """The answers on some filled sheets, checked and grouped by record and field.
+
+    `items` come in the sample's order, however the sheets were sorted. No check is among them.
+    """
 
     def __init__(
         self,
@@ -109,7 +112,10 @@ class Ballots:
 
 
 def _by_labeller(files: Sequence[Path]) -> Iterator[SheetAnswer]:
-    """A labeller is named by their file, and by their name in it if it holds several."""
+    """Yield all the files' answers, each under its labeller's name.
+
+    A labeller is named by their file, and by their name in it if it holds several.
+    """
     alike, seen = Counter(file.name for file in files), dict[tuple[str, str, str], Path]()
     for file in files:
         answers, name = read_answers(file), file.name if alike[file.name] == 1 else str(file)
@@ -131,7 +137,10 @@ def _labellers(answers: Sequence[SheetAnswer], without: Sequence[str]) -> list[s
 
 
 def _sample_of(ledger: Snapshot, answers: Sequence[SheetAnswer]) -> Sampled:
-    """A round is named by its items. Of other samples that hold every item, the smallest, then the latest."""
+    """Find the sample that these answers belong to.
+
+    A round is named by its items. Of other samples that hold every item, the smallest, then the latest.
+    """
     samples = list(ledger.stream(Sampled))
     for sample in samples:
         if sample.round and answers[0].id.startswith(item_prefix(sample)):

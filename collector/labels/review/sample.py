@@ -1,4 +1,4 @@
-"""Drawing a seeded sample of records for labellers, with a round's checks mixed in."""
+"""Draw a seeded sample of records for labellers, with a round's checks mixed in."""
 
 from __future__ import annotations
 
@@ -59,6 +59,8 @@ class SampleOptions:
 
 @dataclass(frozen=True)
 class SampleReport:
+    """What `review sample` drew, and the files that it wrote."""
+
     id: str
     file: str
     records: int
@@ -76,7 +78,7 @@ class SampleReport:
 def sample(
     workspace: Workspace, file: Path, options: SampleOptions, *, report: OnProgress = lambda _: None
 ) -> SampleReport:
-    """From the records that hold a value and pass the rights gate."""
+    """Write a sheet for labellers, from the records that hold a value and pass the rights gate."""
     source = find_source(workspace, options.jobs)
     if options.size < 1:
         raise UsageError("--size must be at least 1")
@@ -173,7 +175,7 @@ class _Drawing:
         )
 
     def _read_entries(self, report: OnProgress) -> list[tuple[Entry, dict[str, str]]]:
-        """Gives the gold questions on the fields that are asked for."""
+        """List the records that may be drawn, and return the gold questions on the fields asked for."""
         options, book = self._options, labels.LabelBook(self._ledger)
         asked, gold = (
             [question.name for question in self.questions],
@@ -214,7 +216,7 @@ class _Drawing:
         return [sheet_row(record.id, row, group, field) for field in self.fields]
 
     def _add_attention_checks(self, spare: Sequence[Entry]) -> None:
-        """They are the records that would have been drawn next."""
+        """Turn the records that would have been drawn next into attention checks."""
         wordings, candidates = list(self.plan.attention), [(entry, self._rows_of(entry)) for entry in spare]
         # Values are lent from the end, by the records that are least likely to be on the sheet.
         lenders = [row for rows in (*self.rows.values(), *(rows for _, rows in candidates)) for row in rows]

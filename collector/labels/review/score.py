@@ -1,4 +1,4 @@
-"""Scoring filled sheets, and logging what they settle."""
+"""Score filled sheets, and log what they settle."""
 
 from __future__ import annotations
 
@@ -44,6 +44,8 @@ class ScoreOptions:
 
 @dataclass(frozen=True)
 class Majority:
+    """The labellers' answers on one field of one record, and what they come to."""
+
     item: str
     url: str
     field: str
@@ -55,6 +57,8 @@ class Majority:
 
 @dataclass(frozen=True)
 class Score:
+    """All that filled sheets show of one sample."""
+
     sample: Sampled
     logged: Reviewed  # a pilot's is not logged
     groups: tuple[Accuracy, ...]  # all of them, which `logged` may not hold
@@ -67,7 +71,7 @@ class Score:
 
     @property
     def tables(self) -> list[statistics.Table]:
-        """By field, by group and by labeller."""
+        """The tables to show: by field, by group and by labeller."""
         tables = [
             statistics.accuracy_table("Field", self.logged.fields, self.logged.estimates),
             statistics.accuracy_table(self.logged.by, self.groups, {}),
@@ -87,7 +91,7 @@ class Score:
 
 
 def score(workspace: Workspace, files: Sequence[Path], options: ScoreOptions) -> Score:
-    """A new score of a sample replaces the last."""
+    """Score the sheets, and keep their verdicts and labels. A new score of a sample replaces the last."""
     if options.labelled_by not in (None, *LABELLERS):
         raise UsageError("--labelled-by is people or model")
     if options.disagreements:
@@ -148,11 +152,11 @@ def score(workspace: Workspace, files: Sequence[Path], options: ScoreOptions) ->
 
 
 def _keep(workspace: Workspace, ballots: Ballots, reviewed: Reviewed) -> dict[str, int]:
-    """Gives how many of each new label were kept."""
+    """Store the verdicts and labels, and return how many of each new label were kept."""
     items = [*ballots.items, *ballots.emptied]
 
     def is_replaced(vote: Vote) -> bool:
-        """Those of any earlier sheet, except that a model's do not push out people's."""
+        """Return whether this score replaces an earlier vote. A model's votes do not push out people's."""
         yields = vote.by_model or reviewed.labelled_by != "model"
         return vote.sample == reviewed.id or (bool(vote.sample) and yields)
 
