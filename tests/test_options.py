@@ -73,12 +73,20 @@ def test_the_api_takes_nothing_that_names_a_file_or_unmasks():
 
 def test_an_error_names_the_option_as_each_interface_spells_it(cli, collection):
     assert "--only-new cannot go with --full" in cli("refresh", "--only-new", "--full", expect=2).stderr
+    assert "--runs needs --model" in cli("run", "http://a.localhost/", "--runs", "3", expect=2).stderr
     refused = cli("export", "out", "--format", "parquet", "--no-parquet", expect=2)
     assert "--no-parquet contradicts --format parquet" in refused.stderr
     with pytest.raises(UsageError, match="`only_new` cannot go with `full`"):
         collection.refresh(only_new=True, full=True)
     with pytest.raises(UsageError, match="there is no option called detph"):
         collection.run("http://a.localhost/", detph=None)
+
+
+@pytest.mark.parametrize("price", [(float("nan"), 1), (-1, 1), "1", "one,two", 3])
+def test_a_price_is_two_amounts(price):
+    assert ExtractionOptions(price="$0.15, 0.60").price == (0.15, 0.6)
+    with pytest.raises(UsageError, match="`price`"):
+        ExtractionOptions(price=price)
 
 
 def test_a_limit_is_the_same_in_every_interface(cli, collection):

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
 from itertools import islice
 
-from collector.errors import UsageError
+from collector.errors import OptionError
 from collector.extract import prompt
 from collector.extract.admission import Admission
 from collector.extract.chunks import Chunk, ChunkResult
@@ -43,31 +42,27 @@ RemoteExtractor = Callable[[Workspace, ExtractionStarted, OnProgress], Awaitable
 
 def check_ready(settings: ExtractionSettings, *, key_needed: bool = True) -> None:
     """Raise a `UsageError` for whatever would keep an extraction from starting."""
-    if min(settings.runs, settings.sample or 1) < 1:
-        raise UsageError("--runs and --sample must be at least 1")
-    if not all(0 <= dollars < math.inf for dollars in settings.price or ()):
-        raise UsageError("--price must be two amounts of dollars, neither negative")
     model = settings.chosen_model
     if model is None:
         options: dict[str, object] = {
-            "--model-url": settings.model_url,
-            "--runs": settings.runs > 1,
-            "--batch": settings.batch,
-            "--learn": settings.learn,
+            "model_url": settings.model_url,
+            "runs": settings.runs > 1,
+            "batch": settings.batch,
+            "learn": settings.learn,
         }
-        options |= {"--price": settings.price, "--context-tokens": settings.context_tokens}
+        options |= {"price": settings.price, "context_tokens": settings.context_tokens}
         if given := [name for name, value in options.items() if value]:
-            raise UsageError(f"{given[0]} needs --model")
+            raise OptionError(f"`{given[0]}` needs `model`")
         return
     if settings.batch and model.url:
-        raise UsageError("--batch is for Claude, and cannot go with --model-url")
+        raise OptionError("`batch` is for Claude, and cannot go with `model_url`")
     if settings.learn and (settings.batch or settings.sample):
-        raise UsageError("--learn asks about a few pages in turn, and cannot go with --batch or --sample")
+        raise OptionError("`learn` asks about a few pages in turn, and cannot go with `batch` or `sample`")
     model.check(key_needed=key_needed)
     if not Plan(settings).fits:
-        raise UsageError(
+        raise OptionError(
             f"the fields of schema {settings.schema.name} leave no room for a page in the model's window; "
-            "state a larger one with --context-tokens, or shorten the schema"
+            "state a larger one with `context_tokens`, or shorten the schema"
         )
 
 

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
-from collector.errors import UsageError
+from collector.errors import OptionError, UsageError
 from collector.llm.messages import ModelClient, Prompt, TokenUsage
 from collector.llm.providers import Provider
 from collector.text import without_path
@@ -34,18 +34,18 @@ class Model:
     def check(self, *, key_needed: bool = True) -> None:
         """Raise a `UsageError` if the model's address, key or price is missing or unusable."""
         if self.url:
-            parts = _parts(self.url, "--model-url")
+            parts = _parts(self.url, "`model_url`")
             if "@" in parts.netloc or parts.query:
-                raise UsageError(f"--model-url is stored with the job, so put any key in {SERVER_KEY}")
+                raise OptionError(f"`model_url` is stored with the job, so put any key in {SERVER_KEY}")
         elif not self.name.startswith("claude"):
-            raise UsageError(
-                f"{without_path(self.name)} is not a Claude model; give its server with --model-url"
+            raise OptionError(
+                f"{without_path(self.name)} is not a Claude model; give its server with `model_url`"
             )
         elif CLAUDE_URL in os.environ:
             _parts(os.environ[CLAUDE_URL], CLAUDE_URL)
         key = _key(SERVER_KEY if self.url else CLAUDE_KEY)
         if key_needed and not (key or self.url):
-            raise UsageError(f"--model {self.name} needs a key: set {CLAUDE_KEY}")
+            raise OptionError(f"`model` {self.name} needs a key: set {CLAUDE_KEY}")
         self.dollars(TokenUsage(1, 1))
 
     def dollars(self, usage: TokenUsage, *, batch: bool = False) -> float:
@@ -58,9 +58,9 @@ class Model:
         if self.is_local:
             return 0.0
         if self.provider is Provider.OLLAMA_CLOUD:
-            raise UsageError(
+            raise OptionError(
                 f"{self.name} runs on ollama.com, not on this machine, and pages would be sent there; "
-                "to do that, state its price with --price IN,OUT in dollars a million tokens"
+                "to do that, state its price with `price` IN,OUT in dollars a million tokens"
             )
         import genai_prices
 
@@ -76,9 +76,9 @@ class Model:
                 price_context={"processing": "batch"} if batch else None,
             )
         except LookupError:
-            raise UsageError(
+            raise OptionError(
                 f"no price is known for {self.name}, so the spending cap could not hold; "
-                "state it with --price IN,OUT in dollars a million tokens"
+                "state it with `price` IN,OUT in dollars a million tokens"
             ) from None
         return float(priced.total_price)
 
@@ -153,7 +153,7 @@ def _parts(url: str, setting: str) -> SplitResult:
             return parts
     except ValueError:
         pass
-    raise UsageError(f"{setting} must be an http or https URL, such as http://localhost:8080")
+    raise OptionError(f"{setting} must be an http or https URL, such as http://localhost:8080")
 
 
 def _key(variable: str) -> str:

@@ -194,14 +194,13 @@ def test_an_estimate_sends_nothing_needs_no_key_and_knows_stored_replies(job, mo
     ("settings", "says"),
     [
         ({"model": CLAUDE}, "set ANTHROPIC_API_KEY"),
-        ({"model": "llama3"}, "--model-url"),
+        ({"model": "llama3"}, "`model_url`"),
         ({"model": "mine", "model_url": "https://models.example/v1"}, "no price is known for mine"),
         ({"model": "mine", "model_url": "http://user:secret@localhost/v1"}, "COLLECTOR_MODEL_KEY"),
         ({"model": "mine", "model_url": "localhost:8080"}, "http or https URL"),
-        ({"model": "mine", "model_url": "http://localhost", "batch": True}, "--batch is for Claude"),
+        ({"model": "mine", "model_url": "http://localhost", "batch": True}, "`batch` is for Claude"),
         ({"model": "mine", "model_url": "http://localhost", "context_tokens": 512}, "no room"),
-        ({"model": "mine", "model_url": "http://localhost", "price": (float("nan"), 1)}, "--price"),
-        ({"runs": 3}, "--runs needs --model"),
+        ({"runs": 3}, "`runs` needs `model`"),
     ],
 )
 def test_what_cannot_work_is_refused_in_one_line(monkeypatch, settings, says):
@@ -213,7 +212,7 @@ def test_what_cannot_work_is_refused_in_one_line(monkeypatch, settings, says):
 
 def test_a_claude_model_with_no_known_price_needs_one_stated(job, model):
     job.add(html())
-    with pytest.raises(UsageError, match="--price"):
+    with pytest.raises(UsageError, match="`price`"):
         job.extract(model="claude-unreleased-1")
     job.extract(model="claude-unreleased-1", price=(2, 10), completeness=False)
     assert job.calls[0].dollars == pytest.approx(0.003)

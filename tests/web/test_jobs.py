@@ -137,7 +137,7 @@ def test_the_operator_hears_of_a_fault_before_anything_is_served(collection, mad
     twins = [str(policy_file(tmp_path / f"{n}.json", limits={"pages": n})) for n in (1, 2)]
     with pytest.raises(UsageError, match="two policies are called"):
         Offer.load(twins, (), (), {})
-    with pytest.raises(UsageError, match="needs --model"):
+    with pytest.raises(UsageError, match="`price` needs `model`"):
         Offer.load((), (), (), {"price": (1, 1)})
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(CollectorError, match="in use"):
         port = taken.getsockname()[1]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
-from collector.errors import UsageError
+from collector.errors import OptionError, UsageError
 from collector.jobs.agent.private_urls import without_details
 from collector.jobs.agent.prompt import Prompter
 from collector.ledger.events import GoalSet
@@ -25,11 +25,9 @@ def goal_set(job: str, goal: str, seeds: Iterable[Seed], steps: int | None, mode
     """
     goal = " ".join(without_details(goal.encode(errors="replace").decode()).split())
     if model is None:
-        raise UsageError("an agent needs a model: name one with --model, such as claude-haiku-5-5")
+        raise OptionError("an agent needs a model: name one with `model`, such as claude-haiku-5-5")
     if not goal or goal.startswith(("http://", "https://")):
         raise UsageError('say first what the agent is to find: collector agent "GOAL" SEED')
-    if steps is not None and steps < 1:
-        raise UsageError("--steps must be at least 1")
     Prompter(goal, model, None, personal=False)
     starts = [replace(seed, url=seed.url.partition("#")[0]) for seed in islice(seeds, MOST_SEEDS + 1)]
     if len(starts) > MOST_SEEDS:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import msgspec
 
 from collector import urls
-from collector.errors import UsageError
+from collector.errors import OptionError
 from collector.extract.plan import BYTES_A_TOKEN
 from collector.jobs.agent.private_urls import without_details
 from collector.jobs.agent.view import Link
@@ -117,7 +117,7 @@ class Prompter:
         self._room = window * 2 // 3 * BYTES_A_TOKEN - len(self._system.encode())
         self._contact = (contact or "").removeprefix("mailto:")
         if self._room < _SMALLEST_ROOM_BYTES:
-            raise UsageError("the goal leaves no room for a page: shorten it, or raise --context-tokens")
+            raise OptionError("the goal leaves no room for a page: shorten it, or raise `context_tokens`")
 
     def offer(
         self, history: list[tuple[str, str]], url: str, text: str, links: Iterable[tuple[int, Link]]

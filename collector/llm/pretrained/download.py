@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from collector.errors import CollectorError, UsageError
+from collector.errors import CollectorError, OptionError, UsageError
 from collector.llm.pretrained import catalog
 from collector.llm.pretrained.catalog import Pretrained, PublishedFile
 from collector.values import OnProgress, Progress
@@ -59,9 +59,9 @@ def _folder_of(model: Pretrained, source: Path) -> Path:
             and (path.parent / vocabulary.name).is_file()
         ):
             return path.parent
-    raise UsageError(
+    raise OptionError(
         f"{source} does not hold {weights.name} and {vocabulary.name} of {model.name}, "
-        f"the model for {model.language}: add them, or choose others with --language"
+        f"the model for {model.language}: add them, or choose others with `languages`"
     )
 
 

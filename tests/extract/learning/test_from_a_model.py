@@ -129,5 +129,5 @@ def test_the_cap_and_the_sites_signals_hold(school, collection, model):
 
 @pytest.mark.parametrize("options", [{}, {"model": CLAUDE, "batch": True}, {"model": CLAUDE, "sample": 2}])
 def test_what_learning_cannot_go_with(options):
-    with pytest.raises(UsageError, match="--learn"):
+    with pytest.raises(UsageError, match="`learn`"):
         extraction_settings(learn=True, **options)
