@@ -11,7 +11,7 @@ from collector.crawl.gate import Gate
 from collector.errors import UnreadablePage
 from collector.ledger.events import Answer, Conclusion
 from collector.page.sitemap import Sitemap, read_sitemap
-from collector.privacy.links import masked_link
+from collector.privacy.urls import masked_link
 from collector.values import SERVED, Document, Head, Role
 from collector.workspace.captures import seal
 from collector.workspace.sealed import read_capture

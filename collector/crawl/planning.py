@@ -15,7 +15,7 @@ from collector.crawl.screening import JobScope
 from collector.ledger.events import Conclusion, LeftOut, LinksLeftOut, Reply
 from collector.page.sitemap import is_named_sitemap
 from collector.policy import reasons
-from collector.privacy.links import masked_link
+from collector.privacy.urls import masked_link
 from collector.urls import traps
 from collector.urls.link_kinds import PageLinks
 from collector.urls.pages import page_name

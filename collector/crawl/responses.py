@@ -22,7 +22,7 @@ from collector.policy.pace import retry_after
 from collector.policy.refusals import find_refusal
 from collector.policy.signals import linked_rsl, response_signals
 from collector.policy.use import judge_use
-from collector.privacy.links import masked_link
+from collector.privacy.urls import masked_link
 from collector.values import SERVED, Head, Outcome, Role, Signal
 from collector.workspace.captures import ORIGINAL_DAMAGED, seal
 from collector.workspace.core import Workspace

@@ -19,7 +19,7 @@ from collector.crawl.wire.resolver import SystemResolver
 from collector.policy.cookies import is_redirect_loop
 from collector.policy.scope import ScopeList, is_permitted
 from collector.policy.use import judge_use
-from collector.privacy.links import masked_link
+from collector.privacy.urls import masked_link
 from collector.urls import traps
 from collector.urls.patterns import LinkChoice
 from collector.values import Outcome, Role

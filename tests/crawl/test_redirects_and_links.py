@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from collector.policy.cookies import Hop, cookie_header
-from collector.privacy.links import masked_link
+from collector.privacy.urls import masked_link
 from collector.values import Head
 from tests.support.audits import failing
 from tests.support.crawls import crawl, endings

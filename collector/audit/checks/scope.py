@@ -13,7 +13,7 @@ from collector.ledger.events import Intent, JobStarted, Reply, SeedHosts
 from collector.policy import rule_files
 from collector.policy.declared import Policy
 from collector.policy.scope import is_permitted
-from collector.privacy.links import masked_link
+from collector.privacy.urls import masked_link
 from collector.urls.patterns import LinkChoice
 from collector.values import SERVED, Role
 from collector.workspace.scratch import Shelf

@@ -17,7 +17,7 @@ from collector.errors import InvalidURL
 from collector.ledger.events import Missing, Reply
 from collector.policy import browser_headers
 from collector.policy.subrequests import SHELL_CHARACTERS, Kind, held_back, inherited, is_missed, kind_of
-from collector.privacy.links import masked_link
+from collector.privacy.urls import masked_link
 from collector.spool import Spool
 from collector.values import Outcome, Role, Signal
 from collector.workspace.withdrawals import withdrawn

@@ -13,8 +13,8 @@ from collector.ledger.events import PageWithheld, Reply
 from collector.llm.name_masking import InputMasker
 from collector.policy.signals import linked_rsl
 from collector.policy.use import judge_use
-from collector.privacy.links import masked_link
 from collector.privacy.people.ownership import WITHDRAWN_PERSON
+from collector.privacy.urls import masked_link
 from collector.values import Role, Signal
 from collector.workspace.rules import RuleBook
 from collector.workspace.sealed import SealedCapture
