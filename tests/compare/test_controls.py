@@ -1,5 +1,6 @@
 """The control request: a page that differs between identities is asked for again as the first."""
 
+import json
 from itertools import count
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from collector import Collection
 from collector.errors import Interrupted
 from collector.values import Role
-from tests.support.crawls import crawl, sending_gaps
+from tests.support.crawls import crawl, sending_gaps, warc_records
 from tests.support.policies import policy
 from tests.support.web import in_turn, page, redirect, reply
 
@@ -52,6 +53,9 @@ def test_a_control_sets_noise_aside_and_is_no_page_of_the_job(web, collection, t
     assert report.crawl.outcomes == {"fetched": 6, "redirected": 2}
     assert len(list(collection.records())) == 6
     assert collection.audit().exit_status == 0
+    collection.export(tmp_path / "dataset", formats=["jsonl"])
+    (coverage,) = json.loads((tmp_path / "dataset/manifest.json").read_text())["coverage"]["sites"].values()
+    assert (coverage["extracted"], coverage["left_out"]) == (6, {})
     with Collection(tmp_path / "replayed") as other:
         other.replay(sorted((collection.path / "warc").glob("*.warc.gz")))
         assert len(list(other.records())) == 6
@@ -100,3 +104,19 @@ def test_a_later_job_is_not_measured_against_a_control(web, collection):
     site = web.site({"/": in_turn(*(page(body=f"<p>{n}</p>") for n in (1, 2, 3, 1)))})
     collect(collection, site.url())
     assert crawl(collection, [site.url()], declare=IDENTITIES).crawl.changed == 0
+
+
+def test_the_command_lists_what_it_set_aside(web, collection, cli):
+    site = web.site({"/": noisy()})
+    collect(collection, site.url())
+    shown = cli("compare").stdout
+    assert shown.startswith("same: ")
+    assert "set aside as noise: 101" in shown
+
+
+def test_erasing_a_page_erases_its_control(web, collection):
+    site = web.site({"/noisy": noisy()})
+    collect(collection, site.url("/noisy"))
+    assert any(b"visitor 102" in block for _, block in warc_records(collection))
+    collection.withdraw(site.url("/noisy"), reason="the owner asked", erase=True)
+    assert not any(b"visitor" in block for _, block in warc_records(collection))
