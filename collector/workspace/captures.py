@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer, Conclusion, Imported, Intent, NotRefetched, PolicySet, Reply
 from collector.policy.declared import Policy
-from collector.urls.pages import page_name as page_name
+from collector.urls.pages import page_name
 from collector.values import SCREENSHOT_TYPE, SERVED, Role
 from collector.workspace import spans
 from collector.workspace.core import Workspace

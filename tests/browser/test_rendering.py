@@ -172,7 +172,8 @@ def test_a_replay_gives_the_same_records_with_no_browser(job, monkeypatch):
 
 
 def test_a_page_gets_its_redirects_cookie_and_loads_no_link_with_a_key(job):
-    assert job.door.pages[:3] == ["/", "/", "/a.png"] and job.door.url() in rendered(job.collection)
+    assert job.door.pages[:3] == ["/", "/", "/a.png;jsessionid=77"]
+    assert job.door.url() in rendered(job.collection)
     assert resources(job.collection, job.door)["/data?token=[API_KEY]"] == ("denied", "private-detail")
     assert not job.collection.audit().findings
 

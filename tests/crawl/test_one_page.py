@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from collector import Collection, urls
@@ -80,7 +80,9 @@ def test_what_the_crawl_takes_for_one_page_is_one_page_to_export_and_withdrawal(
     numbers = itertools.count()
     site = web.site({"*": lambda _: page(body=f"<p>{prose(next(numbers))}</p>")})
 
-    @settings(max_examples=6)
+    @settings(max_examples=4)
+    @example(["/item?a=1&b=2", "/item?b=2&a=1"])
+    @example(["/item?a=1&b=2", "/item?a=1&b=2&session_id=keynote"])
     @given(st.lists(spellings(), min_size=2, max_size=2, unique=True))
     def check(paths):
         first, second = map(site.url, paths)
@@ -102,6 +104,17 @@ def test_what_the_crawl_takes_for_one_page_is_one_page_to_export_and_withdrawal(
             assert len(site.pages) == len(Output(folder / "after").rows) == pages
 
     check()
+
+
+def test_ignored_parameters_make_one_page_to_export_and_withdrawal_too(web, collection, tmp_path):
+    site = web.site({"*": lambda hit: page(body=f"<p>{prose(hit.path)}</p>")})
+    for path in ("/item?id=1&visit=1", "/item?id=1&visit=2", "/item?id=2&visit=1"):
+        crawl(collection, site.url(path), extract=True, scope={"ignore_parameters": ["visit"]})
+    collection.export(tmp_path / "before", "all")
+    collection.withdraw(site.url("/item?id=1&visit=1"), reason="They asked.")
+    collection.export(tmp_path / "after", "all")
+    assert len(Output(tmp_path / "before").rows) == 2
+    assert [row["url"] for row in Output(tmp_path / "after").rows] == [site.url("/item?id=2&visit=1")]
 
 
 def test_the_audit_holds_only_later_requests_to_a_withdrawal_in_another_spelling(

@@ -22,6 +22,8 @@ from collector.workspace.refreshes import PastRow, rows_of
 
 @dataclass
 class KnownPage:
+    """A page of the earlier job, with what a refresh needs in order to decide on it."""
+
     name: str
     rows: list[PastRow]  # one for each identity, in their order
     captures: list[Answer]  # the same. None if it must be asked for, whatever the site says.
@@ -31,12 +33,13 @@ class KnownPage:
 
 
 def seeds_of(ledger: Snapshot, job: Job) -> list[Seed]:
+    """Return a job's seeds, from its frontier."""
     targets = (row.target for row in rows_of(ledger, job.id) if _is_seed(row))
     return list(dict.fromkeys(Seed(each.with_session or each.url, each.sha256) for each in targets))
 
 
 def known_pages(ledger: Snapshot, job: Job, *, many_a_page: bool) -> list[KnownPage]:
-    """Those that the job got, or might yet have got. Seeds whose links are wanted are not among them."""
+    """Return the pages that a job got, or might yet have got, apart from seeds whose links are wanted."""
     rows, by_url = rows_of(ledger, job.id), defaultdict[str, list[PastRow]](list)
     is_start = job.depth > 0 or many_a_page
     sitemaps = {reply.id for reply in ledger.stream(Reply, job.id) if reply.role is Role.SITEMAP}
@@ -79,6 +82,7 @@ def _is_seed(row: PastRow) -> bool:
 
 
 def _may_be_there(ledger: Snapshot, job: Job, row: PastRow) -> bool:
+    """Tell whether a row's page may still exist, and so is worth remembering."""
     if row.outcome in (*SERVED, Outcome.SPARED, None):
         return True
     reason = reasons.of(row.outcome, row.reason)
@@ -92,6 +96,7 @@ def _may_be_there(ledger: Snapshot, job: Job, row: PastRow) -> bool:
 
 
 def _capture(ledger: Snapshot, row: PastRow) -> Answer | None:
+    """Return a row's capture, if it is whole and still archived."""
     event = ledger.find(Conclusion, row.request) if row.request else None
     if isinstance(event, NotRefetched):
         event = ledger.find(Answer, event.capture)
