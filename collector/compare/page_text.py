@@ -190,7 +190,7 @@ def _sign_of(element: HtmlElement, url: str, base: str, *, has_text: bool) -> tu
         target = urls.resolve(base, address) or address
         if target == url and not fragment.startswith(("/", "!")):
             return None  # it leads nowhere, and such anchors' names are often made anew each time
-        return LINK, urls.without_session(target) + mark + fragment
+        return LINK, urls.without_certain_session(target) + mark + fragment
     if tag == "input":
         return ("ticked", "") if "checked" in element.attrib else None
     if tag in ("del", "s", "strike"):

@@ -116,6 +116,7 @@ def test_what_a_third_identity_lacks_is_shown_for_both_others():
 
 def test_a_session_id_in_a_link_is_no_difference():
     assert differences("<a href='/a;jsessionid=1A2B'>On</a>", "<a href='/a'>On</a>") == ([], [])
+    assert all(differences(*(f"<a href='/talk?session_id={each}'>On</a>" for each in ("keynote", "closing"))))
 
 
 @pytest.mark.parametrize(
