@@ -7,7 +7,7 @@ WITH_SERVERS := PATH="$(abspath $(SERVERS))/bin:$$PATH"
 # The demo and the benchmarks must not write to a cluster that the shell points at.
 unexport COLLECTOR_DATABASE_URL COLLECTOR_ARCHIVE_URL
 
-.PHONY: demo test test-cluster lint bench lock
+.PHONY: demo test test-coverage test-cluster lint bench lock
 
 demo: .venv/installed
 	$(BIN)/collector demo
@@ -16,7 +16,11 @@ test: .venv/installed
 	@$(BIN)/python -c '$(FIND_CHROMIUM)' 2>/dev/null || $(BIN)/playwright install chromium \
 		|| echo "No Chromium could be installed, so the tests that need it will be skipped."
 	@$(BIN)/python -m compileall -q collector  # tests start it many times, also where Python keeps no bytecode
-	$(BIN)/pytest -n 4 --dist worksteal
+	$(BIN)/pytest -n 4 --dist worksteal $(PLUGINS)
+
+# The same tests, which then also fail if branch coverage of the gate, the policy or the audit is too low.
+test-coverage:
+	$(MAKE) test PLUGINS="-p tests.support.branch_floors"
 
 # Needs Linux and PostgreSQL's programs. It starts every server itself, on loopback.
 test-cluster: .venv/installed $(SERVERS)/installed

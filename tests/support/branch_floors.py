@@ -15,9 +15,9 @@ ROOT = Path(__file__).parents[2]
 GATE = ("gate", "screening", "commits", "site_rules", "responses", "attempt")
 # Each part's files, and the least percentage of their branches that the tests must take.
 FLOORS = {
-    "the gate": ([f"collector/crawl/{name}.py" for name in GATE], 1),
-    "the policy": (["collector/policy/*.py"], 1),
-    "the audit's checks": (["collector/audit/checks/*.py"], 1),
+    "the gate": ([f"collector/crawl/{name}.py" for name in GATE], 85),
+    "the policy": (["collector/policy/*.py"], 90),
+    "the audit's checks": (["collector/audit/checks/*.py"], 95),
 }
 MEASURED_TESTS = ("tests/crawl/", "tests/policy/", "tests/audit/")
 
@@ -67,7 +67,8 @@ class BranchFloors:
         for part, (_, floor) in FLOORS.items():
             self.coverage.json_report(self.files[part], outfile=str(self.folder / "report.json"))
             totals = json.loads((self.folder / "report.json").read_text())["totals"]
-            taken, branches = totals["covered_branches"], totals["num_branches"]
+            # If no measured test ran, the report has no branches.
+            taken, branches = totals.get("covered_branches", 0), totals.get("num_branches", 1)
             share = 100 * taken / branches
             verdict = "is below" if share < floor else "meets"
             self.lines.append(
