@@ -54,6 +54,7 @@ class ChangeSummary:
 
 
 def summarise_changes(workspace: Workspace, job: str, since: str) -> ChangeSummary:
+    """Count a refresh's added, changed and removed records, and the pages that it could not read."""
     counts, examples = Counter[str](), dict[tuple[str, str], None]()
     for change in changes(workspace, job):
         counts[change.kind] += 1
@@ -70,14 +71,16 @@ def summarise_changes(workspace: Workspace, job: str, since: str) -> ChangeSumma
 def changes(workspace: Workspace, job: str) -> Iterator[Change]:
     """Yield the changes that a job's latest extraction made.
 
-    Nothing for a first extraction. A page that the latest has not reached has not changed.
+    There are none for a first extraction. A page that the latest has not reached has not changed.
     """
     with workspace.read() as ledger:
         ids = [extraction.id for extraction in extractions(ledger, job)[-2:]]
         view = _view(workspace, ledger)
-        pages = _pages(view, *ids) if len(ids) == 2 else _Comparison(view, job, *ids).pages() if ids else ()
+        if not ids:
+            return
+        pages = _pages(view, *ids) if len(ids) == 2 else _Comparison(view, job, *ids).pages()
         for before, after in pages:
-            for change in differences(before, after):
+            for change in record_changes(before, after):
                 yield replace(change, url=view.url(change.url, job))
 
 
@@ -122,13 +125,14 @@ class _Comparison:
                 yield self._compared(self._last_read(event.url, event.identity)), []
 
     def count_unread(self) -> int:
+        """Count the pages that had records before, and could not be read this time."""
         count = 0
         for row in rows_of(self._ledger, self._job):
             if row.target.role is not Role.PAGE or row.outcome == Outcome.SPARED:
                 continue
             event = self._ledger.find(Conclusion, row.request) if row.request else None
             state = event and page_state(self._ledger, self._latest, event.id)
-            if (state and state.outcome != "failed") or (event and _is_no(event)):
+            if (state and state.outcome != "failed") or (event and _is_gone_or_refused(event)):
                 continue
             before = self._last_read(row.target.url, row.target.identity)
             after = self._view.records_of(self._latest, event.id) if event else []
@@ -138,10 +142,15 @@ class _Comparison:
 
     def _has_left(self, event: Conclusion) -> bool:
         state = page_state(self._ledger, self._latest, event.id) if event.outcome in SERVED else None
-        return (state is not None and state.outcome in ("skipped", "restricted")) or _is_no(event)
+        return (state is not None and state.outcome in ("skipped", "restricted")) or _is_gone_or_refused(
+            event
+        )
 
     def _compared(self, records: list[Record]) -> list[Record]:
-        """With many records a page, an empty one only says that the page has none."""
+        """Return the records worth comparing.
+
+        With many records a page, an empty one only says that the page has none.
+        """
         fit = (record for record in records if self._unfit.isdisjoint(record.flags))
         return [record for record in fit if not (self._many_a_page and record.status == "empty")]
 
@@ -154,7 +163,7 @@ class _Comparison:
                 found = self._view.records_of(made.id, request)
                 if legibility(found) > legibility(best) and found[0].url == url:
                     best = found
-                if _is_no(event) or legibility(best) is Legibility.CONTENT:
+                if _is_gone_or_refused(event) or legibility(best) is Legibility.CONTENT:
                     break
         return best
 
@@ -163,12 +172,12 @@ def _replaces(after: list[Record], before: list[Record]) -> bool:
     return legibility(after) >= max(legibility(before), Legibility.MARKUP)
 
 
-def _is_no(event: Conclusion) -> bool:
+def _is_gone_or_refused(event: Conclusion) -> bool:
     """Return whether the page is gone, or is now refused to us."""
     return is_gone(event) or reasons.of(event.outcome, event.reason).is_rule
 
 
-def differences(before: list[Record], after: list[Record]) -> Iterator[Change]:
+def record_changes(before: list[Record], after: list[Record]) -> Iterator[Change]:
     """Pair a page's old and new records, and yield the changes.
 
     Equal records pair first, then those with the same first value, then the rest.

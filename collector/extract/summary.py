@@ -112,7 +112,7 @@ class ExtractionSummary:
 
 
 def summarise(
-    workspace: Workspace, stands: JobStatus, schema: Schema, result: ChunkResult
+    workspace: Workspace, status: JobStatus, schema: Schema, result: ChunkResult
 ) -> ExtractionSummary:
     """Sum up the extraction that has just ended, whose records the job's status has counted."""
     from collector.extract.embedded import fillable  # slow to import, and a crawl can do without
@@ -121,19 +121,19 @@ def summarise(
     can_fill = root.children if result.model_use or "x-learned" in schema.definition else fillable(schema)
     needs_model = tuple(name for name in root.children if name not in can_fill)
     with workspace.read() as ledger:
-        extraction = extractions(ledger, stands.job)[-1]
+        extraction = extractions(ledger, status.job)[-1]
         view = View(workspace, ledger, as_extracted=True)
-        has_rejections = extraction.made_by.model and stands.rejected
+        has_rejections = extraction.made_by.model and status.rejected
         return ExtractionSummary(
-            job=stands.job,
+            job=status.job,
             extraction=extraction.id,
             schema=extraction.made_by.schema,
             model=extraction.made_by.model,
-            records=stands.records,
-            rejected=stands.rejected,
-            omissions=stands.omissions,
+            records=status.records,
+            rejected=status.rejected,
+            omissions=status.omissions,
             without=tuple(
-                PagesWithout(n.outcome, n.reason, n.count, n.example or "") for n in stands.pages if n.reason
+                PagesWithout(n.outcome, n.reason, n.count, n.example or "") for n in status.pages if n.reason
             ),
             needs_model=needs_model,
             sample=extraction.sample,

@@ -13,7 +13,7 @@ import msgspec
 from collector.config.learned_rules import KEY, LearnedRules
 from collector.errors import CollectorError
 from collector.extract.admission import Admission
-from collector.extract.changes import Change, differences
+from collector.extract.changes import Change, record_changes
 from collector.extract.fields import Rule
 from collector.extract.learning.examples import Example
 from collector.extract.learning.learner import Learner, SamplePage, Taught, spread
@@ -50,6 +50,8 @@ _MOST_CHANGES = 50
 
 @dataclass(frozen=True)
 class Teaching:
+    """The examples to learn from, and the name of their source for the schema's `teacher`."""
+
     examples: Sequence[Example]
     teacher: str
     amends: bool = False  # what the examples say nothing of is read as it was before
@@ -64,7 +66,10 @@ async def learn_schema(
     out: Path,
     report: OnProgress,
 ) -> LearningReport:
-    """With a model in the settings it is the teacher, and otherwise the examples are."""
+    """Learn rules from a job's pages, write them to `out`, and report how well they do.
+
+    A model in the settings is the teacher, and otherwise the examples are.
+    """
     schema, model = settings.schema, settings.chosen_model
     check_target(out)
     admission = Admission(workspace, policy, Rule.of(schema), to_model=model is not None, through_view=True)
@@ -114,8 +119,6 @@ async def learn_schema(
         for group in alike_groups(members[None])
         if not group[0].examples
     ]
-    best = {each.url: each for _, each in sorted(doubts, key=lambda doubt: doubt[0])}
-    label_next = sorted(best.values(), key=lambda each: -max(n for n, one in doubts if one is each))
     made = LearningReport(
         job=job,
         schema_file=str(out),
@@ -125,7 +128,7 @@ async def learn_schema(
         templates=tuple(fits),
         unused=tuple(unused),
         ignored=(),
-        label_next=tuple(label_next[:_MOST_TO_LABEL]),
+        label_next=_worth_labelling(doubts),
         preview=_preview(workspace, job, schema, [each for some in checked.values() for each in some]),
     )
     if model is None:
@@ -157,6 +160,7 @@ def _attach(
 
 
 def _not_reproduced(learner: Learner) -> Iterator[UnusedExample]:
+    """Yield the examples whose page or value could not be read, or whose value the rules do not give."""
     for page in learner.pages:
         if page.examples and page.capture.id in learner.unread:
             yield UnusedExample(
@@ -188,7 +192,7 @@ def _fit(schema: Schema, taught: Taught, pages: int, checked: list[Ruled]) -> Te
 
 
 def _doubts(taught: Taught, checked: list[tuple[SamplePage, Ruled]]) -> Iterator[tuple[float, PageToLabel]]:
-    """One page for each doubt, weighed by the pages that share it."""
+    """Yield one page for each doubt, weighed by the pages that share it."""
     unlabelled = [(page, ruled) for page, ruled in checked if not page.examples]
     sharing: dict[str, list[SamplePage]] = defaultdict(list)
     for page, ruled in unlabelled:
@@ -208,9 +212,18 @@ def _doubts(taught: Taught, checked: list[tuple[SamplePage, Ruled]]) -> Iterator
         yield 0.5, PageToLabel(_shown(oddest), "least like the examples of its template")
 
 
+def _worth_labelling(doubts: list[tuple[float, PageToLabel]]) -> tuple[PageToLabel, ...]:
+    """Return the few pages with the weightiest doubts, each once."""
+    lightest_first = sorted(doubts, key=lambda doubt: doubt[0])
+    by_url = {page.url: (weight, page) for weight, page in lightest_first}  # each page's weightiest stays
+    ranked = sorted(by_url.values(), key=lambda doubt: -doubt[0])
+    return tuple(page for _, page in ranked[:_MOST_TO_LABEL])
+
+
 def _preview(
     workspace: Workspace, job: str, schema: Schema, checked: list[tuple[SamplePage, Ruled]]
 ) -> Preview:
+    """Compare what the rules give on the checked pages with the job's present records."""
     changes: list[Change] = []
     with workspace.read() as ledger:
         extraction, view = current_extraction(ledger, job), View(workspace, ledger, as_extracted=True)
@@ -218,7 +231,9 @@ def _preview(
             if before := extraction and view.records_of(extraction.id, page.capture.id):
                 as_record = partial(msgspec.structs.replace, before[0], id="")
                 after = [as_record(data=each.data, status=each.status) for each in ruled.extracted.contents]
-                changes += (replace(each, after=None) for each in differences(before, after) if each.fields)
+                changes += (
+                    replace(each, after=None) for each in record_changes(before, after) if each.fields
+                )
     lost = sum(
         new in (None, []) and old not in (None, [])
         for each in changes
