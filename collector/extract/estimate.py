@@ -48,7 +48,7 @@ class Estimator:
         self._workspace, self._settings, self._model = workspace, settings, model
         self._plan = Plan(settings)
         self._passes, self._attempts = 2 if settings.completeness else 1, policy.limits.retries + 1
-        self._read = partial(page_work.read, settings.schema, policy.masks_early)
+        self._read = partial(page_work.read_for_model, settings.schema, policy.masks_early)
         self._admission = Admission(workspace, policy, self._plan.rule, to_model=True)
         with workspace.read() as ledger:
             self.total = Estimate(model.name, policy.limits.model_dollars, model_calls.spent(ledger, job))

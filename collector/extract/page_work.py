@@ -71,7 +71,7 @@ def examine(
         return capture.head, markup, problem
 
 
-def read(schema: Schema, personal: bool, parsed: Parsed) -> tuple[Page, list[Row], Masker]:
+def read_for_model(schema: Schema, personal: bool, parsed: Parsed) -> tuple[Page, list[Row], Masker]:
     """Return the page as a model may see it, what the selectors found, and the masker for its records."""
     masker = Masker(personal=personal)
     page, rows = extract_embedded(parsed, schema, selectors_only=True, masker=masker)

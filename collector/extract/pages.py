@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.extract import page_work
 from collector.extract.admission import Admission, Admitted, Excluded
-from collector.extract.learning.tutor import Tutor
+from collector.extract.learning.model_teacher import ModelTeacher
 from collector.extract.learning.voting import without_model
 from collector.extract.page_work import Extracted
 from collector.extract.plan import Plan
@@ -44,15 +44,15 @@ class PageExtractor:
     recorder: Recorder
     admission: Admission
     models: ModelCalls | None
-    tutor: Tutor | None = None
+    teacher: ModelTeacher | None = None
 
     async def extract(self, capture: Answer, attempt: int) -> PageOutcome | None:
         """Extract and keep one page. Return its outcome, or None if it must wait for a model's answer."""
         keep = partial(self._keep, capture, attempt)
         try:
-            if self.tutor and (ruled := await self.tutor.by_rules(capture)):
+            if self.teacher and (ruled := await self.teacher.by_rules(capture)):
                 return keep("extracted", [], ruled.result, ruled)
-            work = without_model(self.settings.schema) if self.models is None else page_work.read
+            work = without_model(self.settings.schema) if self.models is None else page_work.read_for_model
             admitted: Admitted[Any] | Excluded = await self.admission.read(
                 capture, partial(work, self.settings.schema, self.policy.masks_early)
             )

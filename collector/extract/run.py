@@ -13,7 +13,7 @@ from collector.extract import prompt
 from collector.extract.admission import Admission
 from collector.extract.chunks import Chunk, ChunkResult
 from collector.extract.estimate import Estimate, Estimator
-from collector.extract.learning.tutor import Tutor
+from collector.extract.learning.model_teacher import ModelTeacher
 from collector.extract.pages import PageExtractor
 from collector.extract.plan import Plan
 from collector.extract.settings import ExtractionSettings
@@ -113,12 +113,12 @@ async def extract_chunk(
         _model_calls(recorder, extraction, policy, settings) as models,
     ):
         admission = Admission(workspace, policy, plan.rule, to_model=bool(models and plan.forms))
-        tutor = (
-            await Tutor.of_job(admission, models, settings, on_progress)
+        teacher = (
+            await ModelTeacher.of_job(admission, models, settings, on_progress)
             if models and settings.learn
             else None
         )
-        pages = PageExtractor(extraction, settings, plan, policy, recorder, admission, models, tutor)
+        pages = PageExtractor(extraction, settings, plan, policy, recorder, admission, models, teacher)
         done, deferred = await _extract_all(pages, chunk, on_progress)
     if models is None:
         return ChunkResult(done, deferred)
@@ -130,7 +130,7 @@ async def extract_chunk(
         budget.dollars,
         budget.committed,
         priced,
-        tutor.use() if tutor else None,
+        teacher.use() if teacher else None,
     )
     return ChunkResult(done, deferred, models.stopped if deferred else None, use, models.at_limit)
 

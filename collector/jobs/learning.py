@@ -10,7 +10,7 @@ from collector.dataset.review.verdicts import Verdicts
 from collector.errors import UsageError
 from collector.extract.learning.command import Teaching, learn_schema
 from collector.extract.learning.examples import Example, read_examples, values_of
-from collector.extract.learning.lessons import learnable
+from collector.extract.learning.page_steps import learnable
 from collector.extract.learning.results import LearningReport
 from collector.jobs.settings import ExtractionOptions, settings_from, stored_settings
 from collector.tasks import wait

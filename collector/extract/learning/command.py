@@ -16,8 +16,9 @@ from collector.extract.admission import Admission
 from collector.extract.changes import Change, record_changes
 from collector.extract.fields import Rule
 from collector.extract.learning.examples import Example
-from collector.extract.learning.learner import Learner, SamplePage, Taught, spread
-from collector.extract.learning.lessons import learnable
+from collector.extract.learning.learner import LearnedTemplate, Learner, SamplePage, seeded_sample
+from collector.extract.learning.model_teacher import ModelTeacher, alike_groups
+from collector.extract.learning.page_steps import learnable
 from collector.extract.learning.results import (
     FieldFit,
     LearningReport,
@@ -26,10 +27,9 @@ from collector.extract.learning.results import (
     TemplateFit,
     UnusedExample,
 )
-from collector.extract.learning.schema_file import check_target, write_schema
+from collector.extract.learning.schema_file import check_overwritable, write_schema
 from collector.extract.learning.templates import likeness, template_of
-from collector.extract.learning.tutor import Tutor, alike_groups
-from collector.extract.learning.voting import Ruled, apply_rules
+from collector.extract.learning.voting import RulesResult, apply_rules
 from collector.extract.settings import ExtractionSettings
 from collector.ledger.events import Answer, new_id
 from collector.llm.calls import ModelCalls, open_budget
@@ -71,7 +71,7 @@ async def learn_schema(
     A model in the settings is the teacher, and otherwise the examples are.
     """
     schema, model = settings.schema, settings.chosen_model
-    check_target(out)
+    check_overwritable(out)
     admission = Admission(workspace, policy, Rule.of(schema), to_model=model is not None, through_view=True)
     learner = Learner(admission, schema, policy.masks_early, report)
     captures = list(page_captures(workspace, job))
@@ -91,9 +91,9 @@ async def learn_schema(
             recording(workspace) as recorder,
             open_budget(recorder, job, new_id(), policy, model) as budget,
         ):
-            tutor = Tutor(learner, models := ModelCalls(budget), settings)
-            await tutor.teach(smallest=min(3, len(learner.pages)))
-        rules = tutor.rules
+            teacher = ModelTeacher(learner, models := ModelCalls(budget), settings)
+            await teacher.teach(smallest=min(3, len(learner.pages)))
+        rules = teacher.rules
     unused += _not_reproduced(learner)
     if not rules.templates:
         causes = [f"{each.url} {each.field or ''}: {each.reason}{_nearest(each)}" for each in unused[:3]]
@@ -105,15 +105,17 @@ async def learn_schema(
         members[template_of(page.features, rules.templates)].append(page)
     work = partial(apply_rules, schema, rules, learner.personal)
     checked = {
-        index: await learner.each("Checking rules", spread(pages, _MOST_CHECKED), lambda _: work)
+        index: await learner.each("Checking rules", seeded_sample(pages, _MOST_CHECKED), lambda _: work)
         for index, pages in members.items()
     }
     fits = []
     doubts: list[tuple[float, PageToLabel]] = []
-    for taught in (each for each in learner.taught if each.template in rules.templates):
-        index = rules.templates.index(taught.template)
-        fits.append(_fit(schema, taught, len(members[index]), [ruled for _, ruled in checked.get(index, ())]))
-        doubts += _doubts(taught, checked.get(index, []))
+    for learned in (each for each in learner.learned if each.template in rules.templates):
+        index = rules.templates.index(learned.template)
+        fits.append(
+            _fit(schema, learned, len(members[index]), [ruled for _, ruled in checked.get(index, ())])
+        )
+        doubts += _doubts(learned, checked.get(index, []))
     doubts += [
         (len(group), PageToLabel(_shown(group[0]), "no template" + _and_like(len(group) - 1)))
         for group in alike_groups(members[None])
@@ -133,7 +135,7 @@ async def learn_schema(
     )
     if model is None:
         return made
-    spot_check = tutor.agreed, tutor.checked
+    spot_check = teacher.agreed, teacher.checked
     return replace(
         made, model_calls=budget.calls, dollars=budget.dollars, spot_check=spot_check, stopped=models.stopped
     )
@@ -166,37 +168,39 @@ def _not_reproduced(learner: Learner) -> Iterator[UnusedExample]:
             yield UnusedExample(
                 _shown(page), None, f"its page cannot be used ({learner.unread[page.capture.id]})"
             )
-        for (_, name), nearest in page.sighting.missing.items() if page.sighting else ():
+        for (_, name), nearest in page.match.missing.items() if page.match else ():
             yield UnusedExample(_shown(page), name, "the value is not on the page", nearest)
-    for page, number, name in (miss for taught in learner.taught for miss in taught.misses):
-        if page.sighting and (number, name) not in page.sighting.missing:
+    for page, number, name in (miss for learned in learner.learned for miss in learned.misses):
+        if page.match and (number, name) not in page.match.missing:
             yield UnusedExample(_shown(page), name, "the rules do not give this example's value")
 
 
-def _fit(schema: Schema, taught: Taught, pages: int, checked: list[Ruled]) -> TemplateFit:
+def _fit(schema: Schema, learned: LearnedTemplate, pages: int, checked: list[RulesResult]) -> TemplateFit:
     records = [content for ruled in checked for content in ruled.extracted.contents]
     records = [each for each in records if not (schema.many_a_page and each.status == "empty")]
     states = Counter(pair for content in records for pair in content.fields.items())
     fields = (
         FieldFit(
             name,
-            len(taught.template.fields.get(name, ())),
+            len(learned.template.fields.get(name, ())),
             states[name, "found"],
             states[name, "disputed"],
-            *taught.held_out.get(name, (0, 0, 0)),
+            *learned.held_out.get(name, (0, 0, 0)),
         )
         for name in learnable(schema)
     )
-    examples = sum(len(page.examples) for page in taught.examples)
-    return TemplateFit(_shown(taught.examples[0]), pages, examples, len(records), tuple(fields))
+    examples = sum(len(page.examples) for page in learned.examples)
+    return TemplateFit(_shown(learned.examples[0]), pages, examples, len(records), tuple(fields))
 
 
-def _doubts(taught: Taught, checked: list[tuple[SamplePage, Ruled]]) -> Iterator[tuple[float, PageToLabel]]:
+def _doubts(
+    learned: LearnedTemplate, checked: list[tuple[SamplePage, RulesResult]]
+) -> Iterator[tuple[float, PageToLabel]]:
     """Yield one page for each doubt, weighed by the pages that share it."""
     unlabelled = [(page, ruled) for page, ruled in checked if not page.examples]
     sharing: dict[str, list[SamplePage]] = defaultdict(list)
     for page, ruled in unlabelled:
-        for doubt in dict.fromkeys(taught.doubts(ruled.extracted.contents)):
+        for doubt in dict.fromkeys(learned.doubts(ruled.extracted.contents)):
             if not doubt.endswith("no-rule"):
                 sharing[doubt].append(page)
     for doubt, pages in sorted(sharing.items()):
@@ -207,7 +211,7 @@ def _doubts(taught: Taught, checked: list[tuple[SamplePage, Ruled]]) -> Iterator
     if unlabelled:
         pages = [page for page, _ in unlabelled]
         oddest = min(
-            pages, key=lambda page: max(likeness(page.features, e.features) for e in taught.examples)
+            pages, key=lambda page: max(likeness(page.features, e.features) for e in learned.examples)
         )
         yield 0.5, PageToLabel(_shown(oddest), "least like the examples of its template")
 
@@ -221,7 +225,7 @@ def _worth_labelling(doubts: list[tuple[float, PageToLabel]]) -> tuple[PageToLab
 
 
 def _preview(
-    workspace: Workspace, job: str, schema: Schema, checked: list[tuple[SamplePage, Ruled]]
+    workspace: Workspace, job: str, schema: Schema, checked: list[tuple[SamplePage, RulesResult]]
 ) -> Preview:
     """Compare what the rules give on the checked pages with the job's present records."""
     changes: list[Change] = []

@@ -14,8 +14,8 @@ from collector.config.table_file import Row, headed_table, plain_name
 from collector.config.text_file import read_text
 from collector.errors import ConfigError, InvalidURL
 from collector.extract.fields import Field
-from collector.extract.learning.lessons import Values, learnable
 from collector.extract.learning.locating import letters
+from collector.extract.learning.page_steps import Values, learnable
 from collector.values import Json, Schema
 
 _MOST_BYTES = 20_000_000

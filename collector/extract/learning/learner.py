@@ -19,8 +19,8 @@ from collector.errors import DamagedEvidence, UnreadablePage, UsageError
 from collector.extract.admission import Admission, Excluded
 from collector.extract.embedded import fillable
 from collector.extract.fields import Rule
-from collector.extract.learning import lessons
-from collector.extract.learning.lessons import ExampleMatch, Values
+from collector.extract.learning import page_steps
+from collector.extract.learning.page_steps import ExampleMatch, Values
 from collector.extract.learning.ranking import FieldTrial, json_ld_type, repeated_words
 from collector.extract.learning.templates import (
     Features,
@@ -58,7 +58,7 @@ class SamplePage:
     capture: Answer
     features: Features
     examples: list[Values] = field(default_factory=list)
-    sighting: ExampleMatch | None = None
+    match: ExampleMatch | None = None
 
     @property
     def site(self) -> str:
@@ -66,7 +66,7 @@ class SamplePage:
 
 
 @dataclass
-class Taught:
+class LearnedTemplate:
     """A template's rules, and how they did on its examples."""
 
     template: Template
@@ -106,7 +106,7 @@ class Learner:
         self.admission, self.schema, self.personal, self._report = admission, schema, personal, report
         self.pages: list[SamplePage] = []
         self.unread: dict[str, str] = {}  # by capture, why not
-        self.taught: list[Taught] = []
+        self.learned: list[LearnedTemplate] = []
         self.earlier: tuple[Template, ...] = ()  # rules that the examples amend
 
     async def read(
@@ -143,7 +143,7 @@ class Learner:
     async def survey(self, captures: Sequence[Answer], needed: Sequence[Answer] = ()) -> None:
         """Read the structure of the job's pages, or of a sample and the `needed` ones if it is large."""
         covered = [each for each in captures if self._rule.covers(each.url)]
-        wanted = {each.id for each in (*spread(covered, _MOST_GROUPED), *needed)}
+        wanted = {each.id for each in (*seeded_sample(covered, _MOST_GROUPED), *needed)}
         captures = [each for each in captures if each.id in wanted]
         found = await self.read("Grouping pages", captures, lambda _: features_of)
         self.pages += [
@@ -154,33 +154,33 @@ class Learner:
 
     async def learn(self, teacher: str) -> LearnedRules:
         """Return the rules that the examples give. A template whose examples are unchanged is reused."""
-        new = [page for page in self.pages if page.examples and page.sighting is None]
-        find = partial(lessons.match_examples, self.schema)
+        new = [page for page in self.pages if page.examples and page.match is None]
+        find = partial(page_steps.match_examples, self.schema)
         matches = await self.each(
             "Finding examples", new, lambda page: partial(find, page.examples, self.personal)
         )
-        for page, sighting in matches:
-            page.sighting = sighting
-        groups = _grouped([page for page in self.pages if page.sighting], self.earlier)
+        for page, match in matches:
+            page.match = match
+        groups = _grouped([page for page in self.pages if page.match], self.earlier)
         members = _members(groups, self.pages)
-        earlier, self.taught = {tuple(each.examples): each for each in self.taught}, []
+        earlier, self.learned = {tuple(each.examples): each for each in self.learned}, []
         for number, (examples, pages) in enumerate(zip(groups, members, strict=True)):
             self._report(Progress("Learning templates", number, len(groups)))
-            self.taught.append(earlier.get(tuple(examples)) or await self._template(examples, pages))
-        useful = (each.template for each in self.taught if any(each.template.fields.values()))
-        amended = {template_of(each.examples[0].features, self.earlier) for each in self.taught}
+            self.learned.append(earlier.get(tuple(examples)) or await self._template(examples, pages))
+        useful = (each.template for each in self.learned if any(each.template.fields.values()))
+        amended = {template_of(each.examples[0].features, self.earlier) for each in self.learned}
         rest = (each for index, each in enumerate(self.earlier) if index not in amended)
         return LearnedRules(teacher=teacher, templates=(*useful, *rest))
 
-    async def _template(self, examples: list[SamplePage], members: list[SamplePage]) -> Taught:
+    async def _template(self, examples: list[SamplePage], members: list[SamplePage]) -> LearnedTemplate:
         """Learn one template from its examples, ranking the candidates on a sample of its pages."""
         index = template_of(examples[0].features, self.earlier)
         base = None if index is None else self.earlier[index]
         rows = base.rows if base else _best_rows(examples)
         sources = await self._propose(examples, rows) if rows or not self.schema.many_a_page else {}
         candidates = {name: list(rules) for name, rules in sources.items()}
-        sample = [*examples, *spread([page for page in members if not page.examples], _MOST_TRIED)]
-        work = partial(lessons.try_rules, self.schema, rows, candidates)
+        sample = [*examples, *seeded_sample([page for page in members if not page.examples], _MOST_TRIED)]
+        work = partial(page_steps.try_rules, self.schema, rows, candidates)
         tried = await self.each("Trying rules", sample, lambda page: partial(work, page.examples))
         labels: dict[str, dict[int, frozenset[str]]] = defaultdict(dict)
         numbers: dict[tuple[SamplePage, int], int] = {}
@@ -193,7 +193,7 @@ class Learner:
         named = {record: example for example, record in numbers.items()}
         values, item = _Values(examples), _main_item(candidates)
         fields, held_out, misses = {}, {}, []
-        for name in (name for name in lessons.learnable(self.schema) if name in labels):
+        for name in (name for name in page_steps.learnable(self.schema) if name in labels):
             outputs = {
                 rule: [each for _, result in tried for each in result.outputs[name][index]]
                 for index, rule in enumerate(candidates.get(name, ()))
@@ -219,7 +219,7 @@ class Learner:
             frame, landmarks = self._frame_and_landmarks(examples, members, values)
             names = _names(landmarks, members, values) if rows else ""
             template = Template(rows=rows, fields=fields, frame=frame, landmarks=landmarks, names=names)
-        return Taught(template, examples, held_out, misses)
+        return LearnedTemplate(template, examples, held_out, misses)
 
     async def _propose(
         self, examples: list[SamplePage], rows: Rows | None
@@ -236,7 +236,7 @@ class Learner:
             if any(counts[name] < _MOST_DRAWN_FROM for name in names):
                 asked[page] = some
                 counts.update(names)
-        work = partial(lessons.propose_rules, self.schema, rows)
+        work = partial(page_steps.propose_rules, self.schema, rows)
         sources: dict[str, dict[Locator, list[tuple[SamplePage, int]]]] = defaultdict(
             lambda: defaultdict(list)
         )
@@ -261,16 +261,14 @@ class Learner:
         ours = [page.features for page in members]
         shared = frozenset.intersection(*(page.features for page in examples))
         shared = frozenset(each for each in shared if not values.in_text(each))
-        near = {
-            each for page in examples if page.sighting for each in page.sighting.paths | page.sighting.near
-        }
+        near = {each for page in examples if page.match for each in page.match.paths | page.match.near}
         # The frame is judged on all of the site's like pages, or one example's own parts would be in it.
         kin = [
             p for p in others if p.site in sites and likeness(p.features, examples[0].features) >= SAME_SITE
         ]
         foreign = [page.features for page in others if page.site not in sites]
         return (
-            distinctive_features(shared, ours + [page.features for page in kin], spread(foreign, 500)),
+            distinctive_features(shared, ours + [page.features for page in kin], seeded_sample(foreign, 500)),
             distinctive_features(
                 near & shared, ours, [page.features for page in others if page.site in sites]
             ),
@@ -316,7 +314,7 @@ def _spaced(text: str) -> str:
     return " ".join(["", *re.findall(r"[^\W_]+", text.casefold()), ""])
 
 
-def spread(items: Sequence[T], most: int) -> list[T]:
+def seeded_sample(items: Sequence[T], most: int) -> list[T]:
     """Return a seeded random sample of the items, in their order.
 
     Taking every nth would miss whatever comes round with the same period.
@@ -329,7 +327,7 @@ def _likeness_to(page: SamplePage, example: SamplePage) -> float:
     alike = likeness(page.features, example.features)
     if alike < (SAME_SITE if page.site == example.site else _SAME_ANYWHERE):
         return 0
-    paths, near = (example.sighting.paths, example.sighting.near) if example.sighting else ((), ())
+    paths, near = (example.match.paths, example.match.near) if example.match else ((), ())
     return alike if share(paths, page.features) > 0.6 or (near and share(near, page.features) >= 0.75) else 0
 
 
@@ -339,7 +337,7 @@ def _grouped(examples: list[SamplePage], earlier: Sequence[Template]) -> list[li
     for page in examples:
         known[template_of(page.features, earlier)].append(page)
     groups: list[list[SamplePage]] = []
-    for page in sorted(known.pop(None, []), key=lambda page: not (page.sighting and page.sighting.paths)):
+    for page in sorted(known.pop(None, []), key=lambda page: not (page.match and page.match.paths)):
         kinship = [
             max(max(_likeness_to(page, other), _likeness_to(other, page)) for other in group[:5])
             for group in groups
@@ -355,14 +353,14 @@ def _members(groups: list[list[SamplePage]], pages: list[SamplePage]) -> list[li
     """Return each group's pages: its examples, and the other pages that are most like them."""
     members = [list(group) for group in groups]
     for page in pages:
-        if not page.sighting and any(
+        if not page.match and any(
             kinship := [max(_likeness_to(page, e) for e in group[:5]) for group in groups]
         ):
             members[kinship.index(max(kinship))].append(page)
     return members
 
 
-def _main_item(candidates: lessons.Candidates) -> str:
+def _main_item(candidates: page_steps.Candidates) -> str:
     """Return the type of the JSON-LD item that states the most fields, and so is the record."""
     counts = Counter(
         item
@@ -376,7 +374,7 @@ def _best_rows(examples: list[SamplePage]) -> Rows | None:
     """Return the way of dividing a listing into records that scores best over all the examples."""
     scores: dict[Rows, tuple[float, float]] = {}
     for page in examples:
-        for rows, (held, alike) in page.sighting.rows.items() if page.sighting else ():
+        for rows, (held, alike) in page.match.rows.items() if page.match else ():
             before = scores.get(rows, (0, 0))
             scores[rows] = round(before[0] + held, 2), before[1] + alike
     return max(scores, key=lambda rows: scores[rows], default=None)

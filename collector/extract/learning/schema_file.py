@@ -21,7 +21,7 @@ _BLANK = "sha256-" + "0" * 16
 _CHECKSUM = re.compile(r"""(?<=checksum: )sha256-[0-9a-f]{16}|(?<="checksum": ")sha256-[0-9a-f]{16}""")
 
 
-def check_target(out: Path) -> None:
+def check_overwritable(out: Path) -> None:
     """Raise unless the file is new, or is a learned schema that nobody has edited."""
     if out.is_dir() or not out.parent.is_dir():
         raise UsageError(f"{out}: name a file in a folder that exists")
@@ -58,7 +58,7 @@ def write_schema(out: Path, schema: Schema, rules: LearnedRules) -> None:
         raise UsageError(
             f"{len(rules.templates):,} templates are too many for one schema: divide them with x-urls"
         )
-    check_target(out)  # again, since learning takes a while
+    check_overwritable(out)  # again, since learning takes a while
     try:
         out.write_text(_signed(text), encoding="utf-8")
     except OSError as error:

@@ -100,7 +100,7 @@ def value_of(found: list[Found], field: Field) -> Json:
 
 
 @dataclass(frozen=True)
-class Ruled:
+class RulesResult:
     """What the rules made of a page."""
 
     template: int | None
@@ -119,7 +119,7 @@ def extract_learned(schema: Schema, personal: bool, parsed: Parsed) -> Extracted
     ).extracted
 
 
-def apply_rules(schema: Schema, rules: LearnedRules, personal: bool, parsed: Parsed) -> Ruled:
+def apply_rules(schema: Schema, rules: LearnedRules, personal: bool, parsed: Parsed) -> RulesResult:
     """Extract a page by its template's rules, and by the schema's own selectors."""
     root, masker = Field.root(schema), Masker(personal=personal)
     index = template_of(features_of(parsed), rules.templates)
@@ -145,7 +145,7 @@ def apply_rules(schema: Schema, rules: LearnedRules, personal: bool, parsed: Par
     unruled = frozenset(root.children.keys() - ruled.keys() - others)
     gaps = Gaps(() if template or (rules.fallback and others) else (_NO_TEMPLATE,), need_model=unruled)
     contents = assemble(replace(page, flags=masked.flags), root, Rule.of(schema), nodes, gaps, masked=masked)
-    return Ruled(index, extracted(masked, list(map(_restated, contents)), masker))
+    return RulesResult(index, extracted(masked, list(map(_restated, contents)), masker))
 
 
 @lru_cache(maxsize=4)

@@ -17,12 +17,12 @@ from collector.errors import DamagedEvidence, UnreadablePage
 from collector.extract import page_work
 from collector.extract.admission import Admission, Admitted, Excluded
 from collector.extract.learning.examples import values_of
-from collector.extract.learning.learner import SAME_SITE, Learner, SamplePage, spread
-from collector.extract.learning.lessons import learnable
+from collector.extract.learning.learner import SAME_SITE, Learner, SamplePage, seeded_sample
 from collector.extract.learning.locating import key_of
+from collector.extract.learning.page_steps import learnable
 from collector.extract.learning.results import LearningUse
 from collector.extract.learning.templates import likeness, template_of
-from collector.extract.learning.voting import Ruled, apply_rules
+from collector.extract.learning.voting import RulesResult, apply_rules
 from collector.extract.page_work import Extracted
 from collector.extract.plan import Plan
 from collector.extract.settings import ExtractionSettings
@@ -42,7 +42,7 @@ _MOST_TRIED = 200  # pages on which doubts are looked for in a round
 _MOST_EXAMPLES = 30  # of a listing's records
 
 
-class Tutor:
+class ModelTeacher:
     """Gets examples from a model for a `Learner`, and extracts the pages that the rules are sure of."""
 
     def __init__(self, learner: Learner, models: ModelCalls, settings: ExtractionSettings) -> None:
@@ -56,14 +56,14 @@ class Tutor:
     @classmethod
     async def of_job(
         cls, admission: Admission, models: ModelCalls, settings: ExtractionSettings, report: OnProgress
-    ) -> Tutor:
+    ) -> ModelTeacher:
         """Return a teacher that has learned the pages of the job whose budget the model spends."""
         budget = models.budget
         learner = Learner(admission, settings.schema, budget.policy.masks_early, report)
         await learner.survey(list(page_captures(budget.recorder.workspace, budget.job)))
-        tutor = cls(learner, models, settings)
-        await tutor.teach(smallest=2 * _FIRST_PAGES)
-        return tutor
+        teacher = cls(learner, models, settings)
+        await teacher.teach(smallest=2 * _FIRST_PAGES)
+        return teacher
 
     async def teach(self, *, smallest: int = 1) -> None:
         """Ask, learn and spot-check in rounds. A template with fewer pages than `smallest` is passed over."""
@@ -101,7 +101,7 @@ class Tutor:
         """Return what learning saved, and how far rules and model agreed."""
         templates = self.rules.templates
         wanted = self._plan.root.children.keys() - self._learner.by_hand
-        unruled = {name for each in self._learner.taught for name in wanted - each.template.fields.keys()}
+        unruled = {name for each in self._learner.learned for name in wanted - each.template.fields.keys()}
         saved = round(self._by_rules * self._calls / (len(self._asked) or 1))
         return LearningUse(
             len(templates),
@@ -114,7 +114,7 @@ class Tutor:
         )
 
     @property
-    def _work(self) -> partial[Ruled]:
+    def _work(self) -> partial[RulesResult]:
         return partial(apply_rules, self._settings.schema, self.rules, self._learner.personal)
 
     async def _learn(self) -> None:
@@ -127,7 +127,7 @@ class Tutor:
 
     async def _ask_about(self, page: SamplePage) -> None:
         self._asked.add(page.capture.id)
-        work = partial(page_work.read, self._settings.schema, self._learner.personal)
+        work = partial(page_work.read_for_model, self._settings.schema, self._learner.personal)
         try:
             read = await self._learner.admission.read(page.capture, work)
         except (UnreadablePage, DamagedEvidence):
@@ -139,10 +139,10 @@ class Tutor:
         self._calls += len(reading.calls)
         if contents is not None and not reading.failures:
             self._answers[page] = contents
-            taught = (
+            learned = (
                 values_of(each.data, dict(each.fields), self._fields) for each in contents if each.evidence
             )
-            page.examples = spread([values for values in taught if values], _MOST_EXAMPLES)
+            page.examples = seeded_sample([values for values in learned if values], _MOST_EXAMPLES)
 
     def _of_new_templates(self, smallest: int) -> list[SamplePage]:
         """Return a few pages from each group of like pages that has no template yet."""
@@ -163,20 +163,22 @@ class Tutor:
         unasked = [page for page in self._learner.pages if page.capture.id not in self._asked]
         doubts: dict[tuple[int, str], SamplePage] = {}
         unusual = list({page.features: page for page in unasked}.values())  # one of each structure
-        tried = dict.fromkeys([*spread(unasked, _MOST_TRIED), *spread(unusual, _MOST_TRIED // 2)])
+        tried = dict.fromkeys(
+            [*seeded_sample(unasked, _MOST_TRIED), *seeded_sample(unusual, _MOST_TRIED // 2)]
+        )
         for page, ruled in await self._apply(list(tried)):
             if ruled.template is not None and (doubt := self._doubt(ruled)):
                 doubts.setdefault((ruled.template, doubt), page)
         return list(doubts.values())
 
-    def _doubt(self, ruled: Ruled) -> str | None:
+    def _doubt(self, ruled: RulesResult) -> str | None:
         """Return why the rules are unsure of a page, or None if they are sure."""
         if ruled.template is None:
             return "template"
         template, contents = self.rules.templates[ruled.template], ruled.extracted.contents
-        taught = next(each for each in self._learner.taught if each.template is template)
+        learned = next(each for each in self._learner.learned if each.template is template)
         is_empty = not any(each.evidence for each in contents)
-        return next(taught.doubts(contents), "empty" if is_empty else None)
+        return next(learned.doubts(contents), "empty" if is_empty else None)
 
     async def _spot_check(self) -> list[SamplePage]:
         """Ask the model about random pages of each template, and return those where the rules differ."""
@@ -216,12 +218,12 @@ class Tutor:
         templates = list(self.rules.templates)
         for (index, name), count in differences.items():
             if index is not None and count >= max(2, pages[index] / 10):
-                taught = next(each for each in self._learner.taught if each.template is templates[index])
-                fields = {key: rules for key, rules in taught.template.fields.items() if key != name}
-                taught.template = templates[index] = replace(taught.template, fields=fields)
+                learned = next(each for each in self._learner.learned if each.template is templates[index])
+                fields = {key: rules for key, rules in learned.template.fields.items() if key != name}
+                learned.template = templates[index] = replace(learned.template, fields=fields)
         self.rules = replace(self.rules, templates=tuple(templates))
 
-    def _agreement(self, page: SamplePage, ruled: Ruled) -> list[tuple[str, bool]]:
+    def _agreement(self, page: SamplePage, ruled: RulesResult) -> list[tuple[str, bool]]:
         """Return the field of each value that the model gave or called absent, and whether rules agree."""
         if page not in self._answers:
             return []
@@ -239,7 +241,7 @@ class Tutor:
                 agreement += [(name, True)] * same + [(name, False)] * different
         return agreement
 
-    async def _apply(self, pages: Sequence[SamplePage]) -> list[tuple[SamplePage, Ruled]]:
+    async def _apply(self, pages: Sequence[SamplePage]) -> list[tuple[SamplePage, RulesResult]]:
         return await self._learner.each("Checking rules", pages, lambda _: self._work)
 
 
@@ -262,7 +264,7 @@ def _varied(group: list[SamplePage]) -> list[SamplePage]:
     counts = Counter(feature for page in group for feature in page.features)
     unseen = {feature for feature, count in counts.items() if count >= max(2, len(group) / 200)}
     chosen: list[SamplePage] = []
-    for usual, _ in zip_longest(spread(group, _FIRST_PAGES), range(_FIRST_PAGES + 2)):
+    for usual, _ in zip_longest(seeded_sample(group, _FIRST_PAGES), range(_FIRST_PAGES + 2)):
         richest = max(group, key=lambda page: len(unseen & page.features))
         if page := (richest if chosen and unseen & richest.features else usual):
             chosen.append(page)
