@@ -139,10 +139,10 @@ class ModelTeacher:
         self._calls += len(reading.calls)
         if contents is not None and not reading.failures:
             self._answers[page] = contents
-            learned = (
+            given = (
                 values_of(each.data, dict(each.fields), self._fields) for each in contents if each.evidence
             )
-            page.examples = seeded_sample([values for values in learned if values], _MOST_EXAMPLES)
+            page.examples = seeded_sample([values for values in given if values], _MOST_EXAMPLES)
 
     def _of_new_templates(self, smallest: int) -> list[SamplePage]:
         """Return a few pages from each group of like pages that has no template yet."""
