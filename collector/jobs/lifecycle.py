@@ -74,6 +74,8 @@ class Report:
 
 
 class Jobs:
+    """Runs each kind of job, under its lock, and logs its start and its end."""
+
     def __init__(self, workspace: Workspace, report: OnProgress, caller: Caller | None = None) -> None:
         self._workspace, self._report, self._caller = workspace, report, caller
         self._crawl: Collect = local.crawl_job
@@ -96,7 +98,7 @@ class Jobs:
             return replace(self._finish(job, self._crawl), merged_seeds=merged)
 
     def refresh(self, named: Job, policy: Policy | None, asks_for: Revisit, name: str) -> Report:
-        """It goes on from the job's last refresh, so that one line in a crontab stays right."""
+        """Collect a job's pages again. It goes on from the last refresh, so a crontab line stays right."""
         workspace = self._workspace
         if named.source != "web":
             raise UsageError(f"job {named.id} was no crawl from seeds, so it cannot be refreshed")
@@ -146,13 +148,13 @@ class Jobs:
 
     @contextmanager
     def session(self, policy: Policy, identities: tuple[str, ...]) -> Iterator[Job]:
-        """The job of an MCP client, which lasts for as long as the client stays."""
+        """Hold a job open for an MCP client, for as long as the client stays."""
         with self._begun(JobStarted(job=new_job_id(), source="mcp", identities=identities), policy) as job:
             yield job
             self._conclude(job)
 
     def resume(self, job: Job, policy: Policy | None, steer: Collect) -> Report:
-        """`steer` collects in place of the crawl, if the job is an agent's."""
+        """Go on with a job. `steer` collects in place of the crawl, if the job is an agent's."""
         if job.source in ("check", "survey"):
             did = "checked rules" if job.source == "check" else "surveyed sites"
             raise UsageError(f"job {job.id} only {did}: run `collector {job.source}` again")
@@ -209,7 +211,7 @@ class Jobs:
         ]
 
     def _collector(self, transaction: Transaction, job: Job) -> Collect:
-        """The crawl. For a refresh, the pages of the job before are parked now, and taken up around it."""
+        """Return the function that crawls. For a refresh, also park the pages of the job before."""
         started = transaction.latest(JobStarted, job.id)
         if started is None or started.refreshes is None:
             return self._crawl
@@ -250,6 +252,7 @@ class Jobs:
             yield find_job(self._workspace, started.job)
 
     def _finish(self, job: Job, collect: Collect | None = None, *, replaying: bool = False) -> Report:
+        """Collect, extract, log the job's end, and return the report."""
         workspace, settings, extracted = self._workspace, stored_settings(job), None
         with self._resumable(job):
             if collect:
@@ -274,18 +277,18 @@ class Jobs:
                         elsewhere=self._elsewhere,
                     )
                 )
-        stands = self._conclude(job)
+        status = self._conclude(job)
         extraction = (
-            summarise(workspace, stands, settings.schema, extracted) if settings and extracted else None
+            summarise(workspace, status, settings.schema, extracted) if settings and extracted else None
         )
-        report = Report(job.id, stands.complete, stands.shortfalls, extraction=extraction)
+        report = Report(job.id, status.complete, status.shortfalls, extraction=extraction)
         if collect is None:
             return report
         with workspace.read() as ledger:
             report = replace(report, terms=seeds_with_clauses(ledger, job.id))
             if job.source == "agent":
                 return replace(report, agent=account(ledger, job.id))
-            summary = crawl_summary(ledger, stands)
+            summary = crawl_summary(ledger, status)
             earlier = next(refreshes.earlier_jobs(ledger, job.id), None)
         if earlier is None or settings is None:
             return replace(report, crawl=summary)
@@ -294,11 +297,11 @@ class Jobs:
         return replace(report, crawl=replace(summary, changed=0, changed_examples=()), changes=by_records)
 
     def _conclude(self, job: Job) -> JobStatus:
-        """Log the job's end: done, unless its standing shows that it lacks something."""
+        """Log the job's end: done, unless its status shows that it lacks something."""
         with self._workspace.read() as ledger:
-            stands = standing(ledger, replace(job, state="done"))
-        self._end(job, "done" if stands.complete else "incomplete", stands.outcomes)
-        return stands
+            status = standing(ledger, replace(job, state="done"))
+        self._end(job, "done" if status.complete else "incomplete", status.outcomes)
+        return status
 
     def _settings_set(self, job: str, settings: ExtractionSettings | None) -> list[ExtractionSet]:
         if settings and settings.model:

@@ -1,4 +1,4 @@
-"""What there is to say of a job beyond its standing."""
+"""What a job's page shows beyond its status: its seeds, runs, policies and fields."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _SEEDS_NAMED = 5
 
 
 @dataclass(frozen=True)
-class JobTurn:
+class RunStart:
     """The job's start, or a resume or replay of it."""
 
     at: datetime
@@ -31,6 +31,8 @@ class JobTurn:
 
 @dataclass(frozen=True)
 class PolicyInForce:
+    """A policy, and the time from which the job ran under it."""
+
     since: datetime
     policy: Policy
 
@@ -43,8 +45,10 @@ class PolicyInForce:
 
 @dataclass(frozen=True)
 class Overview:
+    """The details of one job."""
+
     seeds: CountedUrls  # the first few
-    runs: tuple[JobTurn, ...]
+    runs: tuple[RunStart, ...]
     policies: tuple[PolicyInForce, ...]
     left_out: tuple[Tally, ...]  # links in scope that were not followed
     links_outside: int  # of the scope
@@ -68,7 +72,7 @@ def overview(workspace: Workspace, job: Job) -> Overview:
     return Overview(
         seeds=seeds,
         runs=tuple(
-            JobTurn(datetime.fromtimestamp(e.at, UTC), e.caller.name if e.caller else None) for e in begun
+            RunStart(datetime.fromtimestamp(e.at, UTC), e.caller.name if e.caller else None) for e in begun
         ),
         policies=tuple(PolicyInForce(datetime.fromtimestamp(e.at, UTC), stored_policy(e)) for e in policies),
         left_out=left_out,

@@ -25,6 +25,8 @@ NO_REASON = "none"  # asks for the rows that have no reason
 
 @dataclass(frozen=True)
 class CountedUrl:
+    """One of the URLs behind a count, with how it ended."""
+
     url: str | None  # None if it was withdrawn
     outcome: str
     reason: str | None = None
@@ -37,6 +39,8 @@ class CountedUrl:
 
 @dataclass(frozen=True)
 class CountedUrls:
+    """One page of the URLs behind a count."""
+
     items: list[CountedUrl]
     total: int  # of rows
     count: int  # of what those rows stand for
@@ -69,6 +73,7 @@ class _Wanted:
 def counted_urls(
     ledger: Snapshot, job: Job, of: Counted, outcome: str | None, reason: str | None, start: int, limit: int
 ) -> CountedUrls:
+    """Return one page of the URLs that a count stands for."""
     wanted = _Wanted(outcome, reason, start, limit)
     if of == "pages":
         found = _pages(ledger, job, wanted)

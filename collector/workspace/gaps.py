@@ -34,6 +34,8 @@ from collector.workspace.withdrawals import withdrawn
 
 @dataclass(frozen=True, slots=True)
 class Tally:
+    """How many URLs or pages ended with one outcome and reason."""
+
     outcome: str  # or `deferred`, for URLs that are left for `resume`
     reason: str | None
     count: int
@@ -49,7 +51,7 @@ class Gap:
     command: tuple[str, ...] = ()  # the words after `collector`
 
     def advice(self, *options: str) -> str:
-        """`options` go at the command's end."""
+        """Return the remedy and the command as a sentence. `options` go at the command's end."""
         words = " ".join(("collector", *self.command, *options))
         command = f"{'Then' if self.remedy else 'To go on'}: {words}" if self.command else None
         return " ".join(filter(None, (self.remedy, command)))
@@ -58,33 +60,32 @@ class Gap:
         return f"{self.what}. {self.advice()}".rstrip()
 
 
-def shortfalls_of(
+def find_gaps(
     ledger: Snapshot,
     job: Job,
     urls: tuple[Tally, ...],
     pages: tuple[Tally, ...],
     made: ExtractionStarted | None,
 ) -> tuple[Gap, ...]:
-    """`urls` tallies how its requests ended, and `pages` what the extraction `made` of its captures."""
-    lacks: list[Gap] = []
+    """Return all that a job lacks.
+
+    `urls` tallies how its requests ended, and `pages` what the extraction `made` of its captures.
+    """
+    gaps: list[Gap] = []
     if job.state == "interrupted":
-        lacks.append(
-            _interruption(ledger, job, is_replaying=made != ledger.latest(ExtractionStarted, job.id))
-        )
+        gaps.append(_interruption(ledger, job, is_replaying=made != ledger.latest(ExtractionStarted, job.id)))
     if job.state != "running":
-        lacks += _short_of_goal(ledger, job)
-        lacks += _short_of_urls(ledger, job, urls)
-        lacks += _cut_short(ledger, job)
-        lacks += _short_of_records(
-            ledger, job, pages, ledger.find(ExtractionEnded, made.id) if made else None
-        )
-    if job.state == "incomplete" and not (lacks and job.is_signed):
-        lacks.append(_left_incomplete(job))
-    return tuple(lacks)
+        gaps += _goal_gaps(ledger, job)
+        gaps += _url_gaps(ledger, job, urls)
+        gaps += _cut_short(ledger, job)
+        gaps += _record_gaps(ledger, job, pages, ledger.find(ExtractionEnded, made.id) if made else None)
+    if job.state == "incomplete" and not (gaps and job.is_signed):
+        gaps.append(_left_incomplete(job))
+    return tuple(gaps)
 
 
 def pages_with_more(ledger: Snapshot, job: str) -> Iterator[tuple[str, Rendering]]:
-    """The rendered pages that have more than they showed, by URL."""
+    """Yield the URL and rendering of each rendered page that has more than it showed."""
     if ledger.latest(RenderStarted, job) is None:
         return
     hidden = withdrawn(ledger)
@@ -115,13 +116,16 @@ def _guessed_walls(ledger: Snapshot, job: Job) -> Iterator[Gap]:
 
 def _paused_urls(ledger: Snapshot, job: Job, tally: Tally) -> Gap:
     """Return the gap for URLs whose hosts asked for a pause, with the time that the last of them named."""
-    gap = _shortfall(job, tally, "URL")
+    gap = _gap_for(job, tally, "URL")
     details = [denial.detail for denial in ledger.stream(Denial, job.id) if denial.reason == tally.reason]
     return replace(gap, what=f"{gap.what}: {details[-1]}") if details else gap
 
 
 def _cut_short(ledger: Snapshot, job: Job) -> Iterator[Gap]:
-    """A control that the policy does not name is like a link beyond the depth: it was not asked for."""
+    """Yield a gap for each cause that cut rendered pages short.
+
+    A control that the policy does not name is no gap: like a link beyond the depth, it was not asked for.
+    """
     causes = Counter(page.more_to_load for _, page in pages_with_more(ledger, job.id) if page.is_cut_short)
     for cause, count in causes.most_common():
         yield Gap(
@@ -129,7 +133,7 @@ def _cut_short(ledger: Snapshot, job: Job) -> Iterator[Gap]:
         )
 
 
-def _shortfall(job: Job, tally: Tally, noun: str) -> Gap:
+def _gap_for(job: Job, tally: Tally, noun: str) -> Gap:
     reason = reasons.of(tally.outcome, tally.reason)
     what = f"{counted(tally.count, noun)} {tally.outcome}" + (f" ({tally.reason})" if tally.reason else "")
     if tally.reason == "budget":  # what was not fetched may lead to more
@@ -143,16 +147,16 @@ def _shortfall(job: Job, tally: Tally, noun: str) -> Gap:
     return Gap(what, reason.remedy if is_needed_first else None, ("resume", job.id, *new_policy))
 
 
-def _is_lacking(tally: Tally) -> bool:
+def _leaves_a_gap(tally: Tally) -> bool:
     return tally.outcome == "deferred" or reasons.of(tally.outcome, tally.reason).incomplete
 
 
-def _short_of_urls(ledger: Snapshot, job: Job, urls: tuple[Tally, ...]) -> Iterator[Gap]:
-    for tally in filter(_is_lacking, urls):
+def _url_gaps(ledger: Snapshot, job: Job, urls: tuple[Tally, ...]) -> Iterator[Gap]:
+    for tally in filter(_leaves_a_gap, urls):
         if tally.reason == "host-paused":
             yield _paused_urls(ledger, job, tally)
         elif tally.reason or job.state != "interrupted":  # those that simply wait go with the interruption
-            yield _shortfall(job, tally, "URL")
+            yield _gap_for(job, tally, "URL")
     met, outcomes = {tally.reason for tally in urls}, {tally.outcome for tally in urls}
     started = ledger.latest(JobStarted, job.id)
     if started and started.refreshes and outcomes and outcomes <= {Outcome.DENIED, Outcome.REFUSED}:
@@ -172,7 +176,7 @@ def _gone(count: int, noun: str = "seed") -> Iterator[Gap]:
 
 
 def _seeds_ending_in(ledger: Snapshot, job: str, causes: tuple[str, ...]) -> Counter[Role]:
-    """Seeds that end so, through any redirects. A sitemap stands for seeds, so it counts."""
+    """Count by role the seeds and sitemaps that end for these reasons, through any redirects."""
     c = tables.frontier.c
     rows = sa.select(c.key, c.leads_to, c.target).where(
         c.job == job, c.depth == 0, c.reason.in_(causes) | c.leads_to.is_not(None)
@@ -193,7 +197,7 @@ def _seeds_ending_in(ledger: Snapshot, job: str, causes: tuple[str, ...]) -> Cou
     return Counter(ends.values())
 
 
-def _short_of_goal(ledger: Snapshot, job: Job) -> Iterator[Gap]:
+def _goal_gaps(ledger: Snapshot, job: Job) -> Iterator[Gap]:
     """Yield what kept a model from its goal, apart from the URLs that it could not fetch."""
     stop = last_stop(ledger, job.id)
     if stop and stop.ending in ("steps", "budget", "model"):
@@ -203,16 +207,16 @@ def _short_of_goal(ledger: Snapshot, job: Job) -> Iterator[Gap]:
         if outcome == "unanswered":
             what = f"{counted(count, 'page')} got no usable answer ({reason})"
             yield Gap(what, command=("resume", job.id))
-        elif _is_lacking(tally := Tally(outcome, reason, count)):
-            yield _shortfall(job, tally, "URL")
+        elif _leaves_a_gap(tally := Tally(outcome, reason, count)):
+            yield _gap_for(job, tally, "URL")
 
 
-def _short_of_records(
+def _record_gaps(
     ledger: Snapshot, job: Job, pages: tuple[Tally, ...], ended: ExtractionEnded | None
 ) -> Iterator[Gap]:
     if (imported := ledger.latest(ArchivesImported, job.id)) and imported.losses:
         yield Gap("some of what its archives held could not be read")
-    yield from (_shortfall(job, tally, "page") for tally in pages if tally.outcome == "failed")
+    yield from (_gap_for(job, tally, "page") for tally in pages if tally.outcome == "failed")
     if ended and ended.deferred:
         yield _stopped(
             job, f"{counted(ended.deferred, 'page')} not extracted yet", ended.stopped, ended.at_limit

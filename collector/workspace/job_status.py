@@ -1,4 +1,4 @@
-"""A job's standing: its counts, whether it is whole, and what would help.
+"""A job's status: its counts, whether it is whole, and what would help.
 
 Summaries, exit statuses, the service and exports all take it from here. It is counted from what the
 job has committed, so the job may be running in any process.
@@ -25,7 +25,7 @@ from collector.workspace import frontier, origins, records
 from collector.workspace.agent_account import account
 from collector.workspace.gaps import Gap as Gap
 from collector.workspace.gaps import Tally as Tally
-from collector.workspace.gaps import pages_with_more, shortfalls_of
+from collector.workspace.gaps import find_gaps, pages_with_more
 from collector.workspace.jobs import Job, JobState
 from collector.workspace.ledger import Snapshot
 from collector.workspace.withdrawals import withdrawn
@@ -36,7 +36,10 @@ ExtractionState = Literal["none", "unfinished", "sample", "whole"]
 
 @dataclass(frozen=True, kw_only=True)
 class JobStatus:
-    """`done` means that the job did all that it was asked to. That may have been a sample, or no records."""
+    """A job's state, its counts and its gaps.
+
+    `done` means that the job did all that it was asked to. That may have been a sample, or no records.
+    """
 
     job: str
     state: JobState
@@ -71,6 +74,8 @@ class JobStatus:
 
 @dataclass(frozen=True)
 class LatestExtraction:
+    """How far a job's latest extraction got."""
+
     is_first: bool
     reached_every_page: bool
     sample: int | None
@@ -78,6 +83,8 @@ class LatestExtraction:
 
 @dataclass(frozen=True)
 class CrawlSummary:
+    """What a crawl's report shows: how its URLs ended, what changed, and what was left out."""
+
     tallies: tuple[Tally, ...]
     links_outside: int
     changed: int  # pages that differ from their last capture in an earlier job
@@ -91,15 +98,16 @@ class CrawlSummary:
 
 
 def standing(ledger: Snapshot, job: Job) -> JobStatus:
+    """Count a job's URLs, pages and records, and work out what it lacks."""
     urls = tuple(_url_tallies(ledger, job))
     made = records.current_extraction(ledger, job.id)
     pages = tuple(_page_tallies(ledger, made)) if made else ()
     counts = records.count_records(ledger, made) if made else []
-    lacks = shortfalls_of(ledger, job, urls, pages, made)
+    gaps = find_gaps(ledger, job, urls, pages, made)
     return JobStatus(
         job=job.id,
-        state="incomplete" if lacks and job.state == "done" else job.state,
-        shortfalls=lacks,
+        state="incomplete" if gaps and job.state == "done" else job.state,
+        shortfalls=gaps,
         urls=urls,
         extraction=_extraction_state(ledger, job, made, pages) if made else "none",
         pages=pages,
@@ -110,7 +118,7 @@ def standing(ledger: Snapshot, job: Job) -> JobStatus:
 
 
 def latest_extraction(ledger: Snapshot, job: Job) -> LatestExtraction | None:
-    """It spares the counts of URLs and records, which are most of a standing's cost."""
+    """Return how far the latest extraction got, without the costly counts of URLs and records."""
     if not (made := records.extractions(ledger, job.id)):
         return None
     pages = tuple(_page_tallies(ledger, made[-1]))
@@ -137,25 +145,26 @@ def _extraction_state(
     return "sample" if made.sample and (job.is_steered or taken >= made.sample) else "whole"
 
 
-def crawl_summary(ledger: Snapshot, stands: JobStatus) -> CrawlSummary:
+def crawl_summary(ledger: Snapshot, status: JobStatus) -> CrawlSummary:
     hidden = withdrawn(ledger)
     changed, examples, advised, first = 0, list[str](), Counter[str | None](), dict[str | None, str]()
-    for reply in ledger.stream(Reply, stands.job):
+    for reply in ledger.stream(Reply, status.job):
         if reply.changed and reply.role is Role.PAGE and not hidden.covering(reply.url):
             changed += 1
             if len(examples) < EXAMPLES:
                 examples.append(shown_url(reply.url))
-    for url, rendering in pages_with_more(ledger, stands.job):
+    for url, rendering in pages_with_more(ledger, status.job):
         advised[rendering.more_to_load] += 1
         first.setdefault(rendering.more_to_load, url)
     more = tuple(Tally("more-to-load", why, n, shown_url(first[why])) for why, n in advised.most_common())
-    outside = origins.links_outside(ledger, stands.job)
+    outside = origins.links_outside(ledger, status.job)
     return CrawlSummary(
-        stands.urls, outside, changed, tuple(examples), more, links_left_out(ledger, stands.job)
+        status.urls, outside, changed, tuple(examples), more, links_left_out(ledger, status.job)
     )
 
 
 def links_left_out(ledger: Snapshot, job: str) -> tuple[Tally, ...]:
+    """Count the links in scope that were not followed, the commonest reason first."""
     counts: Counter[str] = Counter()
     examples: dict[str, str] = {}
     for event in ledger.stream(LinksLeftOut, job):

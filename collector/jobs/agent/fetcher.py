@@ -69,7 +69,7 @@ class SingleFetcher:
                 return Denied("copy", f"a server may read it as {plain}: {denied.detail}")
         return None
 
-    def note_no(self, url: str, reason: str | None) -> None:
+    def note_refusal(self, url: str, reason: str | None) -> None:
         """Close the page's copies, if the gate's reason is a refusal and not a failure."""
         known = reasons.DECLARED.get(reason or "")
         if known and (known.is_rule or known.by is reasons.By.SITE):
@@ -91,9 +91,6 @@ class SingleFetcher:
         entry = next(filter(None, (sites.covering(other) for sites in lists for other in others)), None)
         return entry and f"it leads to {entry}, which scope.deny lists or which was withdrawn"
 
-    async def deny(self, attempt: Attempt, cause: Denied) -> Conclusion:
-        return await self.gate.deny_now(attempt, cause)
-
     def _last_outcome(self, request: CrawlRequest) -> Conclusion | None:
         last, page = self._attempts.get((request.url, request.parent)), self.pages.get(self.name(request.url))
         return page if last is None and page and page.outcome in SERVED else last
@@ -112,4 +109,4 @@ class SingleFetcher:
     def _note(self, event: Conclusion) -> None:
         self._attempts[event.url, event.parent] = self.pages[self.name(event.url)] = event
         for url in filter(None, (event.url, event.asked)):
-            self.note_no(url, "refused-before" if event.outcome is Outcome.REFUSED else event.reason)
+            self.note_refusal(url, "refused-before" if event.outcome is Outcome.REFUSED else event.reason)
