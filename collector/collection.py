@@ -6,7 +6,7 @@ A method imports the subsystem that it needs, so that a command loads only its o
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,14 +20,14 @@ from collector.ledger.records import Record
 from collector.options.audit import AuditOptions, CompareOptions, LogOptions
 from collector.options.base import PolicyOptions
 from collector.options.collect import AgentOptions, CheckOptions, FetchOptions, RefreshOptions, RunOptions
-from collector.options.extract import ExtractionOptions, LearnOptions, ReplayOptions
+from collector.options.extract import LearnOptions, ReplayOptions
 from collector.options.labels import ClassifyOptions, DiagnoseOptions, SampleOptions, ScoreOptions
 from collector.options.release import DownloadOptions, ExportOptions, WithdrawOptions
 from collector.tasks import wait
 from collector.values import Json, OnProgress, Seed
 from collector.workspace import jobs
 from collector.workspace.checkpoints import sign_checkpoint
-from collector.workspace.core import LEDGER, Workspace
+from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job, new_job_id
 from collector.workspace.log import LogFilter, LogRow, read_log
 from collector.workspace.tokens import NamedToken, Right, issue_token, list_tokens, revoke_token
@@ -72,7 +72,7 @@ class Collection:
         on_progress: OnProgress | None = None,
         caller: Caller | None = None,
     ) -> None:
-        """`caller` is logged with each job that is started, resumed or replayed."""
+        """Name a workspace, which is opened on first use. `caller` is logged with each job."""
         self.path, self.caller = _path(path), caller
         self.on_progress: OnProgress = on_progress or (lambda _: None)
         self._workspace: Workspace | None = None
@@ -85,6 +85,7 @@ class Collection:
         self.close()
 
     def close(self) -> None:
+        """Stop the worker processes, and let go of the workspace."""
         self._workers.close()
         if self._workspace is not None:
             self._workspace.close()
@@ -159,17 +160,7 @@ class Collection:
         """Write a schema whose rules need no model. It takes `LearnOptions`."""
         from collector.jobs.learning import learn
 
-        asked = LearnOptions(**options)
-        given = asked.given(ExtractionOptions)
-        return learn(
-            self.workspace,
-            self.job(job),
-            given,
-            asked.examples,
-            asked.corrections,
-            asked.out,
-            self.on_progress,
-        )
+        return learn(self.workspace, self.job(job), LearnOptions(**options), self.on_progress)
 
     def check(self, seeds: Sources, **options: Any) -> list[Checked]:
         """Say which identities, and which other crawlers, may fetch each URL. It takes `CheckOptions`."""
@@ -189,15 +180,16 @@ class Collection:
 
     @verbatim
     def jobs(self, *, before: str | None = None, limit: int | None = None) -> list[Job]:
-        """Oldest first. With a limit, the last few that started before the job that is named."""
+        """List the jobs, oldest first. A limit keeps the last few that started before the one named."""
         return jobs.list_jobs(self.workspace, before=before and self.job(before).id, limit=limit)
 
     @verbatim
     def job(self, name: str | None = None) -> Job:
+        """Return the job whose id starts or ends with this, or else the latest."""
         return jobs.find_job(self.workspace, name)
 
     def standing(self, job: Job | str | None = None) -> JobStatus:
-        """The job's counts, whether it is whole, and what would help."""
+        """Return the job's counts, whether it is whole, and what would help."""
         from collector.workspace.job_status import standing
 
         found = job if isinstance(job, Job) else self.job(job)
@@ -205,7 +197,7 @@ class Collection:
             return standing(ledger, found)
 
     def extraction(self, job: str | None = None) -> LatestExtraction | None:
-        """How far the extraction that gave the job's records got, or None if it has had none."""
+        """Say how far the extraction that gave the job's records got, or None if it has had none."""
         from collector.workspace.job_status import latest_extraction
 
         found = self.job(job)
@@ -216,24 +208,24 @@ class Collection:
     def records(
         self, job: str | None = None, *, status: str | None = None, after: str | None = None
     ) -> Generator[Record, None, None]:
-        """The job's records, or those behind the one whose id is `after`."""
+        """Yield the job's records, or those behind the one whose id is `after`."""
         return read_records(self.workspace, self.job(job).id, after=after, status=status)
 
     def changes(self, job: str | None = None) -> Iterator[Change]:
-        """How the job's records differ from the extraction before, or from the job that it refreshes."""
+        """Show how the job's records differ from the extraction before, or from the job that it refreshes."""
         from collector.extract.changes import changes
 
         return changes(self.workspace, self.job(job).id)
 
     def trace(self, record: str) -> Trace:
-        """One record back to its quotes, capture, verdict and policy."""
+        """Follow one record back to its quotes, capture, verdict and policy."""
         from collector.audit.trace import trace
 
         return trace(self.workspace, record)
 
     @verbatim
     def trace_in_bundle(self, record: str, bundle: str | Path, *, dataset: str | Path | None = None) -> Trace:
-        """The same with no workspace. `dataset` is the folder that the id is from, which is checked too."""
+        """Trace a record with no workspace. `dataset` is the export that it is from, which is checked too."""
         from collector.audit.trace import trace_in_bundle
         from collector.dataset.files import export_in
 
@@ -246,6 +238,7 @@ class Collection:
         return read_log(self.workspace, log_filter(self.workspace, LogOptions(**options)))
 
     def model_log(self, job: str | None = None) -> Iterator[LoggedCall]:
+        """Yield every model call, in all jobs unless one is named."""
         from collector.llm.calls import model_log
 
         return model_log(self.workspace, job and self.job(job).id)
@@ -263,32 +256,24 @@ class Collection:
         return comparisons
 
     @verbatim
-    def audit(self, archives: Sources = (), **given: Any) -> AuditReport:
+    def audit(self, archives: Sources = (), **options: Any) -> AuditReport:
         """Check the workspace offline, or a bundle, or any crawler's archives. It takes `AuditOptions`."""
-        from collector.audit import run
         from collector.audit.run import audit_files, audit_workspace
 
-        options = run.AuditOptions(**dict(AuditOptions(**given)))
-        named = _listed(archives)
-        for name in named:
-            if (_path(name) / LEDGER).exists():  # as bare archives, it would pass with its ledger unread
-                raise UsageError(f"{name} is a workspace: name it with -w")
-        if named:
-            return wait(audit_files(named, options, self.on_progress))
-        if options.bodies:
-            from collector.dataset.withdraw_person import pages_to_withhold
-
-            options = replace(options, copies=pages_to_withhold(self.workspace, self.on_progress))
-        return wait(audit_workspace(self.path, options, self.on_progress))
+        asked = AuditOptions(**options)
+        if named := _listed(archives):
+            return wait(audit_files(named, asked, self.on_progress))
+        withheld = self._pages_to_withhold() if asked.bodies else ()
+        return wait(audit_workspace(self.path, asked, self.on_progress, withheld))
 
     @verbatim
     def checkpoint(self) -> str:
-        """A signed note that commits to the ledger as it stands."""
+        """Return a signed note that commits to the ledger as it stands."""
         return sign_checkpoint(self.workspace, from_start=True)
 
     @staticmethod
     def keys() -> dict[str, Json]:
-        """The directory to publish for signed requests, as a JSON Web Key Set."""
+        """Return the directory to publish for signed requests, as a JSON Web Key Set."""
         from collector.workspace.request_key import request_signer
 
         return request_signer().directory
@@ -306,17 +291,20 @@ class Collection:
 
         asked = ExportOptions.model_validate({**options, "jobs": jobs})
         recheck = self._recheck if asked.recheck else None
-        return export(self.workspace, _path(folder), asked, recheck=recheck, report=self.on_progress)
+        return export(
+            self.workspace,
+            _path(folder),
+            asked,
+            recheck=recheck,
+            diagnose=self._findings,
+            report=self.on_progress,
+        )
 
     def classify(self, field: str, job: str | None = None, **options: Any) -> ClassifyReport:
         """Learn a label or a score, and give it to every record. It takes `ClassifyOptions`."""
-        from collector.labels.teachers import TeacherOptions, classify
+        from collector.labels.teachers import classify
 
-        asked = ClassifyOptions(**options)
-        teaching = TeacherOptions(asked.labels, asked.labelled_by, asked.rules, asked.rubric, asked.sample)
-        model: Any = asked.given(ExtractionOptions) | {"sample": None}
-        del model["sample"]
-        return classify(self.workspace, field, job, teaching, model, self.on_progress)
+        return classify(self.workspace, field, job, ClassifyOptions(**options), self.on_progress)
 
     @verbatim
     def diagnose(self, folder: str | Path, label: str, **options: Any) -> Diagnosis:
@@ -332,24 +320,16 @@ class Collection:
 
     def review_sample(self, file: str | Path, jobs: JobNames = (), **options: Any) -> SampleReport:
         """Write a sheet for labellers, with each sampled value beside its quote. It takes `SampleOptions`."""
-        from collector.labels.review.sample import SampleOptions as Copy
         from collector.labels.review.sample import sample
 
-        return sample(
-            self.workspace,
-            _path(file),
-            Copy(**dict(SampleOptions.model_validate({**options, "jobs": jobs}))),
-            report=self.on_progress,
-        )
+        asked = SampleOptions.model_validate({**options, "jobs": jobs})
+        return sample(self.workspace, _path(file), asked, report=self.on_progress)
 
     def review_score(self, files: Sources, **options: Any) -> Score:
         """Score filled sheets, and log the settled corrections and labels. It takes `ScoreOptions`."""
-        from collector.labels.review.score import ScoreOptions as Copy
         from collector.labels.review.score import score
 
-        return score(
-            self.workspace, [_path(file) for file in _listed(files)], Copy(**dict(ScoreOptions(**options)))
-        )
+        return score(self.workspace, [_path(file) for file in _listed(files)], ScoreOptions(**options))
 
     def judge(
         self,
@@ -361,7 +341,7 @@ class Collection:
         correction: str = "",
         place: Place | None = None,
     ) -> list[Judgement]:
-        """Keep one person's verdict on one value, or take it back with None. `place` is in `page(record)`."""
+        """Keep one person's verdict on one value, or take it back with None. `place` is where it stands."""
         from collector.dataset.review.verdicts import judge
         from collector.extract.page_text import cited_page
 
@@ -406,15 +386,27 @@ class Collection:
 
     @verbatim
     def tokens(self) -> list[NamedToken]:
+        """List the named tokens that are in force."""
         return list_tokens(self.workspace)
 
     @verbatim
     def issue_token(self, name: str, may: Right = "read") -> str:
-        """A secret with which the service lets someone `read`, or also `run` jobs. It is not kept."""
+        """Return a new secret that lets someone `read` in the service, or also `run` jobs. It is not kept."""
         return issue_token(self.create().workspace, name, may)
 
     def revoke_token(self, name: str) -> None:
+        """Shut a named token out of the service."""
         revoke_token(self.workspace, name)
+
+    # One subsystem may not import another, so it is handed what it needs of one. These import it only then.
+
+    def _pages_to_withhold(self) -> Sequence[str]:
+        from collector.dataset.withdraw_person import pages_to_withhold
+
+        return pages_to_withhold(self.workspace, self.on_progress)
+
+    def _findings(self, folder: Path, label: str) -> dict[str, str]:
+        return self.diagnose(folder, label).findings
 
     def _recheck(self, wanted: list[Recheck]) -> dict[str, str]:
         from collector.jobs.recheck import recheck  # it loads the crawler
@@ -451,7 +443,7 @@ def _path(name: str | Path) -> Path:
 
 
 def _listed(given: Sources | None) -> list[str]:
-    """One name stands for a list of one, and is never read letter by letter."""
+    """Return the names in a list. One name stands for a list of one, and is never read letter by letter."""
     return [str(given)] if isinstance(given, str | Path) else list(map(str, given or ()))
 
 

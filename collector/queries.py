@@ -65,7 +65,7 @@ class Queries:
 
     @verbatim
     def session(self, policy: Policy | str | Path | None = None) -> Session:
-        """An MCP client's calls. The policy is read now, and the job starts with the first call."""
+        """Open an MCP client's session. The policy is read now, and the job starts with the first call."""
         from collector.jobs.agent.tools import Session
         from collector.jobs.lifecycle import Jobs
 
@@ -76,7 +76,7 @@ class Queries:
 
     @verbatim
     def latest_refresh(self, job: str | None = None) -> Job:
-        """The job that `refresh` would go on from: this one, if it has not been refreshed."""
+        """Return the job that `refresh` would go on from: this one, if it has not been refreshed."""
         from collector.workspace.refreshes import latest_refresh
 
         name = self._collection.job(job).id
@@ -84,7 +84,7 @@ class Queries:
             return self._collection.job(latest_refresh(ledger, name).job)
 
     def overview(self, job: str | None = None) -> Overview:
-        """Who ran the job under which policies, the links that it left out, and each field's fill rate."""
+        """Return who ran the job under which policies, the links left out, and each field's fill rate."""
         from collector.jobs.overview import overview
 
         return overview(self.workspace, self._collection.job(job))
@@ -99,22 +99,23 @@ class Queries:
         start: int = 0,
         limit: int = 100,
     ) -> CountedUrls:
-        """What a count of the job's counted: its `urls`, `seeds`, extracted `pages` or links `left-out`."""
+        """List what a job's count counted: `urls`, `seeds`, extracted `pages` or links `left-out`."""
         found = self._collection.job(job)
         with self.workspace.read() as ledger:
             return counted_urls(ledger, found, of, outcome, reason, start, limit)
 
     def model_dollars_spent(self) -> float:
-        """By all jobs, with what is reserved for calls that have no answer yet."""
+        """Return what all jobs have spent, with what is reserved for calls that have no answer yet."""
         with self.workspace.read() as ledger:
             return model_calls.spent(ledger, None)
 
     def seed_hosts(self, job: Job) -> tuple[str, ...]:
+        """Return the hosts of the job's seeds."""
         with self.workspace.read() as ledger:
             return jobs.seed_hosts(ledger, job.id)
 
     def events_logged(self) -> int:
-        """It grows whenever anything in the workspace changes."""
+        """Count the ledger's events. The number grows whenever anything in the workspace changes."""
         with self.workspace.read() as ledger:
             return ledger.size()
 
@@ -127,13 +128,13 @@ class Queries:
         after: str | None = None,
         before: str | None = None,
     ) -> FoundRecords:
-        """One page of the records that match, with their total. `after` and `before` are records' ids."""
+        """Return one page of the records that match, and their total. `after` and `before` are their ids."""
         job, query = self._collection.job(job).id, query or RecordQuery()
         return self._search.page(self.workspace, job, query, limit, after, before)
 
     @verbatim
     def records_csv(self, job: str | None = None) -> Iterator[str]:
-        """The lines of a CSV file of `records`."""
+        """Yield the job's records as the lines of a CSV file."""
         from collector.dataset.download import records_csv
 
         return records_csv(self.workspace, self._collection.job(job).id)
@@ -142,7 +143,7 @@ class Queries:
     def download_records(
         self, job: str | None, kind: str, query: RecordQuery | None = None, *, by: str
     ) -> RecordsDownload:
-        """The records that match, as a `csv` or `jsonl` file to hand on, masked and logged."""
+        """Return the records that match, as a `csv` or `jsonl` file to hand on, masked and logged."""
         from collector.dataset.download import download_records
 
         job, query = self._collection.job(job).id, query or RecordQuery()
@@ -157,11 +158,14 @@ class Queries:
 
     @verbatim
     def log_page(self, limit: int, *, before: int = 0, **options: Any) -> LogPage:
-        """It answers soon, so a page can be short."""
+        """Return one page of the request log. It takes `LogOptions`.
+
+        It scans a bounded number of events, so a page can be short and still not be the last.
+        """
         return log_page(self.workspace, log_filter(self.workspace, LogOptions(**options)), limit, before)
 
     def compared(self, job: str | None = None) -> JobComparison:
-        """The whole job's comparison, summed up, with the pages that differ first."""
+        """Return the whole job's comparison, summed up, with the pages that differ first."""
         from collector.compare.pages import compare_job
         from collector.compare.report import summed_up
 
@@ -173,18 +177,19 @@ class Queries:
     def comparisons_page(
         self, job: str | None, after: int, limit: int
     ) -> tuple[list[Comparison], int | None]:
+        """Return some of the job's comparisons, and the `after` of the next ones."""
         from collector.compare.pages import compare_some
 
         return compare_some(self.workspace, self._collection.job(job), after, limit)
 
     def verdicts(self, record: str) -> list[Judgement]:
-        """Each of the record's values that has been judged, on a sheet or with `judge`."""
+        """Return the verdicts on a record's values, from sheets and from `judge`."""
         from collector.dataset.review.verdicts import verdicts_of
 
         return verdicts_of(self.workspace, record)
 
     def count_confirmed(self, job: str | None = None) -> int:
-        """The records with a value that people confirmed or corrected, from which `learn` can learn."""
+        """Count the records with a value that people confirmed or corrected, from which `learn` can learn."""
         from collector.dataset.review.verdicts import Verdicts
 
         name = self._collection.job(job).id
@@ -192,7 +197,10 @@ class Queries:
             return len(Verdicts(self.workspace, ledger).confirmed_in(name))
 
     def count_withdrawals(self) -> int:
-        """Of pages and of people. Whatever was read before it grew may hold what must no longer be shown."""
+        """Count the withdrawals of pages and of people.
+
+        Whatever was read before the number grew may hold what must no longer be shown.
+        """
         with self.workspace.read() as ledger:
             return len(every_withdrawal(ledger))
 
@@ -220,14 +228,14 @@ class Queries:
 
 
 def signed_keys(authority: str) -> tuple[bytes, dict[str, str]] | None:
-    """The body and headers to serve it with at this host. None if no key has been made."""
+    """Return the key directory and its headers, signed for this host, or None if no key has been made."""
     from collector.workspace.request_key import has_request_key, request_signer
 
     return request_signer().directory_response(authority, clock.now()) if has_request_key() else None
 
 
 def read_schemas(*files: str | Path) -> list[Schema]:
-    """The built-in ones, and then these."""
+    """Return the built-in schemas, and then those in these files."""
     from collector.config.schema_file import BUILT_IN, load_schema
 
     return [load_schema(name) for name in (*BUILT_IN, *files)]
@@ -239,14 +247,14 @@ def extraction_settings(*, key_needed: bool = True, **options: Any) -> Extractio
 
 
 def read_seed(url: str) -> Seed:
-    """Never taken for a file's name."""
+    """Return one URL as a seed. It is never taken for a file's name."""
     if len(url.split()) != 1:  # a URL parser would join what a line break separates
         raise InvalidURL("expected one URL; write a space as %20")
     return Seed(to_url(url.strip()))
 
 
 def read_seeds(text: str) -> list[Seed]:
-    """From the text of a list. A `ConfigError` gives the line of any fault."""
+    """Return the seeds in the text of a list. A `ConfigError` gives the line of any fault."""
     from collector.config.seeds import typed_seeds
 
     return typed_seeds("seeds", text)

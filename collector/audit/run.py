@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -29,10 +28,10 @@ from collector.audit.scan import LedgerPass
 from collector.audit.sources import EvidenceSource, snapshot
 from collector.audit.traffic import TrafficSummary
 from collector.config.text_file import read_text
-from collector.errors import ConfigError, StorageError, UsageError
+from collector.errors import ConfigError, OptionError, StorageError, UsageError
 from collector.ledger.checkpoint import MOST_BYTES, Checkpoint, PublicKey
-from collector.output import check_target, write_page
-from collector.policy.declared import Policy
+from collector.options.audit import AuditOptions
+from collector.output import write_page
 from collector.values import OnProgress
 from collector.workspace import scans
 from collector.workspace.core import LEDGER, Workspace
@@ -43,49 +42,23 @@ from collector.workspace.workers import Workers
 
 T = TypeVar("T")
 
+_NOBODY = WithdrawnPeople()
 _FOR_ONE_SITE = ", as far as this site's events show"
 
 
-@dataclass(frozen=True, kw_only=True)
-class AuditOptions:
-    checkpoint: Path | None = None
-    key: str | None = None  # a public key, or a file that holds one
-    policy: Policy | None = None  # to judge by, instead of those that the jobs ran under
-    site: str | None = None
-    server_log: Path | None = None
-    html: Path | None = None
-    bundle: Path | None = None
-    bodies: bool = False  # whether the bundle holds pages too
-    copies: Sequence[str] = ()  # pages that hold a passage of a withdrawn one, and so stay out of it
-    people: WithdrawnPeople = field(
-        default_factory=WithdrawnPeople
-    )  # whose names stay out of all that is written
-
-    def __post_init__(self) -> None:
-        if self.server_log and not self.site:
-            raise UsageError("--server-log needs --site HOST, to say whose log it is")
-        if self.bodies and not self.bundle:
-            raise UsageError("--bodies needs --bundle FILE.wacz")
-        if self.html:
-            check_target(self.html, ".html", ".htm")
-        if self.bundle:
-            check_target(self.bundle, ".wacz")
-
-    @property
-    def named_site(self) -> AuditedSite | None:
-        return None if self.site is None else AuditedSite.parse(self.site)
-
-
-async def audit_workspace(path: Path, options: AuditOptions, on_progress: OnProgress) -> AuditReport:
-    """Audit a workspace.
+async def audit_workspace(
+    path: Path, options: AuditOptions, on_progress: OnProgress, withheld: Sequence[str] = ()
+) -> AuditReport:
+    """Audit a workspace. The pages at the `withheld` URLs stay out of a bundle.
 
     It opens the workspace itself, because a ledger that cannot be opened is a finding too.
     """
+    people = _NOBODY
     try:
-        with closing(Workspace(path)) as workspace, snapshot(workspace, options.named_site) as source:
+        with closing(Workspace(path)) as workspace, snapshot(workspace, _named_site(options)) as source:
             with workspace.read() as ledger:
-                options = replace(options, people=withdrawn_people(workspace, ledger))
-            report = await _audit(source, workspace.workers, options, on_progress)
+                people = withdrawn_people(workspace, ledger)
+            report = await _audit(source, workspace.workers, options, on_progress, people, withheld)
     except StorageError as error:
         if not scans.is_damage(error):
             raise
@@ -94,13 +67,16 @@ async def audit_workspace(path: Path, options: AuditOptions, on_progress: OnProg
         )
         result = CheckResult(1, EventOrder.name, EventOrder.title, (finding,))
         report = AuditReport(path.resolve().name, (result,), TrafficSummary(None), events=0)
-    return _published(report, options)
+    return _published(report, options, people)
 
 
 async def audit_files(names: Sequence[str], options: AuditOptions, on_progress: OnProgress) -> AuditReport:
     """Audit one bundle, or any number of WARC and WACZ files and folders of them."""
+    for name in names:
+        if (Path(name).expanduser() / LEDGER).exists():  # as archives, it would pass with its ledger unread
+            raise UsageError(f"{name} is a workspace: name it with -w")
     if options.bundle:
-        raise UsageError("--bundle packs a workspace, and cannot go with an archive")
+        raise OptionError("`bundle` packs a workspace, and cannot go with an archive")
     if bundles := [name for name in names if is_bundle(Path(name))]:
         if len(names) > 1:
             raise UsageError(f"{bundles[0]} is a bundle: audit it by itself")
@@ -110,14 +86,19 @@ async def audit_files(names: Sequence[str], options: AuditOptions, on_progress: 
     if not paths:
         raise UsageError(f"there is no file {names[0]}. To audit a workspace, name it with -w")
     if options.checkpoint or options.key or options.server_log:
-        raise UsageError("--checkpoint, --key and --server-log need a ledger, and these archives hold none")
-    return _published(await audit_archives(paths, options.policy, options.named_site, on_progress), options)
+        raise OptionError("`checkpoint`, `key` and `server_log` need a ledger, and these archives hold none")
+    return _published(await audit_archives(paths, options.policy, _named_site(options), on_progress), options)
 
 
 async def _audit(
-    source: EvidenceSource, workers: Workers, options: AuditOptions, on_progress: OnProgress
+    source: EvidenceSource,
+    workers: Workers,
+    options: AuditOptions,
+    on_progress: OnProgress,
+    people: WithdrawnPeople = _NOBODY,
+    withheld: Sequence[str] = (),
 ) -> AuditReport:
-    site, verified = options.named_site, 0
+    site, verified = _named_site(options), 0
     if options.checkpoint:
         source.outside = (options.checkpoint.name, _checkpoint(options.checkpoint))
         if not options.checkpoint.resolve().is_relative_to(source.path.resolve()):
@@ -130,7 +111,7 @@ async def _audit(
         if options.server_log and site:
             checks.append(ServerLog(history, AccessLog(options.server_log), site))
         bundler = (
-            Bundler(history, site, bodies=options.bodies, copies=options.copies, people=options.people)
+            Bundler(history, site, bodies=options.bodies, copies=withheld, people=people)
             if options.bundle
             else None
         )
@@ -211,10 +192,14 @@ def _pack(bundler: Bundler, file: Path, findings: Findings) -> str:
     )
 
 
-def _published(report: AuditReport, options: AuditOptions) -> AuditReport:
-    report = options.people.hidden(report)
+def _named_site(options: AuditOptions) -> AuditedSite | None:
+    return None if options.site is None else AuditedSite.parse(options.site)
+
+
+def _published(report: AuditReport, options: AuditOptions, people: WithdrawnPeople = _NOBODY) -> AuditReport:
+    report = people.hidden(report)
     if options.html:
-        write_page(options.html, "audit_file.html", report=options.people.hidden(report.as_page()))
+        write_page(options.html, "audit_file.html", report=people.hidden(report.as_page()))
     return report
 
 
@@ -236,7 +221,7 @@ def _key(typed: str) -> PublicKey:
     try:
         return PublicKey.parse(typed)
     except ValueError as error:
-        raise UsageError(f"--key: {error}") from None
+        raise OptionError(f"`key`: {error}") from None
 
 
 def _from_file(file: Path, parse: Callable[[str], T]) -> T:

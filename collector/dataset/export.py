@@ -30,11 +30,10 @@ from collector.dataset.files import (
 )
 from collector.dataset.filters import RowFilter
 from collector.dataset.formats import FORMATS, Written, chosen_formats, json_line
-from collector.dataset.label_columns import ReleasedLabels
+from collector.dataset.label_columns import Diagnoser, ReleasedLabels
 from collector.dataset.leakage import SharedPassages, check_for_leakage
 from collector.dataset.metadata import croissant
 from collector.dataset.names import NameMasking, name_finder
-from collector.dataset.options import ExportOptions
 from collector.dataset.recheck import Rechecker, wanted_rechecks
 from collector.dataset.release import Release, reviews_of
 from collector.dataset.rows import SPLITS, Candidate, DatasetRow, Grouping
@@ -44,6 +43,7 @@ from collector.dataset.splits import Splitter
 from collector.dataset.terms import terms_of
 from collector.errors import CollectorError, UsageError
 from collector.ledger.events import Exported, new_id
+from collector.options.release import ExportOptions
 from collector.privacy.passages import site_of
 from collector.values import Json, OnProgress, Progress
 from collector.workspace import private_lists
@@ -79,10 +79,11 @@ def export(
     options: ExportOptions,
     *,
     recheck: Rechecker | None = None,
+    diagnose: Diagnoser | None = None,
     report: OnProgress = lambda _: None,
 ) -> ExportReport:
     with taking_turn(workspace):
-        return _Export(workspace, folder, options, report).run(recheck)
+        return _Export(workspace, folder, options, report).run(recheck, diagnose)
 
 
 class _Export:
@@ -108,12 +109,12 @@ class _Export:
         self._rows: list[Candidate] = []
         self._found_keys: list[bytes] = []
 
-    def run(self, recheck: Rechecker | None) -> ExportReport:
+    def run(self, recheck: Rechecker | None, diagnose: Diagnoser | None) -> ExportReport:
         wanted = wanted_rechecks(self._workspace, self._source, self._options.policy) if recheck else []
         unread = recheck(wanted) if recheck else None
         unconfirmed = unread and {site_of(f"{origin}/"): why for origin, why in unread.items()}
         with drafting(self._folder, self._earlier) as draft:
-            release = self._write_rows(draft, unconfirmed)
+            release = self._write_rows(draft, unconfirmed, diagnose)
             files = self._describe(draft, release)
             export = self._log(release, files)
             _write_json(draft / MANIFEST, release.manifest(export, files, sign_checkpoint(self._workspace)))
@@ -136,7 +137,9 @@ class _Export:
             complete=not release.shortfalls,
         )
 
-    def _write_rows(self, draft: Path, unconfirmed: dict[str, str] | None) -> Release:
+    def _write_rows(
+        self, draft: Path, unconfirmed: dict[str, str] | None, diagnose: Diagnoser | None
+    ) -> Release:
         workspace, source, options = self._workspace, self._source, self._options
         with ExitStack() as stack:
             ledger = stack.enter_context(workspace.read())
@@ -168,7 +171,9 @@ class _Export:
                 raise CollectorError(
                     "the files do not hold the rows that were counted, so nothing was written"
                 )
-            self._labels.diagnose(draft, options.diagnose, self._report)
+            for label in options.diagnose:
+                assert diagnose is not None, "the caller passes in how to diagnose"
+                self._labels.diagnoses[label] = diagnose(draft, label)
             policies, view = PolicyBook(ledger), View(workspace, ledger)
             return Release(
                 source=source.with_notes(screening.note),

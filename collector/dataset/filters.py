@@ -9,11 +9,11 @@ from pathlib import Path
 from collector.config.table_file import Row, numbered, table_rows
 from collector.config.text_file import read_decoded
 from collector.dataset.columns import Column
-from collector.dataset.options import ExportOptions
 from collector.dataset.rows import DatasetRow
 from collector.dataset.where import RowTest
 from collector.dataset.words import check_languages
-from collector.errors import ConfigError, UsageError
+from collector.errors import ConfigError
+from collector.options.release import ExportOptions
 from collector.page.words import runs_of, words_of
 
 _REPEATED_RUN = 3
@@ -27,11 +27,6 @@ class RowFilter:
         self._languages = tuple(re.split("[-_]", code.strip().lower())[0] for code in filters.languages)
         if self._languages:
             check_languages(self._languages)
-        least, most = filters.min_words or 0, filters.max_words
-        if least < 0 or (most is not None and most < least):
-            raise UsageError("--min-words cannot be negative, nor above --max-words")
-        if not 0 <= (filters.max_repetition or 0) <= 1:
-            raise UsageError("--max-repetition is a share between 0 and 1, such as 0.3")
         self._listed = WordList(filters.word_list) if filters.word_list else None
         self._tests = {
             f"where-{n}" if n > 1 else "where": RowTest(test, data, labels)

@@ -20,10 +20,10 @@ import msgspec
 
 from collector.dataset.columns import Column, row_columns
 from collector.dataset.markdown import front_matter, paragraphs, plain, table
-from collector.dataset.options import ExportOptions
 from collector.dataset.rows import DatasetRow, read_rows
 from collector.errors import MissingExtra, UsageError
 from collector.ledger.codec import digest
+from collector.options.release import ExportOptions
 from collector.text import CELL_UNITS, as_text, csv_lines, printable, spreadsheet_cell, value_cells
 from collector.values import Json
 
@@ -56,11 +56,7 @@ class Format(NamedTuple):
 
 def chosen_formats(options: ExportOptions) -> tuple[list[str], list[str]]:
     """Return the formats to write, in the order of `FORMATS`, and a note if a default cannot be."""
-    asked = {name.lower() for name in options.formats}
-    if unknown := asked - FORMATS.keys():
-        raise UsageError(f"{min(unknown)!r} is no format: choose from {', '.join(FORMATS)}")
-    if "parquet" in asked and options.parquet is False:
-        raise UsageError("--no-parquet contradicts --format parquet")
+    asked = set[str](options.formats)
     wanted, notes = asked or {"jsonl"}, []
     if options.parquet or not (asked or options.parquet is False):
         wanted = wanted | {"parquet"}

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -15,14 +14,14 @@ from collector.dataset.rows import DatasetRow
 from collector.dataset.source import JobSelection
 from collector.ledger.events import Classified
 from collector.ledger.records import Label, Record
-from collector.values import Json, OnProgress
+from collector.values import Json
 from collector.workspace.labels import LabelBook, labels_in
 from collector.workspace.ledger import Snapshot
 from collector.workspace.records import current_extraction
 from collector.workspace.refreshes import earlier_jobs
 
-if TYPE_CHECKING:
-    from collector.labels.reports import Diagnosis
+# Given an export's folder and a label, it returns the findings of `diagnose`, by their questions.
+Diagnoser = Callable[[Path, str], dict[str, str]]
 
 _TEACHERS = {"people": "people", "model": "a model", "rules": "rules"}
 
@@ -56,7 +55,7 @@ class ReleasedLabels:
         self._runs = list({run.id: run for run in runs.values() if run.field in self._fields}.values())
         self._by: dict[str, Counter[str]] = defaultdict(Counter)
         self._values: dict[str, Counter[str]] = defaultdict(Counter)
-        self.diagnoses: list[Diagnosis] = []
+        self.diagnoses: dict[str, dict[str, str]] = {}  # by label
         self.notes = [
             f"Only the job before the refresh has {field}: `collector classify {field}` carries it over."
             for field in _fields_before(ledger, jobs)
@@ -72,16 +71,10 @@ class ReleasedLabels:
             if label and isinstance(label.value, str):
                 self._values[field][label.value] += 1
 
-    def diagnose(self, folder: Path, fields: Sequence[str], report: OnProgress) -> None:
-        for field in fields:
-            from collector.labels.diagnose import diagnose  # it needs the extra
-
-            self.diagnoses.append(diagnose(folder, field, report=report))
-
     @property
     def manifest(self) -> dict[str, Json]:
         fields = {field: {"by": self._by[field], "values": self._values[field]} for field in self._fields}
-        return {"labels": fields, "diagnoses": {each.label: each.findings for each in self.diagnoses}}
+        return {"labels": fields, "diagnoses": self.diagnoses}
 
     def datasheet(self) -> Iterator[str]:
         if self._fields or self.diagnoses:
@@ -98,9 +91,9 @@ class ReleasedLabels:
                 f"**The classifier for {plain(run.field)}** was taught by {_TEACHERS[run.teacher]}{model}. "
                 f"Records taught: {run.taught:,}. Their sites: {run.sites:,}. {plain(run.finding)}"
             )
-        for diagnosis in self.diagnoses:
-            yield f"**Diagnosis of {plain(diagnosis.label)}**, on this dataset's rows:"
-            yield "\n".join(f"- *{asked}* {plain(answer)}" for asked, answer in diagnosis.findings.items())
+        for label, findings in self.diagnoses.items():
+            yield f"**Diagnosis of {plain(label)}**, on this dataset's rows:"
+            yield "\n".join(f"- *{asked}* {plain(answer)}" for asked, answer in findings.items())
 
 
 def _fields_of(ledger: Snapshot, source: JobSelection) -> dict[str, list[str]]:

@@ -9,14 +9,14 @@ from functools import partial
 from collector.dataset.columns import Column
 from collector.dataset.counts import ExportCounts
 from collector.dataset.markdown import tallied
-from collector.dataset.options import ExportOptions
 from collector.dataset.rights import UNKNOWN
 from collector.dataset.rows import DatasetRow, Quote
 from collector.dataset.source import JobSelection
 from collector.dataset.words import check_languages
-from collector.errors import UnreadablePage, UsageError
+from collector.errors import OptionError, UnreadablePage
 from collector.llm.pretrained.bert import in_workers
 from collector.llm.pretrained.names import UNREAD_LANGUAGE, FoundNames, NameFinder
+from collector.options.release import ExportOptions
 from collector.privacy.masking import Detail, replace_details
 from collector.tasks import wait
 from collector.values import OnProgress, Progress
@@ -31,8 +31,8 @@ def name_finder(options: ExportOptions, source: JobSelection) -> NameFinder | No
     if not (options.mask_names or any(part.policy.mask_names_from != "never" for part in source.parts)):
         return None
     if options.keep_personal:
-        asker = "--mask-names" if options.mask_names else "the policy's `mask_names_from`"
-        raise UsageError(f"--keep-personal contradicts {asker}")
+        asker = "`mask_names`" if options.mask_names else "the policy's `mask_names_from`"
+        raise OptionError(f"`keep_personal` contradicts {asker}")
     finder = NameFinder.installed()
     check_languages()
     return finder

@@ -15,7 +15,6 @@ from collector.dataset.counts import ExportCounts, by_size
 from collector.dataset.coverage import Coverage
 from collector.dataset.label_columns import ReleasedLabels
 from collector.dataset.names import names_notes
-from collector.dataset.options import ExportOptions
 from collector.dataset.rights import UNKNOWN
 from collector.dataset.rows import NEEDS_SCRIPTS, NOT_FOUND, SHORT_FIELD, SPLITS
 from collector.dataset.sensitive import SensitiveRows
@@ -26,6 +25,7 @@ from collector.dataset.versions import GONE
 from collector.ledger.events import Reviewed, Sampled
 from collector.ledger.records import LISTING, REDACTED
 from collector.llm.pretrained.names import NameFinder
+from collector.options.release import ExportOptions
 from collector.policy.declared import Policy
 from collector.privacy.masking import mask
 from collector.privacy.urls import with_shown_urls

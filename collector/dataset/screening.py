@@ -14,7 +14,6 @@ from collector.dataset.filters import RowFilter
 from collector.dataset.identity_terms import identity_terms
 from collector.dataset.leakage import passages_of
 from collector.dataset.names import NameMasking, without_paths
-from collector.dataset.options import ExportOptions
 from collector.dataset.rights import WITHDRAWN, Forbidden, Granted, Rights
 from collector.dataset.row_maker import RowMaker
 from collector.dataset.rows import Candidate, DatasetRow, Grouping, unfit_page
@@ -24,6 +23,7 @@ from collector.dataset.versions import GONE, SUPERSEDED, Versions
 from collector.dataset.words import language_of
 from collector.ledger.codec import digest
 from collector.ledger.records import REDACTED, Record
+from collector.options.release import ExportOptions
 from collector.page.words import words_of
 from collector.privacy.masking import KEY, KEY_FLAG, mask
 from collector.privacy.urls import shown_url, with_shown_urls

@@ -16,7 +16,6 @@ from itertools import accumulate
 from collector.dataset.duplicates import Families, straddlers
 from collector.dataset.leakage import SharedPassages
 from collector.dataset.rows import SPLITS, Candidate
-from collector.errors import UsageError
 from collector.ledger.codec import digest
 from collector.ledger.events import SplitsKept
 from collector.ledger.records import LISTING
@@ -53,8 +52,6 @@ class Splitter:
     """Gives each row its split, keeping those of earlier exports with the same settings."""
 
     def __init__(self, ledger: Snapshot, by: str, ratios: Sequence[float], seed: int) -> None:
-        if len(ratios) != len(SPLITS) or not all(0 <= n < math.inf for n in ratios) or not sum(ratios):
-            raise UsageError("--split takes the shares of train, validation and test, such as 80/10/10")
         self._shares = {name: round(n / sum(ratios), 9) for name, n in zip(SPLITS, ratios, strict=True) if n}
         self._by, self._seed = by, seed
         self._scheme = digest(by, self._shares, seed)

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from collector import urls
 from collector.dataset.files import taking_turn
-from collector.errors import InvalidURL, UsageError
+from collector.errors import InvalidURL, OptionError, UsageError
 from collector.ledger.events import Answer, Exported, ExportHolds, PolicySet, Withdrawn, new_id
 from collector.policy.entries import ScopeEntry
 from collector.policy.scope import EXACT, SiteList
@@ -114,7 +114,7 @@ def preview(
 
 def checked_reason(reason: str | None) -> str:
     if not (reason and reason.strip()) or re.search("[\ud800-\udfff]", reason):
-        raise UsageError("give the reason for the withdrawal in words, with --reason")
+        raise OptionError("give the reason for the withdrawal in words, with `reason`")
     return reason.strip()
 
 

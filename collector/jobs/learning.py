@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
 
 from collector.dataset.review.verdicts import Verdicts
-from collector.errors import UsageError
+from collector.errors import OptionError, UsageError
 from collector.extract.learning.command import Teaching, learn_schema
 from collector.extract.learning.examples import Example, read_examples, values_of
 from collector.extract.learning.page_steps import learnable
 from collector.extract.learning.results import LearningReport
-from collector.jobs.settings import ExtractionOptions, settings_from, stored_settings
+from collector.jobs.settings import settings_for, stored_settings
+from collector.options.extract import LearnOptions
 from collector.tasks import wait
 from collector.text import counted
 from collector.values import EMBEDDED, OnProgress, Schema
@@ -21,19 +21,16 @@ from collector.workspace.jobs import Job
 from collector.workspace.view import View
 
 
-def learn(
-    workspace: Workspace,
-    job: Job,
-    options: ExtractionOptions,
-    file: Path | None,
-    corrections: bool,
-    out: Path,
-    report: OnProgress,
-) -> LearningReport:
+def learn(workspace: Workspace, job: Job, options: LearnOptions, report: OnProgress) -> LearningReport:
     # The job's own model is not asked unless it is named.
-    settings = settings_from({**options, "model": options.get("model") or EMBEDDED}, stored_settings(job))
+    asked = options.model_copy(update={"model": options.model or EMBEDDED})
+    settings, file, corrections = (
+        settings_for(asked, stored_settings(job)),
+        options.examples,
+        options.corrections,
+    )
     if bool(settings.model) == bool(file or corrections):
-        raise UsageError("name the teacher: --examples FILE or --corrections, or else --model M")
+        raise OptionError("name the teacher: `examples` FILE or `corrections`, or else `model` M")
     examples: list[Example] = []
     ignored: list[str] = []
     teachers = []
@@ -47,7 +44,7 @@ def learn(
         teachers.append(counted(len(typed), "example"))
     teaching = Teaching(examples, " and ".join(teachers), amends=corrections)
     with workspace.lock(job.id) if settings.model else nullcontext():  # one process keeps a job's budget
-        made = wait(learn_schema(workspace, job.id, job.policy, settings, teaching, out, report))
+        made = wait(learn_schema(workspace, job.id, job.policy, settings, teaching, options.out, report))
     return replace(made, ignored=tuple(ignored))
 
 

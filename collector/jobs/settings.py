@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypedDict
 
 import msgspec
 from msgspec.structs import replace
@@ -11,8 +10,8 @@ from msgspec.structs import replace
 from collector.errors import UsageError
 from collector.extract.settings import ExtractionSettings
 from collector.ledger.events import JobStarted
-from collector.options import extract
 from collector.options.collect import CheckOptions, RunOptions
+from collector.options.extract import ExtractionOptions
 from collector.policy.crawlers import AI_CRAWLERS, is_product_token
 from collector.policy.declared import Policy
 from collector.values import EMBEDDED, Schema
@@ -42,13 +41,13 @@ def other_tokens(options: CheckOptions) -> tuple[str, ...]:
 
 
 def settings_for(
-    options: extract.ExtractionOptions, stored: ExtractionSettings | None = None, *, key_needed: bool = True
+    options: ExtractionOptions, stored: ExtractionSettings | None = None, *, key_needed: bool = True
 ) -> ExtractionSettings:
     """Lay the options over stored or default settings, and raise whatever would stop the extraction."""
     from collector.config.schema_file import load_schema  # both are slow to import
     from collector.extract.run import check_ready
 
-    given = options.given(extract.ExtractionOptions)
+    given = options.given(ExtractionOptions)
     schema = given.pop("schema", stored.schema if stored else "article")
     schema = schema if isinstance(schema, Schema) else load_schema(schema)
     if options.schema_source and "x-learned" in schema.definition:
@@ -82,17 +81,3 @@ def plain_identity(policy: Policy) -> tuple[str]:
 
 def stored_settings(job: Job) -> ExtractionSettings | None:
     return None if job.extraction is None else msgspec.convert(job.extraction, ExtractionSettings)
-
-
-class ModelOptions(TypedDict, total=False):
-    model: str | None
-    model_url: str | None
-    price: tuple[float, float] | None
-    context_tokens: int | None
-
-
-ExtractionOptions = dict[str, Any]
-
-
-def settings_from(options: dict[str, Any], stored: ExtractionSettings | None = None) -> ExtractionSettings:
-    return settings_for(extract.ExtractionOptions(**options), stored)

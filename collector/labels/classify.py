@@ -12,16 +12,17 @@ import msgspec
 from msgspec.structs import replace
 
 from collector.dataset.source import JobSelection
-from collector.errors import CollectorError, UsageError
+from collector.errors import CollectorError, OptionError, UsageError
 from collector.labels.accuracy import in_words
 from collector.labels.classifier import on_one_thread
 from collector.labels.earlier import EarlierLabels
 from collector.labels.reports import ClassifyReport, HeldOutAccuracy
 from collector.labels.student import LabelledText, Student
 from collector.labels.teacher import Teacher, is_given
-from collector.labels.texts import MOST_CLASSES, MOST_TAUGHT, Reservoir, text_for
+from collector.labels.texts import MOST_CLASSES, Reservoir, text_for
 from collector.ledger.events import Classified, Sampled, new_id
 from collector.ledger.records import Record
+from collector.options.labels import MOST_TAUGHT
 from collector.privacy.passages import site_of
 from collector.privacy.urls import with_shown_urls
 from collector.text import counted
@@ -156,8 +157,8 @@ class _Run:
             raise CollectorError(f"the model gave too few labels to learn from: {self._teacher.stopped}")
         notes = "".join(f". {note.rstrip('.')}" for note in self._teacher_notes())
         if not examples and self._teacher.name is None:
-            raise UsageError(
-                f"no record has {field} yet: name a teacher with --labels, --rules or --model{notes}"
+            raise OptionError(
+                f"no record has {field} yet: name a teacher with `labels`, `rules` or `model`{notes}"
             )
         given = f"all {len(examples):,} are {min(values)!r}" if len(values) == 1 else "there are none"
         raise UsageError(

@@ -13,8 +13,9 @@ import msgspec
 from collector.dataset.rights import UNKNOWN
 from collector.dataset.rows import SPLITS
 from collector.errors import ConfigError, MissingExtra, UsageError
-from collector.labels.texts import MOST_TAUGHT, Reservoir, text_for
+from collector.labels.texts import Reservoir, text_for
 from collector.ledger.records import Label, LabelValue
+from collector.options.labels import MOST_TAUGHT
 from collector.privacy.passages import site_of
 from collector.values import Json, OnProgress, Progress
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from collector.dataset.columns import Column
 from collector.dataset.review.votes import UNSURE
-from collector.errors import ConfigError, UsageError
+from collector.errors import ConfigError, OptionError
 from collector.labels.review.rounds import load_round
 from collector.ledger.records import LabelValue
 from collector.llm.messages import DONE, ModelReply, Prompt
@@ -24,7 +24,7 @@ class Rubric:
 
     def __init__(self, name: str | Path | None, field: str, data: Column) -> None:
         if name is None and field != QUALITY:
-            raise UsageError(f"say what the model is to look for: --rubric FILE, or --rubric {QUALITY}")
+            raise OptionError(f"say what the model is to look for: `rubric` FILE, or `rubric` {QUALITY}")
         if name in (None, QUALITY):
             file = load_round(Path(__file__).with_name("quality.yaml"), Column("data", "object"))
         else:

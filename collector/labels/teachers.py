@@ -5,9 +5,8 @@ from __future__ import annotations
 import heapq
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import NamedTuple, cast
+from dataclasses import replace
+from typing import NamedTuple
 
 from collector.dataset.columns import data_column
 from collector.dataset.files import taking_turn
@@ -15,10 +14,9 @@ from collector.dataset.rights import Granted, Rights
 from collector.dataset.row_maker import RowMaker
 from collector.dataset.source import JobRecords, JobSelection, find_source
 from collector.dataset.words import language_of
-from collector.errors import UnreadablePage, UsageError
+from collector.errors import OptionError, UnreadablePage, UsageError
 from collector.extract.admission import Admission, Excluded
 from collector.extract.fields import Rule
-from collector.jobs.settings import ExtractionOptions, ModelOptions, settings_from
 from collector.labels.classify import classify as label_records
 from collector.labels.label_file import file_teacher
 from collector.labels.reports import ClassifyReport
@@ -26,7 +24,7 @@ from collector.labels.review.rounds import LABEL_NAME
 from collector.labels.rubric import Rubric
 from collector.labels.rules import RuleTeacher
 from collector.labels.teacher import RUBRIC, Teacher
-from collector.labels.texts import MOST_TAUGHT, text_for
+from collector.labels.texts import text_for
 from collector.ledger.codec import digest
 from collector.ledger.events import Answer, new_id
 from collector.ledger.records import LabelValue, Record
@@ -34,28 +32,17 @@ from collector.llm.budget import Question
 from collector.llm.calls import ModelCalls, open_budget
 from collector.llm.choice import Model
 from collector.llm.messages import DEFERRED
+from collector.options.labels import TOXICITY, ClassifyOptions
 from collector.page.agents import addresses_agents
 from collector.tasks import together, wait
 from collector.text import without_path
-from collector.values import OnProgress, Progress
+from collector.values import EMBEDDED, OnProgress, Progress
 from collector.workspace.core import Workspace
 from collector.workspace.labels import LabelBook, StoredLabel, Subject, choices
 from collector.workspace.recorder import recording
 from collector.workspace.view import Audience, View
 
-TOXICITY = "toxicity"
 USUAL_SAMPLE = 500
-
-
-@dataclass(frozen=True)
-class TeacherOptions:
-    """With no teacher named, the labels that rounds and earlier files gave teach."""
-
-    labels: Path | None = None
-    labelled_by: str | None = None
-    rules: Path | None = None
-    rubric: str | Path | None = None
-    sample: int | None = None
 
 
 class _Page(NamedTuple):
@@ -68,50 +55,28 @@ def classify(
     workspace: Workspace,
     field: str,
     job: str | None,
-    teaching: TeacherOptions,
-    model: ModelOptions,
+    options: ClassifyOptions,
     report: OnProgress,
 ) -> ClassifyReport:
     """Get the teacher that the options name, and label a job's records with its help."""
-    _check(field, teaching, model)
-    source = find_source(workspace, [job] if job else [])
-    with taking_turn(workspace):
-        if teaching.labels:
-            is_model = teaching.labelled_by == "model"
-            teacher = file_teacher(
-                workspace, source, field, teaching.labels, "model" if is_model else "people"
-            )
-        elif teaching.rules:
-            with workspace.read() as ledger:
-                teacher = RuleTeacher(
-                    teaching.rules, field, data_column(source.schema), choices(ledger, field)
-                )
-        elif model.get("model"):
-            teacher = _ModelTeaching(workspace, source, field, teaching, report).run(model)
-        else:
-            teacher = Teacher()
-        return label_records(workspace, source, field, teacher, report)
-
-
-def _check(field: str, teaching: TeacherOptions, model: ModelOptions) -> None:
-    name = model.get("model")
     if not LABEL_NAME.fullmatch(field):
         raise UsageError(
             f"{field!r} cannot name a label: use letters, digits, _ and -, and start with a letter"
         )
-    if unknown := model.keys() - ModelOptions.__optional_keys__:
-        raise UsageError(f"there is no option called {min(unknown)}")
-    if sum(map(bool, (teaching.labels, teaching.rules, name))) > 1:
-        raise UsageError("name one teacher: --labels, --rules or --model")
-    if teaching.labelled_by not in ((None, "people", "model") if teaching.labels else (None,)):
-        raise UsageError("--labelled-by goes with --labels, and is people or model")
-    of_server = [each for key, each in model.items() if key != "model"]
-    if name in (None, TOXICITY) and any(each is not None for each in (teaching.rubric, *of_server)):
-        raise UsageError(
-            "--rubric, --model-url, --price and --context-tokens need --model, with a language model"
-        )
-    if teaching.sample is not None and not (name and 2 <= teaching.sample <= MOST_TAUGHT):
-        raise UsageError(f"--sample goes with --model, and is from 2 to {MOST_TAUGHT:,}")
+    source = find_source(workspace, [job] if job else [])
+    with taking_turn(workspace):
+        if options.labels:
+            teacher = file_teacher(workspace, source, field, options.labels, options.labelled_by or "people")
+        elif options.rules:
+            with workspace.read() as ledger:
+                teacher = RuleTeacher(
+                    options.rules, field, data_column(source.schema), choices(ledger, field)
+                )
+        elif options.model:
+            teacher = _ModelTeaching(workspace, source, field, options, report).run(options.model)
+        else:
+            teacher = Teacher()
+        return label_records(workspace, source, field, teacher, report)
 
 
 class _ModelTeaching:
@@ -120,23 +85,27 @@ class _ModelTeaching:
         workspace: Workspace,
         source: JobSelection,
         field: str,
-        teaching: TeacherOptions,
+        options: ClassifyOptions,
         report: OnProgress,
     ) -> None:
         self._workspace, self._source, self._field = workspace, source, field
-        self._teaching, self._report = teaching, report
+        self._options, self._report = options, report
         self._teacher, self._passed_over = Teacher("model"), Counter[str]()
 
-    def run(self, options: ModelOptions) -> Teacher:
-        if options["model"] == TOXICITY:
+    def run(self, name: str) -> Teacher:
+        """Have the model of this name label a sample, and return its answers as a teacher."""
+        if name == TOXICITY:
             self._score_toxicity()
-        elif model := settings_from(cast(ExtractionOptions, options)).chosen_model:
-            rubric = Rubric(self._teaching.rubric, self._field, data_column(self._source.schema))
+        elif name != EMBEDDED:
+            asked = self._options
+            model = Model(name, asked.model_url, asked.price, asked.context_tokens)
+            model.check()
+            rubric = Rubric(self._options.rubric, self._field, data_column(self._source.schema))
             self._teacher.name = without_path(model.name)
             for part, pages in self._sample():
                 wait(self._ask(part, pages, model, rubric))
         else:
-            raise UsageError(f"--model takes a language model, or {TOXICITY}")
+            raise OptionError(f"`model` takes a language model, or {TOXICITY}")
         if self._passed_over:
             reasons = ", ".join(f"{reason} {count:,}" for reason, count in self._passed_over.most_common())
             self._teacher.notes.append(f"Records of the sample that the model did not label: {reasons}.")
@@ -197,7 +166,7 @@ class _ModelTeaching:
         with workspace.read() as ledger:
             records = source.records(View(workspace, ledger, Audience.PIPELINE))
             with_text = (record for record in records if text_for(record.data, self._field))
-            size = self._teaching.sample or USUAL_SAMPLE
+            size = self._options.sample or USUAL_SAMPLE
             drawn = heapq.nsmallest(size, with_text, lambda record: digest(record.url, record.position))
         for part in source.parts:
             yield part, wait(self._admitted(part, [each for each in drawn if each.job == part.job.id]))

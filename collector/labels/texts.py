@@ -11,7 +11,6 @@ from collector.values import Json
 T = TypeVar("T")
 
 CHARACTERS_READ = 6_000  # about 1,000 words
-MOST_TAUGHT = 20_000
 MOST_CLASSES = 101
 
 

@@ -134,7 +134,10 @@ class Service:
         return views.AuditView(**structs.asdict(work), verdict=work.report["verdict"], events_since=since)
 
     def _view(self, job: Job, task: Task | None) -> views.JobView:
-        """`task` was looked up before `job`, so a job that ends in between is not shown as interrupted."""
+        """Return a job as the service shows it.
+
+        `task` was looked up before `job`, so a job that ends in between is not shown as interrupted.
+        """
         last, settings = self.runner.tasks.get(job.id), job.extraction
         error = last.error if last and job.resumed_at < last.ended_at else None  # else it has run again since
         stands = self._standing(job)
@@ -163,7 +166,7 @@ class Service:
         return self._counted(job, "standing", lambda: self.collection.standing(job))
 
     def _counted(self, job: Job, what: str, count: Callable[[], T]) -> T:
-        """Counting reads all of a job's rows, so it is done again only when they may have changed."""
+        """Return a job's counts, made again only when they may have changed: counting reads all its rows."""
         is_running, key = job.state == "running", (job.id, what)
         version = job.state, job.resumed_at, None if is_running else self.queries.count_withdrawals()
         with self._counting.setdefault(key, threading.Lock()):

@@ -115,8 +115,8 @@ def test_a_sites_report_holds_nothing_about_others(two_sites, tmp_path):
     [
         ({"site": "harbor.example"}, "nothing about harbor.example"),
         ({"site": "not a host"}, "not a host name"),
-        ({"server_log": "access.log"}, "needs --site"),
-        ({"bodies": True}, "needs --bundle"),
+        ({"server_log": "access.log"}, "needs `site`"),
+        ({"bodies": True}, "needs `bundle`"),
         ({"html": "collection/ledger.sqlite"}, "must end in .html"),
         ({"bundle": "nowhere/b.wacz"}, "folder that exists"),
         ({"checkpoint": "absent.txt"}, "cannot be read"),

@@ -6,12 +6,12 @@ from ruamel.yaml import YAML
 
 from collector.dataset import export as exporting
 from collector.dataset.export import export
-from collector.dataset.options import ExportOptions
 from collector.errors import CollectorError, ConfigError, MissingExtra, UsageError
 from collector.ledger import codec
 from collector.ledger.checkpoint import Checkpoint
 from collector.ledger.events import JobResumed
 from collector.ledger.records import Content
+from collector.options.release import ExportOptions
 from collector.values import Signal
 from tests.support.datasets import Output, altered, entry, prose, read_csv, sites
 from tests.support.policies import policy

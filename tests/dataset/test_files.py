@@ -12,7 +12,8 @@ import pytest
 
 from collector.dataset import files
 from collector.errors import StorageError
-from collector.labels.review.sample import SampleOptions, sample
+from collector.labels.review.sample import sample
+from collector.options.labels import SampleOptions
 from collector.output import written_whole
 from tests.support.datasets import read_csv, sites
 

@@ -9,8 +9,8 @@ from ruamel.yaml import YAML
 
 from collector.dataset.export import export
 from collector.dataset.markdown import front_matter, paragraphs
-from collector.dataset.options import ExportOptions
 from collector.errors import UsageError
+from collector.options.release import ExportOptions
 from tests.support.datasets import entry, prose, read_csv, sites
 
 A = "https://a.example"

@@ -6,7 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from collector.audit.run import AuditOptions, audit_workspace
+from collector.audit.run import audit_workspace
+from collector.options.audit import AuditOptions
 from collector.workspace.captures import page_captures, screenshot
 from tests.support.agents import greedy, send_agent, steer
 from tests.support.chromium import chromium  # noqa: F401

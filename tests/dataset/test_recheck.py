@@ -2,9 +2,9 @@ import json
 from functools import partial
 
 from collector.dataset.export import export
-from collector.dataset.options import ExportOptions
 from collector.dataset.withdraw import withdraw
 from collector.jobs.recheck import recheck
+from collector.options.release import ExportOptions
 from tests.support.crawls import crawl
 from tests.support.datasets import Output, prose
 from tests.support.web import page, reply, text

@@ -10,10 +10,11 @@ from markdown_it import MarkdownIt
 
 from collector.dataset.formats import FORMATS
 from collector.dataset.withdraw import withdraw
-from collector.labels.review.sample import SampleOptions, sample
-from collector.labels.review.score import ScoreOptions, score
+from collector.labels.review.sample import sample
+from collector.labels.review.score import score
 from collector.ledger.events import GoalSet
 from collector.ledger.records import Provenance
+from collector.options.labels import SampleOptions, ScoreOptions
 from collector.values import Signal
 from tests.support.datasets import Output, entry, prose, read_csv
 from tests.support.policies import policy

@@ -8,7 +8,8 @@ import zipfile
 from contextlib import closing
 from pathlib import Path
 
-from collector.audit.run import AuditOptions, audit_files, audit_workspace
+from collector.audit.run import audit_files, audit_workspace
+from collector.options.audit import AuditOptions
 from collector.workspace.core import Workspace
 
 PAYWALL = '<script type="application/ld+json">{"@type": "NewsArticle", "isAccessibleForFree": false}</script>'

@@ -10,7 +10,6 @@ import msgspec
 
 from collector.config.schema_file import load_schema
 from collector.dataset.export import export
-from collector.dataset.options import ExportOptions
 from collector.extract.settings import ExtractionSettings
 from collector.ledger.events import (
     ExtractionEnded,
@@ -23,6 +22,7 @@ from collector.ledger.events import (
     new_id,
 )
 from collector.ledger.records import Content, Evidence, Provenance
+from collector.options.release import ExportOptions
 from collector.values import Outcome, People, Role
 from collector.workspace.checkpoints import sign_checkpoint
 from collector.workspace.core import Workspace
@@ -107,7 +107,7 @@ class Stocked:
         self._exports += 1
         folder = folder or self.folder / f"export{self._exports}"
         options = {"formats": ("jsonl",), "jobs": ("all",), **options}
-        return Output(folder, export(self.workspace, folder, ExportOptions(**options)))
+        return Output(folder, export(self.workspace, folder, ExportOptions(**options), diagnose=_findings))
 
 
 class Output:
@@ -140,3 +140,9 @@ def _result(extraction, declared, at, number, url, signals, content):
     reply = Reply(**names, **served, identity="main", role=Role.PAGE, signals=signals)
     event = PageExtracted(**names, extraction=extraction.id, policy=declared.sha256, outcome="extracted")
     return PageResult(event, reply, extraction.made_by, 0, (content,))
+
+
+def _findings(folder, label):
+    from collector.labels.diagnose import diagnose  # slow to import
+
+    return diagnose(folder, label).findings

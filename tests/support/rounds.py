@@ -1,7 +1,8 @@
 """A small labelling round over made-up pages."""
 
-from collector.labels.review.sample import SampleOptions, sample
-from collector.labels.review.score import ScoreOptions, score
+from collector.labels.review.sample import sample
+from collector.labels.review.score import score
+from collector.options.labels import SampleOptions, ScoreOptions
 from collector.workspace.labels import LabelBook
 from collector.workspace.view import read_records
 from tests.support.datasets import entry, prose

@@ -11,10 +11,11 @@ from contextlib import closing
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from collector.audit.run import AuditOptions, audit_workspace
+from collector.audit.run import audit_workspace
 from collector.collection import Collection
 from collector.dataset.withdraw import withdraw
 from collector.errors import CollectorError
+from collector.options.audit import AuditOptions
 from collector.workspace.recorder import recording
 from collector.workspace.warc.records import NewRecord, pack, record_uri
 from tests.support.crawls import crawl

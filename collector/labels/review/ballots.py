@@ -10,7 +10,7 @@ from pathlib import Path
 from collector.dataset.columns import Column, data_column
 from collector.dataset.review.verdicts import ReviewFile
 from collector.dataset.review.votes import Correction, Item, Vote, field_named, read_correction
-from collector.errors import NotFound, UsageError
+from collector.errors import NotFound, OptionError, UsageError
 from collector.labels.review.checks import KnownAnswer
 from collector.labels.review.rounds import Round, RoundQuestion, item_of, item_prefix, read_answer
 from collector.labels.review.sheet import SheetAnswer
@@ -132,7 +132,7 @@ def _labellers(answers: Sequence[SheetAnswer], without: Sequence[str]) -> list[s
     if unknown := [name for name in without if name not in names]:
         raise UsageError(f"there is no labeller {unknown[0]!r}, only {', '.join(names)}")
     if not (kept := [name for name in names if name not in without]):
-        raise UsageError("--without leaves no labeller")
+        raise OptionError("`without` leaves no labeller")
     return kept
 
 

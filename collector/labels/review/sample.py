@@ -18,7 +18,7 @@ from collector.dataset.row_maker import RowMaker
 from collector.dataset.rows import Grouping, unfit_page
 from collector.dataset.source import JobSelection, find_source
 from collector.dataset.versions import Versions
-from collector.errors import UsageError
+from collector.errors import OptionError, UsageError
 from collector.labels.review.checks import (
     ATTENTION,
     GOLD,
@@ -30,10 +30,11 @@ from collector.labels.review.checks import (
 from collector.labels.review.draw import Entry, certainty, in_turns, weights
 from collector.labels.review.rounds import Round, RoundFile, RoundQuestion, item_of, load_round
 from collector.labels.review.sheet import ITEM_PREFIX, SheetRow, row_of, sheet_row
-from collector.labels.review.tools import SUFFIXES, files_for
+from collector.labels.review.tools import files_for
 from collector.ledger.codec import digest
 from collector.ledger.events import Sampled, new_id
 from collector.ledger.records import Record
+from collector.options.labels import SampleOptions
 from collector.output import refuse_existing, written_whole
 from collector.values import OnProgress, Progress
 from collector.workspace import labels
@@ -42,19 +43,6 @@ from collector.workspace.ledger import Snapshot
 from collector.workspace.view import Audience, View
 
 _SPARE = 20  # records beyond the sample and its checks, which lend the checks their wrong values
-
-
-@dataclass(frozen=True, kw_only=True)
-class SampleOptions:
-    jobs: tuple[str, ...] = ()
-    size: int = 50  # records; each gives a row for every field
-    seed: int = 0
-    by: str = "site"
-    least_certain: bool = False
-    fields: tuple[str, ...] = ()  # none means what the round asks for, or else all of the schema's
-    round: Path | None = None
-    pilot: bool = False
-    format: str = "csv"
 
 
 @dataclass(frozen=True)
@@ -80,10 +68,6 @@ def sample(
 ) -> SampleReport:
     """Write a sheet for labellers, from the records that hold a value and pass the rights gate."""
     source = find_source(workspace, options.jobs)
-    if options.size < 1:
-        raise UsageError("--size must be at least 1")
-    if options.format not in SUFFIXES:
-        raise UsageError(f"--format is one of {', '.join(SUFFIXES)}")
     refuse_existing(file)
     plan = load_round(options.round, data_column(source.schema)) if options.round else RoundFile()
     with taking_turn(workspace):
@@ -249,7 +233,7 @@ def _fields(
         if name in labelled and (choices := labels.choices(ledger, name)):
             known[name] = RoundQuestion(name, "", dict.fromkeys(choices, ""))
         elif name in labelled:
-            raise UsageError(f"{name} is a score: give its scale in a round file, with --round")
+            raise OptionError(f"{name} is a score: give its scale in a round file, with `round`")
         elif name not in known:
             raise UsageError(
                 f"there is no field {name!r}, only {', '.join(dict.fromkeys([*known, *labelled]))}"

@@ -16,30 +16,20 @@ from collector.dataset.rights import UNKNOWN, Granted, PageLengths, Rights
 from collector.dataset.row_maker import RowMaker
 from collector.dataset.rows import DatasetRow, Grouping
 from collector.dataset.source import JobSelection, find_source
-from collector.errors import UsageError
+from collector.errors import OptionError
 from collector.labels.review import figures
 from collector.labels.review.ballots import Ballots
 from collector.labels.review.rounds import item_of
 from collector.labels.review.sheet import ITEM_PREFIX, row_of, sheet_bytes, sheet_row
 from collector.ledger.events import Accuracy, ExtractionStarted, Reviewed, Sampled
+from collector.options.labels import ScoreOptions
 from collector.output import refuse_existing, written_whole
 from collector.workspace.core import Workspace
 from collector.workspace.labels import LabelBook, StoredLabel, keep_labels
 from collector.workspace.ledger import Transaction
 from collector.workspace.view import Audience, View
 
-LABELLERS = ("people", "model")
-
 _Rows = dict[str, tuple[DatasetRow, str]]  # by record, each with its group
-
-
-@dataclass(frozen=True, kw_only=True)
-class ScoreOptions:
-    by: str | None = None  # None means the sample's own grouping
-    labelled_by: str | None = None  # `people` or `model`
-    adjudicated: Path | None = None  # a sheet whose answers override the labellers'
-    disagreements: Path | None = None  # where to write the sheet for the adjudicator
-    without: tuple[str, ...] = ()  # labellers whose answers do not count
 
 
 @dataclass(frozen=True)
@@ -92,8 +82,6 @@ class Score:
 
 def score(workspace: Workspace, files: Sequence[Path], options: ScoreOptions) -> Score:
     """Score the sheets, and keep their verdicts and labels. A new score of a sample replaces the last."""
-    if options.labelled_by not in (None, *LABELLERS):
-        raise UsageError("--labelled-by is people or model")
     if options.disagreements:
         refuse_existing(options.disagreements)
     with taking_turn(workspace):
@@ -108,7 +96,7 @@ def score(workspace: Workspace, files: Sequence[Path], options: ScoreOptions) ->
             )
         sample, items = ballots.sample, ballots.items
         if ballots.questions and not (options.labelled_by or sample.pilot):
-            raise UsageError("each label is kept with who gave it: add --labelled-by people, or model")
+            raise OptionError("each label is kept with who gave it: add `labelled_by` people, or model")
         grouping = Grouping(options.by or sample.by, ballots.data)
         rows = _rows(workspace, ballots, grouping)
         values = [item for item in items if item.field not in ballots.questions]

@@ -142,9 +142,9 @@ def test_a_bad_file_is_refused_and_stores_nothing(job, collection, tmp_path, tex
         ("kind", {}, "name a teacher"),
         ("a b", {}, "cannot name a label"),
         ("kind", {"labels": "a", "rules": "b"}, "one teacher"),
-        ("kind", {"rubric": "quality"}, "need --model"),
-        ("kind", {"sample": 5}, "goes with --model"),
-        ("kind", {"model": "m", "model_url": "http://127.0.0.1:9"}, "--rubric FILE"),
+        ("kind", {"rubric": "quality"}, "need `model`"),
+        ("kind", {"sample": 5}, "goes with `model`"),
+        ("kind", {"model": "m", "model_url": "http://127.0.0.1:9"}, "`rubric` FILE"),
     ],
 )
 def test_bad_options(job, collection, field, options, cause):

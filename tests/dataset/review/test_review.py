@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from collector.dataset.withdraw import withdraw
 from collector.errors import ConfigError, DamagedEvidence, UsageError
-from collector.labels.review.sample import SampleOptions, sample
-from collector.labels.review.score import ScoreOptions, score
+from collector.labels.review.sample import sample
+from collector.labels.review.score import score
 from collector.ledger.records import Rejection
+from collector.options.labels import SampleOptions, ScoreOptions
 from tests.support.datasets import entry, read_csv
 
 A, B = "https://a.example", "https://b.example"

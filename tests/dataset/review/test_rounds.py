@@ -82,7 +82,7 @@ def test_a_new_score_takes_back_what_no_longer_stands(work):
     work.score(part, bad, without=("b.csv",), labelled_by="model")
     assert {url[-2:] for url in work.stored("quality").keys() - work.stored("kind")} == {"/0"}
     assert {label.by for label in work.stored("kind").values()} == {"model"}
-    with pytest.raises(UsageError, match="--labelled-by"):
+    with pytest.raises(UsageError, match="`labelled_by`"):
         work.score(part, labelled_by=None)
 
 

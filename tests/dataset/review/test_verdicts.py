@@ -6,8 +6,9 @@ from collector.dataset.review.verdicts import Verdicts, judge, verdicts_of
 from collector.dataset.review.votes import Correction, Place
 from collector.dataset.withdraw import withdraw
 from collector.errors import DamagedEvidence, NotFound, UsageError
-from collector.labels.review.sample import SampleOptions, sample
-from collector.labels.review.score import ScoreOptions, score
+from collector.labels.review.sample import sample
+from collector.labels.review.score import score
+from collector.options.labels import SampleOptions, ScoreOptions
 from collector.page.blocks import Block, Page
 from collector.workspace.view import read_records
 from tests.support.datasets import entry
