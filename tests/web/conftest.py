@@ -6,7 +6,7 @@ import pytest
 
 from collector.collection import Collection
 from collector.demo import sites as demo
-from collector.demo import stand_in
+from collector.demo.sites import STAND_IN_MODEL
 from collector.web.offer import Offer
 from tests.support import shop
 from tests.support.chromium import chromium  # noqa: F401
@@ -48,7 +48,7 @@ def made(tmp_path_factory):
                 sites.url("newspaper", "/news/tidal-turbine.html"),
                 policy=policy_file(folder / "other.json", name="not-installed"),
                 schema=demo.copy_of("companies.yaml", folder),
-                model=stand_in.NAME,
+                model=STAND_IN_MODEL,
                 model_url=sites.model_url,
             )
         pair = collection.run(site.url(), policy=policy, depth=1, identities=list(IDENTITIES))
