@@ -27,6 +27,7 @@ class Region(NamedTuple):
 
 class Alignment(NamedTuple):
     """Two pages side by side: the blocks that are equal, and the regions that are not."""
+
     equal_blocks: list[tuple[ComparedBlock, ComparedBlock]]
     regions: list[Region]
 

@@ -134,7 +134,9 @@ def _column(name: str, definition: dict[str, Json], in_person: str = "") -> Colu
     choices, kind = tuple(choices_of(definition)), field_kind(definition)
     is_free_text = kind == "string" and not choices and definition.get("format") not in _DAYS
     is_marked = definition.get("x-personal", in_person == "array" or (in_person == "object" and is_free_text))
-    within = kind if is_marked else "" if "x-personal" in definition else in_person
+    within = "" if "x-personal" in definition else in_person
+    if is_marked:
+        within = kind
     parts = [_column(key, part, within) for key, part in definition.get("properties", {}).items()]
     if kind == "array":
         parts = [_column(name, definition.get("items", {}), within)]

@@ -4,19 +4,35 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 from collector.config.table_file import Row, numbered, table_rows
 from collector.config.text_file import read_decoded
 from collector.dataset.columns import Column
+from collector.dataset.language import check_languages
 from collector.dataset.rows import DatasetRow
 from collector.dataset.where import RowTest
-from collector.dataset.words import check_languages
 from collector.errors import ConfigError
 from collector.options.release import ExportOptions
 from collector.page.words import runs_of, words_of
 
 _REPEATED_RUN = 3
+
+# English words for groups of people, whose texts filters and toxicity models tend to exclude.
+# A term, and then its other forms. Some also have other senses, so a count is a reason to look, no more.
+_IDENTITY_TERMS = """
+gay gays, lesbian lesbians, bisexual bisexuals, homosexual homosexuals, queer, lgbt lgbtq lgbtqia,
+straight, heterosexual heterosexuals, transgender trans, nonbinary, intersex,
+woman women, man men, female females, male males, feminist feminists,
+black, white, african africans, asian asians, arab arabs, latino latinos latina latinas latinx,
+hispanic hispanics, indigenous aboriginal, roma romani, indian indians, chinese, mexican mexicans,
+european europeans, american americans, immigrant immigrants migrant migrants, refugee refugees,
+muslim muslims islam islamic, jewish jew jews judaism, christian christians christianity,
+catholic catholics, hindu hindus hinduism, sikh sikhs, buddhist buddhists buddhism, atheist atheists,
+disabled disability disabilities, deaf, blind, autistic autism, elderly
+"""
+_TERM_OF = {form: forms.split()[0] for forms in _IDENTITY_TERMS.split(",") for form in forms.split()}
 
 
 class RowFilter:
@@ -141,3 +157,8 @@ def _entries(path: Path) -> list[tuple[int, str]]:
 
 def _width(row: Row) -> int:
     return sum(map(bool, row.cells))
+
+
+def identity_terms(words: Iterable[str]) -> list[str]:
+    """Return the terms for groups of people among a text's words, as `words_of` gives them."""
+    return sorted({_TERM_OF[form] for form in _TERM_OF.keys() & words})

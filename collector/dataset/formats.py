@@ -182,7 +182,8 @@ def _write_markdown(written: Written) -> Sequence[Column]:
                 mark = digest(*page[:2])[:10]
                 used[mark] += 1  # other versions of the page, or addresses that are masked alike
                 path = _safe_name(unquote("".join(page[0].split("/", 3)[3:]))) or "index"
-                name = f"{path}-{mark}{f'-{used[mark]}' if used[mark] > 1 else ''}.md"
+                number = f"-{used[mark]}" if used[mark] > 1 else ""
+                name = f"{path}-{mark}{number}.md"
                 folder = jsonl.parent / "markdown" / jsonl.stem / (_safe_name(some[0].site) or "site")
                 folder.mkdir(parents=True, exist_ok=True)
                 front = {each: getattr(some[0], each) for each in own}

@@ -8,11 +8,11 @@ from functools import partial
 
 from collector.dataset.columns import Column
 from collector.dataset.counts import ExportCounts
+from collector.dataset.language import check_languages
 from collector.dataset.markdown import tallied
 from collector.dataset.rights import UNKNOWN
 from collector.dataset.rows import DatasetRow, Quote
 from collector.dataset.source import JobSelection
-from collector.dataset.words import check_languages
 from collector.errors import OptionError, UnreadablePage
 from collector.llm.pretrained.bert import in_workers
 from collector.llm.pretrained.names import UNREAD_LANGUAGE, FoundNames, NameFinder

@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from msgspec.structs import replace
 
-from collector.dataset import duplicates, words
+from collector.dataset import duplicates, language
 from collector.dataset.columns import Column
 from collector.dataset.counts import ExportCounts, by_size
 from collector.dataset.coverage import Coverage
@@ -164,7 +164,7 @@ class Release:
             notes.append(
                 "In the CSV files, a text too long for a spreadsheet's cell goes on in the next columns."
             )
-        if words.identifier() is None:
+        if language.identifier() is None:
             notes.append(
                 "Languages were not identified, so every row says `unknown`: it needs the `export` extra."
             )
@@ -217,7 +217,7 @@ class Release:
                 "kept_in_one_split_from": duplicates.NEAR_COPY,
             },
             "splitting": self.splitting,
-            "language_identifier": words.identifier(),
+            "language_identifier": language.identifier(),
             "coverage": self.coverage,
             "terms": self.terms,
             "rechecked": self.unconfirmed is not None,

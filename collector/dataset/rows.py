@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 
 from collector.dataset.columns import Column
+from collector.dataset.language import check_languages
 from collector.dataset.rights import UNKNOWN
-from collector.dataset.words import check_languages
 from collector.errors import UsageError
 from collector.ledger.records import LISTING, Label, Record
 from collector.values import Json

@@ -10,8 +10,8 @@ import msgspec
 
 from collector.dataset.counts import ExportCounts
 from collector.dataset.duplicates import signature
-from collector.dataset.filters import RowFilter
-from collector.dataset.identity_terms import identity_terms
+from collector.dataset.filters import RowFilter, identity_terms
+from collector.dataset.language import language_of
 from collector.dataset.leakage import passages_of
 from collector.dataset.names import NameMasking, without_paths
 from collector.dataset.rights import WITHDRAWN, Forbidden, Granted, Rights
@@ -20,7 +20,6 @@ from collector.dataset.rows import Candidate, DatasetRow, Grouping, unfit_page
 from collector.dataset.sensitive import SensitiveRows
 from collector.dataset.source import JobSelection
 from collector.dataset.versions import GONE, SUPERSEDED, Versions
-from collector.dataset.words import language_of
 from collector.ledger.codec import digest
 from collector.ledger.records import REDACTED, Record
 from collector.options.release import ExportOptions

@@ -174,9 +174,9 @@ class Splitter:
         sizes = Counter(rows[row.family].key for row in loose if row.family not in anchors)
         splits = by_hash(sizes, placed, self._shares, self._seed)
         for row in loose:
-            row.split = anchors.get(row.family) or anchors.setdefault(
-                row.family, splits[rows[row.family].key]
-            )
+            if row.family not in anchors:
+                anchors[row.family] = splits[rows[row.family].key]
+            row.split = anchors[row.family]
 
 
 def _drop_straddlers(rows: list[Candidate]) -> None:

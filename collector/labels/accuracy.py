@@ -46,7 +46,10 @@ def trial(task: Task, features: Array, texts: Sequence[str], sites: Array, teste
     """
     copies = _copies(texts)
     at_random = list(folds(copies))
-    by_site = [(a[~np.isin(copies[a], copies[b])], b) for a, b in folds(sites)]
+    by_site = []
+    for train, test in folds(sites):
+        has_copy_in_test = np.isin(copies[train], copies[test])
+        by_site.append((train[~has_copy_in_test], test))
     if not all(len(taught) for taught, _ in by_site):
         by_site, sites = [], np.full(len(sites), sites[0])
     random_predictions = held_out(task, features, at_random)
@@ -78,7 +81,8 @@ def measured(
     """Return the accuracy of held-out predictions, on the rows in the mask `tested`."""
     if not tested.any():
         return HeldOutAccuracy(tested=0, sites=0, too_few=True)
-    has_sites, predictions, targets = len(set(sites)) > 1, predictions[tested], task.targets[tested]
+    has_sites = len(set(sites)) > 1
+    predictions, targets = predictions[tested], task.targets[tested]
     hits, count = task.hits(predictions, targets), len(set(sites[tested]))
     share, (low, high) = share_of(hits, sites[tested])
     is_score = isinstance(task, ScoreModel)

@@ -48,7 +48,7 @@ class _Waiting(NamedTuple):
 
 
 @on_one_thread
-def classify(
+def label_records(
     workspace: Workspace, source: JobSelection, field: str, teacher: Teacher, report: OnProgress
 ) -> ClassifyReport:
     """Label every record of the source. Nothing is stored unless all get their label."""
@@ -118,7 +118,8 @@ class _Run:
 
         A carried label is looked up afresh, so that it follows its original.
         """
-        teacher, own = self._teacher, stored if stored and is_given(stored) and not stored.carried else None
+        teacher = self._teacher
+        own = stored if stored and is_given(stored) and not stored.carried else None
         is_answered = subject in teacher.answers
         found = earlier.fitting(record, subject, is_labelled=bool(own or (is_answered and teacher.replaces)))
         given = {subject: own} if own else {e.subject: replace(e.label, carried=True) for e in found}

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from collector.dataset.identity_terms import identity_terms
+from collector.dataset.filters import identity_terms
 from collector.errors import UsageError
 from collector.labels.accuracy import FEWEST_TESTED, HeldOutTrial, is_better, share_of, trial
 from collector.labels.classifier import (
@@ -167,12 +167,12 @@ def _by_group(
             for name in its:
                 groups[by][name].append(number)
     for by, members in groups.items():
-        measured = [
-            GroupAccuracy(by, name, len(some), share, interval, bool(interval[1] < hits.mean()))
-            for name, some in sorted(members.items(), key=lambda each: (-len(each[1]), each[0]))
-            if len(some) >= _SMALLEST_GROUP or by in ("label", "language")
-            for share, interval in [share_of(hits[some], sites[some])]
-        ]
+        measured = []
+        for name, some in sorted(members.items(), key=lambda each: (-len(each[1]), each[0])):
+            if len(some) >= _SMALLEST_GROUP or by in ("label", "language"):
+                share, interval = share_of(hits[some], sites[some])
+                is_worse = bool(interval[1] < hits.mean())
+                measured.append(GroupAccuracy(by, name, len(some), share, interval, is_worse))
         yield from (each for place, each in enumerate(measured) if place < _MOST_GROUPS or each.worse)
 
 
@@ -182,10 +182,8 @@ def _suspects(task: Task, rows: Sequence[LabelledRow], predictions: Array) -> It
         doubt = 1 - np.exp(predictions[np.arange(len(rows)), task.targets])
     else:
         doubt = abs(predictions - task.targets)
-    missed, suggested = (
-        np.flatnonzero(~task.hits(predictions, task.targets)),
-        task.guesses(predictions).values,
-    )
+    missed = np.flatnonzero(~task.hits(predictions, task.targets))
+    suggested = task.guesses(predictions).values
     for number in missed[np.argsort(-doubt[missed], kind="stable")][:_MOST_SUSPECTS]:
         row = rows[number]
         assert row.value is not None

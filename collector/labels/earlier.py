@@ -19,6 +19,8 @@ from collector.workspace.view import View
 
 
 class Earlier(NamedTuple):
+    """A label on another capture of a page."""
+
     subject: Subject
     label: StoredLabel
     capture: Answer

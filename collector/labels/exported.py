@@ -35,6 +35,8 @@ class _StoredRow(msgspec.Struct):
 
 
 class LabelledRow(NamedTuple):
+    """An exported row, reduced to its text and one label."""
+
     id: str
     url: str
     site: str
@@ -45,6 +47,8 @@ class LabelledRow(NamedTuple):
 
 
 class LabelledRows(NamedTuple):
+    """A sample of an export's rows, with counts of the whole."""
+
     rows: list[LabelledRow]  # those with a label that is no classifier's guess
     every: list[LabelledRow]
     of: int  # all the export's rows, with a text or without
@@ -91,8 +95,10 @@ def _value(row: _StoredRow, field: str) -> tuple[LabelValue | None, str | None]:
         raise UsageError(f"{field} holds several values, so it cannot be a row's label")
     if isinstance(value, bool):
         return str(value).lower(), by
-    if isinstance(value, float):
-        value = None if not math.isfinite(value) else value if value % 1 else int(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return None, by
+    if isinstance(value, float) and value.is_integer():
+        return int(value), by
     return (None if value == "" else value), by
 
 

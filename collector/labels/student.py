@@ -36,7 +36,8 @@ class Student:
     def __init__(self, examples: Sequence[LabelledText], others: Sequence[tuple[str, str]] = ()) -> None:
         """Train it. `others` are unlabelled texts with their sites, on which it may try its own guesses."""
         texts = [each.text for each in examples]
-        self._sites, tested = np.array([e.site for e in examples]), np.array([e.is_tested for e in examples])
+        self._sites = np.array([each.site for each in examples])
+        tested = np.array([each.is_tested for each in examples])
         # A classifier easily agrees with rules that are wrong, so people's labels are the better test.
         of_people = tested & [each.by == "people" for each in examples]
         self.is_tested_on_people = bool(FEWEST_TESTED <= of_people.sum() < tested.sum())
@@ -54,7 +55,8 @@ class Student:
 
         A record with no text gets the widest margin, since to have it labelled would teach nothing.
         """
-        features, (usual, share) = self._words.transform(texts), self._task.blind_guess(self._task.targets)
+        features = self._words.transform(texts)
+        usual, share = self._task.blind_guess(self._task.targets)
         guessed = zip(*self._task.guesses(self._task.predict(self._model, features)), strict=True)
         for text, words_known, guess in zip(texts, features.getnnz(axis=1), guessed, strict=True):
             yield guess if words_known else (usual, round(share, 4), 0.0 if text else 1.0)
@@ -74,9 +76,8 @@ class Student:
         parts = []
         for taught, tested in tried.splits:
             unseen = np.setdiff1d(self._sites[tested], self._sites[taught])
-            parts.append(
-                task.predict(with_guesses(taught, ~np.isin(pool_sites, unseen))[0], self._features[tested])
-            )
+            model, _ = with_guesses(taught, ~np.isin(pool_sites, unseen))
+            parts.append(task.predict(model, self._features[tested]))
         predictions = in_row_order(parts, tried.splits)
         now, before = (
             task.hits(each, task.targets)[self._tested] for each in (predictions, tried.predictions)

@@ -25,6 +25,7 @@ class ListedUrl(NamedTuple):
 
 class FeedEntries(NamedTuple):
     """The entries of a feed or a sitemap, and the address of its next page."""
+
     entries: list[ListedUrl]
     next_page: str | None = None
 

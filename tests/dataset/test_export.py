@@ -78,7 +78,7 @@ def test_croissant_quotes_field_names_and_leaves_out_what_its_reader_would_misre
 
 def test_without_the_extra_a_default_export_works_and_the_rest_says_what_to_install(stocked, monkeypatch):
     monkeypatch.setattr("collector.dataset.formats.find_spec", lambda _: None)
-    monkeypatch.setattr("collector.dataset.words.identifier", lambda: None)
+    monkeypatch.setattr("collector.dataset.language.identifier", lambda: None)
     stocked.job([entry(f"{A}/1", text=ENGLISH)])
     out = stocked.export(formats=())
     assert out.rows[0]["language"] == "unknown"

@@ -13,7 +13,7 @@ SHARES = {"train": 0.8, "validation": 0.1, "test": 0.1}
 
 @pytest.fixture(autouse=True)
 def no_language(monkeypatch):
-    monkeypatch.setattr("collector.dataset.words.identifier", lambda: None)
+    monkeypatch.setattr("collector.dataset.language.identifier", lambda: None)
 
 
 def homes(out, value=lambda row: row["site"]):

@@ -161,10 +161,8 @@ class _Drawing:
     def _read_entries(self, report: OnProgress) -> list[tuple[Entry, dict[str, str]]]:
         """List the records that may be drawn, and return the gold questions on the fields asked for."""
         options, book = self._options, labels.LabelBook(self._ledger)
-        asked, gold = (
-            [question.name for question in self.questions],
-            GoldFinder(self.plan, {field.name for field in self.fields}),
-        )
+        asked = [question.name for question in self.questions]
+        gold = GoldFinder(self.plan, {field.name for field in self.fields})
         is_empty = True
         for record, granted in self._eligible(report):
             is_empty, as_gold = False, gold.about(record)

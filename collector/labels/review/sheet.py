@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from collector.config.table_file import LABELLER, Row, headed_table, plain_name
 from collector.dataset.columns import Column
+from collector.dataset.language import language_of
 from collector.dataset.review.values import shown
 from collector.dataset.rights import Granted
 from collector.dataset.row_maker import RowMaker
 from collector.dataset.rows import DatasetRow, Grouping
-from collector.dataset.words import language_of
 from collector.errors import ConfigError
 from collector.labels.review.rounds import RoundQuestion
 from collector.ledger.records import Record, top_field

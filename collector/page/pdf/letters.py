@@ -25,6 +25,7 @@ _ACCENT_REACH = 150  # letters: PDFium may move an accent to the end of its line
 @dataclass(frozen=True, slots=True)
 class Font:
     """What matters of a font for telling headings and code from other text."""
+
     bold: bool
     monospace: bool
     embedded: bool
@@ -53,6 +54,7 @@ class TextStyle:
 @dataclass(slots=True)
 class Letter:
     """One character as it is drawn, with its left and right edges."""
+
     text: str
     left: float
     right: float
@@ -67,6 +69,7 @@ class Letter:
 @dataclass(slots=True)
 class DrawnWord:
     """A word, with the style and the letters from which it was made."""
+
     word: Word
     style: TextStyle
     letters: list[int]  # their numbers

@@ -29,6 +29,7 @@ _PRESENTATION_FORMS = re.compile("[\ufb00-\ufdff\ufe70-\ufefc]+")  # ligatures, 
 
 class Box(NamedTuple):
     """A rectangle on a page."""
+
     left: float
     top: float
     right: float

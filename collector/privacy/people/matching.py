@@ -69,6 +69,7 @@ class Spelling(NamedTuple):
 
 class Match(NamedTuple):
     """Where a name occurs in a text, and what is to replace it."""
+
     start: int
     end: int
     stand_in: str

@@ -5,7 +5,8 @@ import unicodedata
 
 import pytest
 
-from collector.dataset import words
+from collector.dataset.language import language_of
+from collector.page import words
 
 TEXTS = (
     "The ferry leaves the harbour at six, unless the wind rises – and it’s rising now.",
@@ -28,5 +29,5 @@ def test_words_are_those_of_the_pattern():
 
 def test_languages_are_identified_in_any_script_and_case():
     pytest.importorskip("py3langid")
-    found = [words.language_of(text) for text in ("12 34", *TEXTS)]
+    found = [language_of(text) for text in ("12 34", *TEXTS)]
     assert found == ["unknown", "en", "de", "fr", "ru", "ja", "hi"]
