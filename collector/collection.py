@@ -409,7 +409,7 @@ class Collection:
         return self.diagnose(folder, label).findings
 
     def _recheck(self, wanted: list[Recheck]) -> dict[str, str]:
-        from collector.jobs.recheck import recheck  # it loads the crawler
+        from collector.jobs.lifecycle import recheck  # it loads the crawler
 
         return recheck(self._jobs(), wanted)
 

@@ -22,7 +22,7 @@ from collector.values import SERVED, OnProgress, Role
 from collector.workspace import erasure
 from collector.workspace.copies import Passages, find_copies, keep_passages
 from collector.workspace.core import Workspace
-from collector.workspace.erasure_targets import Holdings, holdings, sharing_a_body
+from collector.workspace.erasure_targets import ErasureTargets, erasure_targets, sharing_a_body
 from collector.workspace.jobs import stored_policy
 from collector.workspace.ledger import Snapshot
 from collector.workspace.people import withdrawn_people
@@ -49,7 +49,7 @@ class HeldContent:
     open_model_calls: int  # in a batch that is still out: erase again once `resume` has collected it
 
     @classmethod
-    def of(cls, held: Holdings) -> HeldContent:
+    def of(cls, held: ErasureTargets) -> HeldContent:
         return cls(len(held.bodies), len(held.records), len(held.calls), held.open_calls)
 
 
@@ -156,9 +156,9 @@ def _extent(workspace: Workspace, entries: tuple[str, ...], copies: list[str]) -
     with workspace.read() as ledger:
         served, moves = _served(ledger), moves_in(ledger)
         covered = SiteList(entries)
-        held = holdings(ledger, covered)
+        held = erasure_targets(ledger, covered)
         taken = {page_entry(url) for url in copies}
-        quoting = holdings(ledger, SiteList(taken)).requests if taken else {}
+        quoting = erasure_targets(ledger, SiteList(taken)).requests if taken else {}
         return Withdrawal(
             entries=tuple(entry for entry in entries if entry not in taken),
             pages=sum(1 for url in served if covered.covering(url)),

@@ -28,7 +28,7 @@ from collector.workspace import erasure
 from collector.workspace.copies import copies_of_withdrawn
 from collector.workspace.core import Workspace
 from collector.workspace.corrections import Corrections
-from collector.workspace.erasure_targets import holdings
+from collector.workspace.erasure_targets import erasure_targets
 from collector.workspace.ledger import Snapshot
 from collector.workspace.people import WithdrawnPeople, people_key, withdrawal_of, withdrawn_people
 from collector.workspace.reading import read_captures
@@ -196,7 +196,7 @@ def _extent(
     workspace: Workspace, found: _Occurrences, person: WithdrawnPeople, event: str
 ) -> PersonWithdrawal:
     with workspace.read() as ledger:
-        held = holdings(ledger, SiteList(()), dict.fromkeys(found.requests, event))
+        held = erasure_targets(ledger, SiteList(()), dict.fromkeys(found.requests, event))
         erased_before = {request for each in ledger.about(Erased, event) for request in each.requests}
         exports = exports_holding(ledger, found.records.keys() | erased_before)
         others, gone = withdrawn_people(workspace, ledger), withdrawn(ledger)

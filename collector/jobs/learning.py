@@ -22,6 +22,7 @@ from collector.workspace.view import View
 
 
 def learn(workspace: Workspace, job: Job, options: LearnOptions, report: OnProgress) -> LearningReport:
+    """Learn rules for the job's schema from the teacher that is named, and write them to `out`."""
     # The job's own model is not asked unless it is named.
     asked = options.model_copy(update={"model": options.model or EMBEDDED})
     settings, file, corrections = (
@@ -56,7 +57,7 @@ def _with_url(workspace: Workspace, example: Example) -> Example:
 
 
 def _reviewed(workspace: Workspace, job: Job, schema: Schema) -> tuple[list[Example], list[str]]:
-    """Only what a person corrected or called correct teaches. Also the corrected fields that cannot learn."""
+    """Return examples of what people corrected or confirmed, and the fields that cannot be learned."""
     fields = learnable(schema)
     with workspace.read() as ledger:
         confirmed = Verdicts(workspace, ledger).confirmed_in(job.id)

@@ -36,9 +36,10 @@ from collector.ledger.events import (
     SeedHosts,
 )
 from collector.options.extract import ExtractionOptions
+from collector.policy import reasons
 from collector.policy.declared import Policy
 from collector.tasks import wait
-from collector.values import OnProgress, Seed
+from collector.values import OnProgress, Outcome, Seed
 from collector.workspace import origins, refreshes
 from collector.workspace.agent_account import Account, account
 from collector.workspace.checkpoints import sign_checkpoint, signing_key
@@ -52,6 +53,7 @@ from collector.workspace.surveys import seeds_with_clauses
 
 if TYPE_CHECKING:
     from collector.crawl.survey.findings import Survey
+    from collector.dataset.recheck import Recheck
     from collector.extract.run import RemoteExtractor
 
 Collect = Callable[[Workspace, Job, OnProgress], Coroutine[None, None, None]]
@@ -343,3 +345,14 @@ def _seed_hosts(job: str, seeds: Iterable[str]) -> SeedHosts:
 
 def settings_set(job: str, settings: ExtractionSettings | None) -> list[ExtractionSet]:
     return [] if settings is None else [ExtractionSet(job=job, settings=msgspec.to_builtins(settings))]
+
+
+def recheck(jobs: Jobs, wanted: list[Recheck]) -> dict[str, str]:
+    """Read sites' rules again before an export. Return why, for each origin whose rules could not be read."""
+    unread = {}
+    for each in wanted:
+        for row in jobs.check(each.policy, in_turn(each.policy, each.identities), map(Seed, each.urls), ()):
+            by_site = reasons.of(Outcome.DENIED, row.reason).by is reasons.By.SITE
+            if row.failed or not (row.reason is None or by_site):
+                unread[urls.split(row.url).origin] = row.reason or "failed"
+    return unread

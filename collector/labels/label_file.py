@@ -22,11 +22,10 @@ from collector.labels.teacher import FILE, Teacher, tidy_label, voted
 from collector.ledger.codec import digest
 from collector.ledger.records import LabelledBy, LabelValue
 from collector.text import counted
-from collector.workspace.captures import page_captures
+from collector.workspace.captures import page_captures, pages_named
 from collector.workspace.core import Workspace
 from collector.workspace.labels import LabelBook, StoredLabel, Subject, choices
 from collector.workspace.ledger import Snapshot
-from collector.workspace.named_pages import pages_named
 from collector.workspace.view import Audience, View
 
 _MOST_BYTES = 200_000_000

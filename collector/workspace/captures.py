@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer, Conclusion, Imported, Intent, NotRefetched, PolicySet, Reply
 from collector.policy.declared import Policy
-from collector.urls.pages import page_name
+from collector.privacy.urls import shown_url
+from collector.urls.pages import loose_name, page_name
 from collector.values import SCREENSHOT_TYPE, SERVED, Role
 from collector.workspace import spans
 from collector.workspace.core import Workspace
@@ -131,3 +132,21 @@ def gone_pages(ledger: Snapshot, job: str) -> dict[str, float]:
         if no and (no.identity != answer.identity or seen_at(no) < seen_at(answer)):
             del gone[page_name(answer.url)]
     return {page: seen_at(answer) for page, answer in gone.items()}
+
+
+def pages_named(typed: Collection[str], captures: Iterable[Answer]) -> dict[str, list[Answer]]:
+    """Return, in order, the captures that a user means by each address in a file.
+
+    An address may be as it is shown, or the one that was redirected. Failing that, it may differ in its
+    scheme, www or last slash.
+    """
+    exact: dict[str, list[Answer]] = {url: [] for url in typed}
+    near: dict[str, list[Answer]] = {loose_name(url): [] for url in typed}
+    for capture in captures if typed else ():
+        own = capture.page_url
+        forms = {own, shown_url(own), shown_url(own, personal=True), capture.asked or own}
+        for url in forms & exact.keys():
+            exact[url].append(capture)
+        for url in set(map(loose_name, forms)) & near.keys():
+            near[url].append(capture)
+    return {url: found for url in typed if (found := exact[url] or near[loose_name(url)])}

@@ -21,7 +21,7 @@ from collector.spool import Spool
 from collector.values import OnProgress, Progress, Span
 from collector.workspace import private_lists, spans, writers
 from collector.workspace.core import Workspace
-from collector.workspace.erasure_targets import Holdings, holdings
+from collector.workspace.erasure_targets import ErasureTargets, erasure_targets
 from collector.workspace.labels import erase_labels
 from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.sql.database import Database
@@ -47,7 +47,7 @@ def erase(
         try:
             with workspace.write() as transaction:  # while it is open, no writer can start
                 _be_alone(workspace, transaction, writer)
-                found = holdings(transaction, SiteList(entries), requests)
+                found = erasure_targets(transaction, SiteList(entries), requests)
                 old_files = _remove(workspace, transaction, found, writer, report)
                 transaction.log(*_erased({**entries, **{each: each for each in requests.values()}}, found))
             workspace.archive.delete(old_files)
@@ -74,7 +74,7 @@ def _be_alone(workspace: Workspace, transaction: Transaction, writer: str) -> No
 
 
 def _remove(
-    workspace: Workspace, transaction: Transaction, found: Holdings, writer: str, report: OnProgress
+    workspace: Workspace, transaction: Transaction, found: ErasureTargets, writer: str, report: OnProgress
 ) -> list[str]:
     """Delete the targets' rows, and copy the WARC files without them. Return the old files' names."""
     ledger = transaction
@@ -119,7 +119,7 @@ def _copy_without(
     return moved
 
 
-def _erased(withdrawals: Mapping[str, str], found: Holdings) -> Iterator[Erased]:
+def _erased(withdrawals: Mapping[str, str], found: ErasureTargets) -> Iterator[Erased]:
     archived, requests = defaultdict(list), defaultdict(list)
     for record, each in found.archived.items():
         archived[each.entry].append(record)

@@ -26,12 +26,16 @@ from collector.workspace.withdrawals import erased_requests
 
 
 class Archived(NamedTuple):
+    """Where an event's WARC records lie, and the withdrawal that covers them."""
+
     span: Span
     entry: str  # the one that covers its page
 
 
 @dataclass(frozen=True)
-class Holdings:
+class ErasureTargets:
+    """Everything that an erasure of some pages must remove."""
+
     requests: dict[str, str]  # each with the entry that covers it, whether or not anything is left of it
     bodies: frozenset[str]  # the requests that are still in the archive
     records: dict[str, str]  # each with its request
@@ -40,10 +44,11 @@ class Holdings:
     archived: dict[str, Archived]  # by the id of the first WARC record
 
 
-def holdings(ledger: Snapshot, pages: SiteList, also: Mapping[str, str] = {}) -> Holdings:
-    """`also` has single requests, each with what stands for its entry.
+def erasure_targets(ledger: Snapshot, pages: SiteList, also: Mapping[str, str] = {}) -> ErasureTargets:
+    """Find all that the workspace holds of these pages.
 
-    Rule files are never among them: the audit needs those to judge every request that was made.
+    `also` maps single requests to what stands for their entry. Rule files are never targets: the audit
+    needs them to judge every request that was made.
     """
     archived: dict[str, Archived] = {}
 
@@ -63,7 +68,7 @@ def holdings(ledger: Snapshot, pages: SiteList, also: Mapping[str, str] = {}) ->
             note(extracted, requests[extracted.id])
     calls = _calls(ledger, requests)
     sides = (e for kind in (ModelIntent, ModelOutcome) for e in ledger.stream(kind) if e.id in calls)
-    return Holdings(
+    return ErasureTargets(
         requests=requests,
         bodies=frozenset(bodies),
         records=_record_ids(ledger, requests),
@@ -74,7 +79,7 @@ def holdings(ledger: Snapshot, pages: SiteList, also: Mapping[str, str] = {}) ->
 
 
 def sharing_a_body(ledger: Snapshot, pages: SiteList) -> list[str]:
-    """The other URLs whose captures are originals or revisits of these pages' own."""
+    """Return the other URLs whose captures are originals or revisits of these pages' own."""
     for_rules = _holding_rules(ledger)
     by_body: dict[str, set[str]] = {}
     for answer in ledger.stream(Answer):
@@ -85,9 +90,10 @@ def sharing_a_body(ledger: Snapshot, pages: SiteList) -> list[str]:
 
 
 def _answers(ledger: Snapshot, pages: SiteList, also: Mapping[str, str]) -> Iterator[tuple[Answer, str]]:
-    """Each with its entry. What a rendered page loaded holds that page's content, from whichever host.
+    """Yield each answer that is to be erased, with the entry that covers it.
 
-    A script that other pages reused is their evidence too, so it stays as long as one of them does.
+    What a rendered page loaded holds that page's content, from whichever host. But a script that other
+    pages reused is their evidence too, so it stays as long as one of them does.
     """
     rendered = {
         e.id: entry
@@ -114,7 +120,10 @@ def _answers(ledger: Snapshot, pages: SiteList, also: Mapping[str, str]) -> Iter
 
 
 def _calls(ledger: Snapshot, requests: dict[str, str]) -> dict[str, str]:
-    """A call that also served a page which stays had the same prompt for both, so it stays with that page."""
+    """Return the model calls to erase, each with its entry.
+
+    A call that also served a page which stays had the same prompt for both, so it stays with that page.
+    """
     uses = [(e.id, e.request) for e in ledger.stream(ModelIntent)]
     uses += [(e.id, e.request) for e in ledger.stream(ModelReplyReused)]
     gone = erased_requests(ledger) | requests.keys()
@@ -127,7 +136,7 @@ def _holding_rules(ledger: Snapshot) -> set[str]:
 
 
 def _record_ids(ledger: Snapshot, requests: Collection[str]) -> dict[str, str]:
-    """These captures' records, from every extraction and attempt, each with its capture."""
+    """Return these captures' records, from every extraction and attempt, each with its capture."""
     rows = ledger.sql.execute(sa.select(records.c.id, records.c.request).execution_options(yield_per=1000))
     return {record: request for record, request in rows if request in requests}
 

@@ -3,7 +3,7 @@ from functools import partial
 
 from collector.dataset.export import export
 from collector.dataset.withdraw import withdraw
-from collector.jobs.recheck import recheck
+from collector.jobs.lifecycle import recheck
 from collector.options.release import ExportOptions
 from tests.support.crawls import crawl
 from tests.support.datasets import Output, prose

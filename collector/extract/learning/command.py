@@ -36,9 +36,8 @@ from collector.llm.calls import ModelCalls, open_budget
 from collector.policy.declared import Policy
 from collector.privacy.urls import shown_url
 from collector.values import OnProgress, Schema
-from collector.workspace.captures import page_captures
+from collector.workspace.captures import page_captures, pages_named
 from collector.workspace.core import Workspace
-from collector.workspace.named_pages import pages_named
 from collector.workspace.recorder import recording
 from collector.workspace.records import current_extraction
 from collector.workspace.view import View
