@@ -29,7 +29,8 @@ class SecondReader:
 
     def doubts(self, url: str) -> Iterator[Finding]:
         """Yield "cannot tell" if Protego forbids a URL that our own parser allows."""
-        if not _is_utf8(url):  # to Protego all other bytes are equal, so /caf%E8 would forbid /caf%E9
+        # Protego reads every byte that is not UTF-8 as U+FFFD, so a rule for /caf%E8 would forbid /caf%E9.
+        if "\ufffd" in unquote(url):
             return
         for token, parser in self._parsers.items():
             if not parser.can_fetch(url, token):
@@ -49,11 +50,3 @@ def _with_exact_name(line: str, token: str) -> str:
     if name == token:
         return found["field"] + token
     return found["field"] + "(another crawler)" if token.startswith(name) else line
-
-
-def _is_utf8(url: str) -> bool:
-    try:
-        unquote(url, errors="strict")
-    except UnicodeDecodeError:
-        return False
-    return True

@@ -30,6 +30,8 @@ def top_field(path: str) -> str:
 
 
 class Evidence(Struct, frozen=True, omit_defaults=True):
+    """Where on the page a value was found, and the words that support it."""
+
     quote: str  # the page's own characters; empty for a value copied from whole blocks
     method: str  # `judged` means that the quote is real and the value is the model's judgement of it
     blocks: tuple[int, ...] = ()
@@ -48,16 +50,22 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
 
 
 class Mention(Struct, frozen=True):
+    """A value for a field, with the quote that supports it."""
+
     field: str
     value: Json
     quote: str
 
 
 class Rejection(Mention, frozen=True):
+    """A value that was kept out of the data, and why."""
+
     reason: str
 
 
 class Sponsored(Struct, frozen=True):
+    """A sponsored part of a page, with the values that were found in it."""
+
     disclosure: str
     text: str
     blocks: tuple[int, ...]
@@ -65,19 +73,23 @@ class Sponsored(Struct, frozen=True):
 
 
 class Minority(Struct, frozen=True):
+    """A value that some runs gave, and that was outvoted."""
+
     value: Json
     quote: str
     runs: int
 
 
 class Agreement(Struct, frozen=True):
-    """Of a field's values across repeated runs: the mean share of runs behind each, and those outvoted."""
+    """How far repeated runs agreed on a field: the mean share behind each value, and those outvoted."""
 
     share: float
     others: tuple[Minority, ...]
 
 
 class Provenance(Struct, frozen=True):
+    """The schema, converter, model and prompt that made a record."""
+
     schema: str
     schema_sha256: str
     converter: str
@@ -86,6 +98,8 @@ class Provenance(Struct, frozen=True):
 
 
 class Label(Struct, frozen=True):
+    """A record's label for one field, and who gave it."""
+
     value: LabelValue
     confidence: float  # from 0 to 1
     by: LabelledBy
@@ -110,6 +124,8 @@ class Content(Struct, frozen=True, kw_only=True):
 
 
 class Record(Content, frozen=True, kw_only=True):
+    """The data from one page, tied to the capture that it came from."""
+
     id: str
     job: str
     extraction: str
