@@ -1,4 +1,4 @@
-"""A file of labels: a table with a `url` or `id` column, a column for the field, and perhaps `labeller`."""
+"""Read a file of labels: a table with a `url` or `id` column, one for the field, and perhaps `labeller`."""
 
 from __future__ import annotations
 
@@ -52,6 +52,7 @@ class _Line(NamedTuple):
 def file_teacher(
     workspace: Workspace, source: JobSelection, field: str, path: Path, by: LabelledBy
 ) -> Teacher:
+    """Return a teacher whose answers are the file's labels. Several labellers are settled by majority."""
     text, guessed = read_decoded(path, _MOST_BYTES)
     lines = list(_lines(path, text, field, guessed=guessed))
     if not lines:
@@ -124,7 +125,7 @@ def _lines(path: Path, text: str, field: str, *, guessed: bool) -> Iterator[_Lin
 
 
 def _values(path: Path, lines: list[_Line], known: list[str]) -> dict[str, LabelValue]:
-    """Each answer's value. Whatever its letter case, it gets the known spelling, or the usual one."""
+    """Return each answer's value. Whatever its letter case, it gets the known spelling, or the usual one."""
     answers = Counter(line.answer for line in lines)
     words = [line for line in lines if not _NUMBER.fullmatch(line.answer)]
     if not words and answers.keys().isdisjoint(known):
@@ -144,7 +145,10 @@ def _values(path: Path, lines: list[_Line], known: list[str]) -> dict[str, Label
 def _subjects(
     workspace: Workspace, ledger: Snapshot, source: JobSelection, lines: list[_Line]
 ) -> Iterator[tuple[_Line, set[Subject]]]:
-    """An id names one record, or its like after a replay or refresh. An address names all of its page's."""
+    """Yield each line with the records that it names.
+
+    An id names one record, or its like after a replay or refresh. An address names all of its page's.
+    """
     book, extractions = LabelBook(ledger), [part.extraction.id for part in source.parts]
     view = View(workspace, ledger, Audience.PIPELINE, as_extracted=True)
     named: dict[str, tuple[Subject, str, str]] = {}  # with its address and a hash of its values
