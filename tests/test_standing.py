@@ -221,7 +221,7 @@ def test_python_refuses_the_options_that_the_command_line_refuses(collection, cl
     refusal = cli("run", "https://quay.example", "--no-extract", "--schema", "product", expect=2).stderr
     with pytest.raises(UsageError) as raised:
         collection.run("https://quay.example", extract=False, schema="product")
-    assert str(raised.value) in refusal
+    assert str(raised.value).replace("`extract=False`", "--no-extract") in refusal
 
 
 _READ_ONLY = """
