@@ -68,6 +68,7 @@ def _print_trace(found: Trace) -> None:
     _print_sections(
         {
             **(_contents(record) if record else {}),
+            "Corrected by reviewers": (f"{name} = {_short(to)}" for name, to in found.corrections.items()),
             "Warnings": _warnings(found),
             "Dataset": [_DATASET[fit.state] + ", ".join(fit.changed)] if fit else [],
             "Extraction": _extraction(found),
