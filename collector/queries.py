@@ -219,7 +219,7 @@ class Queries:
         elif not has_joined_here(self.workspace):
             raise CollectorError("no worker on this machine has joined the cluster")
 
-    def without_withdrawn_names(self, result: T) -> T:
+    def mask_again(self, result: T) -> T:
         """Mask a result that was kept, since someone may have withdrawn in the meantime."""
         return result  # `through_view` does the work
 

@@ -131,7 +131,7 @@ def test_no_method_of_queries_gives_out_what_was_withdrawn(made):
         "count_withdrawals": lambda call: call(),
         "withdrawals": lambda call: call(),
         "work": lambda call: outcome(call, print),
-        "without_withdrawn_names": lambda call: call([NAME]),
+        "mask_again": lambda call: call([NAME]),
     }
     assert public_methods(Queries) == {*calls, "session"}  # the tools' test covers that one
     results = {name: use(getattr(queries, name)) for name, use in calls.items()}

@@ -129,7 +129,7 @@ class Service:
         work = work_view(operation)
         if work.state != "done":
             return views.AuditView(**structs.asdict(work))
-        work.report = self.queries.without_withdrawn_names(work.report)  # some may have withdrawn since
+        work.report = self.queries.mask_again(work.report)  # some may have withdrawn since
         since = max(0, self.queries.events_logged() - work.report["events"])
         return views.AuditView(**structs.asdict(work), verdict=work.report["verdict"], events_since=since)
 
