@@ -92,7 +92,7 @@ class _Run:
             self._records += 1
             subject, text = book.subject(record), text_for(record.data, self._field)
             stored = book.about(subject).get(self._field) if self._field in book.fields else None
-            label = self._label(record, subject, stored, earlier)
+            label = self._label(view, record, subject, stored, earlier)
             if label is None:
                 self._unlabelled += 1
                 self._empty += not text
@@ -112,7 +112,7 @@ class _Run:
         self._changes[_OUTDATED] = earlier.outdated
 
     def _label(
-        self, record: Record, subject: Subject, stored: StoredLabel | None, earlier: EarlierLabels
+        self, view: View, record: Record, subject: Subject, stored: StoredLabel | None, earlier: EarlierLabels
     ) -> StoredLabel | None:
         """Return the label that a record has from people, an earlier capture or the teacher, if any.
 
@@ -127,7 +127,8 @@ class _Run:
         self._taken_back += {*replaced, subject} if stored and stored.carried else replaced
         self._changes[_DROPPED] += bool(replaced) and not is_answered
         old = next((label for about, label in given.items() if about not in replaced), None)
-        new = teacher.label(record, subject, old.value if old and old.by == "people" else None)
+        shown = msgspec.structs.replace(record, url=view.people.url(record.url))  # a rule can test the URL
+        new = teacher.label(shown, subject, old.value if old and old.by == "people" else None)
         if old and new and old.by == "people":
             self._changes[_OVERRULED] += new.by == "people" and new.value != old.value
             self._against_people[old.value == new.value] += new.by == "model"

@@ -8,7 +8,7 @@ from collector.crawl.attempt import CrawlRequest
 from collector.errors import UnreadablePage
 from collector.extract.page_work import look_over
 from collector.jobs.agent.fetcher import SingleFetcher
-from collector.jobs.agent.view import Link, PageForModel, page_for_model
+from collector.jobs.agent.page_for_model import Link, PageForModel, page_for_model
 from collector.ledger.events import PageWithheld, Reply
 from collector.llm.name_masking import InputMasker
 from collector.policy.signals import linked_rsl

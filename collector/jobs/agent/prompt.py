@@ -16,8 +16,8 @@ import msgspec
 from collector import urls
 from collector.errors import OptionError
 from collector.extract.plan import BYTES_A_TOKEN
+from collector.jobs.agent.page_for_model import Link
 from collector.jobs.agent.private_urls import without_details
-from collector.jobs.agent.view import Link
 from collector.llm.choice import Model
 from collector.llm.messages import DONE, ModelReply, Prompt
 from collector.privacy.masking import mask

@@ -21,8 +21,8 @@ from collector.extract.run import extract_job
 from collector.extract.settings import ExtractionSettings
 from collector.jobs.agent.fetcher import SingleFetcher
 from collector.jobs.agent.input_filter import ModelInputFilter, Vetted
+from collector.jobs.agent.page_for_model import Link, PageForModel
 from collector.jobs.agent.private_urls import carries_detail
-from collector.jobs.agent.view import Link, PageForModel
 from collector.jobs.lifecycle import settings_set
 from collector.ledger.events import Conclusion, PageExtracted, PageHandedOver, PageWithheld, Reply, SeedHosts
 from collector.privacy.masking import mask

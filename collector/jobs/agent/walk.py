@@ -18,9 +18,9 @@ from collector.crawl.gate import open_gate
 from collector.errors import DamagedEvidence
 from collector.jobs.agent.fetcher import SingleFetcher
 from collector.jobs.agent.input_filter import ModelInputFilter, Vetted
+from collector.jobs.agent.page_for_model import Link, PageForModel
 from collector.jobs.agent.private_urls import carries_detail
 from collector.jobs.agent.prompt import MOST_IN_A_GROUP, MOST_PICKS, LinkOffer, Pick, Prompter, decision_in
-from collector.jobs.agent.view import Link, PageForModel
 from collector.ledger.events import (
     AgentStopped,
     Choice,
