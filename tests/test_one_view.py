@@ -288,10 +288,8 @@ def test_no_route_gives_out_what_was_withdrawn(made):
         routes = [route for router in routers for route in router.routes if hasattr(route, "methods")]
         results, answered = {}, set()
         # Reads come first, since the other methods replace the job's records and the files that were made.
-        for method, route in sorted(
-            ((method, route.path) for route in routes for method in route.methods),
-            key=lambda each: each[0] != "GET",
-        ):
+        asked = [(method, each.path) for each in routes for method in each.methods]
+        for method, route in sorted(asked, key=lambda each: each[0] != "GET"):
             names = re.findall(r"{(\w+)}", route)
             for chosen in product(*(values[name] for name in names)):
                 path = route.format(**dict(zip(names, chosen, strict=True)))
