@@ -25,10 +25,10 @@ from collector.privacy.people.spelling import spellings, words_in
 from collector.privacy.people.vocabulary import NOBODY
 from collector.privacy.urls import with_shown_urls
 from collector.values import Json, OnProgress, People
+from collector.workspace.captures import read_captures
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
 from collector.workspace.people import WithdrawnPeople, people_key, pseudonym
-from collector.workspace.reading import read_captures
 from collector.workspace.sealed import SealedCapture
 from collector.workspace.stored_records import bodies, decoded
 

@@ -25,13 +25,13 @@ from collector.privacy.people.vocabulary import NOBODY
 from collector.privacy.urls import shown_url
 from collector.values import Head, OnProgress, Progress, leaves
 from collector.workspace import erasure
+from collector.workspace.captures import read_captures
 from collector.workspace.copies import copies_of_withdrawn
 from collector.workspace.core import Workspace
 from collector.workspace.corrections import Corrections
 from collector.workspace.erasure_targets import erasure_targets
 from collector.workspace.ledger import Snapshot
 from collector.workspace.people import WithdrawnPeople, people_key, withdrawal_of, withdrawn_people
-from collector.workspace.reading import read_captures
 from collector.workspace.sealed import SealedCapture
 from collector.workspace.stored_records import every_record_of
 from collector.workspace.withdrawals import erased_requests, withdrawn, withdrawn_records

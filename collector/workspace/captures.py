@@ -1,15 +1,17 @@
-"""Finding a job's captures, and reading one back from the archive."""
+"""Finding a job's captures, and reading them back from the archive."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer, Conclusion, Imported, Intent, NotRefetched, PolicySet, Reply
 from collector.policy.declared import Policy
 from collector.privacy.urls import shown_url
+from collector.tasks import together, wait
 from collector.urls.pages import loose_name, page_name
-from collector.values import SCREENSHOT_TYPE, SERVED, Role
+from collector.values import SCREENSHOT_TYPE, SERVED, OnProgress, Progress, Role
 from collector.workspace import spans
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import stored_policy
@@ -17,7 +19,11 @@ from collector.workspace.ledger import Snapshot
 from collector.workspace.people import withdrawn_people
 from collector.workspace.sealed import SealedCapture, derived
 
+T = TypeVar("T")
+
 ORIGINAL_DAMAGED = "original-damaged"  # a 304 pointed to a capture that can no longer be read
+_AT_A_TIME = 16
+_READ_AHEAD = 16 * _AT_A_TIME
 
 
 class PolicyBook:
@@ -99,6 +105,32 @@ def seal(workspace: Workspace, ledger: Snapshot, answer: Answer) -> SealedCaptur
     people = withdrawn_people(workspace, ledger)
     masked = people.document if people else None
     return SealedCapture(answer.url, workspace.sealed(ledger, answer), answer.stored, original, masked)
+
+
+def read_captures(
+    workspace: Workspace,
+    ledger: Snapshot,
+    captures: Sequence[Answer],
+    read: Callable[[SealedCapture, str], T],
+    stage: str,
+    report: OnProgress,
+) -> Iterator[tuple[Answer, T | None]]:
+    """Yield each capture with what `read` makes of it and its URL, or None if it is erased or unreadable."""
+
+    async def result_of(capture: Answer) -> tuple[Answer, T | None]:
+        try:
+            if capture.stored and spans.find(ledger, capture.stored[0].id):
+                sealed = seal(workspace, ledger, capture)
+                return capture, await workspace.workers.run(read, sealed, capture.page_url)
+        except (UnreadablePage, DamagedEvidence):
+            pass
+        return capture, None
+
+    for done in range(0, len(captures), _AT_A_TIME):
+        report(Progress(stage, done, len(captures)))
+        if done % _READ_AHEAD == 0:
+            workspace.read_ahead(ledger, captures[done : done + _READ_AHEAD])
+        yield from wait(together(map(result_of, captures[done : done + _AT_A_TIME])))
 
 
 def screenshot(workspace: Workspace, ledger: Snapshot, answer: Answer) -> bytes | None:

@@ -19,9 +19,9 @@ from collector.privacy.passages import TAG, find_passages, passage_hashes, site_
 from collector.urls.pages import page_name
 from collector.values import SERVED, OnProgress, Role, leaves
 from collector.workspace import private_lists
+from collector.workspace.captures import read_captures
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
-from collector.workspace.reading import read_captures
 from collector.workspace.sealed import SealedCapture
 from collector.workspace.stored_records import every_record_of
 from collector.workspace.withdrawals import withdrawn
