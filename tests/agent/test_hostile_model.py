@@ -163,6 +163,7 @@ def test_it_cannot_overspend_dollars(collection, web, model):
     assert 1 < len(model.calls) <= 1 / 0.21
     assert report.agent.ending == "model"
     assert "limits.model_dollars" in report.agent.stopped
+    assert report.shortfalls[0].command == ("resume", report.job, "--policy", "FILE")
     assert not report.complete
     assert findings(collection) == []
 

@@ -182,6 +182,7 @@ def test_the_cap_on_spending_holds_when_another_worker_takes_over(web, collectio
     report = collection.run(site.url("/0"), depth=60, policy=policy(limits={"model_dollars": 2}), **options)
     use, calls = report.extraction.model_use, list(collection.model_log(report.job))
     assert not report.complete and "limits.model_dollars" in report.extraction.stopped
+    assert report.shortfalls[-1].command == ("resume", report.job, "--policy", "FILE")
     assert len(crew.alive) == 1 and 3 < len(model.calls) <= len(calls)
     assert len(model.calls) * 0.05 <= use.job_dollars == pytest.approx(sum(call.dollars for call in calls))
     assert use.job_dollars <= 2
