@@ -55,7 +55,9 @@ class Corrections:
         self._original = original_finder(ledger)
         self._schema = cache(partial(schema_with_hash, ledger))
         self._page = lru_cache(maxsize=8)(partial(records_of, ledger))
+        self._every_record = lru_cache(maxsize=2)(partial(every_record_of, ledger))
         self._reviewed = cache(self._find_reviewed)
+        self._position = cache(self._find_position)
 
     def may_apply_to(self, sha256: str) -> bool:
         """Return whether any correction was made on a body with this hash."""
@@ -115,22 +117,25 @@ class Corrections:
         ]
 
     def _applies(self, event: Corrected, capture: Answer, record: Record) -> bool:
-        if event.id == _value_key(record, event.field):
-            return True
         # What a browser showed can differ between captures whose bodies are the same.
         is_same_content = record.request == capture.id or capture.rendering is None
-        if not is_same_content or (reviewed := self._reviewed(event)) is None:
-            return False
-        if page_name(reviewed.url) != page_name(record.url):
-            return False
-        corrected = msgspec.structs.replace(reviewed, data={**reviewed.data, event.field: self._value(event)})
-        then = self._page(reviewed.extraction, reviewed.request)
-        now = self._page(record.extraction, record.request)
-        return _is_same_item([reviewed, corrected], then, record, now)
+        if is_same_content and self._position(event, record.extraction, record.request) == record.position:
+            return True
+        return event.id == _value_key(record, event.field)
+
+    def _find_position(self, event: Corrected, extraction: str, request: str) -> int | None:
+        """Return which of a page's records is the one that was corrected, if any is."""
+        reviewed, now = self._reviewed(event), self._page(extraction, request)
+        if reviewed is None or not now or page_name(reviewed.url) != page_name(now[0].url):
+            return None
+        forms = [reviewed.data]
+        if event.sha256 in self._lines:  # a lost value must not keep reviewers from giving it again
+            forms.append({**reviewed.data, event.field: self._value(event)})
+        return _same_item(reviewed.position, forms, self._page(reviewed.extraction, reviewed.request), now)
 
     def _find_reviewed(self, event: Corrected) -> Record | None:
         """Return the record that the reviewers saw."""
-        made = every_record_of(self._ledger, event.request)
+        made = self._every_record(event.request)
         return next((each for each in made if _value_key(each, event.field) == event.id), None)
 
     def _fits(self, record: Record, event: Corrected, value: Json) -> bool:
@@ -160,26 +165,31 @@ class Corrections:
         return msgspec.json.decode(self._lines[event.sha256], type=_StoredCorrection).value
 
 
-def _is_same_item(reviewed: list[Record], then: list[Record], record: Record, now: list[Record]) -> bool:
-    """Return whether a record is the item that was reviewed, in another extraction of the same page.
+def _same_item(
+    position: int, forms: list[dict[str, Json]], then: list[Record], now: list[Record]
+) -> int | None:
+    """Return the position in `now` of the record that stood at `position` in `then`, another extraction.
 
-    `reviewed` is that item before and after its correction. Each must be more like the other than like any
-    other record of the page. Among equals the position decides, but only if the page has as many records.
+    `forms` are its values before and after the correction. The two records must be more like each other than
+    like any other of the page. Among equals the position decides, but only if the page has as many records.
     """
     if len(then) == len(now) == 1:
-        return True
-    position = reviewed[0].position
-    forward = {each.position: max(_shared_values(each, one) for one in reviewed) for each in now}
-    shared = forward.get(record.position, 0)
-    rivals = [count for at, count in forward.items() if at != record.position]
-    rivals += [_shared_values(each, record) for each in then if each.position != position]
-    closest = max(rivals, default=0)
-    is_in_place = len(then) == len(now) and record.position == position
-    return shared > closest or (shared == closest > 0 and is_in_place)
+        return 0
+    shared = [max(_shared_values(each.data, form) for form in forms) for each in now]
+    most = max(shared)
+    if most and len(then) == len(now) and shared[position] == most:
+        found, ties_allowed = position, True
+    elif most and shared.count(most) == 1:
+        found, ties_allowed = shared.index(most), False
+    else:
+        return None
+    others = (_shared_values(each.data, now[found].data) for each in then if each.position != position)
+    rival = max(others, default=0)
+    return found if rival < most or (rival == most and ties_allowed) else None
 
 
-def _shared_values(one: Record, other: Record) -> int:
-    return sum(value not in (None, []) and other.data.get(name) == value for name, value in one.data.items())
+def _shared_values(one: dict[str, Json], other: dict[str, Json]) -> int:
+    return sum(value not in (None, []) and other.get(name) == value for name, value in one.items())
 
 
 def _captures(ledger: Snapshot, requests: Iterable[str]) -> Iterator[Answer]:

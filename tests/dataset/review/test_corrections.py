@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from collector.errors import DamagedEvidence
 from collector.queries import Queries
 from collector.results import RecordQuery
 from tests.support.policies import policy
@@ -110,3 +111,13 @@ def test_search_sorting_and_filters_use_corrections(collection, web, schema):
     correct(collection, "Rope", "(none)")
     assert found(sort="price") == ["Bell", "Lamp", "Rope"]
     assert (found(text="987654"), found(lacks="price")) == (["Lamp"], ["Rope"])
+
+
+def test_a_lost_correction_is_an_error_until_it_is_given_again(collection, web, schema):
+    collection.run(web.site({"/": shop(*ITEMS)}).url(), policy=policy(), schema=schema("s", "li"))
+    record = correct(collection, "Bell", "20")
+    (collection.path / "private" / "corrections.jsonl").unlink()
+    with pytest.raises(DamagedEvidence, match="lacks the logged correction"):
+        prices(collection)
+    collection.judge(record, "price", "wrong", by="a reviewer", correction="20")
+    assert prices(collection) == {"Lamp": 11, "Bell": 20, "Rope": 31}
