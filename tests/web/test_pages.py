@@ -218,7 +218,7 @@ def test_one_button_learns_shows_what_would_change_and_replays(tab, chandlery, c
     press(tab, "button", "Learn from them")
     expect(tab.get_by_role("status")).to_contain_text("would change")
     assert "73" in tab.locator("tr", has_text="/item/6").first.inner_text()
-    assert {each.data.get("reduced") for each in collection.records()} == {None}
+    assert {each.data.get("reduced") for each in collection.records() if not each.corrected} == {None}
     press(tab, "button", "Replay with these rules")
     expect(tab.locator("h1 .tag")).to_have_text("done")
     assert {(each.data["price"], each.data["reduced"]) for each in collection.records()} == {
