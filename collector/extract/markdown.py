@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 
-from collector.page.blocks import Block, Container, Mark
+from collector.page.blocks import BETWEEN_CELLS, Block, Container, Mark
 from collector.privacy.masking import find_details
 
 # Only what would be read as markup is escaped, so that the text stays legible, and can still be masked.
@@ -32,8 +32,25 @@ def as_text(blocks: Sequence[Block]) -> str:
     for block in blocks:
         labels = [f"{each.label}. " for each in block.within if each.label and each not in begun]
         begun.update(block.within)
-        texts.append(block.text if block.kind in ("code", "heading") else "".join(labels) + block.text)
+        text = _with_strikes(block) if block.marks else block.text
+        texts.append(text if block.kind in ("code", "heading") else "".join(labels) + text)
     return "\n\n".join(texts)
+
+
+def _with_strikes(block: Block) -> str:
+    """Return a block's text with `~~` round what is struck out, which would otherwise read as if it held."""
+    struck = sorted((mark.cell, mark.start, -mark.end) for mark in block.marks if mark.kind == "struck")
+    if not struck:
+        return block.text
+    cells = list(block.cells or [block.text])
+    for cell, stretches in groupby(struck, lambda stretch: stretch[0]):
+        text, pieces, at = cells[cell], [], 0
+        for _, start, negative_end in stretches:
+            if at <= start < -negative_end:
+                pieces += [text[at:start], f"~~{text[start:-negative_end]}~~"]
+                at = -negative_end
+        cells[cell] = "".join(pieces) + text[at:]
+    return BETWEEN_CELLS.join(cells).strip()
 
 
 def as_markdown(blocks: Sequence[Block]) -> str:
@@ -230,7 +247,9 @@ class _Inline:
     def _marked(self, mark: Mark, inner: list[Mark], inside: frozenset[str], before: str) -> str:
         kind, text = mark.kind, self._text[mark.start : mark.end]
         if kind == "image":
-            return _image(mark)
+            # The spaces on both sides of a picture are one space in the text, and it comes first.
+            lacks_space = self._text[mark.end : mark.end + 1].isalnum() and not before.strip()
+            return _image(mark) + (" " if lacks_space else "")
         if kind == "code":
             return _code(text)
         if kind == "math":

@@ -10,7 +10,7 @@ from collector.errors import DamagedEvidence, UnreadablePage
 from collector.extract.masking import masked_page
 from collector.ledger.events import Answer, PolicySet
 from collector.page.blocks import Page
-from collector.page.read import CONVERTER, read_page
+from collector.page.read import CONVERTER, LITERAL_CONVERTER, read_page
 from collector.privacy.urls import shown_url
 from collector.privacy.values import Masker
 from collector.tasks import wait
@@ -28,12 +28,13 @@ class PageSource:
     kept: bytes | SealedCapture  # the archived conversion, or else the capture
     limit: int
     personal: bool  # whether personal details are masked. Keys always are.
+    converter: str = CONVERTER
 
     def read(self) -> Page:
         if isinstance(self.kept, bytes):
             page = msgspec.json.decode(self.kept, type=_Conversion).page
         else:
-            page = read_page(self.kept.open().document(self.limit))
+            page = read_page(self.kept.open().document(self.limit), self.converter)
         return masked_page(replace(page, url=shown_url(page.url)), Masker(personal=self.personal))
 
 
@@ -56,9 +57,9 @@ def _page_source(workspace: Workspace, record_id: str) -> PageSource:
         personal = any(policy.masks_early for policy in policies)
         if extracted.stored:
             return PageSource(workspace.records(ledger, extracted)[0].block, limit, personal)
-        if record.made_by.converter != CONVERTER:
+        if record.made_by.converter not in (CONVERTER, LITERAL_CONVERTER):
             cause = f"the record cites the blocks of {record.made_by.converter}; replay its job"
             raise UnreadablePage("other-converter", cause)
         if (answer := ledger.find(Answer, record.request)) is None:
             raise DamagedEvidence(f"the ledger does not hold request {record.request}")
-        return PageSource(seal(workspace, ledger, answer), limit, personal)
+        return PageSource(seal(workspace, ledger, answer), limit, personal, record.made_by.converter)

@@ -22,17 +22,26 @@ _LANGUAGE = re.compile(
 )
 _NO_LANGUAGE = frozenset({"default", "none", "text", "plain", "plaintext", "undefined"})
 _SOURCES = ("data-src", "data-lazy-src", "data-original", "src")  # a lazy image's `src` is a placeholder
+_CANDIDATE = re.compile(
+    r"[\s,]*+(\S*[^\s,])(?:,+(?!\S)|\s[^,]*+|$)"
+)  # in a srcset, an address may hold commas
 _FURNITURE = frozenset({"nav", "header", "footer", "aside", "button", "body"})
 _MOST_NESTED = 8
 _LONGEST_DESCRIPTION = 1000
 
 
 def code_language(element: HtmlElement) -> str:
+    """Return the language of a piece of code, or an empty string if it is plain text or does not say."""
+    language = stated_language(element)
+    return "" if language in _NO_LANGUAGE else language
+
+
+def stated_language(element: HtmlElement) -> str:
     """Return the language that a piece of code is marked as, or an empty string."""
     for holder in chain(element.findall("code")[:1], [element], islice(element.iterancestors("div"), 2)):
         stated = holder.get("data-language") or holder.get("data-lang")
         if named := _LANGUAGE.search(f"lang-{stated}" if stated else holder.get("class", "")):
-            return "" if named[1].lower() in _NO_LANGUAGE else named[1].lower()
+            return named[1].lower()
     return ""
 
 
@@ -50,12 +59,14 @@ def base_url(root: HtmlElement, url: str) -> str:
     return (declared and resolve(url, declared)) or url
 
 
-def find_marks(layout: Layout, url: str) -> dict[int, list[Mark]]:
+def find_marks(layout: Layout, url: str, *, only_struck: bool = False) -> dict[int, list[Mark]]:
     """Return each block's marks by its number, outer marks first."""
     base, places = base_url(layout.root, url), _Places(layout)
     found: dict[int, list[Mark]] = defaultdict(list)
     around: list[int] = []  # where the marks that are still open end
     for kind, element in layout.marked:
+        if only_struck and kind != "struck":
+            continue
         start, end = layout.spans[element]
         if kind == "image":
             if image := _image(layout, places, element, base):
@@ -87,12 +98,20 @@ def _absolute(base: str, reference: str | None) -> str:
     return address if address.startswith(("http://", "https://")) else ""
 
 
+def _sources(image: HtmlElement) -> Iterator[str | None]:
+    """Yield an image's addresses, the surest first. Of a set of sizes, the last is as a rule the largest."""
+    yield from map(image.get, _SOURCES)
+    picture = next(image.iterancestors("picture"), image)
+    for holder in (image, *picture.iter("source")):
+        yield from reversed(_CANDIDATE.findall(holder.get("data-srcset") or holder.get("srcset") or ""))
+
+
 def _image(layout: Layout, places: _Places, element: HtmlElement, base: str) -> tuple[int, Mark] | None:
     """Return an image's mark and its block's number, or None if it is only decoration.
 
     One that stands alone goes with the next block, or the last, of the nearest element that has text.
     """
-    address = next(filter(None, (_absolute(base, element.get(name) or None) for name in _SOURCES)), "")
+    address = next(filter(None, (_absolute(base, source or None) for source in _sources(element))), "")
     description = tidy(element.get("alt", ""))[:_LONGEST_DESCRIPTION]
     is_speck = element.get("width") in ("0", "1") or element.get("height") in ("0", "1")
     if not address or is_speck or element.get("role") == "presentation" or addresses_agents(description):

@@ -20,7 +20,9 @@ from collector.page.walk import lay_out
 from collector.values import Document
 
 # Raise the number whenever the same bytes would give other blocks.
-CONVERTER = "collector-blocks/2"
+CONVERTER = "collector-blocks/3"
+# Records of 0.2.0 cite the blocks of this one, which can still be made.
+LITERAL_CONVERTER = "collector-blocks/2"
 
 _UNKNOWN = "\ufffd"  # what a decoder puts for bytes that it cannot read
 
@@ -45,18 +47,20 @@ class Outline(NamedTuple):
     format: str
 
 
-def read_page(document: Document) -> Page:
+def read_page(document: Document, converter: str = CONVERTER) -> Page:
     """Read a document of any supported format. Raises UnreadablePage."""
-    return read_document(Parsed(document)).page
+    return read_document(Parsed(document), converter=converter).page
 
 
-def read_outline(parsed: Parsed) -> Outline:
+def read_outline(parsed: Parsed, converter: str = CONVERTER) -> Outline:
     """Read a page's text and metadata, without picking its main text."""
     document, format_ = parsed.document, parsed.format
     if format_ is None:
         raise UnreadablePage("unsupported-type", document.media_type or "no Content-Type was sent")
     root, is_site = parsed.root, format_ == "html"
-    layout = lay_out(parsed.attributes, parsed.html, rendered=document.rendered)
+    layout = lay_out(
+        parsed.attributes, parsed.html, rendered=document.rendered, literal=converter == LITERAL_CONVERTER
+    )
     facts = MetadataReader()
     facts.add(page_facts(root))
     layout.headline = find_headline(layout.runs, facts.kept, document.url)
@@ -71,12 +75,12 @@ def read_outline(parsed: Parsed) -> Outline:
     return Outline(layout, facts, sponsored, speaking, hidden, format_)
 
 
-def read_document(parsed: Parsed, *, marks: bool = True) -> Reading:
+def read_document(parsed: Parsed, *, marks: bool = True, converter: str = CONVERTER) -> Reading:
     """Read a page in full, keeping its layout.
 
     `marks=False` skips links and emphasis, which plain text does not need.
     """
-    layout, facts, sponsored, speaking, hidden, format_ = read_outline(parsed)
+    layout, facts, sponsored, speaking, hidden, format_ = read_outline(parsed, converter)
     document, root, is_site = parsed.document, parsed.root, format_ == "html"
     main = find_main(layout, facts.kept, document.url) if is_site else MainText.whole(len(layout.runs))
     sheets = root.findall("body/section") if format_ == "pdf" else []
@@ -85,7 +89,7 @@ def read_document(parsed: Parsed, *, marks: bool = True) -> Reading:
     for running_head in (margin for sheet in sheets for margin in sheet.iterchildren("header", "footer")):
         main.numbers.difference_update(layout.numbers(running_head))
         main.content.difference_update(layout.numbers(running_head))
-    marked = find_marks(layout, document.url) if marks else {}
+    marked = find_marks(layout, document.url, only_struck=not marks)
     blocks = tuple(
         Block(
             number,

@@ -49,6 +49,14 @@ _SWITCH = re.compile(r"(?<![a-z])(?:tab(?:s|bed|list)?(?![a-z])|accordion|collap
 _NO_PANEL = re.compile(
     r"paywall|premium|subscri|locked|menu|nav|modal|dialog|popup|drop|tooltip|search", re.I
 )
+_PLACES = re.compile("float|position")
+_FONT = re.compile("font")
+_ICON_FONT = re.compile(r"icons?\b|material symbols|google symbols|awesome", re.I)
+# What the makers of icon fonts, and of styles with margin notes, tell sites to write.
+_ICON_CLASS = re.compile(r"(?:material|google)-(?:icons|symbols)|(?:^| )(?:[\w-]+-)?icons?(?: |$)")
+_NOTE_CLASS = re.compile(
+    r"(?:side|margin|foot)-?note|tool-?tip[-_]*(?:text|content|body|inner)|popover-", re.I
+)
 _TARGETS = ("aria-controls", "data-target", "data-bs-target", "href")
 _CONTROLLING = frozenset({"aria-controls", "data-toggle", "data-bs-toggle"})
 # React streams a page's late parts in hidden elements, each followed by the call that shows it.
@@ -162,6 +170,33 @@ class Styles:
         self._note_control(element, attributes)
         return look
 
+    def is_out_of_flow(self, element: HtmlElement, attributes: dict[str, str]) -> bool:
+        """Return whether an element is drawn away from its place in the line."""
+        style = self._declared(element, attributes, _PLACES)
+        if style.get("float", "").startswith(("left", "right", "inline")):
+            return True
+        if style.get("position", "").startswith(("absolute", "fixed")):
+            return True
+        if attributes.get("role") in ("tooltip", "note", "doc-footnote"):
+            return True
+        return not self._computed and bool(_NOTE_CLASS.search(attributes.get("class", ""), 0, 200))
+
+    def has_icon_font(self, element: HtmlElement, attributes: dict[str, str]) -> bool:
+        """Return whether an element is set in a font of icons."""
+        if _ICON_FONT.search(self._declared(element, attributes, _FONT).get("font-family", "")):
+            return True
+        names = f"{element.tag} {attributes.get('class', '')[:200]}"
+        return element.tag != "a" and bool(_ICON_CLASS.search(names))
+
+    def _declared(
+        self, element: HtmlElement, attributes: dict[str, str], about: re.Pattern[str]
+    ) -> Declarations:
+        """Return what the rules that mention a property declare for an element."""
+        indexes = (self._hiding, self._rules_about(about)) if self._hiding else ()
+        reaching = sorted(rule for index in indexes for rule in index.reaching(element))
+        inline = attributes.get(COMPUTED if self._computed else "style", "")
+        return _merged((*(body for _, body in reaching), inline))
+
     def _by_own_styles(
         self, element: HtmlElement, tag: str, attributes: dict[str, str], parent: Appearance
     ) -> Appearance:
@@ -202,11 +237,7 @@ class Styles:
         """Apply the rules in order of weight. Returns the appearance, and whether it has `display: none`."""
         bodies = (*(body for _, body in sorted(reaching)), inline)
         if (bodies, parent) not in self._judged:
-            style: Declarations = {}
-            for body in filter(None, bodies):
-                for key, value in declarations(body).items():
-                    if "!" in value or "!" not in style.get(key, ""):
-                        style[key] = value
+            style = _merged(bodies)
             self._judged[bodies, parent] = (
                 compute_appearance(style, parent),
                 style.get("display", "").startswith("none"),
@@ -229,6 +260,16 @@ class Styles:
         is_controlled = attributes.get("id") in self._controlled
         is_panel = is_controlled or (self._has_tabs and _has_cue(names) and _PANEL.search(names))
         return bool(is_panel and not _NO_PANEL.search(f"{tag} {names}"))
+
+
+def _merged(bodies: tuple[str, ...]) -> Declarations:
+    """Return the declarations that win among these, which are in order of weight."""
+    style: Declarations = {}
+    for body in filter(None, bodies):
+        for key, value in declarations(body).items():
+            if "!" in value or "!" not in style.get(key, ""):
+                style[key] = value
+    return style
 
 
 @lru_cache(maxsize=64)

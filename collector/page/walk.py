@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 
 from lxml import etree
 from lxml.html import HtmlElement
@@ -15,7 +15,9 @@ from collector.page.appearance import Appearance
 from collector.page.blocks import BETWEEN_CELLS, Container
 from collector.page.characters import LINE_BREAK, any_of, smuggled, tidy, tidy_lines, without_invisible
 from collector.page.layout import Layout, Run
+from collector.page.marks import stated_language
 from collector.page.notation import find_formulas, shifted, written_tex
+from collector.page.symbols import ICON_NAME, emoji, pictured_value
 from collector.page.tables import Grid, holds_data
 from collector.page.visibility import COMPUTED, Styles
 
@@ -48,7 +50,12 @@ _MARKS = {
 _CONTROLS = frozenset({"a", "button", "label", "option"})
 # Each heads an entry of an accordion, such as an endpoint in an API's reference, and is that entry's text.
 _IS_ENTRY = etree.XPath("not(@aria-haspopup) and .//div and count(.//text()[normalize-space()]) > 1")
+_HAS_BUTTON = etree.XPath("boolean(descendant-or-self::button)")
 _STAND_APART = _CONTROLS | {"time"}
+_NOTE_HOLDERS = frozenset({"span", "small"})
+_NOTE_WORDS = 3  # fewer are a badge or a large initial
+_GOES_ON = re.compile(r"\s*(?:[,.;:!?]|[^\W\d])")
+_BETWEEN_INNER_CELLS = " ¦ "
 _REPLACING = frozenset({"del", "s", "strike", "ins"})
 _CENTS = re.compile(r"cents?\b|decimal|fraction", re.I)
 _GUTTER = re.compile(r"(?<![a-z])(?:lnt?|line[-_]?n(?:o|um|umber|r)s?|gutter)(?![a-z])", re.I)
@@ -77,6 +84,7 @@ class _Box(Struct):
     within: tuple[Container, ...] = ()
     grid: Grid | None = None
     count: _Count | None = None
+    inner: str = ""  # in a table that lies in another's cell: "table", or "row" within one of its rows
 
 
 class _Open(Struct):
@@ -92,6 +100,7 @@ class _Open(Struct):
     linked: bool = False
     verbatim: bool = False  # in code, where spans only colour the text
     shift: str = ""  # sup or sub
+    is_note: bool = False  # it stands beside the sentence that holds it, and is put in brackets
 
 
 @dataclass(slots=True)
@@ -126,8 +135,11 @@ def _integer(text: str | None, default: int) -> int:
     return int(text) if text and re.fullmatch(r"\s*-?[0-9]{1,8}\s*", text) else default
 
 
-def lay_out(attributes: Attributes, source: str, *, rendered: bool = False) -> Layout:
-    """Cut a page's tree into visible blocks and hidden text."""
+def lay_out(attributes: Attributes, source: str, *, rendered: bool = False, literal: bool = False) -> Layout:
+    """Cut a page's tree into visible blocks and hidden text.
+
+    `literal` takes icons, side notes, inner tables and the frames of code as they stand in the markup.
+    """
     root = attributes.root
     computed = rendered and COMPUTED in root.attrib
     if not computed and _attach_shadow_roots(root):  # a browser has attached those that it showed
@@ -136,12 +148,12 @@ def lay_out(attributes: Attributes, source: str, *, rendered: bool = False) -> L
         if button.get("aria-expanded") is not None and _IS_ENTRY(button):
             button.tag = "div"
     styles = Styles(attributes, source, computed=computed)
-    layout = _Walk(attributes, styles, noscript=False).run()
+    layout = _Walk(attributes, styles, noscript=False, literal=literal).run()
     # Most readers never see <noscript>, so it counts only where it is what the page has to say.
     fallbacks = (text for top, (_, text) in layout.undisplayed.items() if top.tag == "noscript")
     said = sum(len(text) for text in fallbacks if not asks_for_scripts(text))
     if said > sum(len(run.text) for run in layout.runs):
-        return _Walk(attributes, styles, noscript=True).run()
+        return _Walk(attributes, styles, noscript=True, literal=literal).run()
     return layout
 
 
@@ -200,6 +212,10 @@ def _leads_somewhere(tag: str, target: str | None, heading_level: int) -> bool:
     return target is not None and not (heading_level and target.startswith("#"))
 
 
+def _stands_apart(tag: str, attributes: dict[str, str]) -> bool:
+    return tag in _STAND_APART or attributes.get("role") in ("tab", "button")
+
+
 def _is_tool(element: HtmlElement, tag: str, attributes: dict[str, str], kind: str) -> bool:
     """Return whether an element is in the text but not of it: a line's number, a heading's ¶ or [edit]."""
     if kind == "code":
@@ -217,6 +233,22 @@ def _is_tool(element: HtmlElement, tag: str, attributes: dict[str, str], kind: s
     return False
 
 
+def _toolbars(root: HtmlElement) -> set[HtmlElement]:
+    """Return what is drawn on the frame of each piece of code: its buttons, and the name of its language."""
+    found = set()
+    for code in root.iter("pre"):
+        for inner in chain([code], islice(code.iterancestors(), 1)):
+            frame = inner.getparent()
+            if frame is None or frame.tag not in ("div", "figure") or len(frame) > 4:
+                break
+            for beside in frame.iterchildren("span", "div", "button"):
+                if beside is not inner and len(beside) < 4:
+                    label = "".join(beside.xpath(".//text()[not(ancestor::button)]")).strip().lower()
+                    if label == stated_language(code) if label else _HAS_BUTTON(beside):
+                        found.add(beside)
+    return found
+
+
 def _opens_with_line(box: HtmlElement) -> bool:
     """Return whether a box starts with a line of code.
 
@@ -228,11 +260,12 @@ def _opens_with_line(box: HtmlElement) -> bool:
 class _Walk:
     """The state of one pass over a tree."""
 
-    def __init__(self, attributes: Attributes, styles: Styles, *, noscript: bool) -> None:
+    def __init__(self, attributes: Attributes, styles: Styles, *, noscript: bool, literal: bool) -> None:
         root, self._attributes, self._styles = attributes.root, attributes.of, styles
         self._layout, self._code_boxes = Layout(root), set(filter(_names_code, attributes.by_class))
         self._unseen = _FALLBACKS if noscript else _FALLBACKS | {"noscript"}
-        self._formulas = find_formulas(root)
+        self._formulas, self._literal = find_formulas(root), literal
+        self._toolbars = set() if literal else _toolbars(root)
         self._parts = self._layout.parts
         self._open = _Open(root, {}, None, 0, styles.canvas, root, _Box())  # type: ignore[arg-type]
         self._start = 0  # of the block being gathered
@@ -240,6 +273,7 @@ class _Walk:
         self._muted: list[str] = []
         self._after_break = False
         self._gap = False  # the next word is not to touch the last
+        self._control_end = -1  # where in `parts` the last link or control ended
         self._row: _Row | None = None
         self._tables = self._containers = 0
 
@@ -266,7 +300,7 @@ class _Walk:
         """
         tag, parent, parts = element.tag, self._open, self._parts
         tex = self._formulas.get(element) if self._formulas else None
-        if tag in _NOT_TEXT and not tex:
+        if (tag in _NOT_TEXT and not tex) or element in self._toolbars:
             return False
         attributes, block, box = self._attributes[element], parent.block, parent.box
         look = parent.look
@@ -281,6 +315,7 @@ class _Walk:
         )
         if may_be_tool and _is_tool(element, tag, attributes, box.kind):
             return False
+        is_note = False
         if in_code:
             if tag == "br":
                 parts.append("\n")
@@ -293,12 +328,22 @@ class _Walk:
             if tag in _SHAPING or (tag == "div" and ("role" in attributes or classes in self._code_boxes)):
                 box = self._box(element, tag, attributes, box)
                 in_code = box.kind == "code"
+            elif box.inner and tag in ("td", "th") and element.getprevious() is not None:
+                parts.append(_BETWEEN_INNER_CELLS)
         elif tag == "br":
             self._line_break()
+        elif not parent.verbatim and _MARKS.get(tag) != "code" and self._is_icon(element, tag, attributes):
+            self._gap = True
+            return False
+        elif tag in _NOTE_HOLDERS and attributes and self._is_side_note(element, attributes):
+            is_note = True
+            self._add(" (")
         elif classes.endswith("title") and self._ends_breadcrumbs(element, box):
             self._end_block()
         elif look.apart or (
-            len(parts) > self._start and not parent.verbatim and self._runs_into_last(element, tag, classes)
+            len(parts) > self._start
+            and not parent.verbatim
+            and self._runs_into_last(element, tag, attributes)
         ):
             self._gap = True
         linked = parent.linked or (
@@ -310,7 +355,11 @@ class _Walk:
         verbatim = parent.verbatim or in_code or mark == "code"
         if classes and text and len(parts) > self._start and parts[-1][-1].isdecimal():
             shift = "sup" if text.strip().isdecimal() and _CENTS.search(classes) else shift
-        self._open = _Open(element, attributes, parent, len(parts), look, block, box, linked, verbatim, shift)
+        self._open = _Open(
+            element, attributes, parent, len(parts), look, block, box, linked, verbatim, shift, is_note
+        )
+        if tag == "img" and not self._literal and (text := emoji(attributes)):
+            mark = None
         if classes and (tag == "img" or (text and ("\\" in text or "$" in text))) and not (tex or verbatim):
             tex = written_tex(element, classes)
         if tex:
@@ -333,6 +382,34 @@ class _Walk:
         words = (element.text or "").split()
         return bool(words) and words == (self._layout.root.findtext("head/title") or "").split()
 
+    def _is_icon(self, element: HtmlElement, tag: str, attributes: dict[str, str]) -> bool:
+        """Return whether a font draws an element's text as a picture. In a table, that is a cell's value."""
+        if self._literal or self._row or not (element.text and (attributes or "-" in tag)) or len(element):
+            return False
+        return bool(ICON_NAME.fullmatch(element.text)) and self._styles.has_icon_font(element, attributes)
+
+    def _is_side_note(self, element: HtmlElement, attributes: dict[str, str]) -> bool:
+        """Return whether an inline element is drawn beside its sentence, as a margin note or a tooltip is."""
+        opened, parts = self._open, self._parts
+        if self._literal or len(parts) == self._start or opened.verbatim or opened.box.level or opened.linked:
+            return False
+        after = element.tail or (
+            element.getnext() is None and opened.element is not opened.block and opened.element.tail
+        )
+        if not (after and _GOES_ON.match(after)):
+            return False
+        note = element.text_content().strip()
+        if len(note.split(maxsplit=_NOTE_WORDS)) < _NOTE_WORDS or note[0] in "([":
+            return False
+        if next(element.iterdescendants(*_BLOCKS), None) is not None:
+            return False
+        # With the stylesheet unknown, a phrase shows that it is placed elsewhere by touching a word.
+        touches = len(parts[-1]) > 2 and parts[-1][-3:].isalnum() and not element.text_content()[0].isspace()
+        opens = note[0].isupper() or (note[0].isdecimal() and note.endswith("."))
+        return (touches and opens and "class" in attributes) or self._styles.is_out_of_flow(
+            element, attributes
+        )
+
     def _enter_symbol(self, element: HtmlElement, tag: str, attributes: dict[str, str]) -> bool:
         if tag == "svg" and next(element.iter("text", "foreignobject"), None) is None:
             if self._row and (name := attributes.get("aria-label") or element.findtext("title")):
@@ -345,7 +422,7 @@ class _Walk:
         return True
 
     def _box(self, element: HtmlElement, tag: str, attributes: dict[str, str], outer: _Box) -> _Box:
-        box = _Box(outer.kind, outer.level, outer.within, outer.grid, outer.count)
+        box = _Box(outer.kind, outer.level, outer.within, outer.grid, outer.count, outer.inner)
         if tag in _KINDS:
             box.kind, box.level = _KINDS[tag], _HEADINGS.get(tag, 0)
             if box.kind in ("item", "quote"):
@@ -364,22 +441,26 @@ class _Walk:
             box.kind = "paragraph"
         elif tag == "table":
             box.grid = None
-            if not self._row and holds_data(element):
+            if self._row:
+                box.inner = box.inner or ("table" if holds_data(element) and not self._literal else "")
+            elif holds_data(element):
                 self._tables += 1
                 box.grid = Grid(self._tables)
         elif tag == "tr" and box.grid and not self._row:
             self._row = _Row(element, box.grid)
+        elif tag == "tr" and box.inner:
+            box.inner = "row"
         return box
 
-    def _runs_into_last(self, element: HtmlElement, tag: str, classes: str) -> bool:
+    def _runs_into_last(self, element: HtmlElement, tag: str, attributes: dict[str, str]) -> bool:
         """Return whether an inline element touches the one before, though a stylesheet surely parts them."""
         if (ending := self._parts[-1])[-1].isspace():
             return False
-        last = element.getprevious()
-        if last is None or last.tail or last not in self._layout.spans:
-            return False
-        if last.tag in _STAND_APART and tag in _STAND_APART:
+        if self._control_end == len(self._parts) and _stands_apart(tag, attributes):
             self._parts.append(" ")
+            return False
+        last, classes = element.getprevious(), attributes.get("class")
+        if last is None or last.tail or last not in self._layout.spans:
             return False
         if last.tag in _REPLACING or tag in _REPLACING:
             return True
@@ -395,8 +476,12 @@ class _Walk:
         box, attributes = opened.box, opened.attributes
         if tag == "rt":
             self._add(")")
+        elif self._row and tag in ("td", "th") and len(element) and not self._literal:
+            self._name_pictures(element, self._row)
         end = len(self._parts)
         self._layout.spans[element] = (opened.start, end)
+        if opened.start < end and _stands_apart(tag, attributes):
+            self._control_end = end
         if attributes and opened.start < end:
             if not _NAMING_BUT_CLASS.isdisjoint(attributes):
                 names = " ".join([value for key, value in attributes.items() if key in _NAMING])
@@ -409,8 +494,10 @@ class _Walk:
                     opened.block.tag == "pre" and (element.tail or "").startswith("\n")
                 ):
                     self._end_code_line(even_if_empty=end == opened.start)
+            elif opened.is_note:
+                self._parts.append(")")
             elif (
-                opened.look.apart
+                (opened.look.apart and not self._is_initial(element))
                 or (box.level and self._is_kicker(element))
                 or (tag in _REPLACING and (element.tail or " ")[0].isdecimal())
             ):
@@ -421,7 +508,21 @@ class _Walk:
             if self._row and tag in ("td", "th") and next(element.iterancestors("tr")) is self._row.element:
                 self._row.cells.append((element, tidy_lines("".join(self._parts[opened.start :]))))
             self._end_block()
+            if tag == "tr" and box.inner and opened.parent.box.inner != "row":
+                self._parts.append(LINE_BREAK)
         self._open = opened.parent
+
+    def _name_pictures(self, cell: HtmlElement, row: _Row) -> None:
+        """Give a cell that has only pictures their names. A table with no words is only a layout."""
+        has_words = row.grid.rows or any(text for _, text in row.cells)
+        is_blank = not "".join(self._parts[self._open.start :]).strip()
+        if has_words and is_blank and (value := pictured_value(cell, self._layout.spans)):
+            self._add(value)
+
+    def _is_initial(self, element: HtmlElement) -> bool:
+        """Return whether an element is a paragraph's large first letter, which floats beside its word."""
+        is_letter = self._open.start == self._start and len((element.text or "").strip("\"'“‘«„")) == 1
+        return is_letter and not self._literal and (element.tail or "")[:1].islower()
 
     def _is_kicker(self, element: HtmlElement) -> bool:
         """Return whether an element is a label at a heading's start, with no space before the headline."""
@@ -477,7 +578,7 @@ class _Walk:
         if len(self._parts) == self._start:
             return
         if self._row:
-            self._parts.append(LINE_BREAK)
+            self._parts.append(" " if self._open.box.inner == "row" else LINE_BREAK)
             return
         raw, box = "".join(self._parts[self._start :]), self._open.box
         if box.kind == "code":

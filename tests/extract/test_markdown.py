@@ -34,7 +34,7 @@ def parsed(source):
         ("<p><a href='../a b'>up</a> <a href='javascript:x()'>run</a>", f"[up]({HERE}/a%20b) run"),
         ("<base href='/docs/'><p><a href='a(1)'>a</a>", rf"[a]({HERE}/docs/a\(1\))"),
         ("<p><code>f(<a href='/t'>T</a>)</code>", f"`f(`[`T`]({HERE}/t)`)`"),
-        ("<p>A <img src=/a.png alt='red [buoy]'> here", rf"A ![red \[buoy\]]({HERE}/a.png)here"),
+        ("<p>A <img src=/a.png alt='red [buoy]'> here", rf"A ![red \[buoy\]]({HERE}/a.png) here"),
         ("<figure><img data-src=/a.png><figcaption>A buoy", f"![]({HERE}/a.png)\n\nA buoy"),
         ("<header><img src=/logo.png></header><p>Text<img src=/t.gif width=1>", "Text"),
         ("<ol start=7><li>a<ul><li>b</ul><li value=12>c</ol>", "7. a\n   - b\n12) c"),

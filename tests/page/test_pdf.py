@@ -360,3 +360,28 @@ def test_a_raised_digit_adds_no_space_on_a_page_with_right_to_left_text():
     drawing = "BT /F 12 Tf 50 700 Td (Area in m) Tj /F 7 Tf 4 Ts (2) Tj /F 12 Tf 0 Ts (, at low tide.) Tj ET "
     page = read_pdf(drawing + words(spell("למנ"), y=600, font="X"), more=font)
     assert texts(page) == ["Area in m², at low tide.", "נמל"]
+
+
+@pytest.mark.parametrize("x", [20, 400])
+def test_numbers_that_count_lines_in_the_margin_are_left_out(x):
+    page = read_pdf(lines(*map(str, range(57, 63)), x=x) + lines(*LEFT, *RIGHT))
+    assert texts(page) == [" ".join(LEFT + RIGHT)]
+
+
+def test_numbers_that_count_a_tables_rows_stay():
+    rows = ["Grey Seal of the north quay", "Tern of the south quay", "Skua of the inner basin"]
+    assert "2" in " ".join(texts(read_pdf(lines("1", "2", "3", x=20) + lines(*rows))))
+
+
+def test_a_large_initial_begins_its_word():
+    drawn = words("T", y=672, size=52) + lines(LEFT[0][1:], *LEFT[1:], x=84) + lines(*RIGHT, y=658)
+    assert texts(read_pdf(drawn)) == [" ".join(LEFT + RIGHT)]
+
+
+@pytest.mark.parametrize(
+    ("apart", "heading"), [(200, "HARBOUR DUES"), (400, "HARBOUR DUES"), (300, "A B C D E")]
+)
+def test_letters_that_are_set_wide_apart_give_their_words(apart, heading):
+    between = 900 if "DUES" in heading else apart
+    spread = f"-{between}".join(f"-{apart}".join(f"({each})" for each in word) for word in heading.split())
+    assert texts(read_pdf(f"BT /F 14 Tf 50 740 Td [{spread}] TJ ET\n" + lines(*LEFT)))[0] == heading

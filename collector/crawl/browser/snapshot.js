@@ -15,7 +15,9 @@
         const say = (...names) => said.push(...names.map(name => `${name}:${style.getPropertyValue(name)}`));
         const isFar = name => Math.abs(parseFloat(style.getPropertyValue(name))) > FAR;
         if (style.display === "none" || (INLINE.test(element.localName) && !style.display.startsWith("inline")))
-            say("display");
+            say("display", "float", "position");
+        if (!element.childElementCount && /icon|symbols|awesome/i.test(style.fontFamily.split(",")[0]))
+            said.push(`font-family:${style.fontFamily.split(",")[0]}`);
         if (style.contentVisibility === "hidden") say("content-visibility");
         if (style.opacity < 0.05) say("opacity", "animation-name");
         if (style.clipPath !== "none") say("clip-path");

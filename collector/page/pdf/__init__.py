@@ -17,10 +17,10 @@ from collector.errors import MissingExtra, UnreadablePage
 from collector.page import time_limit
 from collector.page.formats import meta_tag
 from collector.page.pdf.markup import Writer
-from collector.page.pdf.order import Margins, columns
+from collector.page.pdf.order import Margins, columns, without_line_numbers
 from collector.page.pdf.passages import BodyText, Passage, passages
 from collector.page.pdf.tables import with_ruled_tables
-from collector.page.pdf.words import PrintedLine, Sheet, lines_of
+from collector.page.pdf.words import PrintedLine, Sheet, lines_of, with_initials_joined
 
 if TYPE_CHECKING:
     from pypdfium2 import PdfDocument
@@ -115,7 +115,8 @@ def _sections(sheets: Iterator[Sheet], body: BodyText) -> Iterator[_Section]:
     waiting: deque[tuple[Sheet, list[PrintedLine], Margins]] = deque()
     nearby: deque[Margins] = deque(maxlen=2 * _NEARBY + 1)
     for number, sheet in enumerate(sheets):
-        body.add(lines := lines_of(with_ruled_tables(sheet.words, sheet.rules)))
+        words = with_ruled_tables(sheet.words, sheet.rules)
+        body.add(lines := lines_of(with_initials_joined(without_line_numbers(words))))
         nearby.append(Margins(sheet, lines, number))
         waiting.append((sheet, lines, nearby[-1]))
         if len(waiting) > _NEARBY:

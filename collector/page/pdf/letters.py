@@ -6,6 +6,7 @@ import math
 import re
 from dataclasses import dataclass
 from itertools import groupby, pairwise
+from statistics import median
 from unicodedata import category, normalize
 
 from collector.page.characters import well_formed
@@ -19,6 +20,8 @@ _ACCENTS = {accent: normalize("NFKD", accent)[1] for accent in "´˜¯˘˙¨˚˝
 }
 _TURNED_LIGATURE = re.compile("[\u0622\u0623\u0625\u0627]\u0644")  # lam-alef, if PDFium has turned it round
 _SPACE = 0.15  # font sizes: the narrowest gap between words
+_PLAIN_SPACE, _WIDEST_TRACKING = 0.24, 0.55  # font sizes
+_FEWEST_SPREAD = 3  # gaps in a row
 _ACCENT_REACH = 150  # letters: PDFium may move an accent to the end of its line
 
 
@@ -83,6 +86,8 @@ def group_into_words(letters: list[Letter]) -> list[DrawnWord]:
     within_command = 0.5  # such a gap may be wide spacing, and PDFium has judged whether it is a space
     if RIGHT_TO_LEFT.search(text):
         letters, within_command = _from_left_to_right(letters), _SPACE
+    else:
+        letters = _without_tracking(letters)
     words: list[DrawnWord] = []
     spaced = False
     for letter in letters:
@@ -108,6 +113,39 @@ def group_into_words(letters: list[Letter]) -> list[DrawnWord]:
     for word in (drawn.word for drawn in words if not drawn.word.text.isascii()):
         word.text = normalize("NFC", well_formed(word.text))
     return words
+
+
+def _without_tracking(letters: list[Letter]) -> list[Letter]:
+    """Close up words whose letters are set wide apart, between which PDFium has guessed spaces.
+
+    A run of lone letters at an even, narrow distance is a word. A wider gap or a drawn space ends it.
+    """
+    placed = [at for at, letter in enumerate(letters) if not math.isnan(letter.left)]
+    dropped: set[int] = set()
+    for is_spread, group in groupby(
+        pairwise(placed), lambda pair: _are_spread(letters[pair[0]], letters[pair[1]])
+    ):
+        if not is_spread or len(pairs := list(group)) < _FEWEST_SPREAD:
+            continue
+        gaps = [letters[after].left - letters[before].right for before, after in pairs]
+        usual, size = median(gaps), letters[pairs[0][0]].style.size
+        between_words = any(gap > usual + _SPACE * size for gap in gaps)
+        # With no wider gap to compare, only a gap that is narrower than a space tells a word from "A B C D".
+        if usual > (_WIDEST_TRACKING if between_words else _PLAIN_SPACE) * size:
+            continue
+        if sum(letters[before].text.isalpha() for before, _ in pairs) < 0.7 * len(pairs):
+            continue
+        for (before, after), gap in zip(pairs, gaps, strict=True):
+            if gap < usual + _SPACE * size:
+                letters[before].right = letters[after].left
+                dropped.update(range(before + 1, after))
+    return [letter for at, letter in enumerate(letters) if at not in dropped] if dropped else letters
+
+
+def _are_spread(before: Letter, after: Letter) -> bool:
+    """Return whether two letters of one line have room between them, though no space is drawn."""
+    gap = (after.left - before.right) / before.style.size if before.style.size else 0
+    return 0.08 < gap < 1.2 and " " not in (before.text, after.text) and after.style.continues(before.style)
 
 
 def _with_accents(letters: list[Letter]) -> list[Letter]:

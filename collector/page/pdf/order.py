@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from collector.page.pdf.words import PrintedLine, Sheet, lines_of, runs_right_to_left
+from collector.page.pdf.words import PrintedLine, Sheet, Word, lines_of, runs_right_to_left
 
 # In font sizes:
 _GUTTER = 0.75
@@ -17,6 +17,7 @@ _BREAK = 3  # so much space across the whole page ends its columns
 _NARROWEST_PROSE = 11
 
 _MOST_CUTS = 40
+_FEWEST_LINE_NUMBERS = 3
 _NUMBER = re.compile(r"(\d{1,6}|^[ivxl]{1,7}\b|\b[ivxl]{1,7}$)")
 _ROMAN = {"i": 1, "v": 5, "x": 10, "l": 50}
 
@@ -133,6 +134,53 @@ def _is_prose(lines: list[PrintedLine]) -> bool:
     widths = sorted(line.right - line.left for line in lines)
     least = max(0.8 * widths[-1 - len(widths) // 10], _NARROWEST_PROSE * median(line.size for line in lines))
     return median(widths) > least
+
+
+def without_line_numbers(words: list[Word]) -> list[Word]:
+    """Remove the numbers that count a manuscript's lines in its margin.
+
+    They stand clear of all else, count the lines, and stand beside sentences that run on. A table's or a
+    list's numbers stand beside entries that each begin anew.
+    """
+    if sum(word.text.isdecimal() for word in words) < _FEWEST_LINE_NUMBERS:
+        return words
+    lines = lines_of(words)
+    for side in (0, -1):
+        counted = [(at, line.words[side]) for at, line in enumerate(lines) if _has_number_apart(line, side)]
+        if len(counted) < _FEWEST_LINE_NUMBERS:
+            continue
+        edge = median(word.left for _, word in counted)
+        counted = [(at, word) for at, word in counted if abs(word.left - edge) < 1.5 * word.size]
+        numbers = {id(word) for _, word in counted}
+        if len(counted) >= _FEWEST_LINE_NUMBERS and _count_lines(counted):
+            rest = [word for line in lines[counted[0][0] : counted[-1][0] + 1] for word in line.words]
+            rest = [word for word in rest if id(word) not in numbers]
+            is_clear = all(word.left > edge if side == 0 else word.right < edge for word in rest)
+            if is_clear and _run_on(lines_of(rest)):
+                return [word for word in words if id(word) not in numbers]
+    return words
+
+
+def _has_number_apart(line: PrintedLine, side: int) -> bool:
+    phrase = line.phrases(_GUTTER)[side]
+    return len(phrase) == 1 and phrase[0].text.isdecimal() and len(phrase[0].text) < 6
+
+
+def _count_lines(counted: list[tuple[int, Word]]) -> bool:
+    """Return whether numbers go up by one on each numbered line, or by five on every fifth."""
+    steps = [(int(b.text) - int(a.text), below - above) for (above, a), (below, b) in pairwise(counted)]
+    return sum(step == 1 or step == lines for step, lines in steps) >= 0.8 * len(steps)
+
+
+def _run_on(lines: list[PrintedLine]) -> bool:
+    """Return whether lines are prose, in which many a line goes on with the sentence of the one above."""
+    prose = [len(line.phrases()) == 1 and len(line.words) > 4 for line in lines]
+    going_on = sum(
+        is_prose and line.words[0].text[:1].islower()
+        for is_prose, line in zip(prose, lines[1:], strict=False)
+    )
+    opens_anew = any(not line.words[0].text[:1].islower() for line in lines) or len(lines) > 15
+    return opens_anew and going_on > 0.3 * len(lines)
 
 
 class Margins:

@@ -7,6 +7,7 @@ from bisect import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
+from statistics import median
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -24,6 +25,7 @@ _KEEPS_ITS_ORDER = re.compile(
     rf"|\d+(?:[.,:/٫٬-]\d+)*%?|.{_POINTS}"
 )
 _OPENING, _CLOSING = re.compile(r"(?<!\S)[)\]}](?=\w)"), re.compile(r"(?<=\w)[(\[{](?!\w)")
+_INITIAL = re.compile(r"""["'“‘«„]?[^\W\d_a-z]""")
 _PRESENTATION_FORMS = re.compile("[\ufb00-\ufdff\ufe70-\ufefc]+")  # ligatures, and letters' joined shapes
 
 
@@ -124,6 +126,32 @@ def lines_of(words: Iterable[Word]) -> list[PrintedLine]:
             baseline, size = word.baseline, word.size
         rows[-1].append(word)
     return [PrintedLine(row) for row in rows]
+
+
+def with_initials_joined(words: list[Word]) -> list[Word]:
+    """Make each large initial, which reaches down beside several lines, a part of the word that it begins."""
+    joined = list(words)
+    usual = median(word.size for word in words) if words else 0
+    for initial in words:
+        if initial.size < 1.8 * usual or not _INITIAL.fullmatch(initial.text):
+            continue
+        beside = [
+            word
+            for word in joined
+            if initial.baseline - 0.8 * initial.size < word.baseline < initial.baseline + 0.3 * word.size
+            and -0.1 * initial.size < word.left - initial.right < 1.5 * word.size
+            and word is not initial
+        ]
+        if len(lines := lines_of(beside)) < 2 or max(word.size for word in beside) > initial.size / 1.8:
+            continue
+        first = lines[0].words[0]
+        # The rest of a word is set close to its initial. After "A" or "I", a space sets the first line back.
+        is_word = initial.text in "AIO" and first.left - lines[1].left > 0.15 * first.size
+        first.text = initial.text + (" " if is_word else "") + first.text
+        for line in lines:
+            line.words[0].left = initial.left  # so that no line seems to be indented
+        joined.remove(initial)
+    return joined
 
 
 def runs_right_to_left(words: Iterable[Word]) -> bool:
