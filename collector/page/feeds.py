@@ -28,6 +28,7 @@ class FeedEntries(NamedTuple):
 
     entries: list[ListedUrl]
     next_page: str | None = None
+    is_next_guessed: bool = False  # the feed does not name that page, which may not exist
 
 
 class _JsonFeed(msgspec.Struct):
@@ -78,9 +79,9 @@ def read_xml_feed(url: str, xml: bytes) -> FeedEntries:
         entries.append(
             ListedUrl(_link(entry, "alternate") or guid, dict(entry).get("updated", "") if is_atom else "")
         )
-    return FeedEntries(
-        entries, _link(parsed.feed, "next") or (_older_posts(url, parsed.feed) if entries else None)
-    )
+    named = _link(parsed.feed, "next") or _link(parsed.feed, "prev-archive")
+    guessed = _older_posts(url, parsed.feed) if entries and not named else None
+    return FeedEntries(entries, named or guessed, is_next_guessed=guessed is not None)
 
 
 def _older_posts(url: str, feed: Json) -> str | None:
@@ -97,8 +98,10 @@ def _older_posts(url: str, feed: Json) -> str | None:
 
 
 def _link(element: Json, relation: str) -> str:
-    links = (link.get("href") for link in element.get("links", ()) if link.get("rel") == relation)
-    return next(filter(None, links), "")
+    """Return the address of an element's link of one relation. Of several, a web page comes first."""
+    links = [link for link in element.get("links", ()) if link.get("rel") == relation and link.get("href")]
+    pages = [link for link in links if "html" in link.get("type", "")]
+    return next((link["href"] for link in pages or links), "")
 
 
 def _permalink(identifier: Json) -> str:

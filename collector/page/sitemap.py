@@ -30,6 +30,9 @@ _OPENING = re.compile(
     rb"<(?P<root>(?:\w+:)?(?:(?P<list>urlset|sitemapindex)|rss|feed|RDF(?=[^>]*purl\.org/rss)))[\s>/]",
     re.IGNORECASE | re.DOTALL,
 )
+_LATE_OPENING = re.compile(rb"<\?xml\s|<(?:\w+:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s>]")
+_LONGEST_PREAMBLE = 16_384
+_QUOTED = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)", re.DOTALL)
 _NAME = re.compile(r"/(?:[\w.-]*[_.-])?sitemaps?(?:[\d_.-][\w.-]*|index)?\.xml(?:\.gz)?$", re.IGNORECASE)
 _URL_LINE = re.compile(r"(?:^|\r)[ \t]*(https?://[^\r\n]+)", re.IGNORECASE | re.MULTILINE)
 _NOT_XML = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!(?:amp|lt|gt|quot|apos);)(#?\w{1,32};)?", re.DOTALL)
@@ -47,6 +50,7 @@ class Sitemap:
     modified: Mapping[str, str] = field(default_factory=dict)  # by page, its date of change as written
     bad_entries: int = 0  # those that give no address
     next_page: str | None = None  # of a feed, as written
+    is_next_guessed: bool = False
 
 
 def is_named_sitemap(url: str) -> bool:
@@ -60,6 +64,7 @@ def is_named_sitemap(url: str) -> bool:
 
 def is_sitemap(url: str, data: bytes) -> bool:
     """Return whether a seed's answer is to be read as a sitemap."""
+    data = _document(data)
     if _OPENING.match(data) or is_json_feed(data) or is_named_sitemap(url):
         return True
     # Any file may be gzipped or list URLs, so here the name has to say so too.
@@ -74,6 +79,7 @@ def read_sitemap(url: str, data: bytes, limit: int) -> Sitemap:
         data = _unpack(data, limit)
     if len(data) > limit:
         raise UnreadablePage("too-large", f"the sitemap holds more than {limit:,} bytes")
+    data = _document(data)
     text = html_to_unicode(None, data)[1].strip()
     if text.startswith("<"):
         listing = _read_xml(url, text)
@@ -91,7 +97,28 @@ def read_sitemap(url: str, data: bytes, limit: int) -> Sitemap:
     if bad_entries and not (pages or sitemaps):
         raise UnreadablePage("bad-sitemap", "none of its entries has the address of a page")
     dated = {page: modified for page, modified in pages.items() if modified}
-    return Sitemap(tuple(pages), tuple(sitemaps), dated, bad_entries, listing.next_page)
+    return Sitemap(
+        tuple(pages), tuple(sitemaps), dated, bad_entries, listing.next_page, listing.is_next_guessed
+    )
+
+
+def _document(data: bytes) -> bytes:
+    """Return a file in an encoding that extends ASCII, without any warnings that its server printed first."""
+    if encoding := _utf_16(data):
+        # The mark outranks the encoding that the XML declares.
+        data = data.decode(encoding, errors="replace").removeprefix("\ufeff").encode("utf-8-sig")
+    if _OPENING.match(data) or not (late := _LATE_OPENING.search(data, 0, _LONGEST_PREAMBLE)):
+        return data
+    # A page that only quotes a feed goes on after it.
+    opening = _OPENING.match(data, late.start())
+    is_last = opening and data[-_SNIFF_BYTES:].rstrip().endswith(b"</%b>" % opening["root"])
+    return data[late.start() :] if is_last else data
+
+
+def _utf_16(data: bytes) -> str | None:
+    """Return the form of UTF-16 that a file's first character shows it to be in, if any."""
+    forms = ("utf-16-le", "utf-16-be")
+    return next((form for form in forms if data[:2] in ("\ufeff".encode(form), "<".encode(form))), None)
 
 
 def _check_count(entries: int) -> None:
@@ -115,7 +142,7 @@ def _text_entries(text: str) -> list[ListedUrl]:
 
 
 def _read_xml(url: str, text: str) -> FeedEntries:
-    if "<!ENTITY" in text:
+    if "<!ENTITY" in text and "<!ENTITY" in _QUOTED.sub("", text):
         raise UnreadablePage("bad-sitemap", "it declares XML entities")
     mended = _NOT_XML.sub(_as_xml, text)
     xml = mended.encode(errors="replace")

@@ -91,6 +91,35 @@ def test_a_wordpress_feed_goes_on_from_the_number_that_it_states():
     assert read(feed.encode()).next_page == f"{SITE}/map.xml.gz?paged=3"
 
 
+ATOM = "<feed xmlns='http://www.w3.org/2005/Atom'>%s<entry>%s<link href='/café'/></entry></feed>"
+DECLARED = "<?xml version='1.0' encoding='%s'?>" + ATOM % ("", "")
+WARNING = b"<br />\n<b>Deprecated</b>: strftime() is deprecated in <b>map.php</b><br />\n"
+ODD_FEEDS = {
+    "quotes an entity": (ATOM % ("", "<summary><![CDATA[\n<!ENTITY a 'b'>]]></summary>")).encode(),
+    "a PDF first": (ATOM % ("", "<link rel='alternate' type='application/pdf' href='/a.pdf'/>")).encode(),
+    "UTF-16": (DECLARED % "UTF-16").encode("utf-16"),
+    "UTF-16 with no mark": (DECLARED % "UTF-16BE").encode("utf-16-be"),
+    "after a warning": WARNING + (DECLARED % "ISO-8859-1").encode("latin-1"),
+    "after plain text": "Notice: no index\n<urlset><url><loc>/café</loc></url></urlset>\n".encode(),
+}
+
+
+@pytest.mark.parametrize("name", ODD_FEEDS)
+def test_an_odd_feed_is_known_and_gives_its_page(name):
+    assert is_sitemap(f"{SITE}/any", ODD_FEEDS[name])
+    assert read(ODD_FEEDS[name]).pages == (f"{SITE}/caf%C3%A9",)
+
+
+def test_a_page_that_quotes_a_feed_is_none():
+    assert not is_sitemap(f"{SITE}/any", f"<html><xmp>{DECLARED % 'UTF-8'}</xmp></html>".encode())
+
+
+def test_an_archived_feed_goes_on_to_the_archive_before():
+    links = "<link rel='next-archive' href='/2026'/><link rel='prev-archive' href='/2024'/>"
+    found = read((ATOM % (links, "")).encode())
+    assert (found.next_page, found.is_next_guessed) == ("/2024", False)
+
+
 def test_an_entity_that_nobody_knows_is_part_of_the_address():
     assert read(b"<urlset><url><loc>/?a&nosuch;</loc></url></urlset>").pages == (f"{SITE}/?a&nosuch;",)
 
