@@ -13,7 +13,16 @@ from msgspec import structs
 
 from collector.ledger.records import Content, Mention, Minority
 from collector.page.blocks import BETWEEN_CELLS, Block, Mark, Page
-from collector.privacy.masking import KEY, KEY_FLAG, Detail, replace_details
+from collector.privacy.context import under_labels
+from collector.privacy.masking import (
+    KEY,
+    KEY_FLAG,
+    Detail,
+    kind_of_link,
+    merged,
+    outside_code,
+    replace_details,
+)
 from collector.privacy.urls import shown_url
 from collector.privacy.values import Masker
 from collector.urls import without_session
@@ -45,13 +54,12 @@ def _masked_page(page: Page, masker: Masker) -> Page:
     """Mask a page. Its blocks are searched as one text, because a label or a key can span several."""
     pieces = [_pieces(block) for block in page.blocks]
     details = masker.details("\n".join(piece for some in pieces for piece in some))
-    blocks = page.blocks
-    if details:
-        shares = _shared_out([piece for some in pieces for piece in some], details)
-        blocks = tuple(
-            _rebuilt(block, list(islice(shares, len(some))))
-            for block, some in zip(blocks, pieces, strict=True)
-        )
+    shared = _shared_out([piece for some in pieces for piece in some], details)
+    shares = [list(islice(shared, len(some))) for some in pieces]
+    rows = ([(text, (n, at)) for at, text in enumerate(each.cells)] for n, each in enumerate(page.blocks))
+    for heading, (n, at) in under_labels(rows) if masker.personal else ():
+        shares[n][at] = merged([*shares[n][at], *masker.details(pieces[n][at], label=heading)])
+    blocks = tuple(map(_rebuilt, page.blocks, shares))
     blocks = _with_masked_marks(blocks, masker)
     metadata = tuple(replace(each, text=masker.text(each.text, each.key)) for each in page.metadata)
     hidden = tuple(replace(each, text=masker.text(each.text)) for each in page.hidden)
@@ -102,11 +110,13 @@ def _pieces(block: Block) -> Sequence[str]:
 def _rebuilt(block: Block, shares: list[list[Detail]]) -> Block:
     """Return a block with the details masked and its marks moved to match.
 
-    `shares` has the details in each of its pieces. A mark whose edge lies in one is dropped.
+    `shares` has the details in each of its pieces. A mark whose edge lies in one is dropped, and so is a
+    link whose words are one.
     """
     if not any(shares):
         return block
     pieces = _pieces(block)
+    shares = [outside_code(pieces[n], shares[n], _code_in(block, n)) for n in range(len(pieces))]
     masked = tuple(map(replace_details, pieces, shares))
     ends = [[detail.end for detail in details] for details in shares]
     shifts = [
@@ -124,10 +134,18 @@ def _rebuilt(block: Block, shares: list[list[Detail]]) -> Block:
         start, end = moved(mark.cell, mark.start), moved(mark.cell, mark.end)
         if mark.kind == "figure":
             marks.append(mark)
+        elif mark.kind == "link" and kind_of_link(shares[mark.cell], mark.start, mark.end):
+            continue
         elif start is not None and end is not None:
             marks.append(replace(mark, start=start, end=end))
     text = BETWEEN_CELLS.join(masked).strip() if block.cells else masked[0]
     return replace(block, text=text, cells=masked if block.cells else (), marks=tuple(marks))
+
+
+def _code_in(block: Block, cell: int) -> list[tuple[int, int]]:
+    if block.kind == "code":
+        return [(0, len(block.text))]
+    return [(mark.start, mark.end) for mark in block.marks if (mark.kind, mark.cell) == ("code", cell)]
 
 
 def _growth(piece: str, detail: Detail) -> int:

@@ -8,7 +8,8 @@ from functools import cache
 
 # A short number with a word on either side.
 _CANDIDATE = re.compile(
-    rb"0(?:(?<=[a?]\.0)|(?<![0.,:/$#-]0)(?:(?<=[Aa?.,] 0)|(?=0{0,4}[Aa]?,? [Aa0]|0*[-/?])))"
+    rb"0(?:(?<=[a?]\.0)|(?<=[Aa]/0)(?=0{0,4}[Aa]?,? [Aa])"  # as in `Hauptstr.5`, or in a map's path
+    rb"|(?<![0.,:/$#-]0)(?:(?<=[Aa?.,] 0)|(?=0{0,4}[Aa]?,? [Aa0]|0*[-/?])))"
     rb"0{0,4}+(?!0|[.,:]0|%)"
 )
 _BEFORE_STREET = re.compile(rb"[Aa?/0-]{0,6},? [Aa0?]")
@@ -53,6 +54,23 @@ _FRENCH = (
 )
 _LED_TO = re.compile(r"(?i:\b(?:at|address(?: is)?|live[sd]? (?:on|in)|(?:it|them|sent|ship) to))\W{1,4}\Z")
 
+ADDRESS_LABEL = re.compile(
+    r"(?i:(?<!ip )(?<!mail )\b(?:address|street|adresse|anschrift|straße))\W{0,2}:\s{1,3}\Z"
+)
+# Without a house number, a street is an address only where someone is said to live there.
+_LIVES_IN = tuple(
+    map(  # each starts with a fixed word, which `re` finds quickly
+        re.compile,
+        (
+            r"liv(?:es?|ed|ing) (?:on|in|at|off) ",
+            r"resid(?:es?|ed|ing|ent) (?:on|in|at|of) ",
+            r"ddress(?: is|:)\s{1,3}",
+            r"wohn(?:t|e|en|te|haft) (?:in der|am|im) ",
+            r"habite ",
+        ),
+    )
+)
+
 # Where the number comes last, the kind of street ends its name, or begins it.
 _SURE_ENDINGS = (
     "straße", "strasse", "str.", "gasse", "allee", "chaussee", "straat", "laan", "gracht", "plein", "gatan",
@@ -79,7 +97,7 @@ _POSTAL_CODE = re.compile(
     r"|\d{5}-\d{3,4}|\d{2,4}-\d{3,4}|\d{3} \d\d|\d{4} ?[A-Z]{2}|\d{3,6}"
     r")(?![A-Za-z0-9]|[.,/-]\d)"
 )
-_POSTAL_LABEL = re.compile(
+POSTAL_LABEL = re.compile(
     r"(?:(?<![a-z\[])(?:zip(?:[ _-]?code)?|post(?:al)?[ _-]?code|plz|postleitzahl|cep|pin ?code"
     r"|c[oó]d(?:e|igo|ice) postale?)(?: is)?|〒|邮编|郵便番号)[\W_]{0,4}\Z",
     re.IGNORECASE,
@@ -120,8 +138,9 @@ class _Patterns:
         )
         self.named = re.compile(rf"(?<![\w-]){_WORD}(?:(?: {_PARTICLE})? {_WORD}){{0,2}}(?<=\w\w\w) \Z")
         self.box = re.compile(r"\b(?:P\.? ?O\.? ?(?i:box)|Postfach|Postbus|(?:PSC|Unit) \d{1,5},? Box) \Z")
-        self.label = re.compile(
-            r"(?i:(?<!ip )(?<!mail )\b(?:address|street|adresse|anschrift|straße))\W{0,2}:\s{1,3}\Z"
+        self.lived_in = re.compile(
+            rf"(?:{_WORD} ){{1,3}}(?:{_SURE_KINDS}|{_OTHER_KINDS})(?![\w'’-]| [{_UPPER}])"
+            rf"|(?:{_WORD} )?[\w-]*(?i:straße|strasse|gasse|allee|weg)\b|rue {_NAME}(?<!\.)"
         )
         self.label_word = re.compile("a(?:ddress|dresse|nschrift)|str(?:eet|aße)")
         self.labelled = re.compile(rf"{_HOUSE},? {_NAME}(?<!\.)")
@@ -146,6 +165,13 @@ def find_streets(text: str, shape: bytes) -> Iterator[tuple[int, int]]:
         if span:
             units = _patterns().units.match(text, span[1])
             yield span[0], units.end() if units else span[1]
+
+
+def find_named_streets(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each street that has no house number, but is given as someone's."""
+    for lead in (found for words in _LIVES_IN for found in words.finditer(text)):
+        if street := _patterns().lived_in.match(text, lead.end()):
+            yield street.span()
 
 
 def _asian(text: str, start: int) -> tuple[int, int] | None:
@@ -177,7 +203,7 @@ def _number_first(text: str, start: int) -> tuple[int, int] | None:
             return unit.start() if unit else start, end
     if (found := patterns.lower_case.match(text, start)) and _LED_TO.search(text, reach, start):
         return found.span()
-    is_labelled = ":" in text[max(0, start - 4) : start] and patterns.label.search(text, reach, start)
+    is_labelled = ":" in text[max(0, start - 4) : start] and ADDRESS_LABEL.search(text, reach, start)
     return found.span() if is_labelled and (found := patterns.labelled.match(text, start)) else None
 
 
@@ -207,7 +233,7 @@ def _number_last(text: str, start: int) -> tuple[int, int] | None:
         name = patterns.named.search(text, reach, start)
         if name and _MONTH.search(name[0]):
             return None
-        if name and not (is_placed or patterns.label.search(text, reach, name.start())):
+        if name and not (is_placed or ADDRESS_LABEL.search(text, reach, name.start())):
             name = name if re.match(r",?\s+(?:Apt|Suite)", text[end : end + 10]) else None
     return (name.start(), end) if name else None
 
@@ -229,7 +255,7 @@ def find_postal_codes(text: str, shape: bytes, street_ends: set[int]) -> Iterato
         before, length = text[max(0, start - _POSTAL_REACH) : start], end - start
         near = before[-24:]
         if (
-            _POSTAL_LABEL.search(near)
+            POSTAL_LABEL.search(near)
             or (found["lettered"] and " " in found[0] and _AFTER_PLACE.search(near))
             or (length in (5, 10) and _AFTER_STATE.search(near))
             or (length == 4 and _AFTER_AUSTRALIAN_STATE.search(near))

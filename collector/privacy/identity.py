@@ -15,7 +15,7 @@ _PREFIX = re.compile(r"(?<![A-Za-z0-9])(?:[A-Z]{1,6}|[A-CEGHJ-PR-TW-Z]{2} |[A-Z]
 _NUMBER = re.compile(
     r"[A-Z\d]++(?:[ \xa0./\u2010-\u2013-](?:[A-Z]{0,2}\d[A-Z\d]*+|[A-Z]\b(?! [a-z])))*+(?![a-z])"
 )
-_LABEL = cue(
+IDENTITY_CUE = cue(
     r"social (?:security|insurance)|national (?:insurance|id(?:entity|entification)?)(?: card)?"
     r"|(?:tax(?:payer)?|personal|citizen|patient|health|medicare|medicaid|insurance)"
     r"[ _-]?(?:id(?:entification)?|card|file|code|number|no)|medicare|medical[ _]record"
@@ -74,7 +74,7 @@ def _is_identity(text: str, start: int, end: int) -> bool:
     number, before = text[start:end], text[max(0, start - REACH) : start]
     if not 7 <= len(number) <= _LONGEST or is_date(number) or _IP_ADDRESS.fullmatch(number):
         return False
-    if _LABEL.search(before):
+    if IDENTITY_CUE.search(before):
         return True
     # A checksum passes one number in ten, which in a table, a path or a catalogue is many.
     is_plain = number.replace(" ", "").isdigit()

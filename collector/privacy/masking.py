@@ -7,15 +7,16 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
 from typing import NamedTuple
 
-from collector.privacy.addresses import find_postal_codes, find_streets
-from collector.privacy.emails import find_emails
+from collector.privacy.addresses import find_named_streets, find_postal_codes, find_streets
+from collector.privacy.context import Span, code_in, labelled_cells, links_in
+from collector.privacy.emails import find_emails, is_email_in_code
 from collector.privacy.identity import find_identity_numbers
 from collector.privacy.numbers import find_cards_and_phones, find_ibans, shape_of
+from collector.privacy.plain import narrowed, plain
 from collector.privacy.secrets import find_keys
 
 KEY, NAME = "key", "name"
@@ -35,18 +36,8 @@ PLACEHOLDERS = {
 PLACEHOLDER = "|".join(map(re.escape, PLACEHOLDERS.values()))  # as a pattern
 _SHORT = 200
 _RANK = {kind: rank for rank, kind in enumerate(PLACEHOLDERS)}
-# A URL's escapes (twice over in a URL within a URL), a form's spaces, Markdown's escapes, and characters
-# that show nothing. Each branch starts with its own character, which lets `re` skip ahead.
-_DISGUISE = re.compile(
-    r"%(?:25)?([2-7][0-9A-Fa-f])|\+(?<=[\d)]\+)(?=\d)()|\\(?=[-_.+()\[\]~@&#])"
-    r"|\xad|\u200b|\u200c|\u200d|\u2060|\ufeff"
-)
-_WIDE = re.compile("[\uff01-\uff5e\u3000]+")
-_NARROW = {0x3000: " "} | {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
-_OTHER_DIGIT = re.compile(r"[^\D0-9]")
-_TO_NARROW = re.compile("[\uff01-\uff5e\u3000ーｰ−―]|\\d")
-_ASCII = bytes(range(128))
-_WIDE_DASH = re.compile(r"[ーｰ−―](?<=\d.)(?=\d)")  # what East Asian keyboards give for a hyphen
+_IN_LINKS = ("address", "phone", "email")  # kinds that a link's target may give away in any form
+_SAYS_ITS_KIND = ("mailto:", "tel:", "sms:")
 
 
 class Detail(NamedTuple):
@@ -66,18 +57,55 @@ def mask(text: str, *, personal: bool = True) -> str:
 def find_details(text: str, *, personal: bool = True, label: str = "") -> list[Detail]:
     """Return the keys and personal details in a text, in order and with no overlaps.
 
-    `label`, such as a field's name, counts as standing before the text.
+    `label`, such as a field's name, counts as standing before the text. A column's heading is the label of
+    the cells under it, a link's target goes with a detail in its words, and code is read as code.
     """
+    found = list(_labelled(text, personal, label))
+    if not personal:
+        return merged(found)
+    for heading, (start, end) in labelled_cells(text):
+        found += shifted(_labelled(text[start:end], personal, heading), start)
+    if "`" in text and any(each.kind == "email" for each in found):
+        found = outside_code(text, found, code_in(text))
+    found = merged(found)
+    for words, (start, end) in links_in(text) if found else ():
+        if (kind := kind_of_link(found, *words)) and not text.startswith(_SAYS_ITS_KIND, start):
+            found = merged([*found, Detail(kind, start, end)])
+    return found
+
+
+def outside_code(text: str, details: list[Detail], code: Sequence[Span]) -> list[Detail]:
+    """Leave out what only looks like an email address in code, such as `x@self.weights`."""
+    return [
+        each
+        for each in details
+        if each.kind != "email"
+        or is_email_in_code(text, each.start, each.end)
+        or not any(start <= each.start < end for start, end in code)
+    ]
+
+
+def kind_of_link(details: Sequence[Detail], start: int, end: int) -> str | None:
+    """Return the kind of detail that makes up much of a link's words. The details must be in order.
+
+    Such a link leads to a map, a chat or a form, whose address may hold the detail in any spelling.
+    """
+    first, last = (bisect_left(details, edge, key=lambda each: each.start) for edge in (start, end))
+    inside = [each for each in details[first:last] if each.kind in _IN_LINKS]
+    return inside[0].kind if inside and 3 * sum(d.end - d.start for d in inside) >= end - start else None
+
+
+def shifted(details: Iterable[Detail], by: int) -> Iterator[Detail]:
+    """Yield the details at their places in a text that has so many more characters before them."""
+    return (d._replace(start=max(0, d.start + by), end=d.end + by) for d in details if d.end + by > 0)
+
+
+def _labelled(text: str, personal: bool, label: str) -> Iterator[Detail]:
     lead = f"{label}: " if label else ""
     labelled = lead + narrowed(text)
     if len(labelled) <= _SHORT and _is_clean(labelled, personal):
-        return []
-    found = [*_search(labelled, personal), *_search_undisguised(labelled, personal)]
-    return merged(
-        detail._replace(start=max(0, detail.start - len(lead)), end=detail.end - len(lead))
-        for detail in found
-        if detail.end > len(lead)
-    )
+        return iter(())
+    return shifted(_search_plainly(labelled, personal), -len(lead))
 
 
 @lru_cache(maxsize=4096)
@@ -86,18 +114,7 @@ def _is_clean(text: str, personal: bool) -> bool:
 
     Short values come again and again: as their own quotes, and as a site's authors and dates.
     """
-    return not any(chain(_search(text, personal), _search_undisguised(text, personal)))
-
-
-def narrowed(text: str) -> str:
-    """Turn full-width characters and every script's digits into ASCII, keeping all offsets."""
-    if text.isascii():
-        return text
-    others = text.encode(errors="ignore").translate(None, _ASCII).decode()  # mostly few, so quick to search
-    if not _TO_NARROW.search(others):
-        return text
-    text = _WIDE.sub(lambda found: found[0].translate(_NARROW), text)
-    return _WIDE_DASH.sub("-", _OTHER_DIGIT.sub(lambda found: str(int(found[0])), text))
+    return not any(_search_plainly(text, personal))
 
 
 def merged(details: Iterable[Detail]) -> list[Detail]:
@@ -127,6 +144,7 @@ def _search(text: str, personal: bool) -> Iterator[Detail]:
     yield from (Detail(KEY, start, end, issuer) for issuer, start, end in find_keys(text))
     if personal:
         yield from (Detail("email", *span) for span in find_emails(text))
+        yield from (Detail("address", *span) for span in find_named_streets(text))
     if personal and b"0" in (shape := shape_of(text)):
         streets = list(find_streets(text, shape))
         yield from (Detail("address", *span) for span in streets)
@@ -137,18 +155,11 @@ def _search(text: str, personal: bool) -> Iterator[Detail]:
         yield from (Detail(*found) for found in find_cards_and_phones(text, shape))
 
 
-def _search_undisguised(text: str, personal: bool) -> Iterator[Detail]:
-    """Search again with escapes and invisible characters undone, giving the original offsets."""
-    places: list[int] = []  # of each disguise, in the plain text
-    lost = [0]  # how many characters the plain text lacks, after each
-
-    def plain(found: re.Match[str]) -> str:
-        shown = chr(int(found[1], 16)) if found[1] else "" if found[2] is None else " "
-        places.append(found.start() - lost[-1])
-        lost.append(lost[-1] + len(found[0]) - len(shown))
-        return shown
-
-    undisguised = _DISGUISE.sub(plain, text)
-    for detail in _search(undisguised, personal) if places else ():
-        start, end = (place + lost[bisect_left(places, place)] for place in (detail.start, detail.end))
+def _search_plainly(text: str, personal: bool) -> Iterator[Detail]:
+    """Search a text's plain form, and give the offsets of the text as it was written."""
+    read = plain(text)
+    for detail in _search(read.text, personal):
+        start, end = read.as_written(detail.start, detail.end)
         yield detail._replace(start=start, end=end)
+    if read.text != text:  # in a key, `+` and `%2F` may be meant as they stand
+        yield from _search(text, personal=False)

@@ -41,11 +41,11 @@ PHONE_CUE = cue(
     r"(?:tele|cell)?phone|t[eé]l(?:[eé](?:fon[eo]?|phone)(?:nummer)?)?|mobile?|móvil|cell|(?:tele)?fax|desk"
     r"|call|dial|(?:text|ring|reach) (?:us|me)|(?:reached|answering) (?:at|on)|messages? (?:to|on)"
     r"|whatsapp|sms|hotline|helpline|handy|rufnummer|тел|телефон|(?:电话|手机)(?:号码?)?|(?:電話|携帯)(?:番号|號碼)?"
-    r"|전화(?:번호)?"
+    r"|전화(?:번호)?|wa\.me|callto|facetime|viber|contact(?= ?(?:no|nr|number))"
 )
 _PHONE_CUE_AFTER = re.compile(r"[ (-]{1,2}(?:office|fax|mobile|cell)(?! ?[a-z])", re.IGNORECASE)
 CODE_CUE = cue(r"sku|isbn(?:-1[03])?|issn|ean|gtin\d*|upc|mpn|doi|imei|order|item|art|artikelnummer")
-_CARD_CUE = re.compile(
+CARD_CUE = re.compile(
     r"(?<![a-z\[])(?:cc|visa|amex|maestro)\b|(?<!\[)card|karte|carte|tarjeta", re.IGNORECASE
 )
 
@@ -70,6 +70,11 @@ _NOT_A_PHONE = re.compile(
 )
 _TRUNK_REGIONS = ("GB", "DE", "FR", "NL", "CH", "AU", "JP", "IN")  # national numbers start with 0 there
 _MOST_GROUPS = 7
+_LEADS_TO_NUMBER = re.compile(
+    r"(?:\b(?:on|at|or|try|use|unter|au|al|(?:my|our|his|her|their) (?:new )?number(?: is|:)?)|[A-Z][a-z]+,)"
+    r" \Z",
+)
+_ENDS_NUMBER = re.compile(r"[.,;!?)]?(?:\s|\Z)")
 
 _IBAN_START = re.compile(
     rf"(?:(?<![A-Za-z0-9])|(?<=IBAN))(?:[A-Za-z]{{2}}|[A-Z]{{2}} )[0-9]{{2}}"
@@ -182,7 +187,7 @@ def _blanked(series: re.Match[str]) -> str:
     if 3 * sum(_is_card(number, "") for number in firsts) > len(firsts):
         return series[0]
     before = series.string[max(0, series.start() - REACH) : series.start()]
-    is_labelled = before.endswith("+") or PHONE_CUE.search(before) or _CARD_CUE.search(before)
+    is_labelled = before.endswith("+") or PHONE_CUE.search(before) or CARD_CUE.search(before)
     start = re.match(r"\d+(?:\s+\d+){3}", series[0]) if is_labelled else None
     return (start[0] if start else "").ljust(len(series[0]), "\n")
 
@@ -215,7 +220,7 @@ def _is_card(number: str, before: str) -> bool:
         return False
     is_barcode = len(digits) <= 14 and (sum(digits[::2]) + 3 * sum(digits[1::2])) % 10 == 0
     is_issued = _ISSUER.fullmatch("".join(map(str, reversed(digits))))
-    return bool(_CARD_CUE.search(before) or (is_issued and not is_barcode))
+    return bool(CARD_CUE.search(before) or (is_issued and not is_barcode))
 
 
 def _is_phone(written: str, before: str, text: str, start: int, end: int) -> bool:
@@ -240,8 +245,20 @@ def _is_phone(written: str, before: str, text: str, start: int, end: int) -> boo
         return False  # part of a longer row of pairs, such as a calendar's
     if re.match(r"0(?:[.-]| +(?!\d\d[ /]|800))", number):  # a fraction, a book's number, or a column's zero
         return False
-    has_trunk = number.lstrip("(").startswith("0") and digits >= 9 and not number.isdigit()
+    if number.isdigit():
+        return _is_unspaced_phone(number, before, text[end : end + 2])
+    has_trunk = number.lstrip("(").startswith("0") and digits >= 9
     return bool(_AMERICAN.fullmatch(number)) or (has_trunk and _can_be_dialled(number, _TRUNK_REGIONS))
+
+
+def _is_unspaced_phone(number: str, before: str, after: str) -> bool:
+    """Return whether bare digits stand in a sentence as a phone number does, and are one that is in use."""
+    if not (_LEADS_TO_NUMBER.search(before) and _ENDS_NUMBER.match(after)):
+        return False
+    if number.startswith("0"):
+        return len(number) >= 10 and _can_be_dialled(number, _TRUNK_REGIONS)
+    is_round = number.endswith("0000") or abs(int(number) - 2**31) < 1000  # a limit in a manual
+    return len(number) >= 10 and not is_round and _can_be_dialled(number, ("US",))
 
 
 def _can_be_dialled(number: str, regions: tuple[str, ...]) -> bool:

@@ -8,6 +8,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from collector.privacy.plain import Edited
+
 _FORMATS = {
     "anthropic": r"sk-ant-[\w-]{20,}",
     "openai": r"sk-(?:(?:proj|svcacct|admin|or)-[\w-]{20,}|[A-Za-z0-9]{20,})",
@@ -62,6 +64,16 @@ _NAMED_BEFORE = re.compile(
     re.IGNORECASE,
 )
 _NAME_REACH = 32
+_MOST_BREAKS = 3
+# A password that is told in a sentence needs only letters and a digit. The first letter may be a capital.
+_TOLD = re.compile(
+    r"ass(?:word|wort|phrase|code)(?: (?:is|was|ist|lautet):?|:) [\"'`“]?"
+    r"((?=[\w!@#$%&*-]*\d)(?=[\w!@#$%&*-]*[A-Za-z])\w[\w!@#$%&*-]{5,63}+)(?![(\[/=]|\.\w)"
+)
+_NO_PASSWORD = re.compile(r"(?i:\A(?:sha|md5|base\d|utf|scram|pbkdf|argon|aes|\d+-))|-[a-z]+ed\Z|_")
+# What a key goes on with after a line break: letters with a digit, or with a capital among them.
+_GOES_ON = re.compile(r"\s(?=[\w-]*?(?:[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]))[\w-]++(?![=(]|\.\w)", re.ASCII)
+_SHORT_START = re.compile(r"(?<!\w)[\w-]{3,11}+\s\Z", re.ASCII)
 _WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+|[a-zA-Z](?=[_./-]))\d{0,2}+[_./-]?){2,}+")
 
 
@@ -72,15 +84,40 @@ def find_keys(text: str) -> Iterator[tuple[str, int, int]]:
     for found in _IN_ADDRESS.finditer(text):
         if not _STAND_IN.match(text, found.start(1)):
             yield "password", *found.span(1)
+    for found in _TOLD.finditer(text):
+        if not (_STAND_IN.match(f"{found[1]}@") or _NO_PASSWORD.search(found[1])):
+            yield "password", *found.span(1)
     for run in _long_runs(text):
         if _PLAIN_WORD.fullmatch(text, *run):
             continue
         for found in _ISSUED.finditer(text, *run):
             yield str(found.lastgroup), *found.span()
+        yield from _broken_keys(text, *run)
         for found in TOKEN.finditer(text, *run):
             start, value = found.start(), found[0].rstrip(".")
             if _looks_random(value) and _NAMED_BEFORE.search(text, max(0, start - _NAME_REACH), start):
                 yield "unknown", start, start + len(value)
+
+
+def _broken_keys(text: str, start: int, end: int) -> Iterator[tuple[str, int, int]]:
+    """Yield the keys that begin in this run, or just before it, and go on after a line break or a space."""
+    yield from _joined_keys(text, start, end)
+    if first := _SHORT_START.search(text, max(0, start - 12), start):
+        yield from _joined_keys(text, first.start(), start - 1)
+
+
+def _joined_keys(text: str, start: int, end: int) -> Iterator[tuple[str, int, int]]:
+    breaks: list[int] = []
+    while len(breaks) < _MOST_BREAKS and (more := _GOES_ON.match(text, end)):
+        if _ISSUED.match(text, end + 1):
+            break
+        breaks.append(end - start)
+        end = more.end()
+    if breaks:
+        joined = Edited(text[start:end], ((at, at + 1, "") for at in breaks))
+        for found in _ISSUED.finditer(joined.text):
+            first_at, last_at = joined.as_written(*found.span())
+            yield str(found.lastgroup), start + first_at, start + last_at
 
 
 def _long_runs(text: str) -> Iterator[tuple[int, int]]:

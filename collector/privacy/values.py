@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import TypeVar
 
-from collector.privacy.masking import KEY, Detail, find_details, merged, narrowed, replace_details
+from collector.privacy.masking import KEY, Detail, find_details, merged, replace_details
 from collector.privacy.numbers import digits_of, find_known_numbers
+from collector.privacy.plain import narrowed
 from collector.privacy.secrets import TOKEN
 from collector.values import Json, leaves
 
@@ -22,17 +23,17 @@ class Masker:
     """Masks the values of one page or record. `found` gathers each find with the path of its field."""
 
     def __init__(self, *, personal: bool = True) -> None:
-        self._personal = personal
+        self.personal = personal
         self.found: list[tuple[str, Detail]] = []
         self._keys: dict[str, Detail] = {}
         self._numbers: dict[str, str] = {}  # the kind of each, by its digits
 
-    def details(self, text: str, path: str = "") -> list[Detail]:
-        """Return the details in a text.
+    def details(self, text: str, path: str = "", *, label: str = "") -> list[Detail]:
+        """Return the details in a text. Its label is the name of its field, unless one is given.
 
         A key or a number that was known by its label in one place is known from then on without it.
         """
-        found = find_details(text, personal=self._personal, label=_label(path)) if text else []
+        found = find_details(text, personal=self.personal, label=label or _label(path)) if text else []
         if not (found or self._keys or self._numbers):
             return []
         text = narrowed(text)

@@ -4,9 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from collector.extract.masking import masked_page
+from collector.page.read import read_page
 from collector.privacy.masking import find_details, mask
 from collector.privacy.urls import with_shown_urls
 from collector.privacy.values import Masker
+from collector.values import Document
 
 RANDOM = "q7Zp2Xv9Lm4Tn8Rk3Wd6Yb1Hc5Jf0Gs2Va8Ue4Qi"  # keys are put together here, so that no scanner sees one
 
@@ -84,6 +87,42 @@ RANDOM = "q7Zp2Xv9Lm4Tn8Rk3Wd6Yb1Hc5Jf0Gs2Va8Ue4Qi"  # keys are put together her
         ("他的号码360426199101010071。", "他的号码[ID_NUMBER]。"),
         ("le 2 95 10 99 126 111 93 et 756.9217.0769.85", "le [ID_NUMBER] et [ID_NUMBER]"),
         ("My zip code is 02139.", "My zip code is [POSTAL_CODE]."),
+        # Typesetting and line breaks.
+        ("To niamh.o’tern@example.org, jo@sea\u2011view.org, a–b@ex–am.org", "To [EMAIL], [EMAIL], [EMAIL]"),
+        ("To \ufb01ona@of\ufb01ce.org and ju\u0308rgen@example.de.", "To [EMAIL] and [EMAIL]."),
+        ("Ask jane.doe@ mailbox.org or jane.doe@\nmailbox.org today", "Ask [EMAIL] or [EMAIL] today"),
+        (
+            "Ask jane.doe @mailbox.org, jo@mail- box.org or jo@mailbox. org.",
+            "Ask [EMAIL], [EMAIL] or [EMAIL].",
+        ),
+        ("Ask mary-\njane@mailbox.org. We reply.", "Ask [EMAIL]. We reply."),
+        # A link's target.
+        ("[14 Cavendish Road, Leeds](https://maps.example/x7Gh) is", "[[ADDRESS], Leeds]([ADDRESS]) is"),
+        (
+            "[Map](https://m.example/?q=14+Cavendish+Road,+Leeds)",
+            "[Map](https://m.example/?q=[ADDRESS],+Leeds)",
+        ),
+        ("https://m.example/place/14%20Cavendish%20Road/", "https://m.example/place/[ADDRESS]/"),
+        ("https://m.example/?q=Hafenstra%C3%9Fe+12&z=3", "https://m.example/?q=[ADDRESS]&z=3"),
+        ("https://x.example/?to=jane+news@example.org", "https://x.example/?to=[EMAIL]"),
+        ("[Chat](https://wa.me/442079460142)", "[Chat](https://wa.me/[PHONE])"),
+        ("[jo@example.org](mailto:jo@example.org)", "[[EMAIL]](mailto:[EMAIL])"),
+        # A column's heading.
+        (
+            "| Phone (home) | **SSN** | Sold |\n| --- | --- | --- |\n| 2025550141 | 536904391 | 2025550199 |",
+            "| Phone (home) | **SSN** | Sold |\n| --- | --- | --- |\n| [PHONE] | [ID_NUMBER] | 2025550199 |",
+        ),
+        (
+            "Crew | Passport numbers\n\nMate | none\n\nCook | 533380017\nSo far.\nHull | 533380099",
+            "Crew | Passport numbers\n\nMate | none\n\nCook | [ID_NUMBER]\nSo far.\nHull | 533380099",
+        ),
+        ("`git config user.email jo@example.org`", "`git config user.email [EMAIL]`"),
+        # No label.
+        ("Jane is on 02079460958, or 2025550141.", "Jane is on [PHONE], or [PHONE]."),
+        ("Ask jane at example.org or jane at example dot museum.", "Ask [EMAIL] or [EMAIL]."),
+        ("Write to zenobia at example.org", "Write to [EMAIL]"),
+        ("She lives on Cavendish Road, Leeds.", "She lives on [ADDRESS], Leeds."),
+        ("Er wohnt in der Hafenstraße.", "Er wohnt in der [ADDRESS]."),
     ],
 )
 def test_details_become_typed_placeholders(text, masked):
@@ -118,6 +157,10 @@ def test_details_become_typed_placeholders(text, masked):
         "ssh -i key.pem admin@db.example.org; scp a.txt admin@db.example.org:/srv/a.txt",
         "postgresql://user:secret@localhost and mysql://scott:tiger@localhost:3306/test",
         "amqp://user:password@mq.example.org, redis://:${REDIS_PASSWORD}@cache, x://me:<password>@host",
+        "pip install git+https://deploy@git.example.org/cli.git https://ci@git.example.org/a/b",
+        "Run `systemctl start getty@tty1.service`.\n```python\ny = x@self.weights\n```",
+        "It stops at 2147483647, or 4294967295. The password is md5-hashed; a password is required.",
+        "Follow @jane.bsky.social, talk to Jane at example.org, and walk down Cavendish Road.",
         "https://x.example/sk-hynix-reports-record-quarterly-profit-2026",
     ],
 )
@@ -138,6 +181,10 @@ def test_ordinary_text_is_left_alone(text):
         ("", f"sk_live_{RANDOM[:24]}", "stripe"),
         ("", f"hf_{RANDOM[:34]}", "huggingface"),
         ("", f"eyJ{RANDOM[:17]}.eyJ{RANDOM}.{RANDOM}", "jwt"),
+        ("", f"ghp_{RANDOM[:26]} {RANDOM[26:36]}", "github"),
+        ("", f"ghp_{RANDOM[:12]}\n{RANDOM[12:36]}", "github"),
+        ("", f"ghp_{RANDOM[:3]} {RANDOM[3:36]}", "github"),
+        ("this: the password is ", "hunter2hunter", "password"),
         ("Authorization: Bearer ", RANDOM, "unknown"),
         ('{"apiKey": "', "0f3a9c1e7b2d4f6a8c0e", "unknown"),
         ("https://x.example/feed?access_token=", RANDOM, "unknown"),
@@ -201,6 +248,17 @@ def test_a_value_is_known_by_its_name_or_its_quote():
         "count": 5550199,
     }
     assert list(quotes.values()) == ["Home [PHONE]", "Fax: [PHONE]", "Springfield, IL [POSTAL_CODE]"]
+
+
+def test_a_page_is_masked_with_its_columns_links_and_code():
+    html = (
+        "<table><tr><th>Crew<th>Phone<th>Days<tr><td>Mate<td>2025550141<td>2025550199</table>"
+        '<p>She is at <a href="https://maps.example/x7Gh">14 Cavendish Road</a>.<pre>y = x@self.weights</pre>'
+    )
+    page = masked_page(read_page(Document("https://a.example/", "text/html", html.encode())), Masker())
+    texts = [block.text for block in page.blocks[1:]]
+    assert texts == ["Mate | [PHONE] | 2025550199", "She is at [ADDRESS].", "y = x@self.weights"]
+    assert "x7Gh" not in repr(page)
 
 
 def test_a_key_that_was_named_once_is_known_without_its_name():
