@@ -65,6 +65,7 @@ _CONSTRAINTS = (
     *("format", "pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
     *("minLength", "maxLength", "maxItems"),
 )
+_TIME_FORMS = {"date-time": "YYYY-MM-DDThh:mm:ss", "time": "hh:mm:ss"}
 _MOST_REJECTIONS = 50
 _MOST_CHARACTERS_REPEATED = 300  # of each rejected value and quote
 
@@ -118,6 +119,8 @@ def _compact(value: Json) -> str:
 def _describe(field: Field, path: str) -> Iterator[str]:
     notes = ["list" if field.kind == "array" else field.kind]
     notes += [f"{key} {field.definition[key]}" for key in _CONSTRAINTS if key in field.definition]
+    if form := _TIME_FORMS.get(field.definition.get("format", "")):
+        notes.append(f"write {form}, with an offset only if the page states one")
     if field.choices:
         notes.append(f"one of {_compact(field.choices)}")
     if field.kind not in ("object", "array"):

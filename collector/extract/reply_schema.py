@@ -20,7 +20,8 @@ ROW_NUMBER = "record_number"
 ROW_QUOTES = "record_quotes"
 MOST_VALUES_A_CALL = 40  # the API also limits the size of the compiled grammar, to a figure it does not give
 
-_FORMATS = {"date", "date-time", "time", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid"}
+# Not `uri`, which OpenAI rejects, nor `date-time` and `time`, for which a model would have to invent an offset.
+_FORMATS = {"date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
 
 
 def for_record(record: Field, *, many: bool, numbered: bool = False) -> dict[str, Json]:

@@ -9,7 +9,7 @@ from collector.ledger.events import BatchSubmitted, ModelIntent
 from collector.llm.budget import ModelBudget, Question
 from collector.llm.calls import Asked, ModelCalls
 from collector.llm.claude import BatchMissing, BatchUnreachable, Claude
-from collector.llm.messages import DEFERRED, NO_ACCESS, UNSERVED, ApiResponse, ModelReply
+from collector.llm.messages import CANCELLED, DEFERRED, NO_ACCESS, UNSERVED, ApiResponse, ModelReply
 from collector.workspace import model_calls
 from collector.workspace.model_calls import ModelCall
 
@@ -178,5 +178,7 @@ class BatchedCalls(ModelCalls):
         reply = self.budget.settle(call, b"", response, batched=True)
         if reply.ending == NO_ACCESS:
             self.stopped = f"the model cannot be used: {reply.detail}"
+        elif reply.ending == CANCELLED:
+            self.stopped = "the batch was cancelled; `collector resume` submits the rest again"
         elif reply.ending in UNSERVED:
             self._unserved[call.key] += 1

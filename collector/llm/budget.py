@@ -44,7 +44,7 @@ def most_tokens(request_bytes: int, reply_tokens: int) -> TokenUsage:
     No token is shorter than a byte, and writing to the cache is the dearest kind of input.
     """
     tokens = request_bytes + _TOKENS_ADDED_BY_SERVER
-    return TokenUsage(tokens, reply_tokens, cache_write_tokens=tokens)
+    return TokenUsage(tokens, reply_tokens, cache_write_tokens=tokens, is_regional=True)
 
 
 class ModelBudget:
@@ -138,7 +138,7 @@ class ModelBudget:
         dollars = max(dollars, reply.billed_dollars)
         if dollars > call.dollars:  # the server counts more than was thought possible
             self._dearest_overrun = max(self._dearest_overrun, dollars)
-        self.committed += dollars - call.dollars
+        self.committed = max(0.0, self.committed + dollars - call.dollars)  # rounding can pass zero
         self.dollars += dollars
         self.calls += 1
         usage, packed = reply.usage or TokenUsage(0, 0), model_calls.archived(call.id, "reply", response.body)

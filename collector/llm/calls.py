@@ -94,7 +94,7 @@ class ModelCalls:
 
     async def _ask_once(self, question: Question, useful: Callable[[ModelReply], bool]) -> Asked:
         budget = self.budget
-        request = budget.model.request(question.prompt)
+        request = budget.model.request(question.prompt, question.variant)
         key = call_key(budget.model, request, question.variant)
         async with self._asking.setdefault(key, asyncio.Lock()):
             earlier = budget.earlier(key)

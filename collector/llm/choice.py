@@ -17,6 +17,7 @@ CLAUDE_KEY = "ANTHROPIC_API_KEY"
 CLAUDE_URL = "ANTHROPIC_BASE_URL"
 CLAUDE_WORKSPACE = "ANTHROPIC_WORKSPACE_ID"
 SERVER_KEY = "COLLECTOR_MODEL_KEY"
+_REGIONAL_RATE = 1.1  # Anthropic's and OpenAI's, for inference that stays in one region
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,8 +65,13 @@ class Model:
             )
         import genai_prices
 
-        tokens = genai_prices.Usage(**asdict(usage))
+        counts = asdict(usage)
+        rate = _REGIONAL_RATE if counts.pop("is_regional") else 1
+        tokens = genai_prices.Usage(**counts)
         try:
+            if (urlsplit(self.url or "").hostname or "").endswith(".api.openai.com"):
+                priced = genai_prices.calc_price(tokens, self.name, provider_id="openai")
+                return float(priced.total_price) * _REGIONAL_RATE
             if self.url:
                 name = self.name.removeprefix("models/")  # as Gemini lists them
                 return float(genai_prices.calc_price(tokens, name, provider_api_url=self.url).total_price)
@@ -80,7 +86,7 @@ class Model:
                 f"no price is known for {self.name}, so the spending cap could not hold; "
                 "state it with `price` IN,OUT in dollars a million tokens"
             ) from None
-        return float(priced.total_price)
+        return float(priced.total_price) * rate
 
     @property
     def server(self) -> str | None:
@@ -104,8 +110,10 @@ class Model:
     def window(self) -> int:
         return self.context_tokens or self.provider.usual_window
 
-    def request(self, prompt: Prompt) -> bytes:
-        return self.provider.request(self.name, prompt)
+    def request(self, prompt: Prompt, variant: int = 0) -> bytes:
+        """Return a request's body. Only the first variant is greedy, since a vote needs replies that vary."""
+        is_own_server = self.is_local or self.provider is Provider.OLLAMA
+        return self.provider.request(self.name, prompt, greedy=is_own_server and not variant)
 
     def connect(self, proxy: str | None = None) -> ModelClient:
         """Return a client for the model. `proxy` is the policy's, for when the environment names none."""

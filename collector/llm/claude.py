@@ -20,6 +20,7 @@ _ENDINGS = {
     "schema_enforcement_failed": messages.BUSY,  # a matter of chance
 }
 _UNSENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.UnsupportedProtocol)
+_CANCELLED_STATUS = 499  # what a cancelled request is stored with, since its result has no status
 _BATCH_ERROR_STATUS = {
     "invalid_request_error": 400,
     "authentication_error": 401,
@@ -42,6 +43,7 @@ class _MessageCounts(msgspec.Struct):
     output_tokens: int
     cache_read_input_tokens: int | None = None
     cache_creation_input_tokens: int | None = None
+    inference_geo: str | None = None
 
 
 class _Content(msgspec.Struct):
@@ -76,6 +78,8 @@ class Claude:
         return await _attempt(self._sdk.messages.with_raw_response.create(**msgspec.json.decode(request)))
 
     def read(self, request: bytes, response: ApiResponse) -> ModelReply:
+        if response.status == _CANCELLED_STATUS:
+            return ModelReply(messages.CANCELLED, free=True)
         if response.status != 200:
             reply = messages.parse_failure(response)
             if "anthropic-workspace-id" in reply.detail:
@@ -96,7 +100,8 @@ class Claude:
             reply = ModelReply(_ENDINGS.get(message.stop_reason, "stopped"), detail=message.stop_reason)
         counts = message.usage
         read, written = counts.cache_read_input_tokens or 0, counts.cache_creation_input_tokens or 0
-        usage = TokenUsage(counts.input_tokens + read + written, counts.output_tokens, read, written)
+        tokens_in, is_regional = counts.input_tokens + read + written, counts.inference_geo == "us"
+        usage = TokenUsage(tokens_in, counts.output_tokens, read, written, is_regional)
         return replace(reply, usage=usage.if_possible(text))
 
     async def submit(self, requests: Mapping[str, bytes]) -> tuple[str | None, ApiResponse]:
@@ -164,6 +169,8 @@ def _batch_response(result: dict[str, Any]) -> ApiResponse:
     """Return a batch's result as the response that the same request would have had alone."""
     if result["type"] == "succeeded":
         return ApiResponse(200, msgspec.json.encode(result["message"]))
+    if result["type"] == "canceled":
+        return ApiResponse(_CANCELLED_STATUS, msgspec.json.encode(result))
     body = result.get("error") or {"error": {"message": f"the batch request was {result['type']}"}}
     return ApiResponse(
         _BATCH_ERROR_STATUS.get(body.get("error", {}).get("type"), 500), msgspec.json.encode(body)

@@ -15,6 +15,7 @@ from collector.llm.messages import ApiResponse, ModelReply, TokenUsage
 _OLLAMA = "fp_ollama"
 _SMALLEST_WINDOW = 256  # a lower count of prompt tokens means that the server does not count them
 _MOST_CHARACTERS_A_TOKEN = 8
+_USUAL_BYTES_A_TOKEN = 5  # English prose stays under this
 _USUAL_WINDOWS = tuple(2**power for power in range(11, 19))
 _MOST_TOKENS_KEPT = 16  # Ollama keeps a few from the start of a prompt that it cuts
 _MOST_DOLLARS = 10**6
@@ -105,17 +106,19 @@ class Compatible:
         Ollama drops the start of a prompt that overfills its window, and only the count shows it.
 
         The count is then too low for the text, or just over half of a window, or in older versions just under
-        a whole one. It drops the start too when the reply reaches the window's end.
+        a whole one. It drops the start too when the reply reaches the window's end. A server with no
+        fingerprint may be Ollama behind a gateway, so there such a count tells only if the text is long for it.
         """
         tokens = usage.input_tokens
         if self._window is None or tokens < _SMALLEST_WINDOW:
             return False
-        characters = sum(len(message["content"]) for message in msgspec.json.decode(request)["messages"])
-        if characters > tokens * _MOST_CHARACTERS_A_TOKEN:
+        text = "".join(message["content"] for message in msgspec.json.decode(request)["messages"])
+        if len(text) > tokens * _MOST_CHARACTERS_A_TOKEN:
             return True
         if fingerprint == _OLLAMA and tokens + usage.output_tokens > self._window:
             return True
-        return fingerprint in (_OLLAMA, None) and any(  # a gateway may leave it out
+        is_long = len(text.encode()) > tokens * _USUAL_BYTES_A_TOKEN
+        return (fingerprint == _OLLAMA or (fingerprint is None and is_long)) and any(
             0 <= window - tokens < 8 or 0 < tokens - window // 2 <= _MOST_TOKENS_KEPT
             for window in (*_USUAL_WINDOWS, self._window)
         )

@@ -24,7 +24,8 @@ NO_ACCESS = "no-access"  # a bad key, no credit or no such model: no other call 
 DEFERRED = "deferred"  # not answered yet: it is in a batch, or calls have stopped
 REJECTED = "request-rejected"
 UNPARSEABLE = "unparseable-reply"
-UNSERVED = (BUSY, NO_ACCESS, REJECTED)  # these hold no reply, so asking again repeats nothing
+CANCELLED = "cancelled"  # someone cancelled its batch
+UNSERVED = (BUSY, NO_ACCESS, REJECTED, CANCELLED)  # these hold no reply, so asking again repeats nothing
 
 # Errors whose status misleads, told by words in their body. The first that matches counts.
 _ERROR_SIGNS = {
@@ -74,6 +75,7 @@ class TokenUsage:
     output_tokens: int  # thinking included
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    is_regional: bool = False  # Claude ran in one region, which costs more
 
     def if_possible(self, text: str) -> TokenUsage | None:
         """Return these counts, or None if they cannot be those of a call answered with `text`."""

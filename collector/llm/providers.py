@@ -16,6 +16,7 @@ _EFFORT = "low"
 _CLAUDE_WITHOUT_EFFORT = re.compile(r"claude-(?:[23]|haiku-4|sonnet-4-(?:[05]|20)|opus-4-(?:[01]|20))")
 _OPENAI_REASONS = re.compile(r"o\d|gpt-[5-9]")
 _TAKES_EFFORT = re.compile(r"(?:o\d|gpt-[5-9])(?!.*-(?:chat|pro))|gemini-(?:2\.5|[3-9]|flash|pro)|gpt-oss")
+_FIXED_TEMPERATURE = re.compile(r"o\d|gpt-[5-9]|claude|gemini")  # also behind a gateway on this machine
 _OLLAMA_PORT = 11434
 
 
@@ -55,8 +56,11 @@ class Provider(Enum):
         """
         return {Provider.OLLAMA: 4096, Provider.OTHER: 8192}.get(self, 48_000)
 
-    def request(self, model: str, prompt: Prompt) -> bytes:
+    def request(self, model: str, prompt: Prompt, *, greedy: bool) -> bytes:
+        """Return a request's body. `greedy` asks for the likeliest reply, where the model allows that."""
         body = _messages(model, prompt) if self is Provider.ANTHROPIC else _chat(self, model, prompt)
+        if greedy and not _FIXED_TEMPERATURE.match(model.rpartition("/")[2]):
+            body["temperature"] = 0
         return msgspec.json.encode(body)
 
 
@@ -97,6 +101,8 @@ def _chat(provider: Provider, model: str, prompt: Prompt) -> dict[str, Json]:
     }
     if _TAKES_EFFORT.match(model.rpartition("/")[2]):
         body["reasoning_effort"] = _EFFORT
+    elif provider in (Provider.OLLAMA, Provider.OLLAMA_CLOUD):
+        body["reasoning_effort"] = "none"  # or any model that can think does, and uses up the reply's room
     if provider is Provider.OPENROUTER:
         body["provider"] = {"require_parameters": True}  # or one that ignores the schema may be chosen
         body["plugins"] = [{"id": "context-compression", "enabled": False}]  # it drops a prompt's middle

@@ -118,3 +118,14 @@ def test_a_batch_that_the_key_cannot_see_is_not_taken_for_an_empty_one(job, mode
     model.batches.extend(hidden)
     job.extract(fresh=False, model=CLAUDE, completeness=False)
     assert (len(model.calls), spent(job)) == (12, pytest.approx(6 * 0.000075 + 6 * 0.00015))
+
+
+def test_a_cancelled_batch_stops_the_job_until_it_is_resumed(job, model):
+    honest, model.unanswered = model.script, "canceled"
+    model.script = lambda call: honest(call) if TITLES[0] in call.page else error(500)
+    summary = job.extract(completeness=False, **BATCH)
+    assert "was cancelled" in summary.stopped and len(model.batches) == 1
+    assert titles(job) == TITLES[:1] and spent(job) == pytest.approx(0.000075)
+    model.script = honest
+    assert job.extract(fresh=False, completeness=False, **BATCH).complete
+    assert (sorted(titles(job)), [len(batch) for batch in model.batches]) == (TITLES, [6, 5])

@@ -82,8 +82,8 @@ def ask(extract, monkeypatch):
         (GEMINI, {"max_tokens", "reasoning_effort"}),
         (("models/gemini-2.0-flash", GEMINI[1]), {"max_tokens"}),
         (OPENROUTER, {"max_tokens", "reasoning_effort", "provider", "plugins"}),
-        (OLLAMA, {"max_tokens"}),
-        (LLAMA_CPP, {"max_tokens"}),
+        (OLLAMA, {"max_tokens", "reasoning_effort", "temperature"}),
+        (LLAMA_CPP, {"max_tokens", "temperature"}),
     ],
 )
 def test_each_server_gets_the_parameters_that_it_reads(ask, job, server, extra):
@@ -207,7 +207,8 @@ def test_one_page_s_trouble_fails_that_page_alone(ask, job, server, response, re
     ("tokens", "fingerprint", "outcome"),
     [
         ((2050, 50), "fp_ollama", "input-too-long"),
-        ((2051, 50), None, "input-too-long"),
+        ((1030, 50), None, "done"),
+        ((2045, 50), None, "done"),
         ((4095, 1), "fp_ollama", "input-too-long"),
         ((3900, 400), "fp_ollama", "input-too-long"),
         ((2200, 50), "fp_ollama", "done"),
@@ -218,6 +219,43 @@ def test_a_prompt_that_ollama_cut_is_not_taken_for_read(ask, job, tokens, finger
     usage = {"prompt_tokens": tokens[0], "completion_tokens": tokens[1]}
     ask(OLLAMA, completion(usage=usage, system_fingerprint=fingerprint))
     assert job.calls[0].outcome == outcome
+
+
+def test_a_cut_behind_a_gateway_shows_in_a_count_that_is_low_for_the_text(ask, job):
+    job.add(html(body=f"<p>{'The crew went out again. ' * 200}</p>"))
+    _, sent = ask(LLAMA_CPP, completion(usage={"prompt_tokens": 1030, "completion_tokens": 50}))
+    sizes = [sum(len(message["content"]) for message in each["messages"]) for each in sent]
+    assert 1030 * 5 < max(sizes) < 1030 * 8
+    assert [call.outcome for call in job.calls].count("input-too-long") == 1
+
+
+@pytest.mark.parametrize(("name", "effort"), [("qwen3:8b", "none"), ("gpt-oss:20b", "low")])
+def test_ollama_thinks_as_little_as_the_model_allows(ask, name, effort):
+    _, [sent] = ask((name, OLLAMA[1]), completion())
+    assert sent["reasoning_effort"] == effort
+
+
+def test_a_local_model_is_greedy_only_in_the_first_run(ask):
+    _, sent = ask(LLAMA_CPP, completion(), runs=3)
+    assert sorted((each.get("temperature") for each in sent), key=str) == [0, None, None]
+
+
+def test_no_server_is_sent_a_format_that_one_rejects_or_that_needs_an_offset(job, model):
+    job.add(html())
+    fields = {name: {"type": "string", "format": name} for name in ("uri", "date-time", "time", "date")}
+    job.extract(job.schema(fields, x_derived=True), model="small", model_url=model.url, completeness=False)
+    assert re.findall(r'"format": "(.*?)"', json.dumps(model.calls[0].schema)) == ["date"]
+
+
+def test_claude_in_the_us_costs_a_tenth_more(extract, job, model):
+    model.region = "us"
+    extract(model=CLAUDE)
+    assert job.calls[0].dollars == pytest.approx(0.000165)
+
+
+def test_openai_s_regional_hosts_have_a_price(ask, job):
+    ask(("gpt-5-mini", "https://eu.api.openai.com/v1"), completion())
+    assert job.calls[0].dollars == pytest.approx(1.1 * (1000 * 0.25 + 100 * 2) / 1e6)
 
 
 @pytest.mark.parametrize("name", ["gpt-oss:120b-cloud", "gemma4:cloud"])

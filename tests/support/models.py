@@ -62,6 +62,8 @@ class StandIn:
         self.tokens = (1000, 100)  # reported for every call; or a function of the call
         self.calls, self.batches = [], []
         self.batches_end = True
+        self.unanswered = "expired"  # a batch's result for a request that the script gives no reply
+        self.region = "global"
         self.confirmation = None  # a response to give, in place of its id, for a batch that is accepted
         self.routes = {"/v1/messages": self._message, "/v1/chat/completions": self._chat, "*": self._batch}
         self._site = Site("model", self.routes)
@@ -86,7 +88,7 @@ class StandIn:
 
     def _message(self, hit):
         answer, tokens = self._answer(_body(hit), hit.headers)
-        return _json(_as_message(answer, tokens)) if isinstance(answer, Stop) else answer
+        return _json(_as_message(answer, tokens, self.region)) if isinstance(answer, Stop) else answer
 
     def _chat(self, hit):
         answer, tokens = self._answer(_body(hit), hit.headers)
@@ -114,9 +116,9 @@ class StandIn:
 
     def _result(self, request, headers):
         answer, tokens = self._answer(request["params"], headers)
-        result = {"type": "expired"}
+        result = {"type": self.unanswered}
         if isinstance(answer, Stop):
-            result = {"type": "succeeded", "message": _as_message(answer, tokens)}
+            result = {"type": "succeeded", "message": _as_message(answer, tokens, self.region)}
         return {"custom_id": request["custom_id"], "result": result}
 
     def _batch_state(self, number, ended):
@@ -146,7 +148,7 @@ def _blank(schema):
     return {"array": [], "object": {}}.get(schema.get("type"))
 
 
-def _as_message(answer, tokens):
+def _as_message(answer, tokens, region):
     return {
         "id": "msg_1",
         "type": "message",
@@ -157,7 +159,7 @@ def _as_message(answer, tokens):
             {"type": "text", "text": answer.text},
         ],
         "stop_reason": answer.reason,
-        "usage": {"input_tokens": tokens[0], "output_tokens": tokens[1]},
+        "usage": {"input_tokens": tokens[0], "output_tokens": tokens[1], "inference_geo": region},
     }
 
 
