@@ -241,4 +241,4 @@ def _saving(use: LearningUse) -> str:
 
 
 def _dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 1 or amount < 1e-9 else f"${amount:.4f}"
+    return f"${abs(amount):,.2f}" if amount >= 1 or amount < 1e-9 else f"${amount:.4f}"

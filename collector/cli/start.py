@@ -26,6 +26,7 @@ from collector.cli.output import (
     say,
 )
 from collector.errors import StorageError, UsageError
+from collector.output import written_whole
 
 if TYPE_CHECKING:
     pass
@@ -103,7 +104,8 @@ def init(
             if path.exists():
                 say(f"Kept {path}, which exists.")
             else:
-                path.write_bytes(starter.read_bytes())
+                with written_whole(path) as file:  # half a file would be kept the next time
+                    file.write(starter.read_bytes())
                 say(f"Wrote {path}.")
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None

@@ -13,14 +13,22 @@ from collector.values import Json
 
 Kind = Literal["number", "time", "text"]
 
+UNCONVERTED_DATES = "some records hold dates that are not ISO text: convert them with `collector replay`"
+
 _FORM = re.compile(r"\s*([^<>=!]*[^<>=!\s])\s*(<=|>=|!=|==?|<|>)\s*([^<>=\s].*?)\s*", re.DOTALL)
 _DATE = re.compile(r"\d{4}(-\d\d(-\d\d(T\d\d(:\d\d){0,2})?)?)?")
+_INTEGER = re.compile(r"[+-]?\d+(?:\.0*)?")
 _ORDERS: dict[str, Callable[[Json, Json], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
 }
+
+
+def is_unconverted_date(text: str) -> bool:
+    """Return whether a date is still in its page's words, as versions up to 0.2.0 stored a `date-time`."""
+    return not re.match(r"\d{4}-\d\d-\d\d|\[|$", text)  # a bracket opens a mask
 
 
 class Condition:
@@ -69,6 +77,8 @@ class Condition:
         """
         if isinstance(value, bool | str):
             text = str(value).casefold()
+            if self._kind == "time" and wanted and is_unconverted_date(text):
+                raise self.error(UNCONVERTED_DATES)
             return text[: len(wanted)] if self._kind == "time" and wanted else text
         return value
 
@@ -79,6 +89,8 @@ class Condition:
             return None
         if self._kind == "number":
             try:
+                if _INTEGER.fullmatch(text):  # a float would lose a long one's digits
+                    return int(text.partition(".")[0])
                 if math.isfinite(number := float(text)):
                     return number
             except ValueError:

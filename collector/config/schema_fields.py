@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from cssselect import HTMLTranslator, SelectorError, parse
 from cssselect.parser import FunctionalPseudoElement
+from jsonschema import FormatChecker
+from jsonschema.protocols import Validator
 from lxml import etree
 
 from collector.config.schema_refs import type_names
+from collector.page.locales.times import is_iso_moment, is_iso_time
 from collector.values import Json
 
 if TYPE_CHECKING:
@@ -29,6 +32,18 @@ def field_kind(definition: dict[str, Json]) -> str:
     """Return the one JSON type that a field holds, on which extraction and export must agree."""
     names = [_KIND_OF[type(choice)] for choice in choices_of(definition)] or type_names(definition)
     return next((kind for kind in _KINDS if kind in names), "string")
+
+
+def field_validator(dialect: type[Validator], definition: dict[str, Json]) -> Validator:
+    """Return the validator of a field's values.
+
+    JSON Schema requires an offset in a `date-time` or a `time`. Here it is optional, as pages omit it.
+    """
+    formats = FormatChecker(())
+    formats.checkers.update(dialect.FORMAT_CHECKER.checkers)
+    formats.checks("date-time")(lambda value: not isinstance(value, str) or is_iso_moment(value))
+    formats.checks("time")(lambda value: not isinstance(value, str) or is_iso_time(value))
+    return dialect(definition, format_checker=formats)
 
 
 def is_json_path(selector: object) -> bool:

@@ -13,6 +13,7 @@ from collector.values import Json, Schema
 
 CAPTURE_TIME = "utc-seconds"
 _PLACEHOLDER_AS_LINK = re.compile(rf"(?:{PLACEHOLDER})(?=\()")  # Markdown would take it for one
+_LAST_EXACT_FLOAT = 2**53  # a longer integer stays one, to keep its digits
 _DAYS = ("date", "date-time")
 
 
@@ -54,6 +55,8 @@ class Column:
             return [self.item.filled(each) for each in value]
         if self.kind == "string":
             return value if isinstance(value, str) else str(value).lower()  # from an enum of mixed types
+        if isinstance(value, int) and abs(value) > _LAST_EXACT_FLOAT:
+            return value
         return {"number": float, "integer": int, "boolean": bool}[self.kind](value)
 
     def mapped(self, value: Json, change: Callable[[Column, str, str], str], path: str = "") -> Json:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from collector.config.comparisons import UNCONVERTED_DATES, is_unconverted_date
 from collector.dataset.columns import Column
 from collector.dataset.language import check_languages
 from collector.dataset.rights import UNKNOWN
@@ -112,7 +113,10 @@ class Grouping:
     def of(self, row: DatasetRow) -> str | None:
         """Return a row's group. For `time` it is a day: the schema's first date, or the first capture's."""
         if self.name == "time":
-            return (row.data[self._date] or "" if self._date else row.first_fetched)[:_LONGEST_DAY] or None
+            moment: str = row.data[self._date] or "" if self._date else row.first_fetched
+            if is_unconverted_date(moment):
+                raise UsageError(f"rows cannot be split by time, as {UNCONVERTED_DATES}")
+            return moment[:_LONGEST_DAY] if moment[:1].isdigit() else None
         value: Json = row.data if self._path else getattr(row, self.name)
         for step in self._path:
             value = value and value[step]

@@ -10,7 +10,13 @@ from jsonschema import Draft202012Validator
 from jsonschema.protocols import Validator
 from jsonschema.validators import validator_for
 
-from collector.config.schema_fields import SELECTING_KEYS, choices_of, field_kind, is_json_path
+from collector.config.schema_fields import (
+    SELECTING_KEYS,
+    choices_of,
+    field_kind,
+    field_validator,
+    is_json_path,
+)
 from collector.page.locales.quantities import Measure, measure_of
 from collector.urls.patterns import UrlPatterns
 from collector.values import Json, Schema
@@ -71,7 +77,7 @@ class Field:
 
     @cached_property
     def validator(self) -> Validator:
-        return self.dialect(self.definition, format_checker=self.dialect.FORMAT_CHECKER)
+        return field_validator(self.dialect, self.definition)
 
     @cached_property
     def nullable(self) -> bool:

@@ -20,7 +20,7 @@ ROW_NUMBER = "record_number"
 ROW_QUOTES = "record_quotes"
 MOST_VALUES_A_CALL = 40  # the API also limits the size of the compiled grammar, to a figure it does not give
 
-# Not `uri`, which OpenAI rejects, nor `date-time` and `time`, for which a model would have to invent an offset.
+# Not `uri`, which OpenAI rejects, nor `date-time` and `time`, which would make a model invent an offset.
 _FORMATS = {"date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
 
 

@@ -107,7 +107,7 @@ class Compatible:
 
         The count is then too low for the text, or just over half of a window, or in older versions just under
         a whole one. It drops the start too when the reply reaches the window's end. A server with no
-        fingerprint may be Ollama behind a gateway, so there such a count tells only if the text is long for it.
+        fingerprint may be Ollama behind a gateway, so there the text must also be long for the count.
         """
         tokens = usage.input_tokens
         if self._window is None or tokens < _SMALLEST_WINDOW:

@@ -243,7 +243,7 @@ def test_a_local_model_is_greedy_only_in_the_first_run(ask):
 def test_no_server_is_sent_a_format_that_one_rejects_or_that_needs_an_offset(job, model):
     job.add(html())
     fields = {name: {"type": "string", "format": name} for name in ("uri", "date-time", "time", "date")}
-    job.extract(job.schema(fields, x_derived=True), model="small", model_url=model.url, completeness=False)
+    job.extract(job.schema(fields), model="small", model_url=model.url, completeness=False)
     assert re.findall(r'"format": "(.*?)"', json.dumps(model.calls[0].schema)) == ["date"]
 
 

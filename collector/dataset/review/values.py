@@ -7,10 +7,13 @@ import re
 import unicodedata
 from decimal import Decimal
 
+import msgspec
+
 from collector.dataset.columns import Column
 from collector.page.locales.conventions import Conventions
 from collector.page.locales.dates import dates_in
 from collector.page.locales.numbers import as_json, numbers_in
+from collector.page.locales.times import is_iso_moment, moment_of, times_in
 from collector.values import Json
 
 NOTHING = "(none)"
@@ -45,7 +48,7 @@ def typed(text: str, column: Column) -> Json:
         return [typed(line.strip(), column.item) for line in text.splitlines() if line.strip()]
     if column.kind in ("array", "object"):
         try:
-            return json.loads(text, parse_constant=str)
+            return msgspec.json.decode(text)  # which refuses 1e400, and half a surrogate pair
         except (ValueError, RecursionError):
             raise ValueError("write the whole value as JSON, like the one in the value column") from None
     if column.kind == "boolean":
@@ -60,7 +63,8 @@ def typed(text: str, column: Column) -> Json:
         return _number(text, whole=column.kind == "integer")
     if column.choices:
         return _choice(text, column)
-    return _day(text) if column.format == "date" else text
+    read = {"date": _day, "date-time": _moment, "time": _time}.get(column.format or "")
+    return read(text) if read else text
 
 
 def _choice(text: str, column: Column) -> Json:
@@ -95,7 +99,8 @@ def _number(text: str, *, whole: bool) -> float | int:
         )
     if not readings:
         raise ValueError(f"write a {'whole number' if whole else 'number such as 1234.5'}")
-    return int(readings.pop()) if whole else float(readings.pop())
+    number = as_json(readings.pop())
+    return number if whole or float(number) != number else float(number)
 
 
 def _day(text: str) -> str:
@@ -108,3 +113,20 @@ def _day(text: str) -> str:
         could_be = f"this could be {' or '.join(map(str, sorted(days)))}; " if len(days) > 1 else ""
         raise ValueError(f"{could_be}write the date as YYYY-MM-DD, in a column formatted as text")
     return days.pop().isoformat()
+
+
+def _moment(text: str) -> str:
+    if is_iso_moment(text):
+        return text
+    for day in dates_in(text, _ANYWHERE):
+        value, start, end = moment_of(text, day)
+        if day.day and re.search(r"\d{4}", text) and not re.search(r"\d", text[:start] + text[end:]):
+            return value
+    raise ValueError("write it as YYYY-MM-DDThh:mm, with an offset only if the page states one")
+
+
+def _time(text: str) -> str:
+    found = list(times_in(text))
+    if len(found) != 1:
+        raise ValueError("write the time as hh:mm")
+    return found[0].clock.isoformat()

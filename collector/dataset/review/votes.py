@@ -12,6 +12,7 @@ from jsonschema import Draft202012Validator
 from jsonschema.validators import validator_for
 from msgspec import Struct
 
+from collector.config.schema_fields import field_validator
 from collector.dataset.columns import Column
 from collector.dataset.review.values import typed
 from collector.ledger.records import Record
@@ -148,7 +149,7 @@ def read_correction(text: str, column: Column, schema: Schema) -> Json:
     """Read a correction as its field's type, and check it against the schema."""
     top = schema.definition
     dialect = validator_for(top, Draft202012Validator)
-    validator = dialect(top["properties"][column.name], format_checker=dialect.FORMAT_CHECKER)
+    validator = field_validator(dialect, top["properties"][column.name])
     try:
         value = typed(text, column)
         if value not in (None, []) and (error := next(validator.iter_errors(value), None)):

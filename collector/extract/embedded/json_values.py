@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import cached_property
 from html import unescape
 
@@ -24,6 +25,7 @@ from collector.extract.markdown import as_markdown, as_text
 from collector.extract.masking import masked_page
 from collector.page.agents import addresses_agents
 from collector.page.characters import smuggled, well_formed, without_invisible
+from collector.page.locales.numbers import as_json
 from collector.page.parse import Parsed
 from collector.page.read import read_document
 from collector.privacy.masking import find_details
@@ -41,6 +43,7 @@ _TAG = re.compile(r"</[a-z][a-z0-9-]{0,30}>|<(?:br|hr|p)\s?/?>|<(?:img|p|div|spa
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#x[0-9a-f]{1,6}|[a-z][a-z0-9]{1,30});", re.I)
 _NOT_DATA = re.compile(r"(?:image|font|audio|video)/|text/css")
 _LAST_UNIX_SECOND = 10**11  # a larger time is in milliseconds
+_ZERO = re.compile(r"-?[0.]+(?:[eE].*)?")  # and not a number that is too small for a float
 _INDEX = re.compile(r"\[\d+\]")
 _NO_VALUE = ("", "null", "[]", "{}")
 
@@ -253,9 +256,11 @@ def _scalar(value: bool | float, field: Field) -> Found:
     written = value.written if isinstance(value, _Decimal) else json.dumps(value)
     if isinstance(value, bool):
         return Found(written, written, "json")
-    if field.kind in ("number", "integer") and (isinstance(value, int) or math.isfinite(value)):
-        is_whole = isinstance(value, int) or (field.kind == "integer" and value.is_integer())
-        return Found(int(value) if is_whole else float(value), written, "json")
+    if field.kind in ("number", "integer") and isinstance(value, int):
+        return Found(value, written, "json")
+    if field.kind in ("number", "integer") and math.isfinite(value) and (value or _ZERO.fullmatch(written)):
+        exact = as_json(Decimal(written)) if value else 0  # the float has lost a long integer's digits
+        return Found(exact if field.kind == "integer" else float(value), written, "json")
     format_ = field.definition.get("format")
     if format_ in ("date", "date-time") and 10**8 < value < 1000 * _LAST_UNIX_SECOND:
         moment = datetime.fromtimestamp(value if value < _LAST_UNIX_SECOND else value / 1000, UTC)

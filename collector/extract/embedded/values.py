@@ -11,8 +11,10 @@ from collector.extract.grounding.context import PassageContext
 from collector.extract.grounding.moments import days_in
 from collector.page.blocks import Block
 from collector.page.locales.conventions import Conventions
+from collector.page.locales.dates import WrittenDate
 from collector.page.locales.numbers import as_json
 from collector.page.locales.quantities import quantities_in
+from collector.page.locales.times import is_iso_moment, moment_of, times_in
 from collector.values import Json
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -30,13 +32,33 @@ def as_field_type(found: Found, field: Field, source: Source) -> Found:
     block, text = source.blocks.get(found.blocks[0]) if found.blocks else None, found.value[:_LONGEST]
     if field.kind in ("number", "integer"):
         return _number(found, field, text, source.context.of_number(block, _column(block, found)))
-    if field.definition.get("format") == "date":
-        for day in days_in(text, source.context.of_date(block, _column(block, found))):
-            if day.day:
-                return replace(found, value=str(day.day), conversion=day.conversion or found.conversion)
-        return found
+    if field.definition.get("format") in ("date", "date-time"):
+        return _moment(found, field, source.context.of_date(block, _column(block, found)))
     value = _converted(found, field)
     return found if value is None else replace(found, value=value)
+
+
+def _moment(found: Found, field: Field, setting: PassageContext) -> Found:
+    """Read the first certain day, and for a `date-time` the time beside it."""
+    has_time, text = field.definition["format"] == "date-time", found.value[:_LONGEST]
+    if has_time and found.method not in ("selector", "pattern", "json") and _states_day(found, setting):
+        text = found.quote[:_LONGEST]  # the embedded reader took only the day from it
+    if has_time and is_iso_moment(text):
+        return replace(found, value=text)
+    day = _first_day(text, setting)
+    if day is None:
+        return found
+    value = moment_of(text, day)[0] if has_time else str(day.day)
+    return replace(found, value=value, conversion=day.conversion or found.conversion)
+
+
+def _first_day(text: str, setting: PassageContext) -> WrittenDate | None:
+    return next((day for day in days_in(text, setting) if day.day), None)
+
+
+def _states_day(found: Found, setting: PassageContext) -> bool:
+    day = _first_day(found.quote[:_LONGEST], setting) if is_iso_moment(found.value) else None
+    return day is not None and str(day.day) == found.value
 
 
 def _number(found: Found, field: Field, text: str, setting: PassageContext) -> Found:
@@ -66,6 +88,6 @@ def _converted(found: Found, field: Field) -> Json:
         return _TRUTHS.get(value.lower())
     if field.choices:
         return next((choice for choice in field.choices if str(choice).lower() == value.lower()), None)
-    if field.definition.get("format") == "date-time" and found.quote.startswith(f"{value}T"):
-        return found.quote
+    if field.definition.get("format") == "time":
+        return next((one.clock.isoformat() for one in times_in(value[:_LONGEST])), None)
     return None

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from collector.extract.claims import Claim, Found, Node
 from collector.extract.fields import Field
+from collector.extract.grounding.moments import as_stated
 from collector.extract.grounding.quotes import QuotableText, QuotePlace
 from collector.extract.grounding.values import Support, support
 from collector.extract.grounding.words import fold, weight
@@ -17,6 +18,7 @@ from collector.page.blocks import Block
 from collector.values import Json
 
 _BARE = re.compile(r"\W*(\d\d?|[^\W\d])\W*")  # a small number or one letter is on almost any page
+_HAS_OFFSET = re.compile(r"T[\d:.]+(?:Z|[+-][\d:]+)$")
 _LEAST_WEIGHT_TO_JUDGE = 6
 _MOST_SURPLUS = 1000  # characters around a value; a whole page holds most small numbers and many names
 
@@ -174,10 +176,13 @@ class Grounder:
             yield from sorted(self.quotable.places(quote, pieces), key=rank)
 
     def _found(self, field: Field, value: Json, place: QuotePlace, stated: Support) -> Found:
-        piece = self.quotable.pieces[place.pieces[0]]
+        piece, quote = self.quotable.pieces[place.pieces[0]], self.quotable.verbatim(place)
+        is_time = field.definition.get("format") in ("date-time", "time")
+        if isinstance(value, str) and not field.choices and (is_time or _HAS_OFFSET.search(value)):
+            value = as_stated(value, quote)
         return Found(
             int(value) if field.kind == "integer" and isinstance(value, float) else value,
-            self.quotable.verbatim(place),
+            quote,
             "judged" if field.judged else "inflected" if stated.inflected else "quoted",
             tuple(place.pieces) if isinstance(piece, Block) else (),
             None if isinstance(piece, Block) else piece.key,

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date, datetime
 
 from collector.extract.grounding.context import PassageContext
 from collector.page.locales.dates import WrittenDate, dates_in, dates_in_year, months_in, relative_dates_in
+from collector.page.locales.times import is_iso_moment, times_in
 
 MOMENT = re.compile(
     r"(\d{4})-(\d\d)(?:-(\d\d)(?:[t ](\d\d):(\d\d)(?::\d\d)?(?:\.\d+)?(?:z|[+-][\d:]+)?)?)?", re.I
 )
 _STAMP = re.compile(r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d(?::\d\d)?(?:\.\d+)?(?:z|[+-]\d\d:?\d\d)")
-_ISO_TIME = re.compile(r"(\d\d):(\d\d)(?::\d\d)?(?:z|[+-][\d:]+)?")
-_TIME = re.compile(
-    r"(下午|晚上|午後|오후)? ?(?<![\d:])(?<!\d\.)(\d\d?)"
-    r"(?:[:.h时時点시] ?(\d\d)(?!\.?\d)|( ?uhr\b|h\b|[时時点시]))?"
-    r"(?::\d\d)?(?: ?([ap])\.?m\b)?"
+_DAY_AND_TIME = re.compile(
+    r"(?:(?P<day>\d{4}-\d\d-\d\d)[t ])?(?P<clock>\d\d:\d\d)(?::\d\d)?(?:\.\d+)?(?:z|[+-][\d:]+)?", re.I
 )
+_ISO_TIME = re.compile(r"(\d\d):(\d\d)(?::\d\d)?(?:z|[+-][\d:]+)?")
 
 
 def days_in(text: str, setting: PassageContext) -> Iterator[WrittenDate]:
@@ -65,8 +65,21 @@ def _instant(stamp: str) -> datetime:
 
 
 def _times(text: str) -> Iterator[tuple[int, int]]:
-    for afternoon, hour, minute, sharp, half in _TIME.findall(text):
-        if afternoon or half:
-            yield int(hour) % 12 + (0 if half == "a" else 12), int(minute or 0)
-        elif minute or sharp:
-            yield int(hour), int(minute or 0)
+    return ((one.clock.hour, one.clock.minute) for one in times_in(text))
+
+
+def as_stated(value: str, quote: str) -> str:
+    """Return a model's ISO time with the seconds and the offset that its quote states, and no others."""
+    if not (given := _DAY_AND_TIME.fullmatch(value)):
+        return value
+    day = f"{given['day']}T" if given["day"] else ""
+    if _STAMP.fullmatch(value.lower()):
+        with suppress(ValueError):
+            for stamp in _STAMP.findall(quote.lower()):  # the model may have moved it to another zone
+                if _instant(stamp) == _instant(value):
+                    is_copy = stamp == value.lower() and is_iso_moment(value)
+                    return value if is_copy else datetime.fromisoformat(stamp.upper()).isoformat()
+    for one in times_in(quote):
+        if f"{one.clock:%H:%M}" == given["clock"]:
+            return day + one.clock.isoformat()
+    return given["day"] if day and given["clock"] == "00:00" else day + given["clock"] + ":00"

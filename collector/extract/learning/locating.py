@@ -63,7 +63,9 @@ def key_of(value: Json) -> str:
         return "\n".join(map(key_of, value))
     if isinstance(value, str):
         return letters(value)
-    return f"={value}" if isinstance(value, bool) else f"={value:.15g}"
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return f"={value}" if isinstance(value, int) else f"={value:.15g}"
 
 
 class Stretch(NamedTuple):

@@ -7,7 +7,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import accumulate, islice
 
@@ -19,6 +19,7 @@ from collector.extract.learning.locating import ADDRESSES, Finder, Snippet, Stre
 from collector.extract.learning.templates import STEADY_NAME
 from collector.page.locales.conventions import Conventions
 from collector.page.locales.dates import dates_in
+from collector.page.locales.times import moment_of, times_in
 from collector.values import Json
 
 _ATTRIBUTES = (*ADDRESSES, "content", "datetime", "alt", "title", "value")
@@ -54,8 +55,8 @@ class ValueSearch:
             return ExampleValue(
                 frozenset({"\n".join(min(item.keys) for item in items)}), items[0].spellings, tuple(items)
             )
-        is_date = field.definition.get("format") == "date"
-        if field.kind == "string" and not is_date:
+        form = field.definition.get("format")
+        if field.kind == "string" and form not in ("date", "date-time", "time"):
             text = str(value)
             if re.match(r"https?://|\.{0,2}/\w", text) and " " not in text:
                 keys = frozenset({key_of(text), key_of(self.finder.address(text))})
@@ -64,8 +65,11 @@ class ValueSearch:
                 return ExampleValue(keys, (text, *same))
             return ExampleValue(frozenset({key_of(text)}), (text,))
         readings = self._readings(value, field) if isinstance(value, str) else {key_of(value)}
-        typed = ((each, key_of(self._typed(each, field))) for each in self._figures(is_date))
+        typed = ((each, key_of(self._typed(each, field))) for each in self._figures(form))
         shown = dict(islice(((each, key) for each, key in typed if key in readings), 4))
+        if form == "date-time" and not shown:  # an example may leave out the offset, or the whole time
+            typed = ((each, key_of(self._typed(each, field))) for each in self._figures(form))
+            shown = dict(islice(((each, key) for each, key in typed if key.startswith(tuple(readings))), 4))
         return ExampleValue(frozenset(shown.values() or readings), tuple(shown) or (str(value),))
 
     def _readings(self, cell: str, field: Field) -> set[str]:
@@ -75,10 +79,14 @@ class ValueSearch:
         """
         values = [self._typed(cell, field)]
         if field.kind == "string":
-            values += [str(day) for written in dates_in(cell, Conventions()) for day in written.readings]
+            for written in dates_in(cell, Conventions()):
+                days = (replace(written, day=day) for day in written.readings)
+                has_time = field.definition["format"] == "date-time"
+                values += [moment_of(cell, day)[0] if has_time else str(day.day) for day in days]
         for plain in (cell.replace(",", ""), cell.replace(".", "").replace(",", ".")):
             with suppress(ValueError):
-                values.append(float("".join(plain.split())))
+                digits = "".join(plain.split())
+                values.append(int(digits) if digits.lstrip("-").isdecimal() else float(digits))
         return set(map(key_of, values))
 
     def stretches(self, wanted: ExampleValue) -> list[Stretch]:
@@ -130,15 +138,21 @@ class ValueSearch:
         texts = (text for block in self.finder.source.blocks.values() for text in block.cells or [block.text])
         return [line for text in texts for line in text.split("\n")]
 
-    def _figures(self, dates: bool) -> Iterator[str]:
-        """Yield whatever on the page may be a date, or else a number or a yes or no."""
+    def _figures(self, form: str | None) -> Iterator[str]:
+        """Yield whatever on the page may be of this format, or else a number or a yes or no."""
         setting = self.finder.source.context.of_date(None)
         stated = [text for texts in self.finder.facts.values() for _, _, text in texts[:30]]
         marked = [text for _, name, text in self.attributes if name not in ADDRESSES]
         for line in dict.fromkeys([*self._lines, *stated, *marked]):
-            if len(line) <= _LONGEST_TYPED and dates and re.search(r"\d", line):
-                yield from (line[day.start : day.end] for day in days_in(line, setting))
-            elif len(line) <= _LONGEST_TYPED and not dates:
+            if len(line) > _LONGEST_TYPED:
+                continue
+            if form == "time":
+                yield from (line[one.start : one.end] for one in times_in(line))
+            elif form in ("date", "date-time"):
+                for day in days_in(line, setting) if re.search(r"\d", line) else ():
+                    start, end = moment_of(line, day)[1:] if form == "date-time" else (day.start, day.end)
+                    yield line[start:end]
+            else:
                 yield from dict.fromkeys([*_NUMBER.findall(line), *([line] if len(line) < 40 else [])])
 
     def _typed(self, text: str, field: Field) -> Json:

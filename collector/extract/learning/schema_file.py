@@ -14,6 +14,7 @@ from ruamel.yaml.comments import CommentedMap
 from collector.config.learned_rules import KEY, LearnedRules
 from collector.config.yaml_file import MAX_BYTES
 from collector.errors import StorageError, UsageError
+from collector.output import written_whole
 from collector.values import Schema
 
 _HEADER = "# Written by `collector learn`. The rules under x-learned may be edited: see docs/learning.md.\n"
@@ -59,10 +60,8 @@ def write_schema(out: Path, schema: Schema, rules: LearnedRules) -> None:
             f"{len(rules.templates):,} templates are too many for one schema: divide them with x-urls"
         )
     check_overwritable(out)  # again, since learning takes a while
-    try:
-        out.write_text(_signed(text), encoding="utf-8")
-    except OSError as error:
-        raise StorageError(f"cannot write {out}: {error.strerror}") from None
+    with written_whole(out) as file:
+        file.write(_signed(text).encode())
 
 
 def _signed(text: str) -> str:

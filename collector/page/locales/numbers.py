@@ -16,10 +16,9 @@ from babel.numbers import get_currency_precision, get_decimal_symbol
 from collector.page.locales.conventions import LETTER, Conventions, plain, word_key
 from collector.page.locales.currencies import CurrencyMark, home_currencies, is_currency_word, mark_beside
 
-_MOST_DIGITS = 30
-_DIGITS = (
-    r"[1-9]\d{0,2}(?:[ ']\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)*(?:[eE][+-]?\d{1,2}\b)?|\B(?<!\.)\.\d+"
-)
+_MOST_DIGITS = 28  # `Decimal` would round more
+_HUGE_POWER = re.compile(r"[eE][+-]?\d{3}")
+_DIGITS = r"[1-9]\d{0,2}(?:[ ']\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)*(?:[eE][+-]?\d+\b)?|\B(?<!\.)\.\d+"
 _FORMS = [
     (
         re.compile(rf"(\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}})(?:[{point}](\d+))?(e.+)?"),
@@ -114,7 +113,7 @@ def _read(
     text = plain(original)
     for found in _pattern(in_words=not only_sums).finditer(text):
         start, end = found.span()
-        if len(found[0]) > _MOST_DIGITS and found.lastgroup != "english":
+        if (len(found[0]) > _MOST_DIGITS and found.lastgroup != "english") or _HUGE_POWER.search(found[0]):
             continue
         power, sure, stop = scale_at(text, end, conventions)
         currency = mark_beside(text, start, stop if sure else end, conventions, widely=widely)
