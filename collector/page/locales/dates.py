@@ -26,7 +26,7 @@ _GAP = r"(?:[ .,/׳॰-]|\b(?:of|de|del|di)\b|\bd'|[พค]\.ศ|\bماه\b){0,5
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.?[º°])?(?!\d)"
 _YEAR = r"(?P<year>\d{4}|(?:(?<![ ,])|(?<=[ก-๎]\. )|')\d\d)(?![\d:])"
 _UNTIL = r" ?(?:-|to|and|bis|au|al) ?(?:[^\W\d]{2,20}\.? )?\d\d?(?:st|nd|rd|th)?"  # March 3-5, 2026
-_CLOCK = r",? \d\d?:[\d:]{2,5}(?: [a-z+\d-]+){0,2}?"  # Mar 3 10:00:00 UTC 2026
+_CLOCK = r",? \d\d?:[\d:]{2,5}(?: [a-z+\d-]+){0,2}?(?! -\d)"  # Mar 3 10:00:00 UTC 2026
 _APART = r"(?<!\d)(?<!\d[.,/:])"
 _IN_DIGITS = (
     rf"(?:(?P<era>{'|'.join(_ERAS)}) ?|{_APART})(?P<year>\d{{3,4}}|(?:\d\d?|元)(?= ?[年년]))"

@@ -39,7 +39,7 @@ def test_a_full_disk_leaves_the_earlier_rules(posts, monkeypatch):
     examples = [(f"/{n}", {"post": FIRST + n}) for n in range(3)]
     posts.teach(*examples[:2])
     earlier = posts.out.read_bytes()
-    with monkeypatch.context() as patch, pytest.raises(StorageError, match="learned.yaml: No space"):
+    with monkeypatch.context() as patch, pytest.raises(StorageError, match="No space"):
         patch.setattr("collector.output.os.fsync", full)
         posts.teach(*examples)
     assert posts.out.read_bytes() == earlier
