@@ -110,6 +110,7 @@ class Markup:
     licences: tuple[RelatedLink, ...] = ()
     inline_rsl: tuple[str, ...] = ()
     paywalled: bool = False
+    pdf_rights: tuple[tuple[str, str], ...] = ()  # (a signal's name, its value)
     nofollow: tuple[str, ...] = ()  # the links that the page gives only with that mark
     moves_to: str | None = None  # the page is only a stub, whose meta refresh leads there
 

@@ -21,16 +21,18 @@ from msgspec import Struct
 
 from collector.audit.findings import AuditedSite, Finding
 from collector.audit.opening import RecordsPlace
-from collector.audit.sources import EvidenceSource, LedgerEntry
+from collector.audit.sources import RESPONSES, EvidenceSource, LedgerEntry
 from collector.errors import ConfigError, DamagedEvidence, StorageError, UsageError
+from collector.ledger import codec
 from collector.ledger.checkpoint import Checkpoint, leaf_hash
-from collector.ledger.events import PolicySet, Stored
+from collector.ledger.events import Answer, PolicySet, Stored
 from collector.policy.declared import policy_hash
-from collector.values import Span
+from collector.values import Outcome, Role, Span
 from collector.workspace.warc.folder import Folder
 from collector.workspace.warc.outside import UNZIPPING_ERRORS
 
 ARCHIVE = "archive/captures.warc.gz"
+INDEX = "indexes/index.cdx"  # it is CDXJ, but pywb imports no index under that name
 EVENTS = "ledger/events.jsonl"
 CHECKPOINT = "ledger/checkpoint.txt"
 CONTENTS = "ledger/contents.json"
@@ -114,6 +116,24 @@ def is_bundle(file: Path) -> bool:
         return False
     except _UNREADABLE:
         raise ConfigError(file, None, _BAD_DIRECTORY) from None
+
+
+def pages_in(file: Path) -> tuple[int, int]:
+    """Return how many fetched pages a bundle holds, and how many it withholds. Any other file has none."""
+    held = withheld = 0
+    # Whoever reads the records reports any damage.
+    with suppress(DamagedEvidence, OSError, *_UNREADABLE), zipfile.ZipFile(file) as package:
+        if package.getinfo(EVENTS).compress_type not in _COMPRESSIONS:
+            return 0, 0
+        with package.open(EVENTS) as lines:
+            for line in _lines(lines):
+                event = codec.decode(line.body.encode()) if line.body else None
+                if isinstance(event, Answer) and (event.role, event.outcome) == (Role.PAGE, Outcome.FETCHED):
+                    lacks_body = any(
+                        each.type in RESPONSES and each.id in line.withheld for each in event.stored
+                    )
+                    held, withheld = held + (not lacks_body), withheld + lacks_body
+    return held, withheld
 
 
 @contextmanager

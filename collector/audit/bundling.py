@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import hashlib
 import json
+import struct
 import time
 import zipfile
 from collections.abc import Container, Iterable, Iterator
@@ -34,6 +35,8 @@ from collector.workspace.checkpoints import signing_key
 from collector.workspace.people import WithdrawnPeople
 from collector.workspace.scratch import Shelf
 from collector.workspace.warc.records import GZIP, warc_date
+
+_EXTENDED_TIMESTAMP = 0x5455
 
 
 class Bundler:
@@ -78,7 +81,7 @@ class Bundler:
             resources = [_add(package, bundle.ARCHIVE, self._records(undeclared))]
             contents = bundle.Contents(self._tree.size, str(self._site) if self._site else None)
             members: dict[str, Iterable[bytes]] = {
-                "indexes/index.cdxj": (line.encode() for line in self._index.values()),
+                bundle.INDEX: (line.encode() for line in self._index.values()),
                 "pages/pages.jsonl": self._pages.pieces(),
                 bundle.EVENTS: self._events.pieces(),
                 bundle.CHECKPOINT: [str(self._checkpoint()).encode()],
@@ -148,8 +151,11 @@ class Bundler:
             )
 
     def _list(self, event: Event, record: Stored, offset: int, length: int) -> None:
-        """Add a response to the bundle's index, and to its list of pages."""
-        if record.type not in RESPONSES or not isinstance(event, Answer):
+        """Add a response to the bundle's index, and to its list of pages.
+
+        A 304 is left out. Replay tools would show it as a blank page, in place of the capture it confirms.
+        """
+        if record.type not in RESPONSES or not isinstance(event, Answer) or event.status == 304:
             return
         answered, at = self._history.answers.get(event.id), event.sent_at or event.at
         content_type = (answered and answered.head and answered.head.get("content-type")) or ""
@@ -182,6 +188,9 @@ def _add(package: zipfile.ZipFile, path: str, pieces: Iterable[bytes]) -> bundle
     member = zipfile.ZipInfo(path, time.gmtime()[:6])
     # Replay tools read parts of the archive and its index in place.
     member.compress_type = zipfile.ZIP_DEFLATED if path == bundle.EVENTS else zipfile.ZIP_STORED
+    # ZIP64 gives each local header an extra field. ReplayWeb.page allows for that only if the central
+    # directory has one too, so both get an extended timestamp.
+    member.extra = struct.pack("<HHBL", _EXTENDED_TIMESTAMP, 5, 1, int(time.time()))
     digest, size = hashlib.sha256(), 0
     with package.open(member, "w", force_zip64=True) as output:
         for piece in pieces:

@@ -14,16 +14,25 @@ from collector.ledger.events import (
     Answer,
     Conclusion,
     Event,
+    Imported,
     Intent,
     JobSource,
     JobStarted,
     PolicySet,
     Reply,
+    TermsListed,
     WebEvent,
 )
 from collector.policy.declared import Policy
-from collector.policy.outcomes import is_from_proxy, judge_answer
-from collector.policy.signals import linked_rsl, response_signals, rsl_signals
+from collector.policy.feed_terms import FeedTerms
+from collector.policy.outcomes import EDITION, is_from_proxy, judge_answer
+from collector.policy.signals import (
+    linked_rsl,
+    response_signals,
+    rsl_signals,
+    was_always_read,
+    without_archived_headers,
+)
 from collector.policy.subrequests import inherited, kind_of
 from collector.policy.use import judge_use
 from collector.values import SERVED, Head, Markup, Outcome, Role, RuleFile, Signal, Tokens
@@ -93,6 +102,15 @@ class Answered:
     licences: tuple[str, ...] = ()  # the RSL documents that it links to
     signals: tuple[Signal, ...] = ()  # once it was in, for `signals_for`
     signals_for: Tokens | None = None
+    edition: int = EDITION  # of the rules by which it was read at the time
+
+    def binding(self, signals: tuple[Signal, ...]) -> tuple[Signal, ...]:
+        """Return those of its signals that the collector had to obey, under the rules of that time."""
+        if self.edition >= 3:
+            return signals
+        logged = self.event.signals if isinstance(self.event, Reply) else ()
+        known = {(signal.name, signal.value) for signal in logged}
+        return tuple(each for each in signals if was_always_read(each) or (each.name, each.value) in known)
 
 
 @dataclass(slots=True)
@@ -120,7 +138,9 @@ class History:
         self.rules = RuleHistory(scratch)
         self.open: dict[str, LoggedRequest] = {}
         self.answers: Shelf[Answered] = scratch.shelf()
+        self.feeds = FeedTerms()
         self.has_losses = False  # whether any answer so far `is_lost`
+        self._feeds_read: set[str] = set()  # the requests whose terms came from the archive
         self._inherited: dict[str, list[Signal]] = {}  # by the request of a page that is running
 
     def enter(self, step: Step) -> None:
@@ -139,7 +159,8 @@ class History:
             step.request = self.open.pop(event.id, None) if isinstance(event, Reply) else None
             step.answered = self._answered(event, step, terms)
             if not event.role.is_rule_file:
-                step.signals = self._signals(step.answered, step.request.terms if step.request else terms)
+                signals = self._signals(step.answered, step.request.terms if step.request else terms)
+                step.signals = step.answered.binding(signals)
 
     def leave(self, step: Step) -> None:
         """Add a step to the history, after the checks have seen it."""
@@ -148,6 +169,7 @@ class History:
             self.open[event.id] = step.request
         if step.answered:
             self.answers[step.answered.event.id] = step.answered
+        self._note_feed(step)
         if isinstance(event, Conclusion) and event.role.is_rule_file:
             last = step.answered.event if step.answered else event
             # Only a worker, whose memory is capped, may unpack bytes that are not the logged ones.
@@ -164,6 +186,7 @@ class History:
             file = self.rules.file(reading.id) if reading else RuleFile(Role.RSL, url, "unreachable")
             if file and (reading or not self.source.site):  # a site's bundle omits other hosts' files
                 signals += rsl_signals(file, event.url)
+        signals += self.feeds.signals(event.url, event.asked)
         return (*signals, *(event.signals if isinstance(event, Reply) else ()))
 
     def is_hop(self, intent: Intent) -> bool:
@@ -180,6 +203,16 @@ class History:
         """Return the URLs that redirected to this one, oldest first."""
         parent = self.answers.get(event.parent) if event.asked and event.parent else None
         return (*parent.chain, parent.event.url) if parent else ()
+
+    def _note_feed(self, step: Step) -> None:
+        """Take a feed's terms from its archived bytes, or from the ledger where those are not here."""
+        event, answered = step.event, step.answered
+        if answered and answered.edition >= 3 and isinstance(event, Reply) and event.outcome in SERVED:
+            if step.parsed and step.parsed.feed_terms:
+                self.feeds.add(event.url, step.parsed.feed_terms.items())
+                self._feeds_read.add(event.id)
+        elif isinstance(event, TermsListed) and event.id not in self._feeds_read:
+            self.feeds.add(event.url, ((page.url, page.signals) for page in event.pages))
 
     def _signals(self, answered: Answered, terms: Terms) -> tuple[Signal, ...]:
         """Return the signals that were known once this answer was in."""
@@ -198,6 +231,10 @@ class History:
 
     def _answered(self, event: Answer, step: Step, terms: Terms) -> Answered:
         answered, parsed = Answered(event, chain=self.chain(event)), step.parsed
+        if isinstance(event, Imported):
+            answered.edition = event.edition
+        elif step.request:
+            answered.edition = step.request.intent.edition
         loaded = self._inherited.pop(event.id, ())
         answered.inherited = tuple(dict.fromkeys(loaded)) if event.rendering else ()
         if not event.role.is_rule_file:
@@ -217,7 +254,8 @@ class History:
                 answered.markup, answered.unread = original.markup, original.unread
                 answered.links, answered.is_copy = original.links, answered.is_copy or original.is_copy
         if answered.head:
-            answered.licences = linked_rsl(event.url, answered.head, answered.markup)
+            head = answered.head if answered.edition >= 3 else without_archived_headers(answered.head)
+            answered.licences = linked_rsl(event.url, head, answered.markup)
         answered.event = _as_archived(event, parsed, step.request.intent if step.request else None)
         return answered
 

@@ -17,7 +17,7 @@ from collector.ledger.events import Stored
 from collector.page.parse import is_html
 from collector.policy.refusals import find_refusal
 from collector.privacy.redaction import holds_secret
-from collector.values import DOM_TYPE, Document, Head, Headers, Markup, Refusal, Role, Span
+from collector.values import DOM_TYPE, Document, Head, Headers, Markup, Refusal, Role, Signal, Span
 from collector.workspace.inspection import Inspection, InspectOptions, inspect, inspect_dom, with_rendered
 from collector.workspace.warc.base import Archive
 from collector.workspace.warc.records import WarcRecord, response_of, unpack
@@ -74,6 +74,7 @@ class ParsedResponse(Struct):
     markup: Markup = Markup()
     unread: str | None = None  # why the body could not be searched for a wall or an opt-out
     links: tuple[str, ...] | None = None  # a page's or a sitemap's, if they were looked for
+    feed_terms: dict[str, tuple[Signal, ...]] | None = None  # by page
     is_html: bool = False
     has_dom: bool = False
     is_refused_by_script: bool = False  # only the DOM shows the refusal
@@ -188,6 +189,7 @@ def read_response(
             found.refusal,
             replace(found.markup, links=()) if options.links else found.markup,
         )
+        parsed.feed_terms = found.feed_terms
         if options.links and not found.problem:
             listed = found.sitemap
             parsed.links = (*listed.sitemaps, *listed.pages) if listed else found.markup.links

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from collector.crawl.wire.exchange import Exchange
-from collector.ledger.events import Conclusion, Denial, Intent, Reply
+from collector.ledger.events import Conclusion, Denial, Intent, Reply, TermsListed
 from collector.policy.cookies import Hop
 from collector.policy.declared import Policy
 from collector.policy.reasons import is_retryable
@@ -143,6 +143,7 @@ class Attempt:
     reply: Reply = field(init=False, repr=False)
     leads: Leads = field(default_factory=Leads)
     opted_out: bool = False
+    feed_terms: TermsListed | None = None  # logged with the reply
     original: Reply | None = None  # holds the body, when the page was unchanged
     # For a browser identity.
     may_relay: bool = False  # the response is whole, no refusal, and ours to keep

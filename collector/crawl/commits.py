@@ -108,6 +108,7 @@ class TrafficControl:
     def settle(self, transaction: Transaction, attempts: list[Attempt]) -> None:
         """Log each attempt's outcome, and update its host and the frontier."""
         self._log(transaction, [attempt.event for attempt in attempts])
+        transaction.log(*(attempt.feed_terms for attempt in attempts if attempt.feed_terms))
         self._close(transaction, [attempt for attempt in attempts if attempt.denial is None])
         self._planner.commit(transaction, [each.update for each in attempts if each.update])
 

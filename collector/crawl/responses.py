@@ -14,7 +14,7 @@ from collector import clock
 from collector.crawl.attempt import Attempt, CrawlRequest, Leads, Rendered
 from collector.crawl.wire.exchange import Exchange
 from collector.errors import DamagedEvidence, UnreadablePage
-from collector.ledger.events import Reply, request_fields
+from collector.ledger.events import PageTerms, Reply, TermsListed, request_fields
 from collector.page.sitemap import is_named_sitemap
 from collector.policy.declared import Policy
 from collector.policy.outcomes import is_from_proxy, judge_answer
@@ -146,6 +146,12 @@ class ResponseReader:
             if found.sitemap is None:
                 attempt.leads = attempt.leads._replace(licences=linked_rsl(request.url, head, found.markup))
                 attempt.opted_out = bool(permission.restrictions)
+            elif found.feed_terms:
+                pages = tuple(
+                    PageTerms(masked_link(page, request.url), stated)
+                    for page, stated in sorted(found.feed_terms.items())
+                )
+                attempt.feed_terms = TermsListed(job=reply.job, id=reply.id, url=reply.url, pages=pages)
         attempt.reply = reply
 
     def _is_browser(self, request: CrawlRequest) -> bool:

@@ -9,14 +9,16 @@ from __future__ import annotations
 import socket
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import takewhile
 
 from collector import urls
 from collector.crawl.attempt import Attempt, CrawlRequest, Denied
 from collector.crawl.site_rules import RuleReader, SiteFiles
 from collector.crawl.wire.resolver import SystemResolver
+from collector.ledger.events import TermsListed
 from collector.policy.cookies import is_redirect_loop
+from collector.policy.feed_terms import FeedTerms
 from collector.policy.scope import ScopeList, is_permitted
 from collector.policy.use import judge_use
 from collector.privacy.urls import masked_link
@@ -27,8 +29,10 @@ from collector.workspace import origins
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job
 from collector.workspace.people import WithdrawnPeople, withdrawn_people
+from collector.workspace.rules import feed_terms
 from collector.workspace.traffic import hops_to
 
+REMEMBER_FEEDS = 256
 REMEMBER_HOSTS = 50_000
 
 
@@ -87,6 +91,7 @@ class Screen:
         self._workspace, self._policy, self._scope, self._rules = workspace, job.policy, scope, rules
         self._own = [name for name in job.identities if not job.policy.identities[name].borrowed]
         self._resolve = SystemResolver()
+        self._terms_in = lru_cache(REMEMBER_FEEDS)(self._read_terms_in)
 
     async def check(self, attempt: Attempt) -> None:
         """Fill in what is known before sending. Raises Denied, or Deferred if a rule file must wait."""
@@ -120,10 +125,16 @@ class Screen:
         attempt.site = site = await self._rules.all_rules(request)
         _check_readable(site)
         attempt.signals = site.rules.signals(request.url)
+        if request.parent and request.depth == 0 and request.role is Role.PAGE:  # a feed may have listed it
+            attempt.signals += self._terms_in(request.parent).signals(request.url)
         permission = judge_use(self._policy, attempt.signals)
         if permission.restrictions and request.role is not Role.SITEMAP:
             raise Denied.by_signals(permission.restrictions)
         attempt.waived = permission.waived
+
+    def _read_terms_in(self, feed_request: str) -> FeedTerms:
+        with self._workspace.read() as ledger:
+            return feed_terms(ledger.about(TermsListed, feed_request))
 
     async def _check_what_others_were_told(self, attempt: Attempt) -> None:
         """Hold a request to the robots.txt that the job's earlier identities were served.

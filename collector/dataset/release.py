@@ -155,7 +155,7 @@ class Release:
         if withheld := self.counts.withheld:
             notes.append(
                 f"{withheld:,} of {self.rows:,} rows lack their page's text, and any field of over "
-                f"{SHORT_FIELD} characters, because the page says `noarchive`. "
+                f"{SHORT_FIELD} characters, because the page says `noarchive` or `use=reference`. "
                 "Each names those fields under `withheld`."
             )
         if sharing := self.counts.gates["splits"].reasons.get(SHARED_PARAGRAPH):

@@ -127,6 +127,7 @@ class Rights:
                 self._check_charset(capture)
             answers = filter(None, (self._ledger.find(Answer, request) for request in loaded))
             own = [signal for each in (capture, *answers) for signal in self._signals(each)]
+            own += self._rule_book.feeds.signals(capture.url, capture.asked)
             signals = [*own, *(signal for each in later for signal in self._signals(each))]
         except UnreadablePage as error:
             return Forbidden("signals-unreadable", error.reason)

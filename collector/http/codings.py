@@ -73,6 +73,22 @@ def decode_body(head: Head, body: bytes, limit: int, *, prefix: bool = False) ->
     return body[:limit]
 
 
+def is_stored_decoded(head: Head, body: bytes) -> bool:
+    """Return whether an archived body is plain text or a PDF, though its head names a content coding."""
+    return bool(body and codings_of(head)) and (
+        body.startswith(b"%PDF-") or not (_NOT_TEXT.search(body, 0, _SNIFF_BYTES) or _decodes(head, body))
+    )
+
+
+def _decodes(head: Head, body: bytes) -> bool:
+    """Return whether a body starts as a valid stream. A short one may have no byte that text lacks."""
+    try:
+        decode_body(head, body, _SNIFF_BYTES, prefix=True)
+    except UnreadablePage:
+        return False
+    return True
+
+
 def _unknown_labels(head: Head) -> list[str]:
     """Return the content and transfer codings that we cannot remove.
 

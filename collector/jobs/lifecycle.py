@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -182,9 +183,20 @@ class Jobs:
             return self._finish(find_job(self._workspace, job.id), replaying=True)
 
     def replay_archives(self, paths: Sequence[Path], policy: Policy, settings: ExtractionSettings) -> Report:
+        from collector.audit.bundle import pages_in  # the audit is slow to import
+
+        held, withheld = zip(*map(pages_in, paths), strict=True)
+        if all(withheld) and not any(held):
+            raise UsageError(
+                f"{paths[0].name} is a bundle that withholds all of its pages, so there is nothing to "
+                "extract. Only one made with `collector audit --bundle FILE --bodies` holds pages, "
+                "and only those that their sites do not restrict"
+            )
         started = JobStarted(job=new_job_id(), source="archive")
         with self._begun(started, policy, *self._settings_set(started.job, settings)) as job:
             archives = wait(import_archives(self._workspace, job, paths, self._report))
+            for summary, pages in zip(archives, withheld, strict=True):
+                summary.others += Counter({"withheld page": pages})
             return replace(self._finish(job), archives=tuple(archives))
 
     def check(

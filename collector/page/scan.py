@@ -29,7 +29,6 @@ _WITHIN_TEN_SECONDS = re.compile(r"0*(?:\d|10)(?:\..*)?")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _STUB_CHARACTERS = 500
 _BODY_TEXT = etree.XPath("//body//text()[not(parent::script or parent::style)]")
-_XMP_RESERVATION = re.compile(rb"""tdm:reservation\s*(?:>|=\s*["'])\s*1""")
 _XML_DECLARATION = re.compile(r"\s*<\?xml[^>]*>")
 
 
@@ -49,7 +48,9 @@ def scan(
     parsed = document if isinstance(document, Parsed) else Parsed(document)
     document = parsed.document
     if parsed.format == "pdf":
-        return Markup(metas=(("tdm-reservation", "1"),) if _XMP_RESERVATION.search(document.data) else ())
+        from collector.page.pdf.rights import stated_rights  # most workers meet no PDF
+
+        return Markup(pdf_rights=stated_rights(document.data))
     found = (_without_tree(parsed) if may_spare_tree else None) or _with_tree(parsed, refresh)
     followed, nofollow = found.links() if links else ([], [])
     if len(followed) > MOST_LINKS:

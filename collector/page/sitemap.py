@@ -51,6 +51,7 @@ class Sitemap:
     bad_entries: int = 0  # those that give no address
     next_page: str | None = None  # of a feed, as written
     is_next_guessed: bool = False
+    xml_with_terms: str | None = None  # a feed's own text, if it states RSL terms
 
 
 def is_named_sitemap(url: str) -> bool:
@@ -97,8 +98,15 @@ def read_sitemap(url: str, data: bytes, limit: int) -> Sitemap:
     if bad_entries and not (pages or sitemaps):
         raise UnreadablePage("bad-sitemap", "none of its entries has the address of a page")
     dated = {page: modified for page, modified in pages.items() if modified}
+    has_terms = text.startswith("<") and "rslstandard.org" in text
     return Sitemap(
-        tuple(pages), tuple(sitemaps), dated, bad_entries, listing.next_page, listing.is_next_guessed
+        tuple(pages),
+        tuple(sitemaps),
+        dated,
+        bad_entries,
+        listing.next_page,
+        listing.is_next_guessed,
+        _NOT_XML.sub(_as_xml, text) if has_terms else None,
     )
 
 

@@ -22,12 +22,15 @@ _FORMER_LABELS = {
 }
 _DIRECTIVES = {
     "noai": ("noai",),
+    "noimageai": ("noimageai",),
+    "nosnippet": ("nosnippet",),
     "noindex": ("noindex",),
     "nofollow": ("nofollow",),
     "none": ("noindex", "nofollow"),
     "noarchive": ("noarchive",),
     "nocache": ("noarchive",),
 }
+_NO_SNIPPET = re.compile(r"max-snippet\s*[:=]\s*0+(?!\w)")
 _DIRECTIVE_WITH_VALUE = re.compile(
     r"max-(?:snippet|image-preview|video-preview)\s*[:=]\s*[\w-]*|unavailable_after\s*:"
 )
@@ -68,7 +71,8 @@ def robots_directives(statement: str, source: str, ours: Collection[str] | None 
     """
     signals = []
     addressed = True
-    for word, colon in _WORD.findall(_DIRECTIVE_WITH_VALUE.sub(" ", statement.lower())):
+    words = _DIRECTIVE_WITH_VALUE.sub(" ", _NO_SNIPPET.sub(" nosnippet ", statement.lower()))
+    for word, colon in _WORD.findall(words):
         if word in _DIRECTIVES:
             signals += [Signal(name, word, source) for name in _DIRECTIVES[word] if addressed]
         elif colon and ours is not None:

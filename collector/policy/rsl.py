@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache, lru_cache
+from typing import cast
 
 from lxml import etree
 
+from collector.policy.licences import creative_commons
 from collector.policy.patterns import PatternTable, specificity
 from collector.urls import resolve, split
 from collector.values import Signal
@@ -25,8 +27,10 @@ _COVERED_BY = {
 }
 _DUE_ONLY_FOR = {"training": "ai-train", "use": "ai-input", "inference": "ai-input"}
 _EASIEST_FIRST = ("permitted", "conditional", "priced")
+_ITEM_LINKS = "*[local-name() = 'link' or local-name() = 'guid']/text() | *[local-name() = 'link']/@href"
+_ATTACHMENTS = "*[local-name() = 'enclosure']/@url | *[@rel = 'enclosure']/@href"
 
-Terms = tuple[str, ...]  # such as `ai-train=priced`, one for each purpose
+Terms = tuple[tuple[str, str], ...]  # signals' names and values, such as `rsl` and `ai-train=priced`
 
 
 def unlicensed(source: str) -> Signal:
@@ -39,7 +43,53 @@ def document_signals(data: bytes, url: str, source: str) -> tuple[Signal, ...]:
     table = _read(data, split(url).origin) if len(data) <= MAX_BYTES else None
     if table is None:
         return (unlicensed(f"{source} (not a valid RSL document)"),)
-    return tuple(dict.fromkeys(Signal("rsl", term, source) for terms in table.best(url) for term in terms))
+    return tuple(dict.fromkeys(Signal(*term, source) for terms in table.best(url) for term in terms))
+
+
+def feed_signals(xml: str, url: str, pages: Collection[str]) -> dict[str, tuple[Signal, ...]]:
+    """Return, by page, the terms that the feed at `url` states. `pages` are those that it lists.
+
+    An item's terms bind its own page and whatever they name. Those outside any item bind the other pages
+    that they cover. A feed can restrict another site's page, but cannot license it.
+    """
+    parser = etree.XMLParser(encoding="utf-8", resolve_entities=False, remove_comments=True, recover=True)
+    root = etree.fromstring(xml.encode(errors="replace"), parser)
+    stated: dict[str, Terms] = {}
+    general = []
+    for content in root.iter("{*}content") if root is not None else ():
+        if "rslstandard.org" not in (etree.QName(content).namespace or ""):  # Atom has a `content` too
+            continue
+        item = next(content.iterancestors("{*}item", "{*}entry"), None)
+        if item is None:
+            general.append(content)
+            continue
+        for page in _bound_by(content, item, url, pages):
+            stated[page] = stated.get(page, ()) + _content_terms(content)
+    tables = cache(lambda origin: PatternTable(_entries(general, origin)))
+    for page in pages if general else ():
+        if page not in stated and (found := list(tables(split(page).origin).best(page))):
+            stated[page] = tuple(term for terms in found for term in terms)
+    return {
+        page: tuple(
+            Signal(name, value, f"RSL in the feed {url}")
+            for name, value in dict.fromkeys(terms)
+            if not value.endswith("=permitted") and (name == "rsl" or _site(page) == _site(url))
+        )
+        for page, terms in stated.items()
+    }
+
+
+def _bound_by(content: etree._Element, item: etree._Element, feed: str, pages: Collection[str]) -> set[str]:
+    """Return the URLs that an item's `<content>` is about: the one that it names, and the item's page."""
+    written = content.get("url", "").strip()
+    named = resolve(feed, written) if written else None
+    attached = {resolve(feed, each) for each in cast(list[str], item.xpath(_ATTACHMENTS))}
+    if named and named in attached:
+        return {named}
+    links = (resolve(feed, each.strip()) for each in cast(list[str], item.xpath(_ITEM_LINKS)))
+    own = {link for link in links if link and link in pages}
+    # A pattern, or the whole site, is not the address of a page.
+    return own | {named} if named and "*" not in written and split(named).target != "/" else own
 
 
 @lru_cache(maxsize=64)
@@ -52,19 +102,27 @@ def _read(data: bytes, origin: str) -> PatternTable[Terms] | None:
     # An entity that is left unexpanded could hide a prohibition.
     if etree.QName(root).localname != "rsl" or any(isinstance(node, etree._Entity) for node in root.iter()):
         return None
-    return PatternTable(_entries(root, origin))
+    return PatternTable(_entries(root.iterfind("{*}content"), origin))
 
 
-def _entries(root: etree._Element, origin: str) -> Iterator[tuple[str, int, Terms]]:
-    for content in root.iterfind("{*}content"):
+def _entries(contents: Iterable[etree._Element], origin: str) -> Iterator[tuple[str, int, Terms]]:
+    for content in contents:
         pattern = content.get("url", "").strip() or "/"
         if not pattern.startswith(("/", "*")):
             absolute = resolve(f"{origin}/", pattern)
             if absolute is None or _site(absolute) != _site(f"{origin}/"):
                 continue
             pattern = split(absolute).target
-        terms = tuple(f"{purpose}={_terms(content, purpose)}" for purpose in _COVERED_BY)
-        yield pattern, specificity(pattern), terms
+        yield pattern, specificity(pattern), _content_terms(content)
+
+
+def _content_terms(content: etree._Element) -> Terms:
+    """Return the terms for each purpose, and any Creative Commons licence that they rest on."""
+    standards = (creative_commons(each.text or "") for each in content.iterfind("{*}license//{*}standard"))
+    return (
+        *(("rsl", f"{purpose}={_terms(content, purpose)}") for purpose in _COVERED_BY),
+        *(("licence", name) for name in standards if name),
+    )
 
 
 def _site(url: str) -> str:

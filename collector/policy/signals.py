@@ -15,6 +15,9 @@ _READERS = {**PREFERENCE_READERS, "tdm-reservation": tdm_reservation}
 _FIELDS = {*_READERS, "x-robots-tag", "tdm-policy"}
 _HEADER_NAMES = {name: name.title() for name in (*PREFERENCE_READERS, "x-robots-tag")}
 _RIGHTS_METAS = ("license", "dc.rights", "dc.rights.uri", "dc.license", "dcterms.rights", "dcterms.license")
+# Web archives serve a site's own headers under these prefixes, and some tools store them so.
+_ARCHIVE_PREFIX = re.compile(r"x-archive-(?:orig-)?")
+_ARCHIVED_HEADER, _PDF = "archived header", "PDF metadata"
 _LINK = re.compile(r'<([^<>]*)>((?:[^<"]|"[^"]*")*+)')
 _LINK_PARAMETER = re.compile(r';\s*(\w+)\s*=\s*(?:"([^"]*)"|([^\s;,]*))')
 
@@ -26,6 +29,10 @@ def response_signals(url: str, head: Head, markup: Markup, tokens: Tokens) -> tu
     for name, value in head.headers:
         if name in _FIELDS:
             signals += _field_signals(name, value, f"header {_HEADER_NAMES.get(name, name)}", ours)
+    for name, value in _archived(head).headers:
+        if name in _FIELDS:
+            signals += _field_signals(name, value, f"{_ARCHIVED_HEADER} {name}", ours)
+    signals += (Signal(name, value, _PDF) for name, value in markup.pdf_rights)
     for name, value in markup.metas:
         if name == "robots" or name in ours:
             signals += robots_directives(value, f"meta {name}")
@@ -33,7 +40,7 @@ def response_signals(url: str, head: Head, markup: Markup, tokens: Tokens) -> tu
             signals.append(Signal("licence", licence, f"meta {name}"))
         elif name in _FIELDS:
             signals += _field_signals(name, value, f"meta {name}", ours)
-    for source, links in (("header Link", link_headers(head, "license")), ("page markup", markup.licences)):
+    for source, links in (("header Link", _licence_headers(head)), ("page markup", markup.licences)):
         signals += [
             Signal("licence", found, source) for link in links if (found := creative_commons(link.url))
         ]
@@ -44,6 +51,21 @@ def response_signals(url: str, head: Head, markup: Markup, tokens: Tokens) -> tu
     if markup.paywalled:
         signals.append(Signal("paywall", "isAccessibleForFree=false", "page markup"))
     return tuple(dict.fromkeys(signals))
+
+
+def was_always_read(signal: Signal) -> bool:
+    """Return whether a response's signal was looked for before edition 3 of the gate's rules."""
+    return signal.name != "nosnippet" and not signal.source.startswith((_ARCHIVED_HEADER, _PDF))
+
+
+def needs_pdf_extra(signal: Signal) -> bool:
+    """Return whether a machine that cannot read PDFs may have missed this signal."""
+    return signal.source == _PDF
+
+
+def without_archived_headers(head: Head) -> Head:
+    """Return a head as it was read before edition 3 of the gate's rules."""
+    return Head(head.status, tuple(each for each in head.headers if not _ARCHIVE_PREFIX.match(each[0])))
 
 
 def linked_rsl(url: str, head: Head, markup: Markup) -> tuple[str, ...]:
@@ -67,6 +89,16 @@ def link_headers(head: Head, relation: str) -> Iterator[RelatedLink]:
                 yield RelatedLink(target.strip(), given.get("type", "").partition(";")[0].strip())
 
 
+def _archived(head: Head) -> Head:
+    """Return the headers that an archive has set aside under a prefix, under their own names."""
+    prefixed = ((name, value) for name, value in head.headers if name.startswith("x-archive-"))
+    return Head(head.status, tuple((_ARCHIVE_PREFIX.sub("", name), value) for name, value in prefixed))
+
+
+def _licence_headers(head: Head) -> list[RelatedLink]:
+    return [*link_headers(head, "license"), *link_headers(_archived(head), "license")]
+
+
 def _field_signals(name: str, value: str, source: str, ours: Collection[str]) -> list[Signal]:
     if name == "x-robots-tag":
         return robots_directives(value, source, ours)
@@ -76,11 +108,7 @@ def _field_signals(name: str, value: str, source: str, ours: Collection[str]) ->
 
 
 def _rsl_links(url: str, head: Head, markup: Markup) -> tuple[str, ...]:
-    if not (markup.licences or head.all("link")):
-        return ()
     links = (
-        link
-        for link in (*link_headers(head, "license"), *markup.licences)
-        if link.media_type == rsl.MEDIA_TYPE
+        link for link in (*_licence_headers(head), *markup.licences) if link.media_type == rsl.MEDIA_TYPE
     )
     return tuple(dict.fromkeys(filter(None, (resolve(url, link.url) for link in links))))

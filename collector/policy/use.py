@@ -18,23 +18,39 @@ KEEP_BODY, PASS_ON, FOLLOW_LINKS = "keep-body", "pass-on", "follow-links"
 MODEL_CALL = "ai-input"  # a model call is that purpose, whatever the job's own
 
 _EVERY_PURPOSE: tuple[str, ...] = get_args(Purpose)
-_NO = ("no", "n", "false")
+_AI = ("ai-train", "ai-input")
+_ANY_VALUE = "*"
 
-# name: (the values that forbid, or None if any does; the uses that it then restricts)
-_RESTRICTS: dict[str, tuple[tuple[str, ...] | None, tuple[str, ...]]] = {
-    "ai-train": (_NO, ("ai-train",)),
-    "train-ai": (_NO, ("ai-train",)),
-    "ai.txt": (None, ("ai-train",)),
-    "ai-input": (_NO, ("ai-input",)),
-    "ai-use": (_NO, ("ai-input",)),
-    "noai": (None, ("ai-train", "ai-input")),
-    "search": (_NO, ("search",)),
-    "noindex": (None, ("search",)),
-    "tdm-reservation": (("1",), _EVERY_PURPOSE),
-    "paywall": (None, _EVERY_PURPOSE),
-    "use": (("immediate",), (*_EVERY_PURPOSE, KEEP_BODY, PASS_ON)),
-    "noarchive": (None, (PASS_ON,)),
-    "nofollow": (None, (FOLLOW_LINKS,)),
+
+def _if_no(purpose: str) -> dict[str, tuple[str, ...]]:
+    return dict.fromkeys(("no", "n", "false"), (purpose,))
+
+
+# By a signal's name and then its value, the uses that it restricts.
+_RESTRICTS: dict[str, dict[str, tuple[str, ...]]] = {
+    "ai-train": _if_no("ai-train"),
+    "train-ai": _if_no("ai-train"),
+    "ai.txt": {_ANY_VALUE: ("ai-train",)},
+    "ai-input": _if_no("ai-input"),
+    "ai-use": _if_no("ai-input"),
+    "nosnippet": {_ANY_VALUE: ("ai-input",)},
+    "noai": {_ANY_VALUE: _AI},
+    "search": _if_no("search"),
+    "noindex": {_ANY_VALUE: ("search",)},
+    "tdm-reservation": {"1": _EVERY_PURPOSE},
+    "data-mining": {
+        "allowed": (),
+        "unspecified": (),
+        "prohibited-aimltraining": ("ai-train",),
+        "prohibited-genaimltraining": ("ai-train",),
+        "prohibited-exceptsearchengineindexing": ("research", *_AI),
+        _ANY_VALUE: _EVERY_PURPOSE,  # an outright no, or one whose terms are for a person to read
+    },
+    "no-copying": {_ANY_VALUE: _EVERY_PURPOSE},
+    "paywall": {_ANY_VALUE: _EVERY_PURPOSE},
+    "use": {"immediate": (*_EVERY_PURPOSE, KEEP_BODY, PASS_ON), "reference": (PASS_ON,)},
+    "noarchive": {_ANY_VALUE: (PASS_ON,)},
+    "nofollow": {_ANY_VALUE: (FOLLOW_LINKS,)},
 }
 WAIVABLE = (*_RESTRICTS, "rsl")
 
@@ -44,8 +60,8 @@ def restricted_uses(signal: Signal) -> tuple[str, ...]:
     if signal.name == "rsl":
         purpose, _, terms = signal.value.partition("=")
         return () if terms == "permitted" else _EVERY_PURPOSE if purpose == "all" else (purpose,)
-    refusing_values, uses = _RESTRICTS.get(signal.name, (None, ()))
-    return uses if refusing_values is None or signal.value in refusing_values else ()
+    by_value = _RESTRICTS.get(signal.name, {})
+    return by_value.get(signal.value, by_value.get(_ANY_VALUE, ()))
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,11 +16,11 @@ from msgspec.structs import replace
 from collector.errors import ConfigError, UnreadablePage
 from collector.http.messages import split_message
 from collector.ledger.events import ArchivesImported, Imported, new_id
-from collector.policy.outcomes import judge_answer
+from collector.policy.outcomes import EDITION, judge_answer
 from collector.policy.refusals import find_refusal
 from collector.policy.use import judge_use
 from collector.tasks import together
-from collector.values import SERVED, OnProgress, Outcome, Progress
+from collector.values import SERVED, OnProgress, Outcome, Progress, Role
 from collector.workspace.core import Workspace
 from collector.workspace.inspection import Inspection, InspectOptions, inspect
 from collector.workspace.jobs import Job
@@ -91,10 +91,13 @@ async def import_archives(
         await recorder.flush()
         reader = CaptureReader(limit)
         revisits: dict[Path, list[OutsideCapture]] = {path: [] for path in ordered}
+        doubtful: dict[Path, list[OutsideCapture]] = {path: [] for path in ordered}
         for done, path in enumerate(ordered):
             report(Progress("Copying archives", done, len(paths)))
-            captures = _pages(reader, path, summaries[path], revisits[path])
+            captures = _pages(reader, path, summaries[path], revisits[path], doubtful[path])
             await together(importer.copy_all(captures, summaries[path]) for _ in range(AT_A_TIME))
+        for path in ordered:
+            await importer.copy_all(importer.only_captures(doubtful[path]), summaries[path])
         for path in ordered:
             await importer.copy_all(revisits[path], summaries[path])
         pages = sum(summary.pages for summary in summaries.values())
@@ -114,9 +117,16 @@ def _rule_files(reader: CaptureReader, path: Path) -> Iterator[OutsideCapture]:
 
 
 def _pages(
-    reader: CaptureReader, path: Path, summary: ImportSummary, revisits: list[OutsideCapture]
+    reader: CaptureReader,
+    path: Path,
+    summary: ImportSummary,
+    revisits: list[OutsideCapture],
+    doubtful: list[OutsideCapture],
 ) -> Iterator[OutsideCapture]:
-    """Yield the pages in an archive. Its revisits go to `revisits`, and its other records are counted."""
+    """Yield the pages in an archive.
+
+    Its revisits go to `revisits`, the rule files that may be pages to `doubtful`, and the rest is counted.
+    """
     try:
         for found in reader.read(path):
             if isinstance(found, OutsideRecord):
@@ -127,6 +137,8 @@ def _pages(
                 revisits.append(found)
             elif not found.role.is_rule_file:
                 yield found
+            elif found.may_be_page:
+                doubtful.append(found)
     except ConfigError as error:
         summary.damage = error.cause
 
@@ -138,7 +150,14 @@ class _Importer:
         self._job, self._recorder, self._workers = job, recorder, recorder.workspace.workers
         self._rules = RuleBook(recorder.workspace)
         self._bodies: dict[str, tuple[str, str | None]] = {}  # by each name that a revisit could use
+        self._pages: set[str] = set()  # the URLs that have been copied as pages
         self._unflushed = 0
+
+    def only_captures(self, doubtful: Iterable[OutsideCapture]) -> Iterator[OutsideCapture]:
+        """Yield as pages those rule files whose URL has no other capture, or the page would be lost."""
+        for found in doubtful:
+            if found.url not in self._pages:
+                yield OutsideCapture(found.record, found.url, Role.PAGE)
 
     async def copy_all(self, captures: Iterable[OutsideCapture], summary: ImportSummary) -> None:
         for found in captures:
@@ -156,6 +175,7 @@ class _Importer:
             outcome=Outcome.FAILED,
             sent_at=record.at,
             archive=summary.archive,
+            edition=EDITION,
         )
         try:
             if record.type == "revisit":
@@ -168,6 +188,8 @@ class _Importer:
         self._recorder.post_events(replace(event, stored=packed.stored), packed=packed)
         if event.outcome is Outcome.FETCHED:
             self._bodies.update(dict.fromkeys(found.names, (event.id, event.sha256)))
+        if event.role is Role.PAGE and event.outcome in SERVED:
+            self._pages.add(event.url)
         summary.count(event)
         self._unflushed += len(packed.data)
         if self._unflushed > _BYTES_BETWEEN_FLUSHES:

@@ -16,10 +16,11 @@ from collector.page.parse import Parsed, is_html
 from collector.page.scan import scan
 from collector.page.sitemap import Sitemap, is_sitemap, read_sitemap
 from collector.policy.refusals import find_refusal
+from collector.policy.rsl import feed_signals
 from collector.policy.signals import link_headers
 from collector.urls import resolve
 from collector.urls.link_kinds import is_sign_in
-from collector.values import DOM_TYPE, Document, Head, Markup, Refusal, Role
+from collector.values import DOM_TYPE, Document, Head, Markup, Refusal, Role, Signal
 
 
 class InspectOptions(NamedTuple):
@@ -45,6 +46,7 @@ class Inspection(NamedTuple):
     sitemap: Sitemap | None = None
     decoded_sha256: str | None = None
     is_html: bool = False
+    feed_terms: dict[str, tuple[Signal, ...]] | None = None  # by page
 
 
 def inspect_message(options: InspectOptions, message: bytes) -> Inspection:
@@ -64,8 +66,11 @@ def inspect(options: InspectOptions, head: Head, body: bytes) -> Inspection:
         document = Document(options.url, head.get("content-type") or "", data)
         if options.role is Role.SITEMAP or (options.may_be_sitemap and is_sitemap(options.url, data)):
             sitemap = read_sitemap(options.url, data, options.limit)
+            xml = sitemap.xml_with_terms
             return Inspection(
-                markup=_with_next_pages(Markup(), options, head, sitemap.next_page), sitemap=sitemap
+                markup=_with_next_pages(Markup(), options, head, sitemap.next_page),
+                sitemap=sitemap,
+                feed_terms=feed_signals(xml, options.url, set(sitemap.pages)) if xml else None,
             )
         markup = scan(
             Parsed(document) if options.from_tree else document,

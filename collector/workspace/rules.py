@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import takewhile
-from typing import Literal
+from typing import Literal, cast
 
 from collector import urls
 from collector.errors import DamagedEvidence, UnreadablePage
-from collector.ledger.events import Answer, Conclusion, Imported, Reply
+from collector.ledger import codec
+from collector.ledger.events import Answer, Conclusion, Imported, Reply, TermsListed
 from collector.policy import reasons
 from collector.policy.declared import Policy
+from collector.policy.feed_terms import FeedTerms
 from collector.policy.outcomes import is_from_proxy
 from collector.policy.rule_files import rule_file_state, url_of
 from collector.policy.signals import linked_rsl, response_signals, rsl_signals
@@ -114,6 +117,14 @@ def last_attempt(ledger: Snapshot, job: str, url: str, role: Role, identity: str
     return None
 
 
+def feed_terms(listings: Iterable[TermsListed]) -> FeedTerms:
+    """Return the terms that these readings of feeds leave in force. Give the oldest first."""
+    terms = FeedTerms()
+    for listing in listings:
+        terms.add(listing.url, ((page.url, page.signals) for page in listing.pages))
+    return terms
+
+
 class RuleBook:
     """Reads each rule file once, however many captures it governs."""
 
@@ -133,7 +144,14 @@ class RuleBook:
             with self._workspace.read() as ledger:
                 file = load_rule_file(self._workspace, ledger, last) if last else None
             signals += rsl_signals(file or RuleFile(Role.RSL, licence, "unreachable"), url)
-        return tuple(signals)
+        return (*signals, *self.feeds.signals(url, answer.asked))
+
+    @cached_property
+    def feeds(self) -> FeedTerms:
+        """The terms in all the feeds that any job has read."""
+        with self._workspace.read() as ledger:
+            listings = [cast(TermsListed, codec.decode(body)) for body in ledger.bodies(TermsListed)]
+        return feed_terms(sorted(listings, key=lambda listing: listing.id))
 
     def _site(self, rules: tuple[str, ...], tokens: Tokens) -> SiteRules:
         """Return the rules that an event names in its `rules` field."""

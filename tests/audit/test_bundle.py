@@ -63,7 +63,7 @@ def test_the_manifest_and_the_index_describe_the_package(two_sites, file):
     contents = members(file)
     for listed in json.loads(contents["datapackage.json"])["resources"]:
         assert listed["hash"] == f"sha256:{hashlib.sha256(contents[listed['path']]).hexdigest()}"
-    lines = contents["indexes/index.cdxj"].splitlines()
+    lines = contents["indexes/index.cdx"].splitlines()
     assert lines == sorted(lines)
     entry = json.loads(
         next(line for line in lines if line.startswith(b"example,harbour)/news ")).split(b" ", 2)[2]

@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import subprocess
 import sys
 from importlib.util import find_spec
 
@@ -320,15 +321,63 @@ def test_a_scanners_own_text_is_used_and_marked():
     assert (texts(page), page.flags) == ([" ".join(LEFT)], ("ocr",))
 
 
-def test_a_scan_is_read_by_ocr_and_its_evidence_says_so():
+@pytest.fixture
+def with_ocr():
     if not (shutil.which("tesseract") and find_spec("pytesseract")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no Tesseract, or no ocr extra")
+
+
+def test_a_scan_is_read_by_ocr_and_its_evidence_says_so(with_ocr):
     page = read_pdf(words("Typed."), scan_of(lines(*LEFT)), page="/CropBox[0 640 300 740]")
     assert [(block.text, block.ocr) for block in page.blocks] == [("Typed.", False), (" ".join(LEFT), True)]
     field = Field.root(Schema("test", {"type": "object", "properties": {"day": {"type": "string"}}}, ""))
     found = Found(value="Tuesday", quote="Tuesday", method="quoted", blocks=(1,))
     evidence = Citations(page).evidence(field.children["day"], found)
     assert (page.flags, evidence.ocr, evidence.pdf_page) == (("ocr",), True, 2)
+
+
+def half_scanned():
+    return lines(*RIGHT) + f"q 1 0 0 1 0 -200 cm {scan_of(lines(*LEFT))} Q " + words("The end.", y=300)
+
+
+def test_scanned_text_between_typed_text_is_read_in_its_place(with_ocr):
+    page = read_pdf(half_scanned(), page="/CropBox[20 100 600 780]")
+    assert (texts(page), page.flags) == ([" ".join(RIGHT), " ".join(LEFT), "The end."], ("ocr",))
+
+
+def test_scanned_text_that_cannot_be_read_is_flagged_and_the_typed_text_kept(without_ocr):
+    page = read_pdf(half_scanned())
+    assert (texts(page), page.flags) == ([" ".join(RIGHT), "The end."], ("pdf-pages-without-text",))
+
+
+def test_a_picture_of_a_chart_is_not_taken_for_scanned_text(without_ocr):
+    bars = "".join(f"{50 + 12 * n} 660 8 {20 + 2 * n} re f " for n in range(20))
+    chart = scan_of(bars + words("Jan Feb Mar Apr May Jun Jul Aug Sep Oct", y=645))
+    assert read_pdf(lines(*RIGHT) + f"q 1 0 0 1 0 -200 cm {chart} Q ").flags == ()
+
+
+INK_OF_A_PAGE = """
+import sys, pypdfium2
+from collector.page.pdf.engine import open_document
+opener = open_document if sys.argv[1] == "ours" else pypdfium2.PdfDocument
+print(sum(shade < 128 for shade in bytes(opener(sys.stdin.buffer.read())[0].render(grayscale=True).buffer)))
+"""
+
+
+def test_a_font_that_the_file_only_names_is_not_taken_from_this_machine():
+    file = pdf(
+        "BT /X 40 Tf 100 700 Td <4E004E014E02> Tj ET",
+        more=[numbered_font("UniJIS-UCS2-H").replace("Identity", "Japan1")],
+    )
+
+    def ink(opener):  # in a new process, since PDFium's fonts are set once
+        return int(subprocess.check_output([sys.executable, "-c", INK_OF_A_PAGE, opener], input=file))
+
+    if not ink("plain"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            "no Japanese font: fonts-droid-fallback has one"
+        )
+    assert ink("ours") == 0
 
 
 def test_too_many_pages_are_refused(monkeypatch):

@@ -45,6 +45,12 @@ def rsl(licence, content='url="/"'):
     [
         ("X-Robots-Tag: index, NoAI", AI),
         ("X-Robots-Tag: noimageai", set()),
+        ("X-Robots-Tag: nosnippet", {"ai-input"}),
+        ("X-Robots-Tag: max-snippet: 0, noindex", {"ai-input", "search"}),
+        ("X-Robots-Tag: otherbot: max-snippet:0", set()),
+        ("X-Robots-Tag: max-snippet:-1, max-snippet:050", set()),
+        ("X-Archive-Orig-X-Robots-Tag: noai", AI),
+        ("X-Archive-TDM-Reservation: 1", EVERY),
         ("X-Robots-Tag: otherbot: noindex, noai", set()),
         ("X-Robots-Tag: otherbot: noindex, harbourbot: noai", AI),
         ("X-Robots-Tag: GPTBot: noai", AI),
@@ -69,6 +75,21 @@ def rsl(licence, content='url="/"'):
 )
 def test_headers(header, purposes):
     assert barred(heard(header)) == purposes
+
+
+def test_an_opt_out_for_pictures_is_recorded():
+    assert [signal.name for signal in heard("X-Robots-Tag: noimageai")] == ["noimageai"]
+
+
+def test_a_licence_link_counts_under_an_archives_prefix():
+    link = ("x-archive-orig-link", '</terms.xml>; rel="license"; type="application/rsl+xml"')
+    assert linked_rsl(PAGE, Head(200, (link,)), Markup()) == (f"{SITE}/terms.xml",)
+
+
+def test_the_licence_that_rsl_names_for_attribution_is_the_pages_licence():
+    standard = "<standard>https://creativecommons.org/licenses/by-nc/4.0/</standard>"
+    signals = heard(inline_rsl=(rsl(f'<payment type="attribution">{standard}</payment>'),))
+    assert judge_use(Policy(purpose="ai-train"), signals).licences == ("CC-BY-NC-4.0",)
 
 
 def test_a_crawlers_name_ends_with_its_header_line():

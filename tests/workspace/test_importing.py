@@ -14,10 +14,12 @@ from hypothesis import strategies as st
 from warcio.warcwriter import WARCWriter
 
 from collector.collection import Collection
-from collector.errors import ConfigError
-from tests.support.crawls import warc_records
+from collector.errors import ConfigError, UsageError
+from collector.workspace.warc.outside import zstd
+from tests.support.audits import audit, failing
+from tests.support.crawls import crawl, warc_records
 from tests.support.policies import policy
-from tests.support.web import Web, page, redirect, reply, text
+from tests.support.web import Web, html, page, redirect, reply, text
 
 SITE = "http://quay.example"
 
@@ -147,6 +149,57 @@ def test_the_page_that_robots_txt_redirects_to_is_still_a_page(replay, captures)
         1,
         {"rule file": 2},
     )
+
+
+def test_a_page_is_not_lost_to_a_robots_redirect_that_was_never_followed(collection, replay):
+    report, titles = replay(warc(TO_HOME, HOME, ONE))
+    assert (titles, report.archives[0].pages) == ({"/": "Home", "/one": "One"}, 2)
+    assert not failing(audit(collection.path))
+
+
+def test_a_wacz_of_several_gives_the_pages_of_each(replay):
+    output = io.BytesIO()
+    with zipfile.ZipFile(output, "w") as package:
+        package.writestr("first.wacz", wacz(warc(ONE)))
+        package.writestr("second.wacz", wacz(warc(HOME)))
+    assert replay(output.getvalue())[1] == {"/": "Home", "/one": "One"}
+
+
+@pytest.mark.parametrize("dictionary", [None, "plain", "compressed"])
+def test_zstandard_is_read_up_to_any_cut(replay, dictionary):
+    samples = [warc((f"/{n}", page(title=f"Page {n}")), compress=False) for n in range(30)]
+    shared = zstd.train_dict(samples, 1024) if dictionary else None
+    data = b"".join(zstd.compress(each, zstd_dict=shared) for each in samples[:3])
+    if shared:
+        frame = zstd.compress(shared.dict_content) if dictionary == "compressed" else shared.dict_content
+        data = b"\x5d\x2a\x4d\x18" + len(frame).to_bytes(4, "little") + frame + data
+    report, titles = replay(data[:-10])
+    assert titles == {"/0": "Page 0", "/1": "Page 1"}
+    assert report.archives[0].damage == "it is cut short after 2 sound records"
+
+
+@pytest.mark.parametrize("coding", ["gzip", "br", "deflate", "zstd"])
+def test_a_body_that_was_stored_decoded_is_read_whole(collection, replay, coding):
+    stored = reply(200, html(title="One"), {"Content-Encoding": coding, "Content-Length": 200})
+    assert replay(warc(("/one", stored)))[1] == {"/one": "One"}
+    assert "full rota" in str(next(iter(collection.records())).data)
+    assert not failing(audit(collection.path))
+
+
+def test_an_opt_out_under_an_archives_prefix_is_obeyed(replay):
+    reserved = ("/", page(headers={"X-Archive-Orig-tdm-reservation": 1}))
+    assert replay(warc(reserved, ONE))[1] == {"/one": "One"}
+
+
+def test_a_bundle_says_which_pages_it_withholds(collection, web, tmp_path):
+    site = web.site({"/": page(), "/kept-back": page(headers={"X-Robots-Tag": "noarchive"})})
+    crawl(collection, [site.url("/"), site.url("/kept-back")])
+    audit(collection.path, bundle=tmp_path / "default.wacz")
+    audit(collection.path, bundle=tmp_path / "bodies.wacz", bodies=True)
+    with pytest.raises(UsageError, match=r"withholds all of its pages.*--bodies"):
+        collection.replay(tmp_path / "default.wacz")
+    (summary,) = collection.replay(tmp_path / "bodies.wacz").archives
+    assert (summary.pages, summary.others["withheld page"]) == (1, 1)
 
 
 @pytest.mark.parametrize("failures", [0, 1])

@@ -12,6 +12,7 @@ from collector.audit.opening import ParsedResponse
 from collector.audit.sources import RESPONSES
 from collector.ledger.events import Answer, Reply
 from collector.policy.pace import retry_after
+from collector.policy.signals import needs_pdf_extra
 from collector.policy.use import restricted_uses
 from collector.values import SERVED, Outcome
 from collector.workspace.captures import ORIGINAL_DAMAGED
@@ -111,5 +112,6 @@ def _left_out(reply: Reply, parsed: ParsedResponse, step: Step) -> Iterator[str]
     if step.terms and not step.terms.is_other and reply.reason not in _NOT_READ:
         logged = {(signal.name, signal.value) for signal in reply.signals}
         for signal in step.signals:
-            if restricted_uses(signal) and (signal.name, signal.value) not in logged:
+            is_due = restricted_uses(signal) and not needs_pdf_extra(signal)
+            if is_due and (signal.name, signal.value) not in logged:
                 yield f"the signal {signal.name}: {signal.value} is in the archive, but is not logged"

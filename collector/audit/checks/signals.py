@@ -75,7 +75,8 @@ class _UseOfCapture(Check):
             return Finding(f"it draws on request {request}, which is no capture of this URL")
         if answered.event.outcome not in SERVED:
             return Finding(f"it draws on a request whose outcome was {answered.event.outcome}")
-        permission = judge_use(step.terms.policy, self.history.signals_now(answered, step.terms))
+        signals = answered.binding(self.history.signals_now(answered, step.terms))
+        permission = judge_use(step.terms.policy, signals)
         if answered.unread and not permission.restrictions:
             return cannot_tell(f"the page could not be searched for signals ({answered.unread})")
         return permission

@@ -119,6 +119,7 @@ class Imported(Answer, tag="import", frozen=True, kw_only=True):
     """A capture copied from an outside archive. We made no request for it."""
 
     archive: str
+    edition: int = 1  # of the rules by which its signals were read
 
 
 _REPEATED = ("job", "id", "url", "identity", "role", "parent", "asked", "depth", "attempt", "rules", "method")
@@ -163,6 +164,20 @@ class LinksLeftOut(Event, tag="links-left-out", frozen=True, kw_only=True):
 
     url: str
     links: tuple[LeftOut, ...]
+
+
+class PageTerms(Struct, frozen=True):
+    """The restrictions and licences that a feed states for one page."""
+
+    url: str
+    signals: tuple[Signal, ...]
+
+
+class TermsListed(Event, tag="terms-listed", frozen=True, kw_only=True):
+    """The RSL terms that the feed at this URL gave for its pages. The id is that of the feed's request."""
+
+    url: str
+    pages: tuple[PageTerms, ...]
 
 
 class Surveyed(Event, tag="surveyed", frozen=True, kw_only=True):

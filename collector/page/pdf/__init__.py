@@ -5,7 +5,6 @@ Running heads are the section's <header> and <footer>. Its `data-flags` say how 
 
 from __future__ import annotations
 
-import threading
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from typing import TYPE_CHECKING
 from collector.errors import MissingExtra, UnreadablePage
 from collector.page import time_limit
 from collector.page.formats import meta_tag
+from collector.page.pdf.engine import PDFIUM_LOCK, open_document
 from collector.page.pdf.markup import Writer
 from collector.page.pdf.order import Margins, columns, without_line_numbers
 from collector.page.pdf.passages import BodyText, Passage, passages
@@ -33,7 +33,6 @@ OCR_ADVICE = (
 _TRAILER_BYTES = 65_536  # servers append things to a file
 _NEARBY = 4  # pages on each side, among which a running head repeats
 _PAGES_AN_OPENING = 100  # PDFium keeps all that it has parsed until the file is closed
-_PDFIUM = threading.Lock()  # it is not safe for threads
 
 
 @dataclass(slots=True)
@@ -48,7 +47,7 @@ class _Section:
 def pdf_as_html(data: bytes) -> str:
     """Convert a PDF to HTML. Raises UnreadablePage if it is locked, damaged or has no text."""
     body = BodyText()
-    with _PDFIUM:
+    with PDFIUM_LOCK:
         with _open(data) as document:
             count = len(document)
             stated = {name: document.get_metadata_value(name) for name in ("Title", "Author", "Subject")}
@@ -78,7 +77,7 @@ def _open(data: bytes) -> PdfDocument:
     except ImportError:
         raise UnreadablePage(MissingExtra.REASON, str(MissingExtra("pdf", "Reading a PDF"))) from None
     try:
-        document = pypdfium2.PdfDocument(data)
+        document = open_document(data)
     except pypdfium2.PdfiumError as error:
         raise UnreadablePage("bad-pdf", f"damaged or locked with a password: {error}") from None
     if document.get_formtype() == pypdfium2.raw.FORMTYPE_XFA_FULL:  # its pages only say "Please wait"

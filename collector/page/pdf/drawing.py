@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from ctypes import addressof, c_double, c_float, c_int, c_uint, create_string_buffer
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from pypdfium2 import PdfDocument, PdfMatrix, PdfObject, PdfPage, PdfTextPage, raw
 
@@ -24,6 +24,9 @@ _THIN = 3  # points: a shape no thicker than this is a rule
 _MOST_BULLETS = 200  # more make a chart
 _MOST_STEPS = 50_000  # of paths, beyond which a page is a drawing and not searched for rules
 _MOST_PIXELS = 4_000_000
+_MOST_PICTURES = 200  # more make a mosaic
+_LINE_STROKES = 20  # in one row of pixels: about three words
+_LINE_HEIGHTS = range(3, 25)  # in pixels, which are points
 
 
 def read_sheet(document: PdfDocument, index: int) -> Sheet:
@@ -46,9 +49,29 @@ def read_sheet(document: PdfDocument, index: int) -> Sheet:
                 return recognised
             sheet.flags = ("pdf-pages-without-text",)
             sheet.words = [word for word in sheet.words if word.text.strip(_UNKNOWN)]
-        elif text.unknown:
+            return sheet
+        if text.unknown:
             sheet.flags += ("undecodable-text",)
+        if text.scanned_parts:
+            _add_scanned_parts(sheet, page, text)
         return sheet
+
+
+def _add_scanned_parts(sheet: Sheet, page: PdfPage, text: _TextLayer) -> None:
+    """Add the words in the pictures of print that share a page with typed text, or flag the page."""
+    recognised = ocr.read_parts(page, text.scanned_parts, without=list(map(_box_of, sheet.words)))
+    if recognised is None:
+        sheet.flags += ("pdf-pages-without-text",)
+        return
+    last = max((word.order for word in sheet.words), default=0)
+    for word in recognised.words:
+        word.order += last + 1
+    sheet.words += recognised.words
+    sheet.flags = tuple(dict.fromkeys(sheet.flags + recognised.flags))
+
+
+def _box_of(word: Word) -> Box:
+    return Box(word.left, word.baseline - word.size, word.right, word.baseline + 0.3 * word.size)
 
 
 def _print_fields(document: PdfDocument, index: int) -> list[tuple[str, Box]] | None:
@@ -94,6 +117,7 @@ class _Graphics:
     def __init__(self, page: PdfPage) -> None:
         self.rules: list[Box] = []
         self.dots: list[Box] = []
+        self.pictures: list[Box] = []
         self.pictured = 0.0  # the share of the page
         self._steps = 0
         self._area = page.get_width() * page.get_height()
@@ -117,6 +141,7 @@ class _Graphics:
             box = _box(*matrix.on_rect(*shape.get_bounds()))
             width, height = box.right - box.left, box.bottom - box.top
             if shape.type == raw.FPDF_PAGEOBJ_IMAGE:
+                self.pictures.append(box)
                 self.pictured += width * height / self._area
                 continue
             steps = raw.FPDFPath_CountSegments(shape)
@@ -156,6 +181,7 @@ class _TextLayer:
         self._marks: list[Word] = []
         self.count = self.unknown = 0  # of letters that are shown
         self.has_other_print = False  # the page looks like far more text than its words account for
+        self.scanned_parts: list[Box] = []  # pictures in which there are lines of print
         self._guessed: set[int] = set()
         self._drawn = group_into_words(list(self._letters()))
 
@@ -199,6 +225,8 @@ class _TextLayer:
             self.has_other_print = picture.strokes() > 3000 + drawn_strokes
         by_angle[0] += self._marks
         angle = max(by_angle, key=lambda angle: sum(len(word.text) for word in by_angle[angle]))
+        if picture and 0 < len(shapes.pictures) <= _MOST_PICTURES and not (layered or angle):
+            self._find_scanned_parts(shapes.pictures, picture, by_angle[0])
         upright = _turn(bounds, angle)
         return Sheet(
             upright.top,
@@ -209,6 +237,11 @@ class _TextLayer:
             "".join(hidden),
             ("ocr",) if layered else (),
         )
+
+    def _find_scanned_parts(self, pictures: list[Box], picture: _Picture, typed: list[Word]) -> None:
+        """Note the pictures that hold lines of print, apart from any text that is typed over them."""
+        ink = picture.ink(without=map(_box_of, typed))
+        self.scanned_parts = [box for box in _joined(pictures) if picture.has_print(ink, box)]
 
     def _shows(self, drawn: DrawnWord, picture: _Picture) -> bool:
         """Return whether a reader can see a word.
@@ -315,6 +348,18 @@ class _TextLayer:
         return self._fonts[key]
 
 
+def _joined(pictures: list[Box]) -> list[Box]:
+    """Join the strips into which a scanner may cut one picture."""
+    whole: list[Box] = []
+    for box in sorted(pictures, key=lambda box: (round(box.left), round(box.right), box.top)):
+        last = whole[-1] if whole else None
+        if last and max(abs(box.left - last.left), abs(box.right - last.right), box.top - last.bottom) < 1:
+            whole[-1] = last._replace(bottom=max(last.bottom, box.bottom))
+        else:
+            whole.append(box)
+    return whole
+
+
 class _Picture:
     """The page as a reader sees it, in grey."""
 
@@ -327,13 +372,41 @@ class _Picture:
             self._pixels, self._stride = bytes(bitmap.buffer), bitmap.stride
             self._width, self._height = bitmap.width, bitmap.height
 
+    def ink(self, without: Iterable[Box] = ()) -> bytearray:
+        """Return 1 for each dark pixel outside these boxes, and 0 for the others."""
+        inked = bytearray(self._pixels.translate(bytes(shade < 176 for shade in range(256))))
+        for box in without:
+            for row in self._rows(box):
+                inked[row] = bytes(row.stop - row.start)
+        return inked
+
+    def has_print(self, ink: bytearray, box: Box) -> bool:
+        """Return whether a box holds mostly lines of print: low bands of many strokes, with paper between.
+
+        A photograph has no such bands, and a chart's labels are a small part of its ink.
+        """
+        lines, in_lines, in_all = 0, 0, 0
+        rows = [ink[row] for row in self._rows(box)]
+        strokes = [row.count(b"\0\1") for row in rows]
+        least = max(strokes, default=0) / 8  # a frame, a table's rules or specks
+        for is_inked, group in groupby(zip(strokes, rows, strict=True), key=lambda row: row[0] > least):
+            band = list(group)
+            amount = sum(row.count(1) for _, row in band)
+            in_all += amount
+            if is_inked and len(band) in _LINE_HEIGHTS and max(band)[0] >= _LINE_STROKES:
+                lines, in_lines = lines + 1, in_lines + amount
+        return lines >= 2 and in_lines > in_all / 2
+
     def strokes(self) -> int:
         """Count how often rows of pixels pass from paper to ink. A mostly dark page is a photograph: 0."""
-        inked = self._pixels.translate(bytes(shade < 176 for shade in range(256)))
+        inked = self.ink()
         return inked.count(b"\0\1") if inked.count(1) < len(inked) / 4 else 0
 
     def shades(self, box: Box) -> bytes:
         """Return the grey levels of the pixels in a box and just round it. Off the page there are none."""
+        return b"".join([self._pixels[row] for row in self._rows(box)])
+
+    def _rows(self, box: Box) -> list[slice]:
         x, y, scale = self._bounds.left, self._bounds.top, self._scale
         left, right = (
             max(0, int((box.left - x) * scale) - 1),
@@ -341,4 +414,4 @@ class _Picture:
         )
         top, bottom = max(0, int((box.top - y) * scale)), min(self._height, int((box.bottom - y) * scale) + 2)
         starts = range(top * self._stride, bottom * self._stride, self._stride) if left < right else ()
-        return b"".join([self._pixels[start + left : start + right] for start in starts])
+        return [slice(start + left, start + right) for start in starts]

@@ -8,7 +8,7 @@ from collections import defaultdict
 from statistics import fmean, median
 from typing import TYPE_CHECKING
 
-from collector.page.pdf.words import RIGHT_TO_LEFT, Sheet, Word, mirrored
+from collector.page.pdf.words import RIGHT_TO_LEFT, Box, Sheet, Word, mirrored
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -26,19 +26,59 @@ def read_sheet(page: PdfPage) -> Sheet | None:
         import pytesseract
     except ImportError:
         return None
-    scale = min(_SCALE, math.sqrt(_MOST_PIXELS / (page.get_width() * page.get_height())))
-    picture = page.render(scale, grayscale=True).to_pil()
+    picture, scale = _rendered(page)
     if sum(picture.histogram()[:160]) < 20:  # a blank side
         return Sheet()
     try:
-        installed = "+".join(name for name in pytesseract.get_languages() if name != "osd")
-        languages = os.environ.get("COLLECTOR_OCR_LANGUAGES", installed)
+        languages = _languages()
         if sheet := _recognise(picture, scale, languages):
             return sheet
         turn = pytesseract.image_to_osd(picture, output_type="dict", timeout=_SECONDS)["rotate"]
         return _recognise(picture.rotate(-turn, expand=True), scale, languages) if turn else None
     except (pytesseract.TesseractNotFoundError, RuntimeError):  # its failures, and the end of its time
         return None
+
+
+def read_parts(page: PdfPage, parts: list[Box], without: list[Box]) -> Sheet | None:
+    """Recognise the words in some parts of an upright page, placed as the page's own words are."""
+    try:
+        import pytesseract
+        from PIL import Image
+    except ImportError:
+        return None
+    whole, scale = _rendered(page)
+    left, _, _, top = page.get_bbox()
+
+    def in_pixels(box: Box) -> tuple[int, int, int, int]:
+        edges = (box.left - left, box.top + top, box.right - left, box.bottom + top)
+        x0, y0, x1, y1 = (round(edge * scale) for edge in edges)
+        return max(x0, 0), max(y0, 0), min(x1, whole.width), min(y1, whole.height)
+
+    shown = Image.new("1", whole.size)
+    for boxes, is_shown in ((parts, 1), (without, 0)):
+        for box in boxes:
+            shown.paste(is_shown, in_pixels(box))
+    picture = Image.composite(whole, Image.new("L", whole.size, 255), shown)
+    try:
+        sheet = _recognise(picture, scale, _languages())
+    except (pytesseract.TesseractNotFoundError, RuntimeError):
+        return None
+    for word in sheet.words if sheet else ():
+        word.left, word.right, word.baseline = word.left + left, word.right + left, word.baseline - top
+    return sheet
+
+
+def _rendered(page: PdfPage) -> tuple[Image, float]:
+    """Return a page in grey, and its pixels to a point."""
+    scale = min(_SCALE, math.sqrt(_MOST_PIXELS / (page.get_width() * page.get_height())))
+    return page.render(scale, grayscale=True).to_pil(), scale
+
+
+def _languages() -> str:
+    import pytesseract
+
+    installed = "+".join(name for name in pytesseract.get_languages() if name != "osd")
+    return os.environ.get("COLLECTOR_OCR_LANGUAGES", installed)
 
 
 def _recognise(picture: Image, scale: float, languages: str) -> Sheet | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -19,9 +20,16 @@ from warcio.recordloader import ArcWarcRecordLoader
 
 from collector.errors import ConfigError
 
-ARCHIVE_SUFFIXES = (".warc", ".warc.gz", ".wacz")
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+ARCHIVE_SUFFIXES = (".warc", ".warc.gz", ".warc.zst", ".wacz")
 HEAD_BYTES = 200_000  # allowed on top of the limit for a body
-_GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_MAGIC, _ZSTD_MAGIC = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_DICTIONARY_MAGIC = b"\x5d\x2a\x4d\x18"  # the skippable frame with which a .warc.zst may start
+_MOST_DICTIONARY_BYTES = 16 * 1024**2
 UNZIPPING_ERRORS = (
     gzip.BadGzipFile,
     zipfile.BadZipFile,
@@ -69,7 +77,7 @@ class _Damage(Exception):
     pass
 
 
-_DAMAGE = (_Damage, ArchiveLoadFailed, *UNZIPPING_ERRORS)
+_DAMAGE = (_Damage, ArchiveLoadFailed, zstd.ZstdError, *UNZIPPING_ERRORS)
 
 
 def _all_records(path: Path, limit: int, unzip: type[gzip.GzipFile]) -> Iterator[OutsideRecord]:
@@ -77,22 +85,46 @@ def _all_records(path: Path, limit: int, unzip: type[gzip.GzipFile]) -> Iterator
 
     gzip reads all members as one stream, so where one of them ends cannot matter.
     """
-    for file in _warc_files(path):
-        is_gzip = file.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
-        file.seek(0)
-        yield from _records(cast(IO[bytes], unzip(fileobj=file)) if is_gzip else file, limit + HEAD_BYTES)
+    with path.open("rb") as whole:
+        for file in _warc_files(whole) if whole.peek(2).startswith(b"PK") else [whole]:
+            yield from _records(_uncompressed(file, unzip), limit + HEAD_BYTES)
 
 
-def _warc_files(path: Path) -> Iterator[IO[bytes]]:
-    with path.open("rb") as file:
-        if not file.peek(2).startswith(b"PK"):
-            yield file
-            return
-        with zipfile.ZipFile(file) as package:
-            for name in package.namelist():
-                if name.startswith("archive/") and name.endswith(ARCHIVE_SUFFIXES):
-                    with _opened(package, name) as packed:
-                        yield packed
+def _warc_files(wacz: IO[bytes], *, is_nested: bool = False) -> Iterator[IO[bytes]]:
+    """Yield the WARC files in a WACZ file, and in the WACZ files that it holds."""
+    with zipfile.ZipFile(wacz) as package:
+        for name in package.namelist():
+            if name.endswith(".wacz"):
+                if is_nested:
+                    raise _Damage("it is nested too deeply")
+                with _opened(package, name) as inner:
+                    yield from _warc_files(inner, is_nested=True)
+            elif name.startswith("archive/") and name.endswith(ARCHIVE_SUFFIXES):
+                with _opened(package, name) as packed:
+                    yield packed
+
+
+def _uncompressed(file: IO[bytes], unzip: type[gzip.GzipFile]) -> IO[bytes]:
+    """Return a WARC file's plain bytes. Its first bytes tell the compression, whatever its name."""
+    magic = file.read(4)
+    if magic == _DICTIONARY_MAGIC:
+        return cast(IO[bytes], zstd.ZstdFile(file, zstd_dict=_zstd_dictionary(file)))
+    file.seek(0)
+    if magic == _ZSTD_MAGIC:
+        return cast(IO[bytes], zstd.ZstdFile(file))
+    return cast(IO[bytes], unzip(fileobj=file)) if magic.startswith(_GZIP_MAGIC) else file
+
+
+def _zstd_dictionary(file: IO[bytes]) -> zstd.ZstdDict:
+    """Read the rest of the frame that holds a .warc.zst's dictionary, which may itself be compressed."""
+    size = int.from_bytes(file.read(4), "little")
+    data = file.read(min(size, _MOST_DICTIONARY_BYTES))
+    if data.startswith(_ZSTD_MAGIC):
+        data = zstd.ZstdDecompressor().decompress(data, _MOST_DICTIONARY_BYTES)
+    try:
+        return zstd.ZstdDict(data)
+    except ValueError:
+        raise _Damage("its dictionary is damaged") from None
 
 
 def _opened(package: zipfile.ZipFile, name: str) -> IO[bytes]:

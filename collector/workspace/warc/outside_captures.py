@@ -5,22 +5,27 @@ A WARC record does not say why it was fetched. `replay` and `audit` both take th
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from collector import urls
 from collector.errors import InvalidURL, UnreadablePage
+from collector.http.codings import is_stored_decoded
+from collector.http.messages import split_message
 from collector.page.parse import is_html
 from collector.policy.outcomes import judge_answer
 from collector.policy.reasons import is_retryable
 from collector.policy.refusals import find_refusal
 from collector.policy.rule_files import is_rsl, role_at
-from collector.values import ROLE_HEADER, Document, Head, Role
+from collector.values import ROLE_HEADER, SERVED, Document, Head, Role
 from collector.workspace.warc.outside import OutsideRecord, read_archive
 from collector.workspace.warc.records import response_of
 
 _WEB_RECORDS = ("request", "response", "revisit", "resource")
+_OUR_SOFTWARE = re.compile(rb"^software: *collector\b", re.MULTILINE)
+_OF_THE_CODED_BODY = re.compile(rb"^(?=content-(?:encoding|length)[ \t]*:)", re.IGNORECASE | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class OutsideCapture:
     role: Role
     asked: str | None = None  # the rule file's own URL, if that redirected here
     moves_to: str | None = None  # where this rule file redirects
+    may_be_page: bool = False  # its tool may have asked for it as a page, and not for the rule file
 
     @property
     def names(self) -> list[str]:
@@ -66,21 +72,29 @@ class CaptureReader:
     """Reads archives one after another, following rule files' redirects from one record to the next.
 
     Only the capture that follows such a redirect is the rule file. Many sites send /robots.txt to their
-    home page, whose other captures are pages.
+    home page, whose other captures are pages. Not every tool follows the redirect, though, so a capture of
+    HTML `may_be_page` too.
     """
 
     def __init__(self, body_limit: int) -> None:
         self._body_limit = body_limit
         self._awaited: dict[str, dict[str, _Awaited]] = {}  # by target, then by the rule file's own URL
+        self._is_ours = False  # we wrote the file that is being read
 
     def read(self, path: Path) -> Iterator[OutsideCapture | OutsideRecord]:
         """Yield each record of one file, as a capture if it is about a web URL.
 
         A damaged file raises `ConfigError` after its sound records.
         """
+        self._is_ours = False
         for record in read_archive(path, self._body_limit):
+            if record.type == "warcinfo":
+                self._is_ours = _OUR_SOFTWARE.search(record.block) is not None
             url = _web_url(record)
-            yield record if url is None else self._identify(record, url)
+            if url is None:
+                yield record
+            else:  # we keep the exact bytes, so our own headers describe them
+                yield self._identify(record if self._is_ours else _with_true_headers(record), url)
 
     def _identify(self, record: OutsideRecord, url: str) -> OutsideCapture:
         if record.headers.get(ROLE_HEADER.lower()) == Role.CONTROL:
@@ -101,7 +115,8 @@ class CaptureReader:
             self._awaited.setdefault(location, {})[asked or url] = _Awaited(role, record.at)
         elif asked and is_retryable(outcome, reason, head.status):
             self._awaited.setdefault(url, {})[asked] = _Awaited(role, record.at, is_retry=True)
-        return OutsideCapture(record, url, role, asked, location)
+        may_be_page = bool(asked) and not self._is_ours and outcome in SERVED and _is_html(url, head)
+        return OutsideCapture(record, url, role, asked, location, may_be_page)
 
     def _take_awaited(self, record: OutsideRecord, url: str) -> tuple[Role | None, str | None]:
         """Return the role and own URL of the rule file that this capture answers, if it answers one."""
@@ -113,7 +128,7 @@ class CaptureReader:
         if not waiting:
             del self._awaited[url]
         # After a failure, the crawler may have given the rule file up and gone on to the page.
-        if awaited.is_retry and is_html(Document(url, _head(record).get("content-type") or "", b"")):
+        if awaited.is_retry and _is_html(url, _head(record)):
             return None, None
         return awaited.role, asked
 
@@ -133,6 +148,28 @@ def _web_url(record: OutsideRecord) -> str | None:
         return urls.canonical(record.url) if record.type in _WEB_RECORDS else None
     except InvalidURL:  # such as dns: and urn:
         return None
+
+
+def _with_true_headers(record: OutsideRecord) -> OutsideRecord:
+    """Return a response whose body was stored decoded with the headers of the coded body set aside.
+
+    They get the prefix that archives use for that, so whatever reads the copy later takes the body as it is.
+    """
+    if record.type != "response":
+        return record
+    try:
+        head, body, _ = response_of(record.type, "", record.block)
+    except UnreadablePage:
+        return record
+    if not is_stored_decoded(head, body):
+        return record
+    end = split_message(record.block)[2]
+    block = _OF_THE_CODED_BODY.sub(b"X-Archive-Orig-", record.block[:end]) + record.block[end:]
+    return replace(record, block=block)
+
+
+def _is_html(url: str, head: Head) -> bool:
+    return is_html(Document(url, head.get("content-type") or "", b""))
 
 
 def _head(record: OutsideRecord) -> Head:
