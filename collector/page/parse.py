@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from datetime import datetime
 from functools import cached_property
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from lxml.html import HtmlElement
@@ -14,6 +16,10 @@ from collector.errors import UnreadablePage
 from collector.html_tree import Attributes, html_root
 from collector.page.formats import json_as_html, markdown_as_html, text_as_html
 from collector.values import Document
+
+if TYPE_CHECKING:
+    from collector.page.layout import Layout
+    from collector.page.posts import Conversation
 
 MAX_MARKDOWN_BYTES = 2_000_000  # its parser is far slower than the one for HTML
 
@@ -57,6 +63,7 @@ class Parsed:
         self.document = document
         self.fetched = fetched  # the answers that a rendered page's scripts got: read once, one at a time
         self.format = format_of(document)
+        self.captured: datetime | None = None  # from which "yesterday" is counted, where the reader knows it
 
     @cached_property
     def _decoded(self) -> tuple[str, str]:
@@ -93,6 +100,20 @@ class Parsed:
     @cached_property
     def attributes(self) -> Attributes:
         return Attributes(self.root)
+
+    @cached_property
+    def layout(self) -> Layout:
+        """Its visible text. `read_outline` leaves its own here, so that a page is laid out once."""
+        from collector.page.walk import lay_out  # no scan needs it
+
+        return lay_out(self.attributes, self.html, rendered=self.document.rendered)
+
+    @cached_property
+    def conversation(self) -> Conversation:
+        """Its posts, comments or message."""
+        from collector.page.posts import Conversation, find_posts
+
+        return find_posts(self.layout, self.document.url) if self.format == "html" else Conversation()
 
     @cached_property
     def markup(self) -> HtmlElement | None:
