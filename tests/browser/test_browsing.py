@@ -1,6 +1,7 @@
 """Scrolling, pressing and waiting. One job visits all these sites, and their logs are the judge."""
 
 import re
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -49,6 +50,20 @@ LAZY = f"""{TALL}<div style="height:2000px"></div>
 <img loading=lazy src="/late.png" onerror="src = '/none.png'">
 <p id=spot></p><div style="height:2500px"></div>"""
 
+ESSAY = f"<p>{'The dredger worked at the bar all night. ' * 150}</p>"
+TURN = """let first = 1;
+const turn = () => list.replaceChildren(...Array.from({length: 10}, () =>
+    Object.assign(document.createElement('p'), {textContent: `Item ${first++} of all`})));
+turn()"""
+ICON = "<svg width=16 height=16></svg>"
+ROWS = f"<ul>{''.join(f'<li>Berth {n} is free</li>' for n in range(8))}</ul>"
+EDITOR = f'<div style="height:100px;overflow:hidden"><div style="height:900px">{ROWS}</div></div>'
+LOCK = "<style>html, body {overflow: hidden; height: 100%}</style>"
+# None of this is a sign of more.
+BUSY = f"""<p id=clock></p><div style="height:60px;overflow:auto">{ROWS}</div>
+{ROWS}<button aria-label="Share">{ICON}</button><p>Tides<button class=more-options>{ICON}</button></p>
+<div class=pagination><button disabled>Next</button></div>{TALL}"""
+
 
 def batches(code, body=LIST, last=3, height=110):
     return {"/": scripted(BATCHES % {"last": last, "height": height} + code, body=body), "*": text("")}
@@ -63,6 +78,13 @@ ROUTES = {
     "recycles": batches(AT_END + "batch < 2 && (list.replaceChildren(), more())", height=200),
     "declared": batches("", LIST + '<button class=more onclick="more()">Load more</button>' + FOLD, height=9),
     "undeclared": batches("", LIST + '<button id=next onclick="more()">Mehr laden</button>', height=9),
+    "turns": {"/": scripted(TURN, body=f'{ESSAY}{LIST}<button class=more onclick="turn()">On</button>')},
+    "named-icon": {"/": scripted("", body=f'<button id=named aria-label="Load more">{ICON}</button>')},
+    "bare-icon": {"/": scripted("", body=f"{ROWS}<div><button id=bare>{ICON}</button></div>")},
+    "pager": {"/": scripted("", body="<nav class=pagination><button id=on>Next</button></nav>")},
+    "editor": {"/": scripted("", body=EDITOR)},
+    "locked": batches("document.body.addEventListener('scroll', more)", LOCK + LIST),
+    "busy": {"/": scripted("onscroll = () => clock.textContent = `It is now ${Date.now()}`", body=BUSY)},
     "in-form": {"/": page(body="<form><button class=more>Load more</button></form>")},
     "barred": {"/": scripted(WATCH, body=BARRED + SLY), "*": text("")},
     "lazy": {
@@ -101,6 +123,10 @@ ROUTES = {
 def job(shared):
     web, collection, _ = shared
     sites = {name: web.site(routes, name=name) for name, routes in ROUTES.items()}
+    other = web.site({"/list": text(ROWS, "text/html"), "/player": text("<p>Play</p>", "text/html")})
+    for name in ("list", "player"):
+        frame = f'{ESSAY}<iframe width=600 height=400 src="{other.url()}{name}"></iframe>'
+        sites[f"framed-{name}"] = web.site({"/": page(body=frame)})
     browser = {"scroll": SCREENS, "click": [".more", ".sly"], "wait_for": "h1:not(.waiting)"}
     report = browse(collection, [site.url() for site in sites.values()], browser=browser, extract=True)
     names = {site.url(): name for name, site in sites.items()}
@@ -116,7 +142,7 @@ def job(shared):
     )
 
 
-@pytest.mark.parametrize("name", ["scrolls", "pane", "declared", "trickles"])
+@pytest.mark.parametrize("name", ["scrolls", "pane", "locked", "declared", "trickles"])
 def test_a_list_is_taken_to_its_end(job, name):
     assert job.items[name] == list(range(1, 31))
     assert (job.records[name].errors, "more-to-load" in job.records[name].flags) == ((), False)
@@ -130,14 +156,30 @@ def test_a_list_is_taken_to_its_end(job, name):
         ("undeclared", 'add "#next" to browser.click'),
         ("in-form", "the rest is behind a form"),
         ("recycles", "it drops text"),
+        ("turns", "it drops text"),
+        ("named-icon", 'add "#named" to browser.click'),
+        ("bare-icon", 'add "#bare" to browser.click'),
+        ("pager", 'add "#on" to browser.click'),
+        ("editor", "a pane draws only the rows in view"),
+        ("framed-list", "a frame of another origin"),
     ],
 )
 def test_a_page_with_more_is_flagged_and_the_summary_says_what_to_set(job, name, advice, capsys):
     record = job.records[name]
     assert record.status == "partial" and "more-to-load" in record.flags and advice in record.errors[0]
+    [tally] = [each for each in job.report.crawl.more_to_load if advice in each.reason]
+    crawl = replace(job.report.crawl, more_to_load=(tally,))  # only the five commonest are printed
     with pytest.raises(typer.Exit):
-        print_report(job.report, job.collection.path, as_json=False)
-    assert f"{record.url}: {advice}" in capsys.readouterr().out
+        print_report(replace(job.report, crawl=crawl), job.collection.path, as_json=False)
+    assert tally.count > 1 or tally.example == record.url
+    assert re.search(
+        f"{re.escape(tally.example)}( and 1 more)?: {re.escape(advice)}", capsys.readouterr().out
+    )
+
+
+@pytest.mark.parametrize("name", ["busy", "framed-player"])
+def test_clocks_icons_and_players_are_no_sign_of_more(job, name):
+    assert job.logged[name].more_to_load is None
 
 
 def test_a_page_that_a_limit_cut_short_leaves_its_job_incomplete_and_an_unnamed_control_does_not(job):

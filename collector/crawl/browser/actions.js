@@ -10,6 +10,9 @@ timerEvent => {
         + "|(voir|afficher) plus|(ver|mostrar) (más|mais)|mostra (altr|di più)|показать ещ|查看更多|もっと見る|더 ?보기)", "i");
     const FORM = "form, [form], label, input:not([type=button]), select, textarea";
     const DIALOG = "dialog, [role=dialog], [role=alertdialog], [aria-modal=true]";
+    const ASIDE = "nav, aside, [role=navigation], [aria-haspopup], body > header, body > footer";
+    const SLIDES = ":is([class*=carousel i], [class*=slider i], [class*=swiper i], [class*=ticker i]):not(html, body)";
+    const PAGER = ":is([class*=paginat i], [class*=pager i], [aria-label*=paginat i]):not(html, body)";
     const NOTICE_NAME = /consent|cookie|gdpr|onetrust|didomi|captcha|challenge|turnstile|paywall|(?<![a-z])(log|sign)[-_ ]?(in|up|on)(?![a-z])/i;
     const NOTICE_WORDS = /\bcookies\b|consent|captcha|not a robot|(are|['’]re) (a )?human|\b(log|sign) ?(in|up) (to|with)\b/i;
     const ASSENT = /^(i )?(accept|agree|allow|reject|decline|got it|ok\b|verify|(log|sign) ?(in|up|on)\b|register|subscribe)|akzeptier|zustimm|anmelden|accepter|connexion|acept|accett|aceit/i;
@@ -34,30 +37,58 @@ timerEvent => {
         if (now - actedAt < REACTION_MS && delay <= LONGEST_TIMER_MS) dueAt = Math.max(dueAt, now + delay);
     });
 
-    // Some lists drop their first items as they add more, and rewrite the address bar.
-    const seen = new Set();
+    // Some lists drop their items as they show others, and rewrite the address bar.
+    const seen = new Set(), lists = [];  // the passages that were new at one look, and stood in like places
     let address;
-    const passages = () => {
-        const found = new Set(), walker = document.createTreeWalker(document, NodeFilter.SHOW_TEXT);
+    const textsIn = root => {
+        const found = [], walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
         while (walker.nextNode())
-            if (!/^(script|style)$/.test(walker.currentNode.parentNode.localName)) found.add(walker.currentNode.data.trim());
+            if (!/^(script|style)$/.test(walker.currentNode.parentNode.localName) && walker.currentNode.data.trim())
+                found.push(walker.currentNode);
         return found;
     };
     const remember = () => {
         address ??= location.href;
-        passages().forEach(passage => seen.add(passage));
+        const places = new Map();
+        for (const text of textsIn(document)) {
+            const passage = text.data.trim(), holder = text.parentElement;
+            if (seen.has(passage) || holder.closest(`${ASIDE}, ${DIALOG}, ${SLIDES}, ${PAGER}, time`)) continue;
+            seen.add(passage);
+            const place = around(holder).map(each => each.localName).join();
+            if (!places.has(place)) places.set(place, []);
+            places.get(place).push(passage);
+        }
+        lists.push(...places.values());
     };
+    // A clock or a counter loses one passage at a time, and a list several, however long the rest of the page.
     const hasDroppedText = () => {
-        const kept = passages(), length = texts => [...texts].join("").length;
-        return length([...seen].filter(passage => !kept.has(passage))) > Math.max(200, length(kept) / 5);
+        const kept = new Set(textsIn(document).map(text => text.data.trim())), whole = [...kept].join(" ");
+        return lists.some(passages => {
+            const lost = passages.filter(passage => !kept.has(passage) && !(passage.length > 40 && whole.includes(passage)));
+            return lost.length >= 10 || lost.filter(passage => /\p{L}{2}/u.test(passage)).length >= 3 || lost.join("").length > 200;
+        });
+    };
+    // An editor or a long table may draw only the rows in view, and leave room for the others.
+    const drawsOnlyInView = pane => {
+        if (pane.clientHeight < 60 || pane.scrollHeight < 2 * pane.clientHeight) return false;
+        if (getComputedStyle(pane).overflowY === "visible" || pane.closest(`${ASIDE}, ${DIALOG}, ${SLIDES}`)) return false;
+        const texts = textsIn(pane), range = document.createRange();
+        const boxes = [...texts, ...pane.querySelectorAll("img, svg, canvas, video, iframe")]
+            .map(node => (range.selectNode(node), range.getBoundingClientRect())).filter(box => box.height);
+        const drawn = boxes.reduce((most, box) => Math.max(most, box.bottom), -Infinity)
+            - boxes.reduce((least, box) => Math.min(least, box.top), Infinity);
+        return texts.length >= 3 && drawn > pane.clientHeight / 2 && drawn < pane.scrollHeight / 2 && isShown(pane);
     };
 
     // What scrolls: the page, and the largest pane in it, where an app may keep its list.
     const starts = new Map();
     const panes = () => {
         const area = element => element.clientWidth * element.clientHeight;
+        // A page may switch its scroll bar off while it shows a notice.
+        const scrolls = element => (element.clientHeight > 0.9 * innerHeight ? /auto|scroll|hidden/ : /auto|scroll/)
+            .test(getComputedStyle(element).overflowY);
         const inner = all("body, body *").filter(element => element.scrollHeight > element.clientHeight + 1
-            && element.clientHeight >= 200 && /auto|scroll/.test(getComputedStyle(element).overflowY)
+            && element.clientHeight >= 200 && scrolls(element)
             && !element.closest(`nav, aside, pre, textarea, select, ${DIALOG}`));
         return [inner.sort((a, b) => area(b) - area(a))[0], document.scrollingElement].filter(Boolean);
     };
@@ -93,13 +124,33 @@ timerEvent => {
         document.head.appendChild(Object.assign(document.createElement("meta"), policy)).remove();
     };
 
+    // An icon is known by the name that it has for a screen reader or a style sheet.
+    const namesOf = control => {
+        const shown = control.textContent.trim() || control.value || "";
+        if (/\p{L}/u.test(shown) && !/^[a-z]+(_[a-z]+)+$/.test(shown)) return [shown];
+        return [control, ...control.querySelectorAll("*")]
+            .flatMap(each => ["aria-label", "title", "alt", "id"].map(name => each.getAttribute(name)).concat(...each.classList))
+            .filter(Boolean).map(name => name.replace(/([a-z])([A-Z])/g, "$1 $2").replace(/[-_]+/g, " ").replace(/^(btn|js) /, ""))
+            .filter(name => !/^more\b/i.test(name) || name.length === 4);
+    };
+    // Or it has no name, and stands alone under a list.
+    const endsList = control => {
+        if (/[\p{L}\d]/u.test(control.textContent + (control.ariaLabel ?? "") + control.title + (control.value ?? ""))) return false;
+        const outer = around(control).findLast(each => each === control || (each.children.length === 1 && !each.innerText?.match(/\p{L}/u)));
+        const before = outer.previousElementSibling, rows = [...before?.querySelector(":scope > tbody")?.children ?? before?.children ?? []];
+        return rows.length >= 5 && rows.every(row => row.localName === rows[0].localName && row.innerText?.trim())
+            && !before.matches("pre, code") && getComputedStyle(outer).position === "static"
+            && outer.getBoundingClientRect().top >= before.getBoundingClientRect().bottom - 1;
+    };
     const offersMore = control => {
-        const words = control.textContent.trim() || control.value || "", href = control.getAttribute("href");
-        const leadsAway = href && !/^(#(?![/!].)|javascript:)/i.test(href);
-        if (words.length > 50 || !(LOAD_MORE.test(words) || (SHOW_MORE.test(words) && !leadsAway))) return false;
+        const href = control.getAttribute("href"), leadsAway = href && !/^(#(?![/!].)|javascript:)/i.test(href);
+        const names = namesOf(control).filter(name => name.length <= 50), says = pattern => names.some(name => pattern.test(name));
+        const turnsPage = !leadsAway && says(/^\W*next( page)?\W*$/i) && control.closest(PAGER) && !control.closest(".disabled");
+        const unfoldsList = !leadsAway && (says(SHOW_MORE) || (control.matches("button, [role=button]") && endsList(control)));
+        if (!(says(LOAD_MORE) || unfoldsList || turnsPage)) return false;
         const unfolds = document.getElementById(control.getAttribute("aria-controls"));
         if (control.hasAttribute("aria-expanded") && unfolds?.textContent.trim()) return false;  // we have it already
-        const isAside = control.closest("nav, aside, [role=navigation], [aria-haspopup], body > header, body > footer");
+        const isAside = control.closest(turnsPage ? `aside, ${SLIDES}` : ASIDE);
         return !isAside && isLive(control) && !spent.has(keyOf(control)) && !isInNotice(control);
     };
     const selectorOf = control => {
@@ -167,6 +218,12 @@ timerEvent => {
 
         address: () => address ?? location.href,
 
+        // The addresses of the frames that are part of the page's content, and that we may not look into.
+        foreignFrames: () => all("iframe[src], frame[src]")
+            .filter(frame => !frame.contentDocument && frame.offsetWidth >= 200 && frame.offsetHeight >= 100 && isShown(frame)
+                && !frame.closest(ASIDE) && !isInNotice(frame) && !around(frame).some(each => getComputedStyle(each).position === "fixed"))
+            .map(frame => frame.getAttribute("src")),
+
         // The last look. It leaves the page as it was first seen, for its picture.
         finish(selectors) {
             const goesOn = panes().some(pane => move(pane, 1));
@@ -174,7 +231,7 @@ timerEvent => {
             const control = all("button, a, [role=button], input[type=button], input[type=submit], [class*=more i], [id*=more i]")
                 .findLast(each => !each.querySelector("a, button") && offersMore(each));
             return [
-                goesOn, hasDroppedText(), Boolean(nextOf(selectors)),
+                goesOn, hasDroppedText(), all("body *").some(drawsOnlyInView), Boolean(nextOf(selectors)),
                 control ? (control.closest(FORM) ? "in-form" : "undeclared") : null, control ? selectorOf(control) : null,
             ];
         },

@@ -20,9 +20,11 @@ LOADING_SPELLS = 8  # for a page that says that it is loading, or a request that
 
 
 def left_unpressed(left: Remainder) -> str | None:
-    """Return advice on how to get the part of a page that lies behind a control."""
+    """Return advice on how to get the part of a page that lies behind a control, or in a frame."""
     if left.control == "in-form":
         return "the rest is behind a form, which is never submitted; collect its data directly"
+    if left.has_framed_text and not left.control:
+        return "a frame of another origin holds some of its text; give the frame's address as a seed"
     selector = f'"{left.selector}"' if left.selector else "the selector of its control"
     return f"add {selector} to browser.click" if left.control else None
 
@@ -71,6 +73,8 @@ class Browsing:
         goes_on = left.goes_on and self._has_scripts
         if left.has_dropped_text and (self.screens or self.presses):
             return "it drops text as it shows more; collect its data directly"
+        if left.has_undrawn_rows and self._has_scripts:
+            return "a pane draws only the rows in view; collect its data directly"
         if key := self._requests.spent_budget:
             return f"raise browser.{key}, which is {getattr(limits, key):,}"
         if goes_on and self.screens >= limits.scroll:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import re
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -21,6 +22,9 @@ SCREEN_HEIGHT = 1024
 OPEN_SECONDS = 60
 SCREENSHOT_SECONDS = 10
 _NAMING_SECONDS = 5  # for Playwright to say which frame a request is for
+_FRAMES_SECONDS = 3
+_LINE = re.compile(r"\w.*")
+_LINES_OF_A_LIST = 5
 
 _TIMER_EVENT = "collector-timer"
 # The one thing that runs among the page's own scripts: no other world can see their timers.
@@ -49,9 +53,11 @@ class Remainder(NamedTuple):
 
     goes_on: bool  # below where it was scrolled to
     has_dropped_text: bool
+    has_undrawn_rows: bool  # in a pane that draws only what is in view
     has_declared_control: bool  # that is still to be pressed
     control: Literal["undeclared", "in-form"] | None  # that offers more
     selector: str | None  # of that control
+    has_framed_text: bool = False  # in a frame of another origin, which is not read into the page
 
 
 class DomSnapshot(NamedTuple):
@@ -177,19 +183,37 @@ class Tab:
         """Scroll back and copy the DOM in one go, so that the page cannot undo what scrolling showed."""
         if self._frame is None:
             raise Failure("render-failed", "Chromium did not show the page")
+        framed = await self._framed_texts()
         copy = _call(f"({_SNAPSHOT})", COMPUTED, ROUTES_HAVE_ANCHORS, most_bytes)
         left, (html, text_characters) = await self._evaluate(
             f"[{_call('actions.finish', selectors)}, {copy}]"
         )
         if html is None or len(dom := html.encode()) > most_bytes:
             raise Failure("too-large", f"the rendered page is over the limit of {most_bytes} bytes")
-        return DomSnapshot(dom, text_characters, Remainder(*left))
+        # A player or an advert has a few words. A list has many lines, or is much of the page.
+        is_framed = any(
+            len(text) > max(100, text_characters / 5) or len(_LINE.findall(text)) >= _LINES_OF_A_LIST
+            for text in framed
+        )
+        return DomSnapshot(dom, text_characters, Remainder(*left)._replace(has_framed_text=is_framed))
 
     async def screenshot(self) -> bytes | None:
         """Return a PNG of the first screen, or None if the page has stopped drawing."""
         with suppress(Error):
             return await self._page.screenshot(caret="initial", timeout=SCREENSHOT_SECONDS * 1000)
         return None
+
+    async def _framed_texts(self) -> list[str]:
+        """Return what the content's frames of other origins show. It is only measured, and is never kept."""
+        frames, texts = self._page.main_frame.child_frames, list[str]()
+        foreign = await self._evaluate("actions.foreignFrames()") if frames else ()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_FRAMES_SECONDS):
+                for frame in frames if foreign else ():
+                    with suppress(Error):  # it has gone meanwhile
+                        if await (await frame.frame_element()).get_attribute("src") in foreign:
+                            texts += await frame.locator("body").all_inner_texts()
+        return texts
 
     async def _go_to(self, url: str) -> None:
         try:
