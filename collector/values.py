@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple
@@ -100,12 +101,28 @@ class RelatedLink:
     media_type: str = ""
 
 
+class Listing(NamedTuple):
+    """What one page of a list tells of the whole, apart from the URLs of its next pages."""
+
+    items: int = 0
+    digest: str = ""  # of the items, to know a page that repeats the one before
+    total: int | None = None  # of all pages, where only that says that there are more
+    is_guess: bool = False  # nothing says that the next page exists
+    obstacle: Literal["no-address", "script", "nofollow"] | None = None  # it goes on, but we cannot
+
+    @classmethod
+    def of(cls, items: Sequence[str]) -> Listing:
+        digest = hashlib.blake2b("\n".join(items).encode(errors="replace"), digest_size=8).hexdigest()
+        return cls(len(items), digest if items else "")
+
+
 @dataclass(frozen=True)
 class Markup:
     """What one quick pass over a page finds for the crawl: its links, and what it says of its use."""
 
     links: tuple[str, ...] = ()  # canonical, distinct, without those marked rel=nofollow
     next_pages: tuple[str, ...] = ()  # where it says that it goes on, if that was looked for
+    listing: Listing = Listing()
     metas: tuple[tuple[str, str], ...] = ()  # (lower-case name, content)
     licences: tuple[RelatedLink, ...] = ()
     inline_rsl: tuple[str, ...] = ()

@@ -10,7 +10,7 @@ from collector.ledger.events import Conclusion, Denial, Intent, Reply, TermsList
 from collector.policy.cookies import Hop
 from collector.policy.declared import Policy
 from collector.policy.reasons import is_retryable
-from collector.values import Headers, Markup, Outcome, Role, Signal, Verdict
+from collector.values import Headers, Listing, Markup, Outcome, Role, Signal, Verdict
 from collector.values import Rendered as Rendered
 from collector.workspace.frontier import Update
 from collector.workspace.origins import Lease
@@ -118,6 +118,7 @@ class Leads(NamedTuple):
     next_pages: tuple[str, ...] = ()
     bad_entries: int = 0  # of a sitemap
     nofollow: tuple[str, ...] = ()  # links that the page asks us not to follow, to be counted
+    listing: Listing = Listing()
 
 
 @dataclass(slots=True, eq=False)

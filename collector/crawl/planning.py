@@ -22,7 +22,7 @@ from collector.urls.pages import page_name
 from collector.values import Outcome, Role, Seed
 from collector.workspace import frontier, origins
 from collector.workspace.core import Workspace
-from collector.workspace.frontier import NewRow, QueueRow, Rank, State, Target, Update
+from collector.workspace.frontier import NewRow, QueueRow, Rank, Sequel, State, Target, Update
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Transaction
 from collector.workspace.origins import Lease
@@ -99,27 +99,62 @@ class Planner:
         held = origins.still_held(transaction, {update.lease for update in updates})
         if ours := [update for update in updates if update.lease in held]:
             frontier.change(transaction, ours)
-            transaction.log(*(update.left_out for update in ours if update.left_out))
+            transaction.log(*(event for update in ours for event in update.left_out))
             origins.add_to_scope(
                 transaction, self._job.id, {each.scope_host for each in ours if each.scope_host}
             )
-            with_work = frontier.add(transaction, self._job.id, [row for each in ours for row in each.rows])
+            rows = [row for each in ours for row in each.rows]
+            with_work = frontier.add(transaction, self._job.id, rows)
+            if self._job.paginate:
+                frontier.mark_sequels(transaction, self._job.id, rows)
             with_work -= {update.lease.origin for update in ours}
             origins.wake(transaction, self._job.id, with_work, clock.now())
 
     def _add_next_pages(self, update: Update, source: Reply, leads: Leads) -> Leads:
-        """Queue a list's next pages at its own depth, and return the leads that are left for the next."""
+        """Queue a list's next pages at its own depth, and return the leads that are left for the next.
+
+        If the list goes on and we cannot, that is logged, and leaves the job incomplete.
+        """
         if not self._job.paginate:
             return leads
-        url, depth = source.url, update.row.depth
-        stated = dict.fromkeys((*leads.next_pages, *traps.numbered_next(url, leads.links)))
-        page = PageLinks(url, leads.links)
-        for link in self._scope.within(list(stated)[:MOST_NEXT_PAGES]):
-            # The gate looks for no trap at a seed's depth.
-            if not (self._scope.links.skipped_by(link) or page.commands(link) or traps.trap(link, 0)):
-                self._queued[link] = min(depth, self._queued.get(link, depth))
-                update.rows += self._first_turns(self._target(link, url, parent=source.id), depth)
-        return leads if depth < self._job.depth else leads._replace(links=(), nofollow=())
+        if obstacle := self._go_on(update, source, leads):
+            lost = LeftOut(f"next-page-{obstacle}", 1, source.url)
+            update.left_out.append(LinksLeftOut(job=source.job, url=source.url, links=(lost,)))
+        return leads if update.row.depth < self._job.depth else leads._replace(links=(), nofollow=())
+
+    def _go_on(self, update: Update, source: Reply, leads: Leads) -> str | None:
+        """Queue a page's next pages. Return what is in the way, if there is more and none can be queued."""
+        url, depth, target, listing = source.url, update.row.depth, update.row.target, leads.listing
+        before = target.sequel if target.sequel and target.sequel.job == source.job else Sequel(source.job)
+        if listing.digest and listing.digest == before.digest:
+            return None if before.is_guess else "repeats"
+        sequel = Sequel(source.job, before.items + listing.items, listing.digest, listing.is_guess)
+        if listing.total is not None and sequel.items >= listing.total:
+            return None
+        numbered = () if listing.items else traps.numbered_next(url, leads.links)
+        page, choice = PageLinks(url, leads.links), self._scope.links
+        named = list(dict.fromkeys((*leads.next_pages, *numbered)))[:MOST_NEXT_PAGES]
+        wanted = [link for link in named if not (choice.skipped_by(link) or self._scope.deny.covering(link))]
+        wanted = [link for link in wanted if listing.items or not page.commands(link)]
+        within = self._scope.within(wanted)
+        # The gate looks for no trap at a seed's depth.
+        onward = [link for link in within if not traps.trap(link, 0)]
+        for link in onward:
+            self._queued[link] = min(depth, self._queued.get(link, depth))
+            update.rows += self._first_turns(self._target(link, url, parent=source.id, sequel=sequel), depth)
+        if onward or listing.is_guess:
+            return None
+        # An article that a list leads to may page its comments or its pictures, and is whole without them.
+        is_list = listing.items or target.sequel or target.parent is None or target.redirected_seed
+        was_pressed = source.rendering and source.rendering.presses
+        if not is_list or (was_pressed and not named):
+            return None
+        if within:
+            return "trap"
+        # A web page's "next" may lead to another site altogether.
+        if any(listing.items or _path(link) == _path(url) for link in wanted):
+            return "out-of-scope"
+        return None if named else listing.obstacle
 
     def _add_leads(self, update: Update, source: Reply, leads: Leads, depth: int) -> None:
         """Queue the leads that the job wants, and count the others."""
@@ -138,7 +173,7 @@ class Planner:
         if marked := [link for link in leads.nofollow if link not in self._queued and link != url]:
             unwanted |= dict.fromkeys(self._scope.within(marked), "nofollow")
         if unwanted or leads.bad_entries:
-            update.left_out = self._count(source, unwanted, leads.bad_entries)
+            update.left_out += self._count(source, unwanted, leads.bad_entries)
             links, listed = ([link for link in some if link not in unwanted] for some in (links, listed))
         as_linked = self._name(source.asked or url) if links else ""
         for link in links:
@@ -167,7 +202,7 @@ class Planner:
         self._queued.update((keys[key], its_depth) for key, its_depth in known.items())
         return [link for link in links if self._queued.get(link, depth + 1) > depth]
 
-    def _count(self, source: Reply, unwanted: dict[str, str], bad_entries: int) -> LinksLeftOut | None:
+    def _count(self, source: Reply, unwanted: dict[str, str], bad_entries: int) -> list[LinksLeftOut]:
         """Return the event that counts a page's unwanted links, if any are new."""
         by_reason = defaultdict(list)
         for link, reason in unwanted.items():
@@ -179,7 +214,7 @@ class Planner:
             for reason, links in by_reason.items()
         ]
         counts += [LeftOut("bad-entry", bad_entries, source.url)] if bad_entries else []
-        return LinksLeftOut(job=source.job, url=source.url, links=tuple(counts)) if counts else None
+        return [LinksLeftOut(job=source.job, url=source.url, links=tuple(counts))] if counts else []
 
     def _target(self, link: str, found_on: str, **fields: Any) -> Target:
         link = self._scope.people.link(masked_link(link, found_on))
@@ -241,3 +276,8 @@ def _moves(event: Conclusion) -> list[str]:
     """Return where a rendered page tried to go. That is a hop too, but it cannot widen the scope."""
     rendering = event.rendering if isinstance(event, Reply) and event.outcome is Outcome.FETCHED else None
     return [rendering.moved_to] if rendering and rendering.moved_to else []
+
+
+def _path(url: str) -> str:
+    """Return the path that all pages of a list have in common."""
+    return traps.without_page_number(urls.split(url).target)[0].partition("&")[0]

@@ -242,12 +242,15 @@ def _judged(attempt: Attempt, head: Head, found: Inspection) -> Reply:
 
 
 def _leads(found: Inspection, follow_links: bool) -> Leads:
-    if (listed := found.sitemap) is not None:
-        return Leads((), listed.pages, listed.sitemaps, (), found.markup.next_pages, listed.bad_entries)
     markup = found.markup
+    if (listed := found.sitemap) is not None:
+        onward = Leads(next_pages=markup.next_pages, listing=markup.listing, bad_entries=listed.bad_entries)
+        return onward._replace(listed_pages=listed.pages, sitemaps=listed.sitemaps)
     if not follow_links:
-        return Leads(nofollow=markup.links + markup.nofollow)
-    return Leads(markup.links, next_pages=markup.next_pages, nofollow=markup.nofollow)
+        goes_on = markup.listing.obstacle or (markup.next_pages and not markup.listing.is_guess)
+        listing = markup.listing._replace(obstacle="nofollow" if goes_on else None)
+        return Leads(nofollow=markup.links + markup.nofollow, listing=listing)
+    return Leads(markup.links, next_pages=markup.next_pages, nofollow=markup.nofollow, listing=markup.listing)
 
 
 def _validator(head: Head, name: str) -> str | None:

@@ -13,12 +13,13 @@ from lxml import etree
 from collector.errors import InvalidURL, UnreadablePage
 from collector.page import elements
 from collector.page.access_markup import json_ld_access, microdata_paywall
+from collector.page.api_pages import read_api_page
 from collector.page.elements import ROUTES_HAVE_ANCHORS as ROUTES_HAVE_ANCHORS
 from collector.page.elements import Attributes, Elements
-from collector.page.pagination import is_sequel, next_in_json, next_links
+from collector.page.pagination import is_sequel, next_links, obstacle
 from collector.page.parse import Parsed
 from collector.urls import canonical, resolve, resolve_each
-from collector.values import Document, Markup, RelatedLink
+from collector.values import Document, Headers, Listing, Markup, RelatedLink
 
 MOST_LINKS = 100_000
 MOST_STATEMENTS = 20_000  # each may become a signal in the ledger
@@ -39,6 +40,7 @@ def scan(
     keep_routes: bool = False,
     refresh: str | None = None,
     paginate: bool = False,
+    headers: Headers = (),
 ) -> Markup:
     """Find a page's links, meta tags, licences and paywall.
 
@@ -70,11 +72,13 @@ def scan(
         return dict.fromkeys(filter(None, resolve_each(base, written, keep_route=keep_routes)))
 
     targets = resolved(followed)
+    next_pages, listing = _next_pages(parsed, base, keep_routes, headers) if paginate else ((), Listing())
     licences = ((resolve(base, link.url), link.media_type) for link in dict.fromkeys(found.licences))
     return Markup(
         links=tuple(targets),
         nofollow=tuple(link for link in resolved(nofollow[:MOST_LINKS]) if link not in targets),
-        next_pages=_next_pages(parsed, base, keep_routes) if paginate else (),
+        next_pages=next_pages,
+        listing=listing,
         metas=tuple(dict.fromkeys(found.metas)),
         licences=tuple(RelatedLink(url, media_type) for url, media_type in licences if url),
         inline_rsl=tuple(dict.fromkeys(found.inline_rsl)),
@@ -103,16 +107,20 @@ def _with_tree(page: Parsed, refresh: str | None) -> _Found:
     return found
 
 
-def _next_pages(page: Parsed, base: str, keep_routes: bool) -> tuple[str, ...]:
-    root = page.markup
+def _next_pages(
+    page: Parsed, base: str, keep_routes: bool, headers: Headers
+) -> tuple[tuple[str, ...], Listing]:
+    root, url = page.markup, canonical(page.document.url)
     if root is None:
-        written = next_in_json(page.document.data) if page.format == "json" else ()
-        return tuple(filter(None, (resolve(base, link) for link in written)))
+        return read_api_page(url, page.document.data, headers) if page.format == "json" else ((), Listing())
     targets = (
-        resolve(base, _with_encoded_query(link, page), keep_route=keep_routes) for link in next_links(root)
+        resolve(base, _with_encoded_query(link, page), keep_route=keep_routes)
+        for link in next_links(root, url)
     )
-    url = canonical(page.document.url)
-    return tuple(link for link in dict.fromkeys(targets) if link and is_sequel(root, url, link))
+    links = tuple(
+        link for link in dict.fromkeys(targets) if link and link != url and is_sequel(root, url, link)
+    )
+    return links, Listing(obstacle=None if links else obstacle(root, url))
 
 
 def _with_encoded_query(link: str, page: Parsed) -> str:

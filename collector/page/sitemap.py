@@ -120,7 +120,7 @@ def _document(data: bytes) -> bytes:
     # A page that only quotes a feed goes on after it.
     opening = _OPENING.match(data, late.start())
     is_last = opening and data[-_SNIFF_BYTES:].rstrip().endswith(b"</%b>" % opening["root"])
-    return data[late.start() :] if is_last else data
+    return data[late.start() :] if is_last and b"<!ENTITY" not in data[: late.start()] else data
 
 
 def _utf_16(data: bytes) -> str | None:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 import string
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import unquote_plus, urlencode
 
 import ada_url
 
@@ -140,6 +141,13 @@ def split(url: str) -> UrlParts:
     origin, scheme, host, port, target = found.groups()
     # A final dot names the same host, and must not slip past a scope entry or a host's pace.
     return UrlParts(origin, scheme, host.removesuffix("."), int(port or (80, 443)[scheme == "https"]), target)
+
+
+def with_parameters(url: str, values: Mapping[str, str]) -> str:
+    """Return a URL with these parameters set, and its others as they were written."""
+    address, _, query = url.partition("?")
+    kept = [pair for pair in query.split("&") if pair and unquote_plus(pair.partition("=")[0]) not in values]
+    return canonical(f"{address}?{'&'.join([*kept, urlencode(values, safe='$', errors='replace')])}")
 
 
 def origin_of(url: str) -> str:

@@ -44,6 +44,15 @@ class Rank(IntEnum):
     LAST = 8  # a retry
 
 
+class Sequel(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a list's next page is told of the pages before it."""
+
+    job: str  # a refresh copies the rows of the job before, whose pages it must not be compared with
+    items: int = 0  # on all of them
+    digest: str = ""  # of the last one's items
+    is_guess: bool = False  # nothing said that this page exists
+
+
 class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a row asks for."""
 
@@ -55,6 +64,7 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     steps: int = 0  # along a calendar, or down nested sitemaps
     sha256: str | None = None  # from the seed list
     redirected_seed: bool = False  # a seed's redirects, and nothing else, led here
+    sequel: Sequel | None = None  # if it is a list's next page
     # Only jobs of 0.2.0 and before have these. See `upgrade_rows`.
     with_session: str | None = None  # the link as it was found, if `url` leaves a session id out
     overflow: int = msgspec.field(default=0, name="spare")  # the row stands for its parent's unqueued leads
@@ -102,7 +112,7 @@ class Update:
     leads_to: bytes | None = None
     rows: list[NewRow] = field(default_factory=list)
     outside: int = 0  # links beyond the scope
-    left_out: LinksLeftOut | None = None
+    left_out: list[LinksLeftOut] = field(default_factory=list)
     scope_host: str | None = None  # a seed redirected there
 
 
@@ -133,6 +143,16 @@ def add(ledger: Snapshot, job: str, entries: Sequence[NewRow]) -> set[str]:
     rows = encoded(job, _each_once(entries))
     plain.insert(ledger.sql, _NEW, rows, _IF_NEARER, mostly_new=True)
     return origins_of(rows)
+
+
+def mark_sequels(ledger: Snapshot, job: str, entries: Iterable[NewRow]) -> None:
+    """Tell the rows of next pages what came before, since a link or a refresh may have queued them first."""
+    for entry in (each for each in entries if each.target.sequel and not each.target.chain):
+        row = (_c.job == job) & (_c.key == entry.key)
+        target = _TARGET.decode(ledger.sql.execute(sa.select(_c.target).where(row)).scalar_one())
+        if target.sequel is None or target.sequel.job != job:
+            marked = msgspec.structs.replace(target, sequel=entry.target.sequel)
+            ledger.sql.execute(frontier.update().where(row).values(target=msgspec.json.encode(marked)))
 
 
 def encoded(job: str, entries: Iterable[NewRow]) -> list[Encoded]:

@@ -20,7 +20,7 @@ from collector.policy.rsl import feed_signals
 from collector.policy.signals import link_headers
 from collector.urls import resolve
 from collector.urls.link_kinds import is_sign_in
-from collector.values import DOM_TYPE, Document, Head, Markup, Refusal, Role, Signal
+from collector.values import DOM_TYPE, Document, Head, Listing, Markup, Refusal, Role, Signal
 
 
 class InspectOptions(NamedTuple):
@@ -68,7 +68,7 @@ def inspect(options: InspectOptions, head: Head, body: bytes) -> Inspection:
             sitemap = read_sitemap(options.url, data, options.limit)
             xml = sitemap.xml_with_terms
             return Inspection(
-                markup=_with_next_pages(Markup(), options, head, sitemap.next_page),
+                markup=_with_next_pages(_feed_markup(options, sitemap), options, head),
                 sitemap=sitemap,
                 feed_terms=feed_signals(xml, options.url, set(sitemap.pages)) if xml else None,
             )
@@ -78,6 +78,7 @@ def inspect(options: InspectOptions, head: Head, body: bytes) -> Inspection:
             keep_routes=options.keep_routes,
             refresh=head.get("refresh"),
             paginate=options.paginate,
+            headers=head.headers,
         )
     except UnreadablePage as problem:
         return Inspection(find_refusal(head, b""), problem)
@@ -90,14 +91,25 @@ def inspect(options: InspectOptions, head: Head, body: bytes) -> Inspection:
     return Inspection(markup=markup, decoded_sha256=digest, is_html=is_html(document))
 
 
-def _with_next_pages(
-    markup: Markup, options: InspectOptions, head: Head, in_feed: str | None = None
-) -> Markup:
+def _feed_markup(options: InspectOptions, feed: Sitemap) -> Markup:
+    if not options.paginate:
+        return Markup()
+    link = feed.next_page and resolve(options.url, feed.next_page)
+    listing = Listing.of(feed.pages)._replace(is_guess=feed.is_next_guessed)
+    return Markup(next_pages=(link,) if link else (), listing=listing)
+
+
+def _with_next_pages(markup: Markup, options: InspectOptions, head: Head) -> Markup:
+    """Let a `Link` header name the next page. An API that pages by that header ends where it names none."""
     if not options.paginate:
         return markup
-    written = (in_feed, *(link.url for link in link_headers(head, "next")))
-    stated = (*(resolve(options.url, link) for link in written if link), *markup.next_pages)
-    return replace(markup, next_pages=tuple(dict.fromkeys(filter(None, stated))))
+    listing = Listing(markup.listing.items, markup.listing.digest)
+    if named := tuple(filter(None, (resolve(options.url, link.url) for link in link_headers(head, "next")))):
+        others = () if listing.items else markup.next_pages  # a web page may hold a second list
+        return replace(markup, next_pages=tuple(dict.fromkeys(named + others)), listing=listing)
+    is_last = listing.items and any(link for name in ("first", "prev") for link in link_headers(head, name))
+    is_inferred = markup.listing.is_guess or markup.listing.total
+    return replace(markup, next_pages=(), listing=listing) if is_last and is_inferred else markup
 
 
 def inspect_dom(options: InspectOptions, dom: bytes) -> Inspection:
@@ -114,6 +126,7 @@ def with_rendered(served: Markup, rendered: Markup) -> Markup:
         links=rendered.links,
         nofollow=rendered.nofollow,
         next_pages=tuple(dict.fromkeys(rendered.next_pages + served.next_pages)),
+        listing=rendered.listing,
         metas=tuple(dict.fromkeys(served.metas + rendered.metas)),
         licences=tuple(dict.fromkeys(served.licences + rendered.licences)),
         inline_rsl=tuple(dict.fromkeys(served.inline_rsl + rendered.inline_rsl)),
