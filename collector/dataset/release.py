@@ -109,13 +109,35 @@ class Release:
         return notes
 
     @property
-    def notes(self) -> list[str]:
-        """What a user would be wrong to assume."""
-        notes, splitting = self.shortfalls, self.splitting
+    def warnings(self) -> list[str]:
+        """What is amiss with this export, and calls for something to be done."""
+        notes = self.shortfalls
         notes += (
             f"Job {job} was never extracted, so it gives no rows: `collector replay {job}` extracts it."
             for job in self.source.unextracted
         )
+        if shells := self.counts.gates["records"].reasons.get(NEEDS_SCRIPTS):
+            notes.append(
+                f"Pages left out because their text needs scripts: {shells:,}. A browser identity reads it."
+            )
+        notes += (*names_notes(self.finder, self.counts), *self.sensitive.notes)
+        if not self.rows:
+            return [*notes, "No row passed the gates. dropped.csv says why."]
+        if language.identifier() is None:
+            notes.append(
+                "Languages were not identified, so every row says `unknown`: it needs the `export` extra."
+            )
+        if self.never_read:
+            notes.append(
+                f"{self.never_read:,} of the sites' rule files were never read, so an opt-out there would "
+                "be missed. `collector export --recheck` reads them."
+            )
+        return notes
+
+    @property
+    def notes(self) -> list[str]:
+        """The warnings, and then the standing facts that a user would be wrong to overlook."""
+        notes, splitting = self.warnings, self.splitting
         unfit = self.counts.gates["records"].reasons
         if listings := unfit.get(LISTING):
             notes.append(
@@ -123,10 +145,6 @@ class Release:
             )
         if missing := unfit.get(NOT_FOUND):
             notes.append(f"Pages left out because they say that there is no such page: {missing:,}.")
-        if shells := unfit.get(NEEDS_SCRIPTS):
-            notes.append(
-                f"Pages left out because their text needs scripts: {shells:,}. A browser identity reads it."
-            )
         if gone := unfit.get(GONE):
             notes.append(
                 f"Records left out because their page has since gone: {gone:,}. --all-versions keeps them."
@@ -139,9 +157,8 @@ class Release:
             notes.append(
                 f"Rows that lack passages of a withdrawn page, and are flagged `{REDACTED}`: {redacted:,}."
             )
-        notes += (*names_notes(self.finder, self.counts), *self.sensitive.notes)
         if not self.rows:
-            return [*notes, "No row passed the gates. dropped.csv says why."]
+            return notes
         if unknown := self.counts.rows_by["licence"][UNKNOWN]:
             notes.append(
                 f"{unknown:,} of {self.rows:,} rows state no licence, "
@@ -164,10 +181,6 @@ class Release:
             notes.append(
                 "In the CSV files, a text too long for a spreadsheet's cell goes on in the next columns."
             )
-        if language.identifier() is None:
-            notes.append(
-                "Languages were not identified, so every row says `unknown`: it needs the `export` extra."
-            )
         if self.options.keep_personal:
             notes.append("Personal details were kept on request. Only keys and tokens are masked.")
         if views := self.counts.gates[duplicates.GATE].reasons.get(duplicates.ANOTHER_VIEW):
@@ -177,11 +190,6 @@ class Release:
             )
         if len(self.counts.rows_by["identity"]) > 1:
             notes.append("A page that was sent differently to several identities has a row for each.")
-        if self.never_read:
-            notes.append(
-                f"{self.never_read:,} of the sites' rule files were never read, so an opt-out there would "
-                "be missed. `collector export --recheck` reads them."
-            )
         return notes + _split_notes(splitting, self.splits)
 
     def manifest(self, export: str, files: dict[str, str], checkpoint: str) -> dict[str, Json]:
