@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from collector.dataset.withdraw_person import PersonWithdrawal
     from collector.extract.changes import Change
     from collector.extract.estimate import Estimate
+    from collector.extract.health.report import AlarmReport
     from collector.extract.learning.results import LearningReport
     from collector.jobs.lifecycle import Jobs, Report
     from collector.labels.reports import ClassifyReport, Diagnosis
@@ -118,6 +119,16 @@ class Collection:
         """Collect a job's seeds again, with its settings, as a new job. It takes `RefreshOptions`."""
         asked = RefreshOptions(**options)
         return self._jobs().refresh(self.job(job), asked.policy, asked.pages, self._new_id(job_id))
+
+    def alarms(self, job: str | None = None) -> list[AlarmReport]:
+        """Return the signs that a site has changed under the job, each with one page before and after."""
+        from collector.extract.health.report import alarm_reports
+
+        return alarm_reports(self.workspace, self.job(job).id)
+
+    def accept(self, job: str | None = None) -> Report:
+        """Take the records that the job's alarms hold back for good, once a person has looked at them."""
+        return self._jobs().accept(self.job(job))
 
     def survey(self, sites: Sources | Iterable[Seed], **options: Any) -> list[Survey]:
         """Find what each site offers and asks, in a few logged requests. It takes `PolicyOptions`."""

@@ -17,6 +17,7 @@ from collector.dataset.withdraw import HeldContent, Withdrawal
 from collector.dataset.withdraw_person import NamedPage, PersonWithdrawal
 from collector.extract.changes import Change
 from collector.extract.estimate import Estimate
+from collector.extract.health.report import AlarmReport
 from collector.extract.learning.results import LearningReport, LearningUse, TemplateFit
 from collector.extract.summary import ExtractionSummary, FieldFill, ModelUse
 from collector.jobs.lifecycle import Report

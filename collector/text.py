@@ -1,4 +1,4 @@
-"""Keep text from the web as text, in a terminal and in a spreadsheet."""
+"""Show text from the web, and keep it as text, in a terminal and in a spreadsheet."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from difflib import SequenceMatcher
+from itertools import chain, takewhile
 
 from collector.values import Json
 
@@ -18,6 +19,10 @@ _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 CELL_UNITS = 32_000  # of UTF-16. Excel's limit is 32,767, and what is past it spills into the next rows.
 # A spreadsheet and pandas would both read these as numbers, and lose digits.
 _ALTERED_NUMBER = re.compile(r"\s*(?:0\d+(?:\.\d*)?|\d{16,}|\d+\.\d*0|[\d.]+[eE][-+]?\d+|\+[\d.]+)\s*")
+# Thai, Chinese and their neighbours put no space between words, so each of their letters counts as one.
+_WORD = re.compile(r"[\u0e00-\u0eff\u2e80-\ua4cf] ?|[^ \u0e00-\u0eff\u2e80-\ua4cf]+ ?")
+_WORDS_AROUND = 5
+_MOST_WORDS_COMPARED = 3000  # the comparison is quadratic
 
 
 def printable(text: str) -> str:
@@ -81,6 +86,26 @@ def csv_lines(
         yield out.getvalue()
         out.seek(0)
         out.truncate()
+
+
+def changed_words(old: str, new: str, width: int = 240) -> tuple[str, str]:
+    """Return what differs in each of two texts, with a few words round it. `…` stands for the rest."""
+    one, other = (_WORD.findall(" ".join(text.split()) + " ") for text in (old, new))
+    shared = sum(takewhile(bool, map(str.__eq__, one, other)))
+    start = max(0, shared - _WORDS_AROUND)
+    a, b = (words[start : start + _MOST_WORDS_COMPARED] for words in (one, other))
+    groups = list(SequenceMatcher(None, a, b).get_grouped_opcodes(_WORDS_AROUND))
+
+    def shown(words: list[str], stretches: list[tuple[int, int]]) -> str:
+        stretches = [(start + first, start + last) for first, last in stretches] or [(0, len(words))]
+        text = " … ".join("".join(words[first:last]).strip() for first, last in stretches)
+        is_cut = stretches[-1][1] < len(words) or len(text) > width
+        return ("…" if stretches[0][0] else "") + text[:width] + ("…" if is_cut else "")
+
+    return (
+        shown(one, [(group[0][1], group[-1][2]) for group in groups]),
+        shown(other, [(group[0][3], group[-1][4]) for group in groups]),
+    )
 
 
 def counted(count: int, noun: str) -> str:

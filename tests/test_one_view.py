@@ -215,6 +215,8 @@ def test_no_method_of_a_collection_gives_out_what_was_withdrawn(made, tmp_path):
         "resume": lambda call: call(),
         "replay": lambda call: call(schema="article"),
         "refresh": lambda call: call(),
+        "alarms": lambda call: call(),
+        "accept": lambda call: outcome(call),
         "agent": lambda call: [
             call("Find the news", home, policy=policy, **steered),
             [t.text for t in turns],

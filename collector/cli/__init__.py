@@ -23,7 +23,7 @@ from collector.text import printable
 GROUPS = {
     "See it work": ("demo",),
     "The common path, in order": ("init", "run", "records", "audit", "export"),
-    "Collect": ("survey", "check", "resume", "refresh", "jobs", "agent"),
+    "Collect": ("survey", "check", "resume", "refresh", "accept", "jobs", "agent"),
     "Extract": ("replay", "learn", "trace"),
     "Audit": ("log", "compare", "checkpoint", "keys"),
     "Release": ("review", "classify", "diagnose", "withdraw", "download"),
@@ -31,7 +31,7 @@ GROUPS = {
 }
 MODULES = {
     "start": ("demo", "init"),
-    "collect": ("run", "resume", "refresh", "agent", "jobs", "check", "survey"),
+    "collect": ("run", "resume", "refresh", "accept", "agent", "jobs", "check", "survey"),
     "extract": ("records", "replay", "learn"),
     "trace": ("trace",),
     "audit": ("audit", "log", "compare", "checkpoint", "keys"),

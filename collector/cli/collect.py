@@ -135,6 +135,20 @@ def refresh(
     print_report(report, workspace, as_json=as_json)
 
 
+def accept(
+    job: JobArgument = None, workspace: WorkspaceOption = DEFAULT_WORKSPACE, as_json: JsonOption = False
+) -> None:
+    """Clear a job's alarms, because its new records are right.
+
+    They become the present ones, and the next refresh is held against them.
+
+    Example: collector accept 20270101-070640-5431
+    """
+    with opened(workspace) as collection:
+        report = collection.accept(job)
+    print_report(report, workspace, as_json=as_json)
+
+
 @with_options(AgentOptions, without=("runs", "batch", "learn", "sample"))
 def agent(
     goal: Annotated[str, typer.Argument(metavar="GOAL", help="What to find, in a sentence or two.")],

@@ -88,6 +88,12 @@ def print_report(report: Report, workspace: Path, *, as_json: bool) -> None:
         if report.terms:
             say("These sites' terms speak of robots, scraping, mining or AI. `collector survey` quotes them.")
             _print_some(report.terms)
+        for alarm in report.alarms:
+            say(f"Alarm: {alarm.what}. Their records are held back.")
+            if alarm.url:
+                say(f"  {alarm.url}")
+                say(f"  before: {alarm.before or '(nothing)'}")
+                say(f"  after:  {alarm.after or '(nothing)'}")
         for line in shortfall_lines(report.shortfalls, workspace):
             say(line)
     if not report.complete:

@@ -21,7 +21,7 @@ from collector.dataset.sensitive import SensitiveRows
 from collector.dataset.source import JobSelection
 from collector.dataset.versions import GONE, SUPERSEDED, Versions
 from collector.ledger.codec import digest
-from collector.ledger.records import REDACTED, Record
+from collector.ledger.records import ALARM, REDACTED, Record
 from collector.options.release import ExportOptions
 from collector.page.words import words_of
 from collector.privacy.masking import KEY, KEY_FLAG, mask
@@ -116,6 +116,9 @@ class Screening:
         for flag in record.flags:
             if flag.startswith(KEY_FLAG):
                 self._note_key(record, "page", flag.removeprefix(KEY_FLAG))
+        if ALARM in record.flags:
+            self._counts.drop("records", ALARM, record.id, self._url(record))
+            return None
         version = self._versions.of(record)
         if version is None or (version.superseded and not self._options.all_versions):
             reason = GONE if version and version.is_gone else SUPERSEDED

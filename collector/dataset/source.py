@@ -8,7 +8,9 @@ from itertools import chain
 
 import msgspec
 
+from collector.config.learned_rules import KEY
 from collector.errors import CollectorError, UsageError
+from collector.ledger.codec import digest
 from collector.ledger.events import ExtractionStarted, GoalSet
 from collector.ledger.records import Record
 from collector.policy.declared import Policy
@@ -18,6 +20,7 @@ from collector.workspace.job_status import Gap, standing
 from collector.workspace.jobs import Job, find_job, list_jobs
 from collector.workspace.ledger import Snapshot
 from collector.workspace.records import count_records, current_extraction, schema_with_hash
+from collector.workspace.refreshes import earlier_jobs, is_repeated_by
 from collector.workspace.view import View
 
 ALL_JOBS = "all"
@@ -64,26 +67,41 @@ def find_source(
     workspace: Workspace, names: Sequence[str] = (), policy: Policy | None = None
 ) -> JobSelection:
     """Return the jobs that are named. No name means the latest, and `all` each that was to be extracted."""
-    every, left_out, unextracted = list_jobs(workspace), [], []
+    every, left_out, unextracted = list_jobs(workspace), {}, []
     named = {find_job(workspace, name).id for name in names if name != ALL_JOBS}
     with workspace.read() as ledger:
         for job in every if ALL_JOBS in names else ():
             if current_extraction(ledger, job.id):
                 named.add(job.id)
             elif job.extraction:
-                left_out.append(f"Job {job.id} has no records{_why(standing(ledger, job).records_lack)}.")
+                left_out[job.id] = f"Job {job.id} has no records{_why(standing(ledger, job).records_lack)}."
             elif job.source not in ("check", "survey"):
                 unextracted.append(job.id)
         named = named or {find_job(workspace).id}
-        parts = tuple(_part(ledger, job, policy or job.policy) for job in every if job.id in named)
-    schemas = {part.extraction.made_by.schema_sha256: part for part in parts}
-    if len(schemas) > 1:
-        used = ", ".join(f"{part.job.id} ({part.extraction.made_by.schema})" for part in schemas.values())
+        parts = [_part(ledger, job, policy or job.policy) for job in every if job.id in named]
+        schemas = [schema_with_hash(ledger, p.job.id, p.extraction.made_by.schema_sha256) for p in parts]
+        redone = _redone(ledger, parts)
+    # Rules that were learned again give rows of the same shape.
+    shapes = {digest(each.definition | {KEY: None}): part for each, part in zip(schemas, parts, strict=True)}
+    if len(shapes) > 1:
+        used = ", ".join(f"{part.job.id} ({part.extraction.made_by.schema})" for part in shapes.values())
         raise UsageError(f"these jobs have different schemas: {used}. Give them one with `collector replay`")
-    with workspace.read() as ledger:
-        schema = schema_with_hash(ledger, parts[0].job.id, next(iter(schemas)))
+    parts = [replace(part, shortfall=None) if part.job.id in redone else part for part in parts]
     meant = tuple(job.id for job in every if ALL_JOBS in names or job.id in named)
-    return JobSelection(parts, schema, meant, tuple(left_out), tuple(unextracted))
+    notes = tuple(note for job, note in left_out.items() if job not in redone)
+    return JobSelection(tuple(parts), schemas[-1], meant, notes, tuple(unextracted))
+
+
+def _redone(ledger: Snapshot, parts: Sequence[JobRecords]) -> set[str]:
+    """Return the jobs whose work a later, whole one among these has done again, by a refresh or a new run."""
+    whole = [part.job for part in parts if not part.shortfall]
+    redone = {earlier for job in whole for earlier in earlier_jobs(ledger, job.id)}
+    for number, part in enumerate(parts):
+        if part.shortfall and part.job.id not in redone:
+            later = (each.job for each in parts[number + 1 :] if not each.shortfall)
+            if any(is_repeated_by(ledger, part.job, job) for job in later):
+                redone.add(part.job.id)
+    return redone
 
 
 def _part(ledger: Snapshot, job: Job, policy: Policy) -> JobRecords:

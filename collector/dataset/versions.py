@@ -12,6 +12,7 @@ from collector.ledger.codec import digest
 from collector.ledger.events import Answer, PageExtracted
 from collector.ledger.records import Record
 from collector.urls.pages import page_name
+from collector.workspace.alarms import held_pages
 from collector.workspace.captures import gone_pages, seen_at
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
@@ -72,11 +73,15 @@ class Versions:
 
 
 def _captures(ledger: Snapshot, part: JobRecords) -> Iterator[tuple[Answer, bool]]:
-    """Yield each capture that the job's extraction reached, and whether it failed on it."""
+    """Yield each capture that the job's extraction reached, and whether it failed on it.
+
+    A capture under an alarm is left out, so that the page's last good version stays the present one.
+    """
+    held = held_pages(ledger, part.extraction.id)
     failed = {
         page.id: page.outcome == "failed"
         for page in ledger.stream(PageExtracted, part.job.id)
-        if page.extraction == part.extraction.id
+        if page.extraction == part.extraction.id and page.id not in held
     }
     for answer in ledger.stream(Answer, part.job.id):
         if answer.id in failed:

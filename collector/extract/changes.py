@@ -10,12 +10,12 @@ from typing import Literal
 
 import msgspec
 
-from collector.ledger.events import Conclusion, ExtractionSet, NotRefetched
-from collector.ledger.records import Record
-from collector.policy import reasons
+from collector.ledger.events import Conclusion, ExtractionSet
+from collector.ledger.records import ALARM, Record
 from collector.values import SERVED, Json, Outcome, Role, Schema
-from collector.workspace.captures import is_gone
+from collector.workspace.alarms import held_pages
 from collector.workspace.core import Workspace
+from collector.workspace.last_good import PageHistory, is_gone_or_forbidden
 from collector.workspace.ledger import Snapshot
 from collector.workspace.records import (
     current_extraction,
@@ -104,14 +104,14 @@ class _Comparison:
     def __init__(self, view: View, job: str, latest: str) -> None:
         ledger = view.ledger
         self._view, self._ledger, self._job, self._latest = view, ledger, job, latest
-        self._earlier = {each: current_extraction(ledger, each) for each in earlier_jobs(ledger, job)}
+        self._history = PageHistory(view, earlier_jobs(ledger, job))
         settings = ledger.latest(ExtractionSet, job)
         self._many_a_page = settings and msgspec.convert(settings.settings["schema"], Schema).many_a_page
         # A listing changes with every page that it lists.
         self._unfit = {"not-found"} if self._many_a_page else {"not-found", "listing"}
 
     def pages(self) -> Iterator[tuple[list[Record], list[Record]]]:
-        if not self._earlier:
+        if not self._history.jobs:
             return
         read = set()
         for after in self._view.pages(self._latest):
@@ -126,13 +126,14 @@ class _Comparison:
 
     def count_unread(self) -> int:
         """Count the pages that had records before, and could not be read this time."""
-        count = 0
+        count, held = 0, held_pages(self._ledger, self._latest)
         for row in rows_of(self._ledger, self._job):
             if row.target.role is not Role.PAGE or row.outcome == Outcome.SPARED:
                 continue
             event = self._ledger.find(Conclusion, row.request) if row.request else None
             state = event and page_state(self._ledger, self._latest, event.id)
-            if (state and state.outcome != "failed") or (event and _is_gone_or_refused(event)):
+            is_read = state and state.outcome != "failed" and row.request not in held
+            if is_read or (event and is_gone_or_forbidden(event)):
                 continue
             before = self._last_read(row.target.url, row.target.identity)
             after = self._view.records_of(self._latest, event.id) if event else []
@@ -142,7 +143,7 @@ class _Comparison:
 
     def _has_left(self, event: Conclusion) -> bool:
         state = page_state(self._ledger, self._latest, event.id) if event.outcome in SERVED else None
-        return (state is not None and state.outcome in ("skipped", "restricted")) or _is_gone_or_refused(
+        return (state is not None and state.outcome in ("skipped", "restricted")) or is_gone_or_forbidden(
             event
         )
 
@@ -155,26 +156,11 @@ class _Comparison:
         return [record for record in fit if not (self._many_a_page and record.status == "empty")]
 
     def _last_read(self, url: str, identity: str) -> list[Record]:
-        best: list[Record] = []
-        for event in reversed(self._ledger.about_urls(Conclusion, [url.partition("#")[0]])):
-            made = self._earlier.get(event.job)
-            if made and event.identity == identity and event.role is Role.PAGE:
-                request = event.capture if isinstance(event, NotRefetched) else event.id
-                found = self._view.records_of(made.id, request)
-                if legibility(found) > legibility(best) and found[0].url == url:
-                    best = found
-                if _is_gone_or_refused(event) or legibility(best) is Legibility.CONTENT:
-                    break
-        return best
+        return self._history.of(url, identity).good
 
 
 def _replaces(after: list[Record], before: list[Record]) -> bool:
-    return legibility(after) >= max(legibility(before), Legibility.MARKUP)
-
-
-def _is_gone_or_refused(event: Conclusion) -> bool:
-    """Return whether the page is gone, or is now refused to us."""
-    return is_gone(event) or reasons.of(event.outcome, event.reason).is_rule
+    return legibility(after) >= max(legibility(before), Legibility.MARKUP) and ALARM not in after[0].flags
 
 
 def record_changes(before: list[Record], after: list[Record]) -> Iterator[Change]:

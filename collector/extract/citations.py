@@ -45,6 +45,7 @@ class Citations:
             conversion=found.conversion,
             json_path=found.json_path,
             json_in=found.json_in,
+            rules=found.rules,
             start=self._start(field, found, cited[0], column if row is cited[0] else None) if cited else 0,
         )
 

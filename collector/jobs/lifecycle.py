@@ -19,11 +19,13 @@ from collector.crawl.gate import require_browser
 from collector.crawl.refresh.known import known_pages, seeds_of
 from collector.errors import CollectorError, Interrupted, StorageError, UsageError
 from collector.extract.changes import ChangeSummary, summarise_changes
+from collector.extract.health.report import AlarmReport, alarm_reports
 from collector.extract.settings import ExtractionSettings
 from collector.extract.summary import ExtractionSummary, summarise
 from collector.jobs import local
 from collector.jobs.settings import in_turn, plain_identity, settings_for, stored_settings
 from collector.ledger.events import (
+    AlarmsAccepted,
     ArchivesImported,
     Caller,
     Event,
@@ -43,6 +45,7 @@ from collector.tasks import wait
 from collector.values import OnProgress, Outcome, Seed
 from collector.workspace import origins, refreshes
 from collector.workspace.agent_account import Account, account
+from collector.workspace.alarms import held_pages
 from collector.workspace.checkpoints import sign_checkpoint, signing_key
 from collector.workspace.core import Workspace
 from collector.workspace.importing import ImportSummary, import_archives
@@ -50,6 +53,7 @@ from collector.workspace.job_status import CrawlSummary, Gap, JobStatus, crawl_s
 from collector.workspace.jobs import Job, find_job, keep_model_path, new_job_id, policy_set, start_job
 from collector.workspace.ledger import Transaction
 from collector.workspace.people import withdrawn_people
+from collector.workspace.records import current_extraction
 from collector.workspace.surveys import seeds_with_clauses
 
 if TYPE_CHECKING:
@@ -73,6 +77,7 @@ class Report:
     archives: tuple[ImportSummary, ...] = ()
     extraction: ExtractionSummary | None = None
     changes: ChangeSummary | None = None  # of a refresh's records
+    alarms: tuple[AlarmReport, ...] = ()  # each is among the shortfalls too
     terms: tuple[str, ...] = ()  # the seeds' hosts whose surveyed terms speak of robots, mining or AI
 
 
@@ -105,23 +110,39 @@ class Jobs:
         workspace = self._workspace
         if named.source != "web":
             raise UsageError(f"job {named.id} was no crawl from seeds, so it cannot be refreshed")
-        with workspace.read() as ledger:
-            last = refreshes.latest_refresh(ledger, named.id)
-        earlier = find_job(workspace, last.job)
-        if earlier.state == "running":
-            raise CollectorError(f"job {earlier.id} is still running")
-        if settings := stored_settings(earlier):
-            settings_for(ExtractionOptions(), settings)  # a missing key should be known before any fetching
-        policy = policy or earlier.policy
-        in_turn(policy, earlier.identities)
-        self._require_browser(policy, earlier.identities)
-        started = msgspec.structs.replace(last, job=name, refreshes=earlier.id, asks_for=asks_for)
-        with workspace.lock(started.job):
-            with workspace.write() as transaction:
-                job = self._start(transaction, started, policy, settings)
-                crawl.queue_seeds(workspace, transaction, job, seeds_of(transaction, earlier), self._report)
-                collect = self._collector(transaction, job)
-            return self._finish(job, collect)
+        with refreshes.next_in_line(workspace, named.id) as (earlier, last):
+            if settings := stored_settings(earlier):
+                settings_for(
+                    ExtractionOptions(), settings
+                )  # a missing key should be known before any fetching
+            policy = policy or earlier.policy
+            in_turn(policy, earlier.identities)
+            self._require_browser(policy, earlier.identities)
+            if earlier.state == "interrupted":  # what it had read by then was never checked
+                self._check_health(earlier)
+            started = msgspec.structs.replace(last, job=name, refreshes=earlier.id, asks_for=asks_for)
+            with workspace.lock(started.job):
+                with workspace.write() as transaction:
+                    job = self._start(transaction, started, policy, settings)
+                    crawl.queue_seeds(
+                        workspace, transaction, job, seeds_of(transaction, earlier), self._report
+                    )
+                    collect = self._collector(transaction, job)
+                return self._finish(job, collect)
+
+    def accept(self, job: Job) -> Report:
+        """Take the records that a job's alarms hold back for good, and end the job anew."""
+        with self._taken_up(job):
+            with self._workspace.read() as ledger:
+                made = current_extraction(ledger, job.id)
+                held = tuple(held_pages(ledger, made.id)) if made else ()
+            if not held:
+                raise UsageError(f"job {job.id} has no alarm")
+            if job.state == "interrupted":
+                raise UsageError(f"job {job.id} was interrupted: `collector resume` finishes it first")
+            self._log(*self._resumed(job, None), AlarmsAccepted(job=job.id, requests=held))
+            status = self._conclude(job)
+        return Report(job.id, status.complete, status.shortfalls)
 
     def survey(self, policy: Policy, seeds: Iterable[Seed]) -> list[Survey]:
         from collector.crawl.survey.site import survey_sites  # it reads pages, which is slow to import
@@ -291,11 +312,13 @@ class Jobs:
                         elsewhere=self._elsewhere,
                     )
                 )
+                self._check_health(job)
         status = self._conclude(job)
         extraction = (
             summarise(workspace, status, settings.schema, extracted) if settings and extracted else None
         )
-        report = Report(job.id, status.complete, status.shortfalls, extraction=extraction)
+        alarms = tuple(alarm_reports(workspace, job.id))
+        report = Report(job.id, status.complete, status.shortfalls, extraction=extraction, alarms=alarms)
         if collect is None:
             return report
         with workspace.read() as ledger:
@@ -309,6 +332,11 @@ class Jobs:
         # Bytes change with every sidebar and stamp, so a refresh reports changes by its records.
         by_records = summarise_changes(workspace, job.id, earlier)
         return replace(report, crawl=replace(summary, changed=0, changed_examples=()), changes=by_records)
+
+    def _check_health(self, job: Job) -> None:
+        from collector.extract.health.check import check_health  # it reads pages, which is slow to import
+
+        check_health(self._workspace, job, self._report)
 
     def _conclude(self, job: Job) -> JobStatus:
         """Log the job's end: done, unless its status shows that it lacks something."""

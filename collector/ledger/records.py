@@ -22,6 +22,7 @@ LabelledBy = Literal["people", "model", "rules", "classifier"]
 CORRECTED = "corrected"  # the method of a value that a reviewer gave
 REDACTED = "withdrawn-passage"  # the flag of a record from which a withdrawn page's words were cut
 LISTING = "listing"
+ALARM = "alarm"  # the flag of a record that is held back, because its site has changed
 
 
 def top_field(path: str) -> str:
@@ -47,6 +48,7 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     json_path: str | None = None  # a normalized path of RFC 9535
     json_in: str | None = None  # the element that embeds the JSON, or the URL that a browser got it from
     start: int = 0  # of the quote, in characters from the beginning of its first block
+    rules: int = 0  # how many learned rules found the value
 
 
 class Mention(Struct, frozen=True):

@@ -41,7 +41,7 @@ from collector.web.service import TheJob, TheService
 _ANSWERS = (
     *(views.Problem, views.OfferView, views.JobsPage, views.JobDetail, LogPage),
     *(FoundRecords, views.ComparisonsPage, views.AuditView, Trace, Page),
-    *(CountedUrls, views.VerdictsView, views.WorkView, views.TokensView),
+    *(CountedUrls, views.VerdictsView, views.WorkView, views.TokensView, views.AlarmsView),
 )
 _PROBLEMS = {
     400: "The Host header is not one of the service's names, or the body cannot be read.",
@@ -161,6 +161,19 @@ def refresh_job(
     """Collect a job's seeds again. The answer is the new job."""
     new = service.runner.refresh(job, asked or NewRefresh.model_validate({}), visitor.name)
     return as_json(service.job(new), 202)
+
+
+@router.get("/jobs/{job}/alarms", **answers(views.AlarmsView, 404))
+def list_alarms(service: TheService, job: TheJob) -> Response:
+    """List the signs that a site has changed under the job, each with one page before and after."""
+    return as_json(views.AlarmsView(service.collection.alarms(job.id)))
+
+
+@router.post("/jobs/{job}/accept", **answers(views.JobDetail, 404, 409, 429, status=202))
+def accept_job(service: TheService, visitor: TheVisitor, job: TheJob) -> Response:
+    """Clear the job's alarms, because its new records are right."""
+    service.runner.accept(job, visitor.name)
+    return as_json(service.job(job.id), 202)
 
 
 @router.get("/jobs/{job}/urls", **answers(CountedUrls, 404))

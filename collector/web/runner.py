@@ -37,7 +37,7 @@ class Runner:
     def __init__(self, collection: Collection, offer: Offer, max_jobs: int) -> None:
         self._collection, self._offer, self.max_jobs = collection, offer, max_jobs
         self._queries = Queries(collection)
-        self._lock = threading.Lock()
+        self._lock, self._refreshing = threading.Lock(), threading.Lock()
         # Each job's last run. The dict is replaced whole, so readers need no lock.
         self.tasks: dict[str, Task] = {}
         self.operations = Operations(collection)
@@ -59,14 +59,16 @@ class Runner:
 
     def refresh(self, job: Job, asked: NewRefresh, by: str) -> str:
         """Start a refresh, and return its id. The last refresh's policy and model must be on offer."""
-        last, new = self._queries.latest_refresh(job.id), new_job_id()
-        self._offer.extraction(None, None, last)
-        policy = self._offer.policy_change(last, asked.policy)
-        asks = asked.options
-        asks.update(only_new=asked.pages == "new", full=asked.pages == "all")
-        self._launch(
-            new, None, by, partial(Collection.refresh, job=ended_id(last), policy=policy, job_id=new, **asks)
-        )
+        with self._refreshing:  # so that the second of two callers finds the first one's job
+            last, new = self._queries.latest_refresh(job.id), new_job_id()
+            self._offer.extraction(None, None, last)
+            policy = self._offer.policy_change(last, asked.policy)
+            asks = asked.options
+            asks.update(only_new=asked.pages == "new", full=asked.pages == "all")
+            ended_id(last)
+            self._launch(
+                new, None, by, partial(Collection.refresh, job=job.id, policy=policy, job_id=new, **asks)
+            )
         return new
 
     def resume(self, job: Job, asked: Resume, by: str) -> None:
@@ -83,6 +85,11 @@ class Runner:
             options = {"schema": read_schemas(self.operations.file("learn", job.id, operations.SCHEMA))[-1]}
         policy, options = self._offer.policy_change(job, asked.policy), options | asked.options
         self._launch(job.id, job, by, partial(Collection.replay, source=job.id, policy=policy, **options))
+
+    def accept(self, job: Job, by: str) -> None:
+        if not self._collection.alarms(ended_id(job)):
+            raise Conflict(f"job {job.id} has no alarm")
+        self._launch(job.id, job, by, partial(Collection.accept, job=job.id))
 
     def cancel(self, job: Job) -> None:
         if task := self.running().get(job.id):

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from collector.results import (
+    AlarmReport,
     Comparison,
     ExtractionState,
     FieldFill,
@@ -79,6 +80,10 @@ class JobDetail(JobView, kw_only=True):
 class JobsPage(Struct):
     items: list[JobView]
     next: str | None
+
+
+class AlarmsView(Struct):
+    items: list[AlarmReport]
 
 
 class VerdictsView(Struct):

@@ -26,6 +26,7 @@ from collector.text import counted
 from collector.values import Outcome, Role
 from collector.workspace import frontier
 from collector.workspace.agent_account import last_stop, unread_pages
+from collector.workspace.alarms import alarms_of, in_words
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Snapshot
 from collector.workspace.sql import tables
@@ -79,6 +80,7 @@ def find_gaps(
         gaps += _url_gaps(ledger, job, urls)
         gaps += _cut_short(ledger, job)
         gaps += _record_gaps(ledger, job, pages, ledger.find(ExtractionEnded, made.id) if made else None)
+        gaps += _alarm_gaps(ledger, made) if made else ()
     if job.state == "incomplete" and not (gaps and job.is_signed):
         gaps.append(_left_incomplete(job))
     return tuple(gaps)
@@ -221,6 +223,17 @@ def _record_gaps(
         yield _stopped(
             job, f"{counted(ended.deferred, 'page')} not extracted yet", ended.stopped, ended.at_limit
         )
+
+
+def _alarm_gaps(ledger: Snapshot, made: ExtractionStarted) -> Iterator[Gap]:
+    accept = f"If the new records are right: collector accept {made.job}"
+    for alarm in alarms_of(ledger, made.id):
+        remedy = "If the site is down, refresh when it is back."
+        if alarm.field:
+            remedy = (
+                "If the site was redesigned, mend the schema or run `learn --repair`, and replay the job."
+            )
+        yield Gap(f"an alarm, as {in_words(alarm)}", f"{remedy} {accept}")
 
 
 def _stopped(job: Job, what: str, cause: str | None, at_limit: bool) -> Gap:

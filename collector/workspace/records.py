@@ -29,6 +29,7 @@ from collector.ledger.records import Content, Provenance, Record
 from collector.privacy.urls import shown_url
 from collector.values import Schema
 from collector.workspace import stored_records
+from collector.workspace.alarms import held_pages
 from collector.workspace.jobs import stored_policy
 from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.sql.database import upsert
@@ -150,7 +151,8 @@ def count_pages(ledger: Snapshot, extraction: str) -> Sequence[sa.Row[str, str |
 def count_records(ledger: Snapshot, extraction: ExtractionStarted) -> list[RecordCount]:
     """Count an extraction's records by status, leaving out those that were withdrawn."""
     gone, theirs = withdrawn_pages(ledger, extraction), withdrawn_records(ledger)
-    each = (records.c.request, records.c.id) if gone or theirs else ()
+    held = held_pages(ledger, extraction.id)
+    each = (records.c.request, records.c.id) if gone or theirs or held else ()
     totals = sa.func.count(), sa.func.sum(records.c.rejected), sa.func.sum(records.c.omissions)
     query = (
         sa.select(*(each or (sa.null(), sa.null())), records.c.status, *totals)
@@ -163,6 +165,7 @@ def count_records(ledger: Snapshot, extraction: ExtractionStarted) -> list[Recor
         query.group_by(*groups), {"extraction": extraction.id}
     ):
         if page not in gone and record not in theirs:
+            status = "partial" if page in held and status == "complete" else status
             sums[status] = [a + b for a, b in zip(sums.get(status, (0, 0, 0)), counts, strict=True)]
     return [RecordCount(status, *counts) for status, counts in sums.items()]
 

@@ -7,19 +7,26 @@ takes them. Each is then woken or spared. Should the process die, they are what 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from enum import IntEnum
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
 import sqlalchemy as sa
 
 from collector import clock, urls
-from collector.ledger.events import JobStarted, NotRefetched
+from collector.errors import CollectorError
+from collector.ledger.events import ExtractionSet, JobStarted, NotRefetched
 from collector.ledger.records import Record
 from collector.page.blocks import NO_CONTENT
 from collector.workspace import frontier, origins
+from collector.workspace.core import Workspace
 from collector.workspace.frontier import NewRow, Rank, State, Target
+from collector.workspace.jobs import Job, find_job
 from collector.workspace.ledger import Snapshot, Transaction
+from collector.workspace.locks import Taken
 from collector.workspace.sql import tables
 
 _c = tables.frontier.c
@@ -60,13 +67,44 @@ def earlier_jobs(ledger: Snapshot, job: str) -> Iterator[str]:
         yield job
 
 
-def latest_refresh(ledger: Snapshot, job: str) -> JobStarted:
-    """Return the start of the last job in the line of refreshes that this one is in."""
+def job_to_refresh(workspace: Workspace, job: str) -> tuple[Job, JobStarted]:
+    """Return the last job in the line of refreshes that this one is in, and its start.
+
+    It comes with the extraction settings that any job of the line was given last, as by a replay.
+    """
     line: dict[str, JobStarted] = {}
-    for started in ledger.stream(JobStarted):
-        if started.job == job or started.refreshes in line:
-            line[started.job] = started
-    return next(reversed(line.values()))
+    with workspace.read() as ledger:
+        for started in ledger.stream(JobStarted):
+            if started.job == job or started.refreshes in line:
+                line[started.job] = started
+        set_last = max(line, key=lambda each: ledger.numbered_latest(ExtractionSet, each)[0])
+    last = next(reversed(line.values()))
+    return replace(find_job(workspace, last.job), extraction=find_job(workspace, set_last).extraction), last
+
+
+@contextmanager
+def next_in_line(workspace: Workspace, job: str) -> Iterator[tuple[Job, JobStarted]]:
+    """Give what `job_to_refresh` does, and keep any other refresh of the line from starting meanwhile."""
+    with workspace.read() as ledger:
+        first = [job, *earlier_jobs(ledger, job)][-1]
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(workspace.lock(f"{first}-refresh"))
+        except Taken:
+            raise CollectorError(f"a refresh of job {job} is still running") from None
+        last, started = job_to_refresh(workspace, job)
+        if last.state == "running":
+            raise CollectorError(f"job {last.id} is still running")
+        yield last, started
+
+
+def is_repeated_by(ledger: Snapshot, job: Job, later: Job) -> bool:
+    """Return whether a later crawl had the same options, and came to every URL that this one wanted."""
+    terms = attrgetter("source", "identities", "depth", "sitemaps", "follow", "skip", "paginate")
+    if job.source != "web" or terms(job) != terms(later):
+        return False
+    theirs = sa.select(_c.key).where(_c.job == later.id)
+    return not ledger.sql.scalar(sa.select(sa.exists().where(_c.job == job.id, _c.key.not_in(theirs))))
 
 
 def rows_of(ledger: Snapshot, job: str) -> list[PastRow]:
@@ -107,3 +145,12 @@ def mark_not_refetched(
 def _set(ledger: Snapshot, job: str, changes: Sequence[tuple[PastRow, Mapping[str, object]]]) -> None:
     if rows := [{"of_job": job, "with_key": row.key, **values} for row, values in changes]:
         ledger.sql.execute(tables.frontier.update().where(*_UNTOUCHED), rows)
+
+
+def latest_refresh(ledger: Snapshot, job: str) -> JobStarted:
+    """Return the start of the last job in the line of refreshes that this one is in."""
+    line: dict[str, JobStarted] = {}
+    for started in ledger.stream(JobStarted):
+        if started.job == job or started.refreshes in line:
+            line[started.job] = started
+    return next(reversed(line.values()))

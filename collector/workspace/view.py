@@ -21,13 +21,21 @@ import msgspec
 from msgspec import structs
 
 from collector.errors import NotFound
-from collector.ledger.events import Answer, Corrected, ExtractionStarted, PageExtracted
+from collector.ledger.events import (
+    AlarmsAccepted,
+    Answer,
+    Corrected,
+    ExtractionStarted,
+    HealthChecked,
+    PageExtracted,
+)
 from collector.ledger.records import CORRECTED, LISTING, REDACTED, Evidence, Mention, Record, top_field
 from collector.privacy.passages import site_of, source_without_passages, without_passages
 from collector.privacy.results import masked
 from collector.privacy.urls import with_shown_urls
 from collector.values import Document
 from collector.workspace import records, stored_records
+from collector.workspace.alarms import held_pages, under_alarm
 from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
 from collector.workspace.corrections import Corrections
@@ -40,6 +48,7 @@ from collector.workspace.withdrawals import every_withdrawal, withdrawn, withdra
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
+_OVERLAYS = (Corrected, HealthChecked, AlarmsAccepted)
 _LISTS_THE_REST = "`collector records` lists the rest"
 
 
@@ -118,11 +127,12 @@ class View:
         self.people = withdrawn_people(workspace, ledger)
         self._url_mask = cache(partial(records.url_mask, ledger))
         self._schema = cache(partial(records.schema_with_hash, ledger))
+        self._held = cache(partial(held_pages, ledger))
 
     @property
     def version(self) -> object:
-        """Return a value that changes whenever something is withdrawn or corrected."""
-        return every_withdrawal(self.ledger), len(self.ledger.bodies(Corrected))
+        """Return a value that changes whenever something is withdrawn, corrected or held back."""
+        return every_withdrawal(self.ledger), *(len(self.ledger.bodies(kind)) for kind in _OVERLAYS)
 
     # Records
 
@@ -138,7 +148,8 @@ class View:
     def pages(
         self, extraction: str, start: str = "", status: str | None = None
     ) -> Generator[list[Record], None, None]:
-        """Yield each page's records, from the request `start` on. `status` skips pages that lack it."""
+        """Yield each page's records, from the request `start` on. `status` may skip those without it."""
+        status = None if self._held(extraction) else status  # an alarm changes it
         with closing(stored_records.pages_of(self.ledger, extraction, start, status)) as stored:
             yield from filter(None, map(self._shown_page, stored))
 
@@ -187,7 +198,8 @@ class View:
             is_candidate = bool(text) and outline.may_say(text)
             has_values = values or is_candidate
             may_be_masked = has_values and (self.people or self._passages_of(outline.url))
-            if may_be_masked or self._may_be_corrected(outline.sha256):
+            is_held = outline.request in self._held(extraction.id)
+            if may_be_masked or is_held or self._may_be_corrected(outline.sha256):
                 shown = self._shown(stored_records.decoded(body, stored_records.RECORD))
                 yield _OUTLINE.decode(msgspec.json.encode(shown))
                 continue
@@ -286,6 +298,8 @@ class View:
 
     def _shown(self, stored: Record) -> Record:
         record = structs.replace(stored, people=None)
+        if stored.request in self._held(stored.extraction):
+            record = under_alarm(record)
         if self._may_be_corrected(stored.sha256):
             record = self._corrected(record)
         if self._audience is Audience.READER:

@@ -13,6 +13,7 @@ from collector.policy import reasons
 from collector.urls.pages import page_name
 from collector.values import SERVED, Outcome, Role, Seed
 from collector.workspace import spans
+from collector.workspace.alarms import held_pages
 from collector.workspace.captures import is_gone, last_served
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Snapshot
@@ -49,12 +50,17 @@ def known_pages(ledger: Snapshot, job: Job, *, many_a_page: bool) -> list[KnownP
             by_url[row.target.url].append(row._replace(target=replace(row.target, chain=())))
     made = current_extraction(ledger, job.id)
     listings = pages_flagged(ledger, made.id, "listing") if made else set()
-    files = {each.id for each in ledger.stream(PageExtracted, job.id) if each.reason == "unsupported-type"}
+    endings = {each.id: each for each in ledger.stream(PageExtracted, job.id)}
+    files = {request for request, each in endings.items() if each.reason == "unsupported-type"}
+    # To spare a page that was misread would keep the fault until the page's date moves.
+    misread = {request for request, each in endings.items() if each.outcome == "failed"}
+    misread.update(held_pages(ledger, made.id) if made else ())
     pages = {}
     for url, some in by_url.items():
         captures = [capture for row in some if (capture := _capture(ledger, row))]
         is_listing = any(capture.id in listings for capture in captures)
         is_locked = len(captures) == len(job.identities) and not (is_listing and many_a_page)
+        is_locked &= misread.isdisjoint(capture.id for capture in captures)
         leads_on = is_listing and some[0].depth < job.depth
         is_file = is_locked and all(capture.id in files for capture in captures)
         pages[url] = KnownPage(

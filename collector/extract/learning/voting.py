@@ -206,7 +206,8 @@ def _voted(finder: Finder, record: int, rules: Sequence[Locator], field: Field) 
     rivals = dict.fromkeys(
         key for keys in sure if not (is_settled and winner in keys) for key in keys if key != winner
     )
-    claims = [Claim(found) for found in offered[winner]] if winner is not None else []
+    votes = sum(winner in keys for keys, _ in ballots)
+    claims = [Claim(replace(found, rules=votes)) for found in offered[winner]] if winner is not None else []
     claims += (
         Claim(replace(offered[key][0], value=value_of(offered[key], field)), rejection=_DISAGREE)
         for key in rivals

@@ -11,6 +11,7 @@ from collector.ledger.records import Provenance
 from collector.values import Signal
 
 PageOutcome = Literal["extracted", "failed", "restricted", "skipped"]
+AlarmKind = Literal["same-text", "field-lost", "old-value-stands", "markup-changed", "rules-silent"]
 
 
 class ExtractionStarted(Event, tag="extraction-started", frozen=True, kw_only=True):
@@ -29,6 +30,26 @@ class ExtractionEnded(Event, tag="extraction-ended", frozen=True, kw_only=True):
     deferred: int  # pages left for a later `resume`
     stopped: str | None = None  # why
     at_limit: bool = False  # whether that was one of the policy's `limits`
+
+
+class Alarm(Struct, frozen=True):
+    """A sign that some pages of one site were misread, going by their last good records."""
+
+    kind: AlarmKind
+    field: str | None  # None if whole pages were replaced
+    requests: tuple[str, ...]  # the captures whose records are held back
+
+
+class HealthChecked(Event, tag="health-checked", frozen=True, kw_only=True):
+    """The alarms against the extraction with this id. A later event supersedes it."""
+
+    alarms: tuple[Alarm, ...] = ()
+
+
+class AlarmsAccepted(Event, tag="alarms-accepted", frozen=True, kw_only=True):
+    """A user has looked at these captures, and takes the job's records of them for good."""
+
+    requests: tuple[str, ...]
 
 
 class RecordName(Struct, frozen=True):
