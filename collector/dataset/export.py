@@ -94,7 +94,7 @@ class _Export:
         self._workspace, self._folder, self._options, self._report = workspace, folder, options, report
         self._source = find_source(workspace, options.jobs, options.policy)
         self._data = data_column(self._source.schema)
-        self._grouping = Grouping(options.split_by, self._data)
+        self._grouping = Grouping(options.split_by or "site", self._data)
         self._finder = name_finder(options, self._source)
         self._formats, self._format_notes = chosen_formats(options)
         with workspace.read() as ledger:
@@ -102,7 +102,7 @@ class _Export:
                 raise UsageError("there are no records to export: `collector log` shows what was collected")
             self._labels = ReleasedLabels(ledger, self._source)
             self._row_filter = RowFilter(options, self._data, self._labels.column)
-            self._splitter = Splitter(ledger, options.split_by, options.split, options.seed)
+            self._splitter = Splitter(ledger, self._grouping.name, options.split, options.seed)
             self._earlier = list(ledger.stream(Exported))
             self._withdrawals = every_withdrawal(ledger)
         self._replaces = bool(replaceable(folder, self._earlier))
@@ -163,6 +163,8 @@ class _Export:
             drop_duplicates(self._rows, find_aliases, keep_near=options.keep_near_duplicates)
             shared = SharedPassages([row for row in self._rows if not row.dropped])
             splitting = self._splitter.split(self._rows, shared)
+            if options.split_by:
+                splitting.require_whole_groups()
             self._share_out(waiting, draft, counts)
             screening.sensitive.write_list(draft, (row.id for row in self._rows if not row.dropped))
             self._report(Progress("Checking for leakage", 0))

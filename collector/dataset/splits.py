@@ -16,6 +16,7 @@ from itertools import accumulate
 from collector.dataset.duplicates import Families, straddlers
 from collector.dataset.leakage import SharedPassages
 from collector.dataset.rows import SPLITS, Candidate
+from collector.errors import OptionError
 from collector.ledger.codec import digest
 from collector.ledger.events import SplitsKept
 from collector.ledger.records import LISTING
@@ -46,6 +47,21 @@ class Splitting:
     @property
     def fell_back(self) -> bool:
         return self.groups < self.groups_needed and bool(self.divided_groups or self.ungrouped_rows)
+
+    def require_whole_groups(self) -> None:
+        """Raise `OptionError` if the groups could not decide the splits."""
+        if self.fell_back and not self.groups:
+            raise OptionError(f"`split_by` {self.by}: no row has a value for it, so nothing was written")
+        if self.fell_back and len(self.shares) > 1:
+            raise OptionError(
+                f"`split_by` {self.by} needs {self.groups_needed} groups for these shares, and there are "
+                f"{self.groups}, so nothing was written: give `split` more even shares, or collect more"
+            )
+        if self.by == "site" and self.divided_groups:
+            raise OptionError(
+                "an earlier export had too few sites to keep them whole, and rows keep their splits, "
+                "so nothing was written: another `seed` splits afresh"
+            )
 
 
 class Splitter:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from collector.dataset.duplicates import DUPLICATE, Families, near_copies, signature
 from collector.dataset.review.statistics import wilson
@@ -37,6 +37,11 @@ class HeldOutTrial(NamedTuple):
     predictions: Array  # from those splits
     random_predictions: Array
     sites: Array  # all alike, if they are mirrors of one another
+
+
+def trial_order(row: Any) -> tuple[str, str]:
+    """Return a row's sort key. Folds depend on the order, so `classify` and `diagnose` must share one."""
+    return row.url, row.text
 
 
 def trial(task: Task, features: Array, texts: Sequence[str], sites: Array, tested: Array) -> HeldOutTrial:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from collector.dataset.source import JobSelection
 from collector.errors import CollectorError, OptionError, UsageError
-from collector.labels.accuracy import in_words
+from collector.labels.accuracy import in_words, trial_order
 from collector.labels.classifier import on_one_thread
 from collector.labels.earlier import EarlierLabels
 from collector.labels.reports import ClassifyReport, HeldOutAccuracy
@@ -24,7 +24,7 @@ from collector.ledger.events import Classified, Sampled, new_id
 from collector.ledger.records import Record
 from collector.options.labels import MOST_TAUGHT
 from collector.privacy.passages import site_of
-from collector.privacy.urls import with_shown_urls
+from collector.privacy.urls import shown_url, with_shown_urls
 from collector.text import counted
 from collector.values import OnProgress, Progress
 from collector.workspace.core import Workspace
@@ -106,7 +106,7 @@ class _Run:
             )
             if text and hash(example) not in self._seen:
                 self._seen.add(hash(example))
-                self._examples.add(example)
+                self._examples.add(example._replace(url=shown_url(record.url)))
             if label is not stored:
                 yield _Waiting(subject, label)
         self._changes[_OUTDATED] = earlier.outdated
@@ -152,7 +152,7 @@ class _Run:
             raise UsageError(f"{field} has {len(words):,} different labels, and the most is {MOST_CLASSES}")
         if len(values) > 1 and len({example.text for example in examples}) > 1:
             self._report(Progress("Teaching", 0))
-            return Student(examples, self._others.items)
+            return Student(sorted(examples, key=trial_order), self._others.items)
         if not self._unlabelled:
             return None
         if self._teacher.stopped:
@@ -195,6 +195,10 @@ class _Run:
             finding += " Only people's labels were tested."
         elif by != "people":
             finding += f" The labels came from {'a model' if by == 'model' else 'rules'}, and may be wrong."
+        if untested := sum(not each.is_tested for each in examples):
+            finding += f" The {untested:,} from least-certain samples taught it, but were not tested."
+        if student and student.guesses_added:
+            finding += " This is after its own confident guesses were added to the labels."
         if checked := self._against_people.total():
             finding += f" The model agreed with people on {self._against_people[True]:,} of {checked:,}."
         jobs, sites = [part.job.id for part in self._source.parts], len({each.site for each in examples})

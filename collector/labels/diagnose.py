@@ -10,7 +10,7 @@ from typing import Any
 
 from collector.dataset.filters import identity_terms
 from collector.errors import UsageError
-from collector.labels.accuracy import FEWEST_TESTED, HeldOutTrial, is_better, share_of, trial
+from collector.labels.accuracy import FEWEST_TESTED, HeldOutTrial, is_better, share_of, trial, trial_order
 from collector.labels.classifier import (
     Array,
     ChoiceModel,
@@ -44,7 +44,7 @@ def diagnose(
     read = read_export(folder, field, report)
     _check(field, read)
     other = read_export(against, field, report) if against else None
-    rows, words = read.rows, vectoriser()
+    rows, words = sorted(read.rows, key=trial_order), vectoriser()
     texts, sites = [row.text for row in rows], np.array([row.site for row in rows])
     report(Progress("Testing a classifier", 0))
     task = task_for([row.value for row in rows if row.value is not None])

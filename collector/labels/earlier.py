@@ -12,7 +12,7 @@ from collector.ledger.codec import digest
 from collector.ledger.events import Answer
 from collector.ledger.records import Record
 from collector.urls.pages import page_name
-from collector.workspace.captures import seen_at
+from collector.workspace.captures import in_order
 from collector.workspace.labels import LabelBook, StoredLabel, Subject, answered
 from collector.workspace.records import current_extraction
 from collector.workspace.view import View
@@ -58,7 +58,8 @@ class EarlierLabels:
         by_key = self._on(page)
         found = [*by_key.get(digest(record.data), ()), *by_key.get(digest(record.sha256, subject.item), ())]
         self._fitting.update(each.subject for each in found)
-        return sorted(found, key=lambda each: (each.label.by != "people", -seen_at(each.capture)))
+        captures = [each.id for each in in_order(self._ledger, (each.capture for each in found))]
+        return sorted(found, key=lambda each: (each.label.by != "people", -captures.index(each.capture.id)))
 
     def _read_page(self, page: str) -> dict[str, list[Earlier]]:
         by_key, values = defaultdict(list), cache(self._values)

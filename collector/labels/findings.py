@@ -35,6 +35,8 @@ def _rows_used(read: LabelledRows) -> str:
     taught = sum(row.by in ("model", "rules") for row in read.rows)
     doubt = f" A model or rules gave {taught:,} of the labels, which may be wrong." if taught else ""
     guesses = f" The {read.guesses:,} that a classifier labelled are left out." if read.guesses else ""
+    if any(row.by for row in read.rows):
+        doubt += " Every exported label was tested, also any that was picked for being hard."
     return doubt + (
         f" This rests on {len(read.rows):,} of the {read.of:,} rows.{guesses}"
         if len(read.rows) < read.of

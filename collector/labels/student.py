@@ -28,6 +28,7 @@ class LabelledText(NamedTuple):
     value: LabelValue
     is_tested: bool = True  # one that was picked for being hard would make the test unfair
     by: LabelledBy = "people"
+    url: str = ""
 
 
 class Student:

@@ -18,6 +18,7 @@ from collector.results import Policy
 try:
     from mcp.server.mcpserver import MCPServer
     from mcp.server.mcpserver.exceptions import ToolError
+    from mcp.types import ToolAnnotations
 except ImportError:
     raise MissingExtra("mcp", "collector mcp") from None
 
@@ -49,7 +50,11 @@ def server_of(tools: "Tools") -> MCPServer[None]:
     )
     for tool in (tools.fetch, tools.check, tools.extract, tools.log, tools.audit):
         description = " ".join((tool.__doc__ or "").split()).format(**tools.about_schemas)
-        server.add_tool(tool, description=description, structured_output=False)
+        reaches_web = tool not in (tools.log, tools.audit)  # and so adds to the ledger
+        hints = ToolAnnotations(
+            read_only_hint=not reaches_web, destructive_hint=False, open_world_hint=reaches_web
+        )
+        server.add_tool(tool, description=description, annotations=hints, structured_output=False)
     return server
 
 
@@ -83,13 +88,15 @@ class Tools:
         """Say whether a URL may be fetched, and by which rule. Only the site's rule files are requested."""
         return _json(await _told(self.session.check(url)))
 
-    async def extract(self, url: str, schema: str | None = None) -> str:
+    async def extract(
+        self, url: str, schema: str | None = None, part: Annotated[int, Field(ge=1)] = 1
+    ) -> str:
         """Fetch a page and give its records, each value with the quote that it rests on. No model is called.
-        The schemas are {schemas}; the default is {default}."""
+        Long JSON comes in parts, to be joined. The schemas are {schemas}; the default is {default}."""
         chosen = self._schemas.get(schema or self._default)
         if chosen is None:
             raise ToolError(f"the schemas are {self.about_schemas['schemas']}")
-        return await _told(self.session.extract(url, chosen))
+        return await _told(self.session.extract(url, chosen, part))
 
     async def log(self, after: Annotated[int, Field(ge=0, lt=2**63)] = 0) -> str:
         """This session's requests and denials, oldest first. For more, pass the last `seq` as `after`."""

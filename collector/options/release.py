@@ -56,7 +56,7 @@ class ExportOptions(Options):
     where: Texts = option((), "Keep rows that pass, such as kind=forum or 'quality>=3'.", "TEST")
     diagnose: Names = option((), "Put the findings of `diagnose` in the datasheet.", "FIELD", local=True)
     keep_near_duplicates: bool = option(False, "Drop only exact copies.")
-    split_by: str = option("site", "site, time, or any field.", "GROUP")
+    split_by: str | None = option(None, "site (the default, if it can), time, or any field.", "GROUP")
     split: Shares = option("80/10/10", "Shares of train, validation and test.", "A/B/C")
     seed: int = option(0, "Another seed gives other splits.", "N")
     parquet: bool | None = option(None, "Add Parquet to the formats, or leave it out.", local=True)

@@ -91,11 +91,11 @@ def _last_outcomes(ledger: Snapshot, job: str) -> list[Conclusion]:
 
 def unread_pages(ledger: Snapshot, job: str) -> Iterator[Obstacle]:
     """Yield the captures that the model was not shown, or last gave no usable answer about."""
-    last_steps = {step.page: step for step in ledger.stream(StepTaken, job)}
-    for withheld in {each.request: each for each in ledger.stream(PageWithheld, job)}.values():
-        step = last_steps.get(withheld.request)
-        if step is None or step.at < withheld.at:
+    last_steps = {step.page: (number, step) for number, step in ledger.numbered(StepTaken, job)}
+    last_withheld = {each.request: (number, each) for number, each in ledger.numbered(PageWithheld, job)}
+    for request, (number, withheld) in last_withheld.items():
+        if request not in last_steps or last_steps[request][0] < number:
             yield Obstacle.withheld(withheld)
-    for step in last_steps.values():
+    for _, step in last_steps.values():
         if step.failure and (page := ledger.find(Answer, step.page)):
             yield Obstacle(shown_url(page.url), "unanswered", step.failure)

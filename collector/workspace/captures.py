@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -145,6 +146,29 @@ def seen_at(answer: Answer) -> float:
     return answer.sent_at or answer.at
 
 
+def in_order(ledger: Snapshot, answers: Iterable[Answer]) -> list[Answer]:
+    """Return answers from the first captured to the last.
+
+    Ours go by their places in the ledger, because a clock can be wrong. One from an outside archive was
+    logged long after its capture, so its date places it among them.
+    """
+    logged = list(answers)
+    if len(logged) < 2:
+        return logged
+    logged.sort(key=ledger.number_of)
+    times, latest = {}, math.inf
+    for answer in reversed(logged):
+        times[answer.id] = seen_at(answer)
+        if not isinstance(answer, Imported):
+            times[answer.id] = latest = min(latest, seen_at(answer))
+    return sorted(logged, key=lambda answer: times[answer.id])
+
+
+def is_later(ledger: Snapshot, answer: Answer, than: Answer) -> bool:
+    """Return whether one answer was captured after another."""
+    return in_order(ledger, (answer, than))[0].id != answer.id
+
+
 def is_gone(event: Conclusion) -> bool:
     """Return whether the answer says that the page is deleted, withheld by law, or moved for good."""
     if not isinstance(event, Answer):
@@ -161,7 +185,7 @@ def gone_pages(ledger: Snapshot, job: str) -> dict[str, float]:
             gone[page_name(answer.url)] = answer
     for answer in ledger.stream(Answer, job) if gone else ():
         no = gone.get(page_name(answer.url)) if answer.outcome in SERVED else None
-        if no and (no.identity != answer.identity or seen_at(no) < seen_at(answer)):
+        if no and (no.identity != answer.identity or is_later(ledger, answer, no)):
             del gone[page_name(answer.url)]
     return {page: seen_at(answer) for page, answer in gone.items()}
 

@@ -47,9 +47,13 @@ class Snapshot:
 
     def stream(self, family: type[E], job: str | None = None) -> Iterator[E]:
         """Yield all events of a family in ledger order, a page at a time."""
+        return (event for _, event in self.numbered(family, job))
+
+    def numbered(self, family: type[E], job: str | None = None) -> Iterator[tuple[int, E]]:
+        """Yield what `stream` does, with each event's number."""
         after = 0
         while found := self.page(family, job, after=after):
-            yield from (event for _, event in found)
+            yield from found
             after = found[-1][0]
 
     def latest(self, kind: type[E], job: str) -> E | None:
@@ -63,6 +67,11 @@ class Snapshot:
         """
         row = self.sql.execute(_LATEST, {"kind": kind.kind(), "job": job}).first()
         return (0, None) if row is None else (row.seq, cast(E, codec.decode(row.body)))
+
+    def number_of(self, event: Event) -> int:
+        """Return the place in the ledger of an event that has an id."""
+        query = "SELECT max(seq) FROM events WHERE ref = ? AND kind = ?"
+        return next(number or 0 for (number,) in plain.select(self.sql, query, event.id, event.kind()))
 
     def size(self) -> int:
         """Return the number of events."""

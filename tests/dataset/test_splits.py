@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from collector.dataset.splits import Splitter, by_hash, by_time
-from collector.errors import CollectorError
+from collector.errors import CollectorError, UsageError
 from tests.support.datasets import altered, entry, prose, sites
 
 SHARES = {"train": 0.8, "validation": 0.1, "test": 0.1}
@@ -169,3 +169,38 @@ def test_the_check_of_the_files_sees_a_shared_paragraph(stocked, monkeypatch):
     stocked.job([entry(f"https://site{n}.example/", text=f"{prose(n, 300)}\n{prose(-1)}") for n in range(12)])
     with pytest.raises(CollectorError, match="a long paragraph of record"):
         stocked.export()
+
+
+def test_a_split_that_was_asked_for_is_not_set_aside(stocked, tmp_path):
+    stocked.job([entry(f"https://a.example/{n}", author=f"Writer {n % 4}", text=prose(n)) for n in range(40)])
+    for by in ("author", "site", "time"):
+        with pytest.raises(UsageError, match="needs 10 groups"):
+            stocked.export(tmp_path / "refused", split_by=by)
+    assert not (tmp_path / "refused").exists()
+    found = homes(stocked.export(split_by="author", split="1/1/1"), lambda row: row["data"]["author"])
+    assert [len(splits) for splits in found.values()] == [1] * 4
+
+    assert "too few groups" in stocked.export().datasheet
+    stocked.job(sites(12, 2))
+    with pytest.raises(UsageError, match="splits afresh"):
+        stocked.export(split_by="site")
+    assert len(homes(stocked.export(split_by="site", seed=1), lambda row: row["site"])["a.example"]) == 1
+
+
+def test_dates_that_an_earlier_version_left_in_words_are_not_compared(stocked):
+    schema = stocked.schema({"date": {"type": "string", "format": "date-time"}})
+    stocked.job([entry("https://a.example/", date="Sat, 01 Mar 2025 22:00:00 +0000")], schema)
+    for options in ({"split_by": "time"}, {"where": "date>=2025-05"}):
+        with pytest.raises(UsageError, match="collector replay"):
+            stocked.export(**options)
+
+
+@pytest.mark.parametrize("kind", ["integer", "number"])
+def test_a_long_integer_keeps_its_digits_in_a_filter_and_in_the_files(stocked, kind):
+    posts = [1234567890123456788 + n for n in range(3)]
+    schema = stocked.schema({"post": {"type": kind}, "text": {"type": "string"}})
+    stocked.job(
+        [entry(f"https://a.example/{n}", post=post, text=prose(n)) for n, post in enumerate(posts)], schema
+    )
+    out = stocked.export(where=f"post!={posts[1]}")
+    assert sorted(row["data"]["post"] for row in out.rows) == [posts[0], posts[2]]

@@ -63,10 +63,11 @@ def test_versions_have_their_dates_and_share_a_split(stocked):
 
 
 def test_a_changed_page_keeps_its_split_although_its_day_is_another(stocked):
+    undated = stocked.schema({"text": {"type": "string"}})
     for day in range(10):
-        stocked.job([entry(f"{A}/{day}")], at=day * 86400 + 1)
+        stocked.job([entry(f"{A}/{day}")], undated, at=day * 86400 + 1)
     before = stocked.export(split_by="time").split_of
-    stocked.job([entry(f"{A}/0", text=prose("rewritten"))], at=20 * 86400)
+    stocked.job([entry(f"{A}/0", text=prose("rewritten"))], undated, at=20 * 86400)
     assert before[f"{A}/0"] == "train"
     assert stocked.export(split_by="time").split_of == before
 

@@ -292,3 +292,19 @@ def test_a_signal_ends_the_job_in_order(cli, collection, web, tmp_path):
     assert (collection.job().state, site.pages) == ("done", ["/"])
     with pytest.raises(UsageError, match="MCP client's session"):
         collection.resume()
+
+
+def test_long_records_come_in_parts_and_tools_say_what_they_touch(collection, web):
+    site = web.site({"/": page(body="".join(f"<p>Paragraph {n} of a long report.</p>" for n in range(900)))})
+
+    async def conversation(call):
+        parts = [await call("extract", url=site.url(), part=n) for n in (1, 2)]
+        assert "part: 1 of 2; call extract with part=2" in parts[0] and len(parts[0]) < 20_500
+        [record] = json.loads("".join(each.splitlines()[-2] for each in parts))
+        assert record["data"]["text"].endswith("Paragraph 899 of a long report.")
+        hints = {tool.name: tool.annotations for tool in (await call.client.list_tools()).tools}
+        assert {name for name, each in hints.items() if each.read_only_hint} == {"log", "audit"}
+        assert {name for name, each in hints.items() if each.open_world_hint} == {"fetch", "check", "extract"}
+        assert {each.destructive_hint for each in hints.values()} == {False}
+
+    talk(collection, conversation)

@@ -67,8 +67,8 @@ class Session:
     async def check(self, url: str) -> Checked:
         return await self._call(lambda handlers: handlers.check(url))
 
-    async def extract(self, url: str, schema: Schema) -> str:
-        return await self._call(lambda handlers: handlers.extract(url, schema))
+    async def extract(self, url: str, schema: Schema, part: int = 1) -> str:
+        return await self._call(lambda handlers: handlers.extract(url, schema, part))
 
     async def _call(self, work: Callable[[ToolHandlers], Awaitable[T]]) -> T:
         async def run() -> T:
@@ -111,9 +111,10 @@ class ToolHandlers:
         await self._hand_over(vetted.page)
         return vetted.page, view
 
-    async def extract(self, typed: str, schema: Schema) -> str:
+    async def extract(self, typed: str, schema: Schema, part: int) -> str:
         """Return a page's records. The job's other pages are extracted too, so that all have one schema."""
-        page, job, workspace = (await self._fetch(typed)).page, self._job, self._recorder.workspace
+        page = (await self._fetch(typed, any_age=part > 1)).page
+        job, workspace = self._job, self._recorder.workspace
         settings = ExtractionSettings(schema=schema)
         if schema != self._schema:
             await self._recorder.log(*settings_set(job.id, settings))
@@ -132,7 +133,7 @@ class ToolHandlers:
         except UnreadablePage as unread:
             raise Held(Obstacle.withheld(await self._input_filter.withhold(page, unread.reason))) from None
         await self._hand_over(page)
-        return _as_untrusted(page, text, f"records: {len(found)}")
+        return _one_part(page, text, "extract", part, f"records: {len(found)}")
 
     async def check(self, typed: str) -> Checked:
         """Return whether a URL may be fetched. A refusal closes the page's copies, as in `fetch`."""
@@ -189,11 +190,18 @@ def _is_fresh(since: float, event: Conclusion) -> bool:
 
 def _page_part(page: Reply, view: PageForModel, part: int) -> str:
     links = "\n".join(map(_listed, view.links))
-    parts = list(_parts(f"{view.markdown}\n\n## Links\n\n{links}" if links else view.markdown)) or [""]
+    return _one_part(
+        page, f"{view.markdown}\n\n## Links\n\n{links}" if links else view.markdown, "fetch", part
+    )
+
+
+def _one_part(page: Reply, text: str, tool: str, part: int, *facts: str) -> str:
+    """Return one part of a tool's answer. Clients cut a long one, or put it where the model cannot read."""
+    parts = list(_parts(text)) or [""]
     if part > len(parts):
         raise UsageError(f"there is no part {part}: the page has {len(parts)}")
-    onward = f"; call fetch with part={part + 1} for the next" if part < len(parts) else ""
-    return _as_untrusted(page, parts[part - 1], f"part: {part} of {len(parts)}{onward}")
+    onward = f"; call {tool} with part={part + 1} for the next" if part < len(parts) else ""
+    return _as_untrusted(page, parts[part - 1], *facts, f"part: {part} of {len(parts)}{onward}")
 
 
 def _as_untrusted(page: Reply, content: str, *facts: str) -> str:

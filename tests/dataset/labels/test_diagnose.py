@@ -149,3 +149,17 @@ def test_what_cannot_be_diagnosed(collection, tmp_path):
     (folder / "test.jsonl").write_text('\n{"id": ')
     with pytest.raises(UsageError, match=r"test\.jsonl, line 2"):
         collection.diagnose(folder, "kind")
+
+
+def test_classify_and_diagnose_agree_about_the_same_labels(stocked, collection, tmp_path):
+    truth, draw = kinds(sites=25, pages=4), random.Random(1)
+    pages = [entry(url, text=f"{prose(url)} {text_of(kind, url)[-12:]}") for url, kind in truth.items()]
+    draw.shuffle(pages)
+    stocked.job(pages)
+    noisy = {url: draw.choice(KINDS) if draw.random() < 0.2 else kind for url, kind in truth.items()}
+    taught = collection.classify(
+        "kind", labels=labels_file(tmp_path / "labels.csv", noisy), labelled_by="people"
+    )
+    stocked.export(tmp_path / "out")
+    assert collection.diagnose(tmp_path / "out", label="kind").accuracy == taught.accuracy
+    assert 0.3 < taught.accuracy.by_site < 0.95
