@@ -85,7 +85,7 @@ def print_report(report: Report, workspace: Path, *, as_json: bool) -> None:
                 say(f"Not asked for: {counted(spared, 'page')}. Only `refresh --full` sees every edit.")
             if changes.examples:
                 say(f"To see them: {command_line('records', report.job, '--diff', workspace=workspace)}")
-        if report.terms:
+        if report.terms and not report.changes:  # the job before a refresh has said so
             say("These sites' terms speak of robots, scraping, mining or AI. `collector survey` quotes them.")
             _print_some(report.terms)
         for alarm in report.alarms:

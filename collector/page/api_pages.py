@@ -15,14 +15,14 @@ from urllib.parse import parse_qsl, urlsplit
 from collector.urls import resolve, with_parameters
 from collector.values import Headers, Json, Listing
 
-_DEEPEST = 4
-_MOST_FIELDS = 500
+_DEEPEST = 6
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _CONTENT_RANGE = re.compile(r"(?:items )?(\d{1,12})-\d+/(\d{1,12})")
 # These words only say where a field is kept.
 _WRAPPER = re.compile(r"x|wp|odata|hydra|view|meta|metadata|pagination|paging|pager|info|links|response")
 _THINGS = r"(?:results?|items|records?|rows|entries|elements|hits|objects)"
 # The patterns below match a whole name, in lower case and with no separators.
+_ITEMS = re.compile(rf"data|values?|docs|edges|{_THINGS}")
 _ADDRESS = re.compile(rf"(?:pages?)?next(?:page|{_THINGS})?(?:link|url|uri|href|path)*")
 _CURSOR = re.compile(
     r"(?:pages?|cursors?)?(?:(?:next|end)?(?:page)?(?:cursor(?:mark)?|marker)|(?:next(?:page)?|page)(?:token|key)|skiptoken"
@@ -58,25 +58,26 @@ def read_api_page(url: str, data: bytes, headers: Headers = ()) -> tuple[tuple[s
         return (), Listing()
     values = dict(_flattened(answer, ()))
     lists = {path: each for path, each in values.items() if isinstance(each, list)}
-    place = max(lists, key=lambda path: _weight(lists[path]), default=None)
-    listing = Listing() if place is None else Listing.of([json.dumps(each) for each in lists[place]])
-    envelope = _Envelope(url, values, place or (), headers)
+    place = max(lists, key=lambda path: _weight(path, lists[path]), default=())
+    # Were another list taken for the items, it might be the same on every page.
+    digest = Listing.of([json.dumps(each) for each in lists.values() if each]).digest
+    listing = Listing(len(lists[place]), digest) if lists.get(place) else Listing()
+    envelope = _Envelope(url, values, place, headers)
     is_flagged = envelope.says_more()
     if named := tuple(dict.fromkeys(_addresses(url, values))):
         # Some APIs count on past their last item. After a cursor, an empty page may not be the last.
-        is_past_end = place is not None and not (listing.items or is_flagged) and _counts_on(url, named[0])
+        is_past_end = lists and not (digest or is_flagged) and _counts_on(url, named[0])
         return () if is_past_end else named, listing
-    if place is None or is_flagged is False:
+    if is_flagged is False or not (is_flagged or envelope.is_of_a_list(has_items=bool(lists))):
         return (), listing
-    is_one_thing = any(path in values for path in (("id",), ("name",), ("title",)))
-    return envelope.next_page(listing, is_flagged=bool(is_flagged), is_one_thing=is_one_thing)
+    return envelope.next_page(listing, is_flagged=bool(is_flagged))
 
 
 def _flattened(value: Json, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Json]]:
     """Yield the values that lie outside any list of items, each with the keys that lead to it."""
     match value:
         case dict() if value and len(path) < _DEEPEST:
-            for key, inner in list(value.items())[:_MOST_FIELDS]:
+            for key, inner in value.items():
                 yield from _flattened(inner, (*path, key))
         case [dict() as envelope, list() as items] if not path:
             yield from _flattened(envelope | {"items": items}, path)
@@ -89,9 +90,10 @@ def _flattened(value: Json, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, 
             yield path, value
 
 
-def _weight(items: list[Json]) -> tuple[bool, int]:
-    """Rank an answer's lists. Its items are more likely to be objects than its tags or warnings are."""
-    return bool(items) and isinstance(items[0], dict), len(items)
+def _weight(path: tuple[str, ...], items: list[Json]) -> tuple[bool, bool, int, int]:
+    """Rank an answer's lists by how likely each is to hold its items, and not its facets or its warnings."""
+    is_named = bool(_ITEMS.fullmatch(_name(*path[-1:])))
+    return is_named, bool(items) and isinstance(items[0], dict), -len(path), len(items)
 
 
 def _name(*keys: str) -> str:
@@ -157,15 +159,18 @@ class _Envelope:
         said += [not each.value for each in flags if _NO_MORE.fullmatch(each.name) and len(self._said) > 1]
         return any(said) if said else None
 
-    def next_page(
-        self, listing: Listing, *, is_flagged: bool, is_one_thing: bool
-    ) -> tuple[tuple[str, ...], Listing]:
+    def is_of_a_list(self, *, has_items: bool) -> bool:
+        """Return whether the answer is a page of a list, and not one thing, such as an order with a total."""
+        is_one_thing = any(each.name in ("id", "name", "title") for each in self._said)
+        has_cursor = any(_is_mark(each) and each.name not in ("next", "nextid") for each in self._said)
+        has_place = any(self._value(name) is not None for name in (_PAGE, _OFFSET, _LIMIT))
+        return has_cursor or (has_items and (has_place or not is_one_thing))
+
+    def next_page(self, listing: Listing, *, is_flagged: bool) -> tuple[tuple[str, ...], Listing]:
         """Work out the next page's URL. The crawl finds out if that is wrong, as the items then repeat."""
         marks = [each for each in self._said if _is_mark(each)]
         sent = {each.value for each in self._asked}
         fresh = [each for each in marks if each.value and str(each.value) not in sent]
-        if is_one_thing and not is_flagged:  # such as an order, with its items and their total
-            return (), listing
         if self._to_send or fresh:
             onward = self._to_send or self._sending(max(fresh, key=lambda each: "next" in each.name))
             is_said = is_flagged or not fresh or any("next" in each.name for each in fresh)
@@ -185,7 +190,8 @@ class _Envelope:
     def _sending(self, mark: _Field) -> dict[str, str]:
         """Return the parameter that takes a cursor back: the one that the URL has, or else its namesake."""
         is_count = isinstance(mark.value, int) or str(mark.value).isdigit()
-        if is_count and mark.name.endswith("nextpage"):
+        is_one_on = mark.name == "next" and str(mark.value) == str((self._value(_PAGE) or 1) + 1)
+        if is_one_on or (is_count and mark.name.endswith("nextpage")):
             return {self._key(_PAGE) or "page": str(mark.value)}
         bare = re.sub(r"(?i)^next[-_]?", "", mark.key)
         namesake = "after" if mark.name.endswith("endcursor") else bare[:1].lower() + bare[1:]
@@ -231,6 +237,7 @@ class _Envelope:
 
     def _counting_on(self, items: int) -> dict[str, str]:
         """Return the parameter that asks for the next page by its number or its offset."""
+        items = min(items, self._value(_LIMIT) or items)  # too short a step loses nothing
         for fields in (self._asked, self._said):
             if offset := _number(fields, _OFFSET):
                 return {offset.key or "offset": str(offset.value + items)}

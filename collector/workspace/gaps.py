@@ -16,6 +16,7 @@ from collector.ledger.events import (
     ExtractionEnded,
     ExtractionStarted,
     JobStarted,
+    LinksLeftOut,
     Rendering,
     RenderStarted,
     Reply,
@@ -31,6 +32,23 @@ from collector.workspace.jobs import Job
 from collector.workspace.ledger import Snapshot
 from collector.workspace.sql import tables
 from collector.workspace.withdrawals import withdrawn
+
+_AS_SEEDS = "Give its other pages as seeds."
+# Why a list's next page was not reached, by the reason that the crawl logs.
+_LIST_OBSTACLES = {
+    "next-page-no-address": ("it gives no address for its next page", _AS_SEEDS),
+    "next-page-repeats": ("its next page only repeated the one before", _AS_SEEDS),
+    "next-page-trap": ("its next page's address looks like a trap", _AS_SEEDS),
+    "next-page-script": (
+        "its next page needs a script or a form",
+        "Collect it as a browser identity with browser.click, or collect the data that it loads.",
+    ),
+    "next-page-nofollow": ("its next page is marked nofollow", "Ask the site's owner for the rest."),
+    "next-page-out-of-scope": (
+        "its next page is out of scope",
+        "If you may collect it, add its host to scope.allow and start a new job.",
+    ),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +97,7 @@ def find_gaps(
         gaps += _goal_gaps(ledger, job)
         gaps += _url_gaps(ledger, job, urls)
         gaps += _cut_short(ledger, job)
+        gaps += _unfinished_lists(ledger, job)
         gaps += _record_gaps(ledger, job, pages, ledger.find(ExtractionEnded, made.id) if made else None)
         gaps += _alarm_gaps(ledger, made) if made else ()
     if job.state == "incomplete" and not (gaps and job.is_signed):
@@ -135,6 +154,17 @@ def _cut_short(ledger: Snapshot, job: Job) -> Iterator[Gap]:
         )
 
 
+def _unfinished_lists(ledger: Snapshot, job: Job) -> Iterator[Gap]:
+    """Yield a gap for each cause that kept `--paginate` from the rest of a list."""
+    if not job.paginate:
+        return
+    stops = {(each.reason, page.url) for page in ledger.stream(LinksLeftOut, job.id) for each in page.links}
+    counts = Counter(reason for reason, _ in stops)
+    for reason, (why, remedy) in _LIST_OBSTACLES.items():
+        if counts[reason]:
+            yield Gap(f"{counted(counts[reason], 'list')} stopped early ({why})", remedy)
+
+
 def _gap_for(job: Job, tally: Tally, noun: str) -> Gap:
     reason = reasons.of(tally.outcome, tally.reason)
     what = f"{counted(tally.count, noun)} {tally.outcome}" + (f" ({tally.reason})" if tally.reason else "")
@@ -166,36 +196,38 @@ def _url_gaps(ledger: Snapshot, job: Job, urls: tuple[Tally, ...]) -> Iterator[G
     if Outcome.REFUSED in outcomes:
         yield from _guessed_walls(ledger, job)
     if met.intersection(reasons.GONE):
-        gone = _seeds_ending_in(ledger, job.id, reasons.GONE)
-        yield from (*_gone(gone[Role.PAGE]), *_gone(gone[Role.SITEMAP], "sitemap"))
-    if "trap" in met and (deep := _seeds_ending_in(ledger, job.id, ("trap",))[Role.SITEMAP]):
+        gone = _seeds_ending_in(ledger, job, reasons.GONE)
+        for noun, count in sorted(gone.items()):
+            yield Gap(f"{counted(count, noun)} {'is' if count == 1 else 'are'} gone", "Check the address.")
+    if "trap" in met and (deep := _seeds_ending_in(ledger, job, ("trap",))["sitemap"]):
         yield Gap(f"{counted(deep, 'sitemap')} lay too deep", "Give the innermost index as a seed.")
 
 
-def _gone(count: int, noun: str = "seed") -> Iterator[Gap]:
-    if count:
-        yield Gap(f"{counted(count, noun)} {'is' if count == 1 else 'are'} gone", "Check the address.")
-
-
-def _seeds_ending_in(ledger: Snapshot, job: str, causes: tuple[str, ...]) -> Counter[Role]:
-    """Count by role the seeds and sitemaps that end for these reasons, through any redirects."""
+def _seeds_ending_in(ledger: Snapshot, job: Job, causes: tuple[str, ...]) -> Counter[str]:
+    """Count the seeds, sitemaps and next pages that end for these reasons, through any redirects."""
     c = tables.frontier.c
-    rows = sa.select(c.key, c.leads_to, c.target).where(
-        c.job == job, c.depth == 0, c.reason.in_(causes) | c.leads_to.is_not(None)
+    rows = sa.select(c.key, c.leads_to, c.target, c.depth).where(
+        c.job == job.id, c.reason.in_(causes) | c.leads_to.is_not(None)
     )
     onward, seeds = {}, []
-    for key, leads_to, stored in ledger.sql.execute(rows):
+    for key, leads_to, stored, depth in ledger.sql.execute(
+        rows if job.paginate else rows.where(c.depth == 0)
+    ):
         onward[key], target = leads_to, msgspec.json.decode(stored, type=frontier.Target)
-        if target.role is Role.SITEMAP or (target.role is Role.PAGE and target.parent is None):
-            seeds.append((key, target.role))
+        if depth == 0 and target.role is Role.SITEMAP:
+            seeds.append((key, "sitemap"))
+        elif target.role is Role.PAGE and target.parent is None:
+            seeds.append((key, "seed"))
+        elif target.sequel and target.sequel.job == job.id and not target.sequel.is_guess:
+            seeds.append((key, "next page"))
     ends = {}
-    for key, role in seeds:
+    for key, kind in seeds:
         passed = set()
         while onward.get(key) is not None and key not in passed:
             passed.add(key)
             key = onward[key]
         if key in onward and onward[key] is None:
-            ends[key] = role
+            ends[key] = kind
     return Counter(ends.values())
 
 
