@@ -54,8 +54,8 @@ def _clauses(view: View, request: str) -> list[tuple[str, str]] | None:
         or not (policy := PolicyBook(view.ledger).of(capture))
     ):
         return None
-    sealed, limit = view.capture(capture), policy.limits.response_bytes
     try:
+        sealed, limit = view.capture(capture), policy.limits.response_bytes
         clauses = wait(view.workspace.workers.run(read_capture, sealed, limit, read_clauses))
     except UnreadablePage:
         return None

@@ -131,7 +131,7 @@ def pages_to_withhold(workspace: Workspace, report: OnProgress) -> list[str]:
         if not (people := withdrawn_people(workspace, ledger)):
             return copies
         found = _search(workspace, ledger, people, report)
-    return copies + [found.urls[request].partition("#")[0] for request in found.captures | found.unread]
+    return copies + [found.urls[request].partition("#")[0] for request in found.requests | found.unread]
 
 
 def _checked(name: str) -> str:

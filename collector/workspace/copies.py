@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import msgspec
 
 from collector.errors import DamagedEvidence
-from collector.ledger.events import Answer, Withdrawn
+from collector.ledger.events import Answer, Erased, Withdrawn
 from collector.ledger.records import LISTING
 from collector.page.read import read_page
 from collector.policy.declared import Limits
@@ -53,7 +53,7 @@ def withdrawn_passages(workspace: Workspace, ledger: Snapshot) -> dict[str, set[
     Where a withdrawal's hashes are not on file, they are taken from what is left of its pages.
     """
     entries = [each.entry for each in ledger.stream(Withdrawn)]
-    kept = _kept_passages(workspace) if entries else {}
+    kept = _kept_passages(workspace, ledger) if entries else {}
     found = [kept[entry] for entry in entries if entry in kept]
     if missing := tuple(entry for entry in entries if entry not in kept and "/" in entry):
         if (state := (ledger.bodies(Withdrawn), missing)) not in _FOUND_AGAIN:
@@ -69,13 +69,20 @@ def withdrawn_passages(workspace: Workspace, ledger: Snapshot) -> dict[str, set[
 _FOUND_AGAIN: dict[object, list[Passages]] = {}  # every read asks, and the search opens a whole site
 
 
-def _kept_passages(workspace: Workspace) -> dict[str, Passages]:
+def _kept_passages(workspace: Workspace, ledger: Snapshot) -> dict[str, Passages]:
+    """Return the hashes on file, by entry. Raise `DamagedEvidence` if those of an erased page are lost."""
     lines = private_lists.read_lines(workspace, private_lists.WITHDRAWN_PASSAGES)
+    path = private_lists.path_of(workspace, private_lists.WITHDRAWN_PASSAGES)
     try:
-        return {each.entry: each for each in map(msgspec.json.Decoder(Passages).decode, lines)}
+        kept = {each.entry: each for each in map(msgspec.json.Decoder(Passages).decode, lines)}
     except (msgspec.DecodeError, UnicodeError) as error:
-        path = private_lists.path_of(workspace, private_lists.WITHDRAWN_PASSAGES)
         raise DamagedEvidence(f"a line of {path} cannot be read: {error}") from None
+    lacking = {each.id for each in ledger.stream(Withdrawn) if each.entry not in kept}
+    if lacking and any(each.passages_kept and each.id in lacking for each in ledger.stream(Erased)):
+        raise DamagedEvidence(
+            f"{path} lacks the passages of an erased page, so copies of them cannot be left out: restore it"
+        )
+    return kept
 
 
 def keep_passages(workspace: Workspace, found: Iterable[Passages]) -> None:
@@ -93,7 +100,7 @@ def find_copies(
     workspace: Workspace, ledger: Snapshot, entries: Sequence[str], report: OnProgress
 ) -> tuple[list[Passages], list[str]]:
     """Return each entry's passages, and the other pages that hold any."""
-    covered, gone, kept = SiteList(entries), withdrawn(ledger), _kept_passages(workspace)
+    covered, gone, kept = SiteList(entries), withdrawn(ledger), _kept_passages(workspace, ledger)
     captures = {
         (answer.page_url, answer.id if answer.rendering else answer.sha256): answer
         for answer in ledger.stream(Answer)

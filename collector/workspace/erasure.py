@@ -49,7 +49,7 @@ def erase(
                 _be_alone(workspace, transaction, writer)
                 found = erasure_targets(transaction, SiteList(entries), requests)
                 old_files = _remove(workspace, transaction, found, writer, report)
-                transaction.log(*_erased({**entries, **{each: each for each in requests.values()}}, found))
+                transaction.log(*_erased(entries, requests.values(), found))
             workspace.archive.delete(old_files)
         except OSError as error:
             raise StorageError(
@@ -119,17 +119,23 @@ def _copy_without(
     return moved
 
 
-def _erased(withdrawals: Mapping[str, str], found: ErasureTargets) -> Iterator[Erased]:
+def _erased(pages: Mapping[str, str], people: Iterable[str], found: ErasureTargets) -> Iterator[Erased]:
+    """Yield the events of an erasure. `pages` maps entries to their withdrawals, and `people` are those."""
     archived, requests = defaultdict(list), defaultdict(list)
     for record, each in found.archived.items():
         archived[each.entry].append(record)
     for request in sorted({*found.bodies, *found.records.values()}):
         requests[found.requests[request]].append(request)
-    for entry, withdrawal in withdrawals.items():
+    for entry, withdrawal in {**pages, **{each: each for each in people}}.items():
         records, captures = archived[entry], requests[entry]
         for start in range(0, max(len(records), len(captures)), NAMES_IN_AN_EVENT):
             part = slice(start, start + NAMES_IN_AN_EVENT)
-            yield Erased(id=withdrawal, archived=tuple(records[part]), requests=tuple(captures[part]))
+            yield Erased(
+                id=withdrawal,
+                archived=tuple(records[part]),
+                requests=tuple(captures[part]),
+                passages_kept=entry in pages and "/" in entry,
+            )
 
 
 def delete_records(ledger: Snapshot, ids: Iterable[str]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
+import re
 import secrets
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -18,7 +19,7 @@ from collector.ledger.events import PersonWithdrawn, RecordsWithdrawn, new_id
 from collector.ledger.records import Record
 from collector.privacy.people.ownership import WITHDRAWN_PERSON
 from collector.privacy.results import masked
-from collector.values import Document
+from collector.values import Document, leaves
 from collector.workspace import private_lists
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
@@ -51,9 +52,9 @@ def pseudonym(key: bytes, spelt: str) -> str:
 def withdrawal_of(key: bytes, name: str, reason: str) -> PersonWithdrawn:
     """Return the event that withdraws a name. It is typed in any case, so it is looked for in any."""
     from collector.privacy.people.matching import openings
-    from collector.privacy.people.spelling import spellings
+    from collector.privacy.people.spelling import spellings, with_initial
 
-    mark, spelt = _marker(key), spellings(name.lower())
+    mark, spelt = _marker(key), with_initial(name.lower()) | spellings(name.lower())
     unlogged = PersonWithdrawn(
         id=new_id(),
         reason="",
@@ -72,6 +73,7 @@ class WithdrawnPeople:
     withdrawals: tuple[bytes, ...] = ()
     captures: frozenset[str] = frozenset()  # that are known to hold a name
     lone_parts: LoneParts = "addressed-and-rare"
+    halves: tuple[str, ...] = ()  # of a name that one record holds in two fields
 
     @classmethod
     def of(cls, key: bytes, withdrawal: PersonWithdrawn, lone_parts: LoneParts = "none") -> WithdrawnPeople:
@@ -82,7 +84,19 @@ class WithdrawnPeople:
         return bool(self.withdrawals)
 
     def on(self, record: Record) -> WithdrawnPeople:
-        return dataclasses.replace(self, lone_parts="all") if record.request in self.captures else self
+        """Return the mask for one record, which knows whether its page or its fields hold a whole name."""
+        if not self:
+            return self
+        values = "\n".join(
+            each for _, each in leaves(record.data) if isinstance(each, str) and len(each) < 99
+        )
+        halves = {values[start:end] for start, end, _ in self._matcher.in_two_values(values)}
+        lone_parts = "all" if record.request in self.captures else self.lone_parts
+        return dataclasses.replace(self, lone_parts=lone_parts, halves=tuple(halves))
+
+    @property
+    def _matcher(self) -> NameMatcher:
+        return _names(self.key, self.withdrawals)
 
     def entering(self, value: T) -> tuple[T, WithdrawnPeople]:
         return value, self.on(value) if isinstance(value, Record) else self
@@ -90,7 +104,10 @@ class WithdrawnPeople:
     def text(self, text: str) -> str:
         if not self:
             return text
-        return _names(self.key, self.withdrawals).replaced(text, lone_parts=self.lone_parts)
+        text = self._matcher.replaced(text, lone_parts=self.lone_parts)
+        for half in self.halves:
+            text = re.sub(rf"\b{re.escape(half)}\b", WITHDRAWN_PERSON, text)
+        return text
 
     def are_in(self, text: str) -> bool:
         return self.text(text) != text

@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from collector.dataset.withdraw import withdraw
+from collector.errors import DamagedEvidence
 from collector.queries import Queries
 from tests.dataset.test_versions import export
 from tests.support.audits import audit, failing
@@ -127,3 +128,15 @@ def test_other_views_of_a_page_are_no_furniture_nor_need_they_be_collected_yet(c
     crawl(collection, late.url("/list"), extract=True)
     out = export(collection, keep_listings=True)
     assert POSTS["/post1"][0].encode() in out.everything and OPENING.encode() not in out.everything
+
+
+def test_without_an_erased_pages_passages_nothing_is_handed_on(collection, blog):
+    collection.withdraw(blog.url("/post0"), reason="Asked.", erase=True)
+    (collection.path / "private/withdrawn-passages.jsonl").unlink()
+    for attempt in (
+        lambda: export(collection, keep_listings=True),
+        lambda: list(collection.records()),
+        lambda: collection.withdraw(blog.url("/post0"), reason="Again."),
+    ):
+        with pytest.raises(DamagedEvidence, match=r"withdrawn-passages\.jsonl .* restore it"):
+            attempt()

@@ -21,6 +21,7 @@ from collector.policy import reasons
 from collector.policy.crawlers import AI_CRAWLERS
 from collector.policy.site import SiteRules
 from collector.policy.use import judge_use
+from collector.privacy.redaction import shown_text
 from collector.privacy.urls import shown_url, with_shown_urls
 from collector.tasks import together
 from collector.values import OnProgress, Progress, Role, Tokens
@@ -113,7 +114,7 @@ class _Surveyor:
         if clauses is None:
             return TermsPage(shown_url(url), unread=event.reason or "unreadable")
         read_at = datetime.fromtimestamp(event.at, UTC).isoformat(timespec="seconds")
-        return TermsPage(shown_url(event.url), read_at, event.id, tuple(clauses))
+        return TermsPage(shown_url(event.url), read_at, event.id, tuple(map(shown_text, clauses)))
 
     async def _size(self, url: str, named_by: str, delay: float) -> SitemapSize:
         """Count a sitemap's pages. An index that lists more than may be read is judged by an even sample."""

@@ -167,3 +167,4 @@ class Erased(Event, tag="erased", frozen=True, kw_only=True):
 
     archived: tuple[str, ...] = ()  # for each event whose WARC records are gone, the id of the first
     requests: tuple[str, ...] = ()  # captures whose extracted records are gone
+    passages_kept: bool = False  # the hashes of its passages are on file, and cannot be found again

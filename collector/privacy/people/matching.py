@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from collector.privacy.people.spelling import (
@@ -26,8 +27,10 @@ from collector.privacy.people.vocabulary import (
     CALENDAR,
     COMMON_FIRST_NAMES,
     DETERMINER,
+    NOBODY,
     ORDINARY,
 )
+from collector.privacy.plain import Edited
 
 LoneParts = Literal["all", "addressed", "addressed-and-rare", "none"]
 _Sign = Literal["sure", "likely"]
@@ -58,6 +61,16 @@ _IS_SUBJECT = re.compile(r"['’]s\b| (?:is|was|has|had|does|did|can|could|would
 _ASKS = re.compile(r" (?:I|you|he|she|it|we|they|the|this|that|there|an?|my|your|our)\b")  # as after `Will`
 _SIGNS_OFF, _ENDS_A_LINE = re.compile(r"(?:[.!?,] |[-–—~] ?)[*_]*\Z"), re.compile(r"[*_]* *(?:\n|\Z)")
 _SHORTEST_WORD = 3
+_MOST_MIDDLE_NAMES = 2
+_WITH_INITIAL = re.compile(
+    r"(?:[^\Wa-z]\.|[^\WAIa-z]\s).*[^\Wa-z].*|[^\Wa-z].*(?:, ?\w\.|,? [^\WAIa-z]\W?)", re.S
+)
+# Markup that cuts a word in two, as a drop cap or a search's highlight does.
+_INLINE = r"</?(?:span|b|i|u|em|strong|mark|font|big|small|wbr)\b[^<>]{0,300}>|<!--[^<>]{0,40}-->|\*"
+_INSIDE_A_WORD = re.compile(rf"(?=[<*])(?<=[^\W\d_])(?:{_INLINE})++(?=[^\W\d_])")
+_OPENS_A_VALUE = re.compile(r"(?:\A|[\n\"'>|:=,]|&quot;)[\s*]*\Z")
+_ENDS_A_VALUE = re.compile(r"[ \t*]*(?:\Z|[\r\n\"<|&\\]|'(?!s)|,\S)")
+_BETWEEN_VALUES = 200  # characters
 
 
 class Spelling(NamedTuple):
@@ -131,6 +144,28 @@ class NameMatcher:
 
         `lone_parts` says which first or last names count in a text that lacks the whole name.
         """
+        found = self._find(text, lone_parts)
+        if self and (markup := [(*each.span(), "") for each in _INSIDE_A_WORD.finditer(text)]):
+            shown = Edited(text, markup)
+            more = (Match(*shown.as_written(a, b), to) for a, b, to in self._find(shown.text, lone_parts))
+            found = _longest([*found, *more])
+        return found
+
+    def in_two_values(self, text: str) -> list[Match]:
+        """Return the first and last names that stand near each other, each alone, and make a whole name.
+
+        That is how JSON, a form or a table gives one.
+        """
+        wanted = self._opening_words(text) if self else ()
+        words = (word for word in WORDS.finditer(text) if word[1] in wanted) if len(wanted) > 1 else ()
+        found = []
+        for one, other in pairwise(word for word in words if _is_a_value(text, *word.span())):
+            spelling = self._near.spellings.get(self._near.mark(f"{folded(one[1])} {folded(other[1])}"))
+            if spelling and spelling.kind == "full" and other.start() - one.end() <= _BETWEEN_VALUES:
+                found += [Match(*each.span(), spelling.stand_in) for each in (one, other)]
+        return found
+
+    def _find(self, text: str, lone_parts: LoneParts) -> list[Match]:
         if not (self and (wanted := self._opening_words(text))):
             return []
         found: list[tuple[Match, Kind, _Sign]] = []
@@ -143,6 +178,10 @@ class NameMatcher:
                     if sign := context.sign(word.start(), end, kind, is_near=index is self._near):
                         found.append((Match(word.start(), end, stand_in), kind, sign))
                         break
+        if self._is_cautious and len(wanted) > 1 and (halves := self.in_two_values(text)):
+            kept = _longest([*(match for match, _, _ in found), *halves])
+            known = {each[0]: each for each in found} | {each: (each, "full", "sure") for each in halves}
+            found = [known[match] for match in kept]
         appears = {match.stand_in: match.start for match, kind, _ in reversed(found) if kind != "part"}
         if lone_parts == "none" and not appears:
             return []
@@ -168,11 +207,12 @@ class NameMatcher:
     def _spellings_at(self, text: str, word: re.Match[str]) -> Iterable[tuple[int, Spelling, NameIndex]]:
         """Return the known names that start at this word, longest first.
 
-        An initial between two words is passed over.
+        An initial between two words is passed over, and for a withdrawn person so are middle names.
         """
         found = []
         for index in self._indexes:
             words, last, end = folded(word[1]), word[1], word.end()
+            middle_names = _MOST_MIDDLE_NAMES if self._is_cautious and last[0].isupper() and last[1:] else 0
             if spelling := index.spellings.get(index.mark(words)):
                 found.append((end, spelling, index))
             for _ in range(MOST_WORDS):
@@ -184,9 +224,31 @@ class NameMatcher:
                     words = longer
                     if spelling := index.spellings.get(mark):
                         found.append((end, spelling, index))
-                elif not (len(last) == 1 and last.isupper()):
+                elif len(last) == 1 and last.isupper():
+                    continue
+                elif middle_names and " " not in words and _is_middle_name(following):
+                    middle_names -= 1
+                else:
                     break
         return sorted(found, key=lambda each: (-each[0], each[1].kind == "part"))
+
+
+def _is_middle_name(following: re.Match[str]) -> bool:
+    is_joined = following[1] in (" ", "\xa0", "-", "&nbsp;", ". ", ' "', " (", " “")
+    return is_joined and following[2][0].isupper() and folded(following[2]) not in NOBODY
+
+
+def _is_a_value(text: str, start: int, end: int) -> bool:
+    return bool(_OPENS_A_VALUE.search(text, max(0, start - _NEAR), start) and _ENDS_A_VALUE.match(text, end))
+
+
+def _longest(matches: Iterable[Match]) -> list[Match]:
+    """Sort matches, and keep the longest of those that start together or overlap."""
+    kept: list[Match] = []
+    for match in sorted(matches, key=lambda each: (each.start, -each.end)):
+        if not kept or match.start >= kept[-1].end:
+            kept.append(match)
+    return kept
 
 
 def replace_matches(text: str, matches: Iterable[Match]) -> str:
@@ -217,6 +279,8 @@ class _Context:
         if kind == "full":  # but `a happy camper` is not Happy Camper
             is_phrase = written.islower() and " " in written and self._is_phrase(before, written)
             return None if is_phrase else "sure"
+        if kind == "initial":  # unlike the article in `A Smith was here`
+            return "sure" if _WITH_INITIAL.fullmatch(written + text[end : end + 1]) else None
         if before.endswith(("<", "</")) or _OF_MARKUP.match(text, end) or text[end : end + 1].isdigit():
             return None
         if is_near and kind != "part" and self._is_author_line(start, end):

@@ -17,7 +17,8 @@ from collector.privacy.people.vocabulary import NOBODY, TITLES, word_set
 #   handle  one word, in any case, unless the text uses it as an ordinary word
 #   word    the same, but in small letters only where a name is due
 #   part    a first or last name alone: the same, unless the text has it before that person appears
-Kind = Literal["full", "handle", "word", "part"]
+#   initial a last name with the first name's initial: where that is a capital
+Kind = Literal["full", "handle", "word", "part", "initial"]
 
 MOST_WORDS = 8
 _MOST_WITH_PARTS = 4  # words. A longer name is a motto.
@@ -95,6 +96,14 @@ def spellings(name: str) -> dict[str, Kind]:
         elif 1 < len(words) <= MOST_WORDS:
             found |= _of_several(words, name)
     return found
+
+
+def with_initial(name: str) -> dict[str, Kind]:
+    """Return the spellings `A. Ruiz` and `Ruiz, A.`. A withdrawal covers them, namesakes and all."""
+    words = words_in(name)
+    if len(words) < 2 or words[-1] not in spellings(name) or not words[0].isalpha():
+        return {}
+    return dict.fromkeys((f"{words[0][0]} {words[-1]}", f"{words[-1]} {words[0][0]}"), "initial")
 
 
 def _of_several(words: list[str], name: str) -> dict[str, Kind]:
