@@ -12,6 +12,7 @@ import html
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 
@@ -29,6 +30,17 @@ _LINE_BREAKING_TAG = re.compile(
     r"|nav|aside|main|body|title|script|style)\b[^<>]*>)",
     re.IGNORECASE,
 )
+
+
+@dataclass(frozen=True)
+class KnownPassages:
+    """The hashes that are looked for in one site's pages. It is false if there are none."""
+
+    passages: Set[int] = frozenset()  # of every site, since a copy can stand anywhere
+    headlines: Set[int] = frozenset()  # among this site's own, since other sites use the same by chance
+
+    def __bool__(self) -> bool:
+        return bool(self.passages)
 
 
 def site_of(url: str) -> str:
@@ -57,7 +69,7 @@ def passage_hashes(lines: Sequence[str], headline: str) -> Iterator[int]:
             yield _hash(short)
 
 
-def find_passages(lines: Sequence[str], hashes: Set[int], *, in_list: bool) -> Iterator[tuple[int, int]]:
+def find_passages(lines: Sequence[str], hashes: KnownPassages, *, in_list: bool) -> Iterator[tuple[int, int]]:
     """Yield the number of each line that a known passage touches, with that passage's hash.
 
     A headline alone counts only `in_list`, since another page can have the same one.
@@ -68,16 +80,16 @@ def find_passages(lines: Sequence[str], hashes: Set[int], *, in_list: bool) -> I
     for at in accumulate((len(word) for line in words for word in line), initial=0):
         if (
             at + PASSAGE_BYTES <= len(letters)
-            and (passage := _hash(letters[at : at + PASSAGE_BYTES])) in hashes
+            and (passage := _hash(letters[at : at + PASSAGE_BYTES])) in hashes.passages
         ):
             touched = range(bisect_right(ends, at), bisect_left(ends, at + PASSAGE_BYTES) + 1)
             yield from ((number, passage) for number in touched)
     for number, line in enumerate(joined if in_list else ()):
-        if (passage := _hash(line)) in hashes:
+        if (passage := _hash(line)) in hashes.headlines:
             yield number, passage
 
 
-def without_passages(value: Json, hashes: Set[int], *, in_list: bool) -> Json:
+def without_passages(value: Json, hashes: KnownPassages, *, in_list: bool) -> Json:
     """Return the value without each line or item that holds a known passage."""
 
     def holding(lines: list[str]) -> set[int]:
@@ -96,7 +108,7 @@ def without_passages(value: Json, hashes: Set[int], *, in_list: bool) -> Json:
     return re.sub(r"\n{3,}", "\n\n", kept).strip("\n") or None
 
 
-def source_without_passages(source: str, hashes: Set[int]) -> str:
+def source_without_passages(source: str, hashes: KnownPassages) -> str:
     """Return a page's source without the text of each line that holds a known passage.
 
     The tags of HTML stay, so that selectors and the page's opt-outs are found as before.

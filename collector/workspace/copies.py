@@ -1,4 +1,4 @@
-"""Finding the other pages of a site that quote a withdrawn page, and storing the hashes of its passages."""
+"""Finding the other pages that quote a withdrawn page, and storing the hashes of its passages."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from collector.ledger.records import LISTING
 from collector.page.read import read_page
 from collector.policy.declared import Limits
 from collector.policy.scope import SiteList
-from collector.privacy.passages import TAG, find_passages, passage_hashes, site_of
+from collector.privacy.passages import TAG, KnownPassages, find_passages, passage_hashes, site_of
 from collector.urls.pages import page_name
 from collector.values import SERVED, OnProgress, Role, leaves
 from collector.workspace import private_lists
@@ -118,7 +118,7 @@ def find_copies(
     for entry in entries:
         for site, hashes in (kept[entry].hashes if entry in kept else found[entry]).items():
             wanted[site].update(hashes)
-    texts = _texts(workspace, ledger, [each for each in others if site_of(each.url) in wanted], report)
+    texts = _texts(workspace, ledger, others if any(wanted.values()) else [], report)
     boilerplate, holders = _search(texts, wanted, originals, covered.covering)
     passages = [
         kept.get(entry)
@@ -136,21 +136,22 @@ def _search(
 ) -> tuple[set[int], dict[str, set[int]]]:
     """Return the passages that are boilerplate, and those that each page holds.
 
-    Boilerplate is in most pages that have no cause to quote: they list nothing, do not link to what is
-    withdrawn, and are no other view of it. `originals` gives the withdrawn pages' passages by headline.
+    Boilerplate is in most pages of its own site that have no cause to quote: they list nothing, do not link
+    to what is withdrawn, and are no other view of it. `originals` gives the withdrawn pages' passages by
+    headline.
     """
     holders: dict[str, set[int]] = defaultdict(set)
     unrelated: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+    anywhere = set().union(*wanted.values())
     for text in texts:
         site, url = site_of(text.url), text.url.partition("#")[0]
-        own = {passage for _, passage in find_passages(text.own, wanted[site], in_list=text.is_listing)}
-        holders[url] |= own | {
-            passage for _, passage in find_passages(text.rest, wanted[site], in_list=False)
-        }
+        known = KnownPassages(anywhere, wanted.get(site, frozenset()))
+        own = {passage for _, passage in find_passages(text.own, known, in_list=text.is_listing)}
+        holders[url] |= own | {passage for _, passage in find_passages(text.rest, known, in_list=False)}
         original = originals.get(text.headline)
         is_view = original is not None and len(own & original) >= _OF_ANOTHER_VIEW * len(original)
         if not (is_view or text.is_listing or any(map(is_withdrawn, text.links))):
-            unrelated[site][page_name(text.url).partition("?")[0]] |= own
+            unrelated[site][page_name(text.url).partition("?")[0]] |= own.intersection(known.headlines)
     boilerplate = {
         passage
         for pages in unrelated.values()

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 
 from collector.config.cluster import ARCHIVE, DATABASE, Cluster, cluster_settings
-from collector.errors import DamagedEvidence, StorageError, UsageError
+from collector.errors import DamagedEvidence, StorageError, UnreadablePage, UsageError
 from collector.ledger.events import Event
 from collector.workspace import scans, spans
 from collector.workspace.ledger import Snapshot, Transaction
@@ -18,6 +18,7 @@ from collector.workspace.sql.sqlite import Sqlite
 from collector.workspace.warc.base import Archive, SideFiles
 from collector.workspace.warc.folder import Folder, FolderSideFiles
 from collector.workspace.warc.records import WarcRecord, unpack
+from collector.workspace.withdrawals import erased_requests
 from collector.workspace.workers import Workers
 
 LEDGER = "ledger.sqlite"
@@ -57,6 +58,8 @@ class Workspace:
     def sealed(self, ledger: Snapshot, event: Event) -> bytes:
         """Return an event's WARC records, still compressed and not yet checked."""
         span = spans.find(ledger, event.stored[0].id) if event.stored else None
+        if span is None and event.id in erased_requests(ledger):
+            raise UnreadablePage("withdrawn", "its capture was erased")  # which is no damage
         if span is None:
             raise DamagedEvidence(f"the archive holds nothing for {event.kind()} {event.id}")
         return self.archive.read(span)

@@ -86,7 +86,7 @@ def _was_proxys(workspace: Workspace, ledger: Snapshot, last: Conclusion) -> boo
     """Return whether the answer was a proxy's error, which the first release logged as the site's."""
     if not isinstance(last, Reply) or last.address is not None or last.status is None:
         return False
-    with suppress(DamagedEvidence):  # it may have been erased
+    with suppress(DamagedEvidence, UnreadablePage):  # it may have been erased
         return is_from_proxy(last.url, response_in(workspace.records(ledger, last))[0], None)
     return False
 

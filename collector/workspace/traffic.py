@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 import sqlalchemy as sa
 
-from collector.errors import DamagedEvidence
+from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.codec import url_key
 from collector.ledger.events import Reply
 from collector.policy.budgets import Usage
@@ -155,7 +155,7 @@ def hops_to(workspace: Workspace, request: str | None, count: int) -> tuple[Hop,
         while len(hops) < count and request and (reply := ledger.find(Reply, request)):
             try:
                 head = response_in(workspace.records(ledger, reply))[0]
-            except DamagedEvidence:  # or erased since
+            except (DamagedEvidence, UnreadablePage):  # the second if it was erased since
                 head = Head(reply.status or 0)
             hops.insert(0, Hop(reply.url, head, reply.sent_at or reply.at))
             request = reply.parent

@@ -30,7 +30,7 @@ from collector.ledger.events import (
     PageExtracted,
 )
 from collector.ledger.records import CORRECTED, LISTING, REDACTED, Evidence, Mention, Record, top_field
-from collector.privacy.passages import site_of, source_without_passages, without_passages
+from collector.privacy.passages import KnownPassages, site_of, source_without_passages, without_passages
 from collector.privacy.results import masked
 from collector.privacy.urls import with_shown_urls
 from collector.values import Document
@@ -247,7 +247,7 @@ class View:
         A text is taken to be from the site of the nearest object round it that has a `url`, or else of
         this `url`. Records are left as they are, since only a view gives them out.
         """
-        passages = _PassageMask(self._passages, self._passages_of(url) if url else frozenset())
+        passages = _PassageMask(self._passages, self._passages_of(url))
         if self._passages:
             result = masked(result, passages, skip=(Record,))
         if self.people:
@@ -278,8 +278,14 @@ class View:
 
         return withdrawn_passages(self.workspace, self.ledger)
 
-    def _passages_of(self, url: str) -> Set[int]:
-        return self._passages.get(site_of(url), frozenset()) if self._passages else frozenset()
+    @cached_property
+    def _passages_anywhere(self) -> KnownPassages:
+        return KnownPassages(frozenset().union(*self._passages.values()))
+
+    def _passages_of(self, url: str | None) -> KnownPassages:
+        if not (url and self._passages):
+            return self._passages_anywhere
+        return replace(self._passages_anywhere, headlines=self._passages.get(site_of(url), frozenset()))
 
     def _may_be_corrected(self, sha256: str) -> bool:
         return not self._as_extracted and self.corrections.may_apply_to(sha256)
@@ -327,7 +333,7 @@ class View:
             record, data=record.data | values, evidence=evidence, fields=states, corrected=tuple(values)
         )
 
-    def _without_passages(self, record: Record, hashes: Set[int]) -> Record:
+    def _without_passages(self, record: Record, hashes: KnownPassages) -> Record:
         if not hashes:
             return record
         schema = self._schema(record.job, record.made_by.schema_sha256)
@@ -347,10 +353,10 @@ class View:
 
 @dataclass(frozen=True)
 class _PassageMask:
-    """Cuts the lines that hold withdrawn passages. It takes up a site's hashes wherever it meets a URL."""
+    """Cuts the lines that hold withdrawn passages. It takes up a site's headlines wherever it meets a URL."""
 
     by_site: Mapping[str, Set[int]]
-    hashes: Set[int]
+    hashes: KnownPassages
     in_list: bool = True
 
     def text(self, text: str) -> str:
@@ -359,12 +365,14 @@ class _PassageMask:
     def entering(self, value: T) -> tuple[T, _PassageMask]:
         url = getattr(value, "url", None)
         if self.by_site and isinstance(url, str) and "://" in url:
-            return value, replace(self, hashes=self.by_site.get(site_of(url), frozenset()))
+            return value, replace(
+                self, hashes=replace(self.hashes, headlines=self.by_site.get(site_of(url), frozenset()))
+            )
         return value, self
 
 
 def _document_without(
-    hashes: Set[int], mask_names: Callable[[Document], Document] | None, document: Document
+    hashes: KnownPassages, mask_names: Callable[[Document], Document] | None, document: Document
 ) -> Document:
     named = mask_names(document) if mask_names else document
 

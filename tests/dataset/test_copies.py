@@ -104,15 +104,16 @@ def test_the_copies_go_too_when_the_offer_is_taken(collection, blog, cli):
     assert failing(audit(collection.path)) == set()
 
 
-def test_a_script_without_spaces_and_only_within_the_site(stocked):
+def test_a_script_without_spaces_and_a_copy_on_another_site(stocked):
     secret = "港の救命艇の乗組員は土曜日に外湾で訓練を行い、故障したトロール船を係留場所まで曳航しました。"
     quoting = {"title": "今週の話題", "text": f"{prose(1)}\n先週：{secret[:30]}…"}
     pages = [entry("https://a.example/own", text=secret), entry("https://a.example/", **quoting)]
-    stocked.job([*pages, entry("https://b.example/", text=secret)])
+    stocked.job([*pages, entry("https://b.example/", text=f"{secret}\n{prose(2)}")])
     assert withdraw(stocked.workspace, "a.example/own", "Asked.", erase=True).copies == (
         "https://a.example/",
+        "https://b.example/",
     )
-    assert sorted(row["data"]["text"] for row in stocked.export().rows) == [prose(1), secret]
+    assert sorted(row["data"]["text"] for row in stocked.export().rows) == sorted([prose(1), prose(2)])
 
 
 def test_other_views_of_a_page_are_no_furniture_nor_need_they_be_collected_yet(collection, web):
@@ -140,3 +141,14 @@ def test_without_an_erased_pages_passages_nothing_is_handed_on(collection, blog)
     ):
         with pytest.raises(DamagedEvidence, match=r"withdrawn-passages\.jsonl .* restore it"):
             attempt()
+
+
+def test_another_sites_listing_keeps_the_same_headline(collection, blog, web):
+    items = "".join(
+        f"<article><h2><a href=/{n}>The story of post{n}</a></h2><p>{prose(900 + n)}</article>"
+        for n in range(4)
+    )
+    other = web.site({"/": html("Elsewhere", items)})
+    collection.run(other.url(), policy=policy(), schema="document")
+    assert other.url() not in collection.withdraw(blog.url("/post0"), reason="Asked.").copies
+    assert "The story of post0" in next(collection.records()).data["markdown"]

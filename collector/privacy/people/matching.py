@@ -180,7 +180,9 @@ class NameMatcher:
                         break
         if self._is_cautious and len(wanted) > 1 and (halves := self.in_two_values(text)):
             kept = _longest([*(match for match, _, _ in found), *halves])
-            known = {each[0]: each for each in found} | {each: (each, "full", "sure") for each in halves}
+            known = {each[0]: each for each in found}
+            for half in halves:
+                known[half] = half, "full", "sure"
             found = [known[match] for match in kept]
         appears = {match.stand_in: match.start for match, kind, _ in reversed(found) if kind != "part"}
         if lone_parts == "none" and not appears:
