@@ -24,6 +24,7 @@ from collector.options.extract import LearnOptions, ReplayOptions
 from collector.options.labels import ClassifyOptions, DiagnoseOptions, SampleOptions, ScoreOptions
 from collector.options.release import DownloadOptions, ExportOptions, WithdrawOptions
 from collector.tasks import wait
+from collector.text import taking_whole_text
 from collector.values import Json, OnProgress, Seed
 from collector.workspace import jobs
 from collector.workspace.checkpoints import sign_checkpoint
@@ -62,6 +63,7 @@ JobNames = str | Iterable[str]
 Sources = str | Path | Iterable[str | Path]
 
 
+@taking_whole_text
 @through_view(lambda collection: collection._workspace)
 class Collection:
     """One workspace. A method that takes a job means the latest when none is named."""

@@ -28,6 +28,7 @@ from collector.options.base import load_policy
 from collector.options.extract import ExtractionOptions
 from collector.policy.declared import Policy
 from collector.tasks import wait
+from collector.text import taking_whole_text
 from collector.values import Schema, Seed
 from collector.workspace import jobs, model_calls
 from collector.workspace.checkpoints import public_key as public_key
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+@taking_whole_text
 @through_view(lambda queries: queries.workspace)
 class Queries:
     """Reads of one collection. Keep the object, because it remembers its latest searches."""

@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import csv
+import inspect
 import io
 import json
+import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
+from functools import wraps
 from itertools import chain, takewhile
+from typing import Any, TypeVar
 
+from collector.errors import UsageError
 from collector.values import Json
 
+T = TypeVar("T")
+
+HALF_CHARACTER = "holds half a character, or bytes that are not UTF-8"
+_SURROGATE = re.compile("[\ud800-\udfff]")
 # C0 and C1 controls start escape sequences, and the bidirectional overrides reorder what is shown.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LOCAL_PATH = re.compile(r"^(?:[/~.]|[A-Za-z]:/|file:)|\\|\.(?:gguf|ggml|bin|safetensors|onnx|llamafile)$")
@@ -28,6 +37,36 @@ _MOST_WORDS_COMPARED = 3000  # the comparison is quadratic
 def printable(text: str) -> str:
     """Spell out every character that a terminal would act on, apart from newline and tab."""
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def has_surrogate(value: object) -> bool:
+    """Return whether a text, or one in a list or a dict, holds a code that UTF-8 cannot store."""
+    if isinstance(value, dict):
+        return has_surrogate([*value, *value.values()])
+    if isinstance(value, list | tuple):
+        return any(map(has_surrogate, value))
+    return isinstance(value, str) and _SURROGATE.search(value) is not None
+
+
+def taking_whole_text(cls: type[T]) -> type[T]:
+    """Decorate a class so that its public methods refuse text that could not be stored, before they start."""
+
+    def checking(method: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(method)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            for name, given in (*(("an argument", each) for each in args), *kwargs.items()):
+                for each in given if isinstance(given, list | tuple) else [given]:
+                    is_file = isinstance(each, str) and has_surrogate(each) and os.path.lexists(each)
+                    if has_surrogate(each) and not is_file:  # a file's name may be any bytes
+                        raise UsageError(f"{name} {HALF_CHARACTER}")
+            return method(*args, **kwargs)
+
+        return call
+
+    for name, member in list(vars(cls).items()):
+        if inspect.isfunction(member) and not name.startswith("_"):
+            setattr(cls, name, checking(member))
+    return cls
 
 
 def spreadsheet_cell(text: str) -> str:

@@ -15,6 +15,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from collector.config.text_file import read_decoded
 from collector.errors import ConfigError
+from collector.text import HALF_CHARACTER, has_surrogate
 from collector.values import Json
 
 MAX_BYTES = 1_000_000
@@ -163,7 +164,10 @@ class _Reader:
 
     def scalar(self, node: ScalarNode) -> Json:
         if str(node.tag) in _TEXT_TAGS:
-            return json.loads(json.dumps(node.value))  # joins the escaped surrogate pairs of JSON
+            text = json.loads(json.dumps(node.value))  # joins the escaped surrogate pairs of JSON
+            if has_surrogate(text):
+                raise self.error(node, f"this text {HALF_CHARACTER}")
+            return text
         if str(node.tag) not in _VALUE_TAGS:
             raise self.error(node, f"the tag {node.tag} is not supported; put quotes round the value")
         try:

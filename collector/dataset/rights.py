@@ -18,7 +18,7 @@ from collector.policy.scope import ScopeList
 from collector.policy.site import SiteRules
 from collector.policy.use import judge_use
 from collector.values import SERVED, Json, Role, RuleFile, Signal, Tokens, leaves
-from collector.workspace.captures import PolicyBook, seal, seen_at
+from collector.workspace.captures import PolicyBook, in_order, is_later, seal
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import stored_policy
 from collector.workspace.ledger import Snapshot
@@ -167,7 +167,7 @@ class Rights:
             with_and_without_route = dict.fromkeys((page.partition("#")[0], page))
             captures = [answer for url in with_and_without_route for answer in served[url]]
             own = next((capture for capture in captures if capture.id == record.request), None)
-            latest = list({each.identity: each for each in sorted(captures, key=seen_at)}.values())
+            latest = list({each.identity: each for each in in_order(self._ledger, captures)}.values())
             if len(captures) > _MANY_CAPTURES:
                 self._last_captures[page] = latest
         if own is None:
@@ -177,7 +177,7 @@ class Rights:
             for each in latest
             if each.id != own.id
             and each.id not in self._erased
-            and (each.job == own.job or seen_at(each) > seen_at(own))
+            and (each.job == own.job or is_later(self._ledger, each, own))
         ]
 
     def _check_charset(self, capture: Answer) -> None:
@@ -260,7 +260,7 @@ class LastSeen:
             for answer in self._ledger.about_urls(Answer, [url])
             if (answer.role, answer.asked or answer.url) == (role, url)
         ]
-        newest_first = reversed(sorted(attempts, key=seen_at))  # noqa: C413  # ties go to the later event
+        newest_first = reversed(in_order(self._ledger, attempts))
         files = (
             load_rule_file(self._workspace, self._ledger, answer)
             for answer in newest_first

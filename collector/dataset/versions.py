@@ -13,7 +13,7 @@ from collector.ledger.events import Answer, PageExtracted
 from collector.ledger.records import Record
 from collector.urls.pages import page_name
 from collector.workspace.alarms import held_pages
-from collector.workspace.captures import gone_pages, seen_at
+from collector.workspace.captures import gone_pages, in_order, seen_at
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
 from collector.workspace.refreshes import Legibility, legibility
@@ -52,14 +52,14 @@ class Versions:
                 pages[page_name(capture.page_url, ignored), capture.identity].append(seen)
         gone: dict[str, list[_Visit]] = defaultdict(list)
         for job in source.jobs_meant:
-            for page, at in gone_pages(ledger, job).items():
-                gone[page_name(page, ignored)].append(_Visit(at, 0))
+            for page, answer in gone_pages(ledger, job).items():
+                gone[page_name(page, ignored)].append(_Visit(seen_at(answer), 0, request=answer.id))
         self._with_history: set[str] = set()  # by request
         self._versions: dict[str, Version] = {}  # by record
         for (page, _), visits in pages.items():
-            if len(history := sorted(visits + gone.get(page.partition("#")[0], []))) > 1:
+            if len(history := visits + gone.get(page.partition("#")[0], [])) > 1:
                 self._with_history.update(each.request for each in visits)
-                self._versions.update(_versions(view, history))
+                self._versions.update(_versions(view, _oldest_first(ledger, history)))
 
     def of(self, record: Record) -> Version | None:
         """Return a record's version, or None if another record stands for that."""
@@ -89,6 +89,12 @@ def _captures(ledger: Snapshot, part: JobRecords) -> Iterator[tuple[Answer, bool
     for request, has_failed in failed.items():
         if earlier := ledger.find(Answer, request):
             yield earlier, has_failed
+
+
+def _oldest_first(ledger: Snapshot, visits: list[_Visit]) -> list[_Visit]:
+    captures = (ledger.find(Answer, request) for request in {each.request for each in visits})
+    places = {capture.id: place for place, capture in enumerate(in_order(ledger, filter(None, captures)))}
+    return sorted(visits, key=lambda each: (places[each.request], each.job))
 
 
 def _versions(view: View, history: list[_Visit]) -> Iterator[tuple[str, Version]]:

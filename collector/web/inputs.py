@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from fastapi import Depends, Request
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, field_validator
 from starlette.datastructures import FormData
 
 from collector.errors import InvalidURL, UsageError
@@ -22,6 +22,7 @@ from collector.options.extract import ReplayOptions
 from collector.options.release import ExportOptions
 from collector.queries import read_seed
 from collector.results import Counted, RecordQuery, Right, Status
+from collector.text import HALF_CHARACTER, has_surrogate
 from collector.values import Seed
 from collector.web.access import MOST_FORM_BYTES
 
@@ -41,6 +42,13 @@ class Input(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     offered: ClassVar[dict[str, Option]] = {}  # the fields that came from a command's options
+
+    @field_validator("*")
+    @classmethod
+    def _is_whole_text(cls, value: object) -> object:
+        if has_surrogate(value):
+            raise ValueError(f"it {HALF_CHARACTER}")
+        return value
 
     @property
     def options(self) -> dict[str, Any]:

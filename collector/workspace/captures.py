@@ -177,8 +177,8 @@ def is_gone(event: Conclusion) -> bool:
     return event.status in (404, 410, 451) or has_moved
 
 
-def gone_pages(ledger: Snapshot, job: str) -> dict[str, float]:
-    """Return when the job found each page gone, unless it was served to another identity."""
+def gone_pages(ledger: Snapshot, job: str) -> dict[str, Answer]:
+    """Return the answer by which the job found each page gone, unless it was served to another identity."""
     gone: dict[str, Answer] = {}
     for answer in ledger.stream(Answer, job):
         if answer.role is Role.PAGE and is_gone(answer):
@@ -187,7 +187,7 @@ def gone_pages(ledger: Snapshot, job: str) -> dict[str, float]:
         no = gone.get(page_name(answer.url)) if answer.outcome in SERVED else None
         if no and (no.identity != answer.identity or is_later(ledger, answer, no)):
             del gone[page_name(answer.url)]
-    return {page: seen_at(answer) for page, answer in gone.items()}
+    return gone
 
 
 def pages_named(typed: Collection[str], captures: Iterable[Answer]) -> dict[str, list[Answer]]:

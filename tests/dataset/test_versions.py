@@ -6,6 +6,7 @@ import pytest
 from collector.dataset import rights
 from collector.page.parse import Parsed
 from collector.page.read import CONVERTER
+from collector.values import Signal
 from tests.support.crawls import crawl
 from tests.support.datasets import Output, altered, entry, prose
 from tests.support.policies import policy
@@ -143,3 +144,16 @@ def test_a_bundle_withholds_a_page_that_quotes_a_withdrawn_one(collection, web, 
     with zipfile.ZipFile(tmp_path / "b.wacz") as bundle:
         held = gzip.decompress(bundle.read("archive/captures.warc.gz")).decode()
     assert "Story c" in held and quoted not in held
+
+
+def test_a_job_with_a_fast_clock_does_not_outrank_later_ones(stocked):
+    for day, version in ((9, "old"), (8, "new")):
+        stocked.job([entry(f"{A}/", text=prose(version))], at=day * 86400)
+    assert [row["data"]["text"] for row in stocked.export().rows] == [prose("new")]
+
+
+def test_a_fast_clock_does_not_hide_a_later_opt_out(stocked):
+    first = stocked.job([entry(f"{A}/"), entry(f"{A}/other")], at=9 * 86400)
+    stocked.job([entry(f"{A}/", [Signal("tdm-reservation", "1", "header")])], at=8 * 86400)
+    out = stocked.export(jobs=(first,), policy=policy(purpose="ai-train"))
+    assert list(out.split_of) == [f"{A}/other"]

@@ -16,6 +16,7 @@ from collector.errors import ConfigError, InvalidURL
 from collector.extract.fields import Field
 from collector.extract.learning.locating import letters
 from collector.extract.learning.page_steps import Values, learnable
+from collector.text import HALF_CHARACTER, has_surrogate
 from collector.values import Json, Schema
 
 _MOST_BYTES = 20_000_000
@@ -81,6 +82,8 @@ class _Reader:
                 and isinstance(row.get("data"), dict)
             ):
                 raise ConfigError(self._path, line, 'write each example as {"url": "...", "data": {...}}')
+            if has_surrogate(row):
+                raise ConfigError(self._path, line, f"this example {HALF_CHARACTER}")
             states = row["fields"] if isinstance(row.get("fields"), dict) else {}
             known = {
                 name: value
