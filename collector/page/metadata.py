@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from html import unescape
 from itertools import chain
+from typing import NamedTuple
 
 from lxml.html import HtmlElement
 
@@ -48,6 +49,21 @@ _TRAILING_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,\s*+(?=[}\]])', re.S)  #
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
 
 
+class Owner(NamedTuple):
+    """One item of JSON-LD or microdata, such as a product or one of its offers."""
+
+    key: str
+    identity: object
+
+
+class ItemFact(NamedTuple):
+    """A fact, with the items that it lies in, outermost first. Keys alone do not tell two offers apart."""
+
+    key: str
+    text: str
+    owners: tuple[Owner, ...]
+
+
 class MetadataReader:
     """Gathers metadata within bounds, and sets aside what is meant for agents."""
 
@@ -84,6 +100,17 @@ def page_facts(root: HtmlElement) -> Iterator[tuple[str, str]]:
         name = (meta.get("property") or meta.get("name") or "").strip().lower()
         if name and not _MACHINERY.search(name):
             yield name, unescape(meta.get("content", ""))
+    yield from ((fact.key, fact.text) for fact in _linked_data(root))
+
+
+def item_facts(layout: Layout, barred: set[int]) -> list[ItemFact]:
+    """Return the facts of JSON-LD and microdata with their items, except those in the `barred` blocks."""
+    microdata = _microdata(layout, layout.root.xpath("//*[@itemprop or @itemscope]"))
+    inline = (fact for fact, element in microdata if not layout.lies_within(element, barred))
+    return [*_linked_data(layout.root), *inline]
+
+
+def _linked_data(root: HtmlElement) -> Iterator[ItemFact]:
     for script in root.iter("script"):
         if "ld+json" in script.get("type", "").lower():
             yield from _json_ld(script.text or "")
@@ -94,7 +121,8 @@ def inline_facts(layout: Layout, attributes: Attributes, barred: set[int]) -> It
     times = (
         ("time", time.get("datetime", ""), time) for time in layout.root.iter("time") if time in layout.spans
     )
-    for key, text, element in chain(_microdata(layout, attributes), times):
+    microdata = _microdata(layout, attributes.having_any({"itemprop", "itemscope"}))
+    for key, text, element in chain(((fact.key, fact.text, at) for fact, at in microdata), times):
         if not barred or not layout.lies_within(element, barred):
             yield key, text
 
@@ -117,7 +145,7 @@ def stated_dates(
             yield fact, written
 
 
-def _json_ld(source: str) -> Iterator[tuple[str, str]]:
+def _json_ld(source: str) -> Iterator[ItemFact]:
     items = [
         node
         for item in _listed(_decoded(_WRAPPING.sub("", source.strip()).strip()))
@@ -128,7 +156,7 @@ def _json_ld(source: str) -> Iterator[tuple[str, str]]:
     names = {str(item["@id"]): item["name"] for item in items if "@id" in item and "name" in item}
     for item in items:
         kind = next(iter(_listed(item.get("@type"))), None)
-        yield from _flatten(f"json-ld.{_last_word(str(kind or 'Thing'))}", item, names, 0)
+        yield from _flatten(f"json-ld.{_last_word(str(kind or 'Thing'))}", item, names, 0, ())
 
 
 def _decoded(text: str) -> Json:
@@ -151,39 +179,43 @@ def _last_word(address: str) -> str:
     return address.strip().rstrip("/").rpartition("/")[2].rpartition(":")[2]
 
 
-def _flatten(key: str, value: Json, names: dict[str, Json], depth: int) -> Iterator[tuple[str, str]]:
+def _flatten(
+    key: str, value: Json, names: dict[str, Json], depth: int, owners: tuple[Owner, ...]
+) -> Iterator[ItemFact]:
     if depth > 2 * _DEEPEST_KEY:
         return
     if isinstance(value, dict):
+        owners = (*owners, Owner(key, object()))
         if "name" not in value and isinstance(name := names.get(str(value.get("@id"))), str):
-            yield f"{key}.name", unescape(name)
+            yield ItemFact(f"{key}.name", unescape(name), owners)
         elif "name" not in value and all(isinstance(value.get(part), str) for part in _NAME_PARTS):
-            yield f"{key}.name", unescape(" ".join(value[part] for part in _NAME_PARTS))
+            yield ItemFact(f"{key}.name", unescape(" ".join(value[part] for part in _NAME_PARTS)), owners)
         for name, inner in value.items():
             if name == "@value" or not name.startswith("@"):
                 path = key if name == "@value" else f"{key}.{name[:60]}"
-                yield from _flatten(path, inner, names, depth + 1)
+                yield from _flatten(path, inner, names, depth + 1, owners)
     elif isinstance(value, list):
         for inner in value:
-            yield from _flatten(key, inner, names, depth + 1)
+            yield from _flatten(key, inner, names, depth + 1, owners)
     elif isinstance(value, bool):
-        yield key, json.dumps(value)
+        yield ItemFact(key, json.dumps(value), owners)
     elif isinstance(value, str) and len(value) <= _LONGEST_VALUE:
-        yield key, _TAG.sub(" ", unescape(value))
+        yield ItemFact(key, _TAG.sub(" ", unescape(value)), owners)
 
 
-def _microdata(layout: Layout, attributes: Attributes) -> Iterator[tuple[str, str, HtmlElement]]:
-    paths: dict[HtmlElement, str] = {}
-    for element in attributes.having_any({"itemprop", "itemscope"}):
-        stated = attributes.of[element]
-        owner = next((paths[above] for above in element.iterancestors() if above in paths), "itemprop")
+def _microdata(layout: Layout, elements: Iterable[HtmlElement]) -> Iterator[tuple[ItemFact, HtmlElement]]:
+    paths: dict[HtmlElement, tuple[Owner, ...]] = {}
+    for element in elements:
+        stated = element.attrib
+        owners = next((paths[above] for above in element.iterancestors() if above in paths), ())
+        owner = owners[-1].key if owners else "itemprop"
         names = stated.get("itemprop", "").split()[:3]
         if "itemscope" in stated:
             if names and 0 < owner.count(".") < _DEEPEST_KEY:
-                paths[element] = f"{owner}.{names[0][:60]}"
+                paths[element] = (*owners, Owner(f"{owner}.{names[0][:60]}", element))
             else:
                 kind = _last_word(stated.get("itemtype", "")) or "Thing"
-                paths[element] = f"itemprop.{kind}" + (f".{names[0]}" if names else "")
+                paths[element] = (Owner(f"itemprop.{kind}" + (f".{names[0]}" if names else ""), element),)
             continue
         value = stated.get("content") or stated.get("datetime")
         if value is None and element.tag == "link":
@@ -191,4 +223,4 @@ def _microdata(layout: Layout, attributes: Attributes) -> Iterator[tuple[str, st
         if value is None and len(layout.numbers(element)) <= 3 and layout.size(element) <= _LONGEST_FACT:
             value = layout.text(element)
         for name in names:
-            yield f"{owner}.{name}", value or "", element
+            yield ItemFact(f"{owner}.{name}", value or "", owners), element

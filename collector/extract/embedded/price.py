@@ -11,18 +11,12 @@ from typing import NamedTuple
 from lxml.html import HtmlElement
 
 from collector.extract.claims import Found
+from collector.extract.embedded.own_product import OFFER, own_text, with_own_markup
 from collector.extract.embedded.source import Source, found_in_markup, found_in_text, once_per_page
 from collector.extract.grounding.words import splits_token
 from collector.page.locales.conventions import Conventions
 from collector.page.locales.numbers import WrittenNumber, as_json, numbers_in, sums_in
 
-PRODUCT = r"(?:json-ld|itemprop)\.(?:\w+\.mainEntity|\w*Product\w*(?:\.hasVariant)?|Book|Vehicle|Car)"
-OFFER = rf"(?:{PRODUCT}(?:\.offers)*|(?:json-ld|itemprop)\.(?:Aggregate)?Offer(?:\.offers)*|itemprop)"
-OTHER_PRODUCTS = re.compile(
-    r"related|recommend|similar|up-?sell|cross-?sell|carousel|also|recent|accessor|mini-?cart|^nav|^footer"
-    r"|menu",
-    re.I,
-)
 _STATED = (
     r"(?:product|og):sale_price:amount",
     rf"{OFFER}(?:\.priceSpecification)?\.price",
@@ -47,6 +41,7 @@ _NOT_A_PRICE_AFTER = re.compile(
 )
 _LABEL = re.compile(r"(?:price|preis|prix|precio|prezzo|prijs|цена|now|价格|価格)\W{0,3}$", re.I)
 _REACH = 60  # blocks from the product's name
+_PLAINLY_THE_PRICE, _LIKELY_THE_PRICE, _MAY_BE_THE_PRICE = 3.95, 3, 1.5  # scores of a visible sum
 _MOST_INNER = 200  # elements in one block
 _DIGIT = re.compile(r"\d")
 _GOES_ON = re.compile(r"(?<=\d)[.,]?\d")
@@ -58,38 +53,63 @@ class _Shown(NamedTuple):
     currency: str | None
 
 
+_own_text = once_per_page(own_text)
+
+
 @once_per_page
-def find_price(source: Source) -> Found | None:
-    """Return the price, by preference one on which the markup and the visible text agree."""
-    shown = _shown(source)
+def offered(page: Source) -> Source:
+    """Return the page with only the text and the markup of the product and variant that it offers."""
+    shown = _shown(page)
+    return with_own_markup(_own_text(page), shown[0].found.value if shown else None)
+
+
+@once_per_page
+def find_price(page: Source) -> Found | None:
+    """Return the price. If the markup and the visible text disagree, the other one is its rival."""
+    source, shown = offered(page), _shown(page)
     stated = [
         found_in_markup(fact, as_json(number.value))
         for fact in source.facts(*_STATED)
         if (number := _stated_sum(source, fact.text)) and number.value and number.value > 0
     ]
-    # Markup may list variants and other products too. The one that the page shows best is its own.
     for score, visible, _ in shown:
         agreed = next((found for found in stated if found.value == visible.value), None)
         if agreed and score > 0:
             return agreed
-    if shown and shown[0].score >= (4 if stated else 1.5):
-        return shown[0].found
-    return next(iter(stated), None)
+    if shown and shown[0].score >= _score_to_beat(stated, shown[0].found):
+        return replace(shown[0].found, rivals=tuple(stated[:1]))
+    rivals = tuple(one.found for one in shown[:1] if one.score >= _MAY_BE_THE_PRICE)
+    return replace(stated[0], rivals=rivals) if stated else None
 
 
-def find_currency(source: Source) -> Found | None:
+def _score_to_beat(stated: list[Found], visible: Found) -> float:
+    """Return how much a visible sum must look like the price to win over the markup's."""
+    if not stated or stated[0].value == round(visible.value * 100):  # some shops state cents
+        return _MAY_BE_THE_PRICE
+    # The tags for link previews describe a page whichever variant it shows.
+    is_an_offers = (stated[0].metadata_key or "").startswith(("json-ld", "itemprop"))
+    return _PLAINLY_THE_PRICE if is_an_offers else _LIKELY_THE_PRICE
+
+
+def find_currency(page: Source) -> Found | None:
     """Return the ISO code of the price's currency."""
-    price = find_price(source)
-    marked = [one for one in _shown(source) if price and one.found.value == price.value and one.currency]
-    if marked and marked[0].found == price:
-        return replace(marked[0].found, value=marked[0].currency, conversion=None)
+    source, price = offered(page), find_price(page)
+    marked = [
+        replace(one.found, value=one.currency, conversion=None)
+        for one in _shown(page)
+        if price and one.found.value == price.value and one.currency
+    ]
+    if price and marked and marked[0].blocks == price.blocks:
+        return marked[0]
     for fact in source.facts(rf"{OFFER}(?:\.priceSpecification)?\.priceCurrency", r".*price:currency"):
         if re.fullmatch("[A-Za-z]{3}", fact.text):
-            return found_in_markup(fact, fact.text.upper())
+            code = fact.text.upper()
+            rivals = () if any(one.value == code for one in marked) else tuple(marked[:1])
+            return replace(found_in_markup(fact, code), rivals=rivals)
     stated = _stated_sum(source, price.quote) if price and price.metadata_key else None
     if price and stated and stated.currency and stated.currency.code:
-        return replace(price, value=stated.currency.code)
-    return replace(marked[0].found, value=marked[0].currency, conversion=None) if marked else None
+        return replace(price, value=stated.currency.code, rivals=())
+    return next(iter(marked), None)
 
 
 def _stated_sum(source: Source, text: str) -> WrittenNumber | None:
@@ -107,8 +127,9 @@ def _is_struck(source: Source, element: HtmlElement) -> bool:
 
 
 @once_per_page
-def _shown(source: Source) -> list[_Shown]:
+def _shown(page: Source) -> list[_Shown]:
     """Return each visible sum near the product's name, those first that look most like the price."""
+    source = _own_text(page)
     nearby = (source.blocks.get(n) for n in range(source.anchor - _REACH // 4, source.anchor + _REACH * 2))
     short = (block for block in nearby if block and len(block.text) < 300 and _DIGIT.search(block.text))
     return sorted((one for block in short for one in _sums(source, block.number)), key=lambda one: -one.score)
@@ -143,7 +164,6 @@ def _sums(source: Source, number: int) -> Iterator[_Shown]:
             (-1, not called_price and len(text) > 60),
             (0.5, _CURRENT_NAME.search(names)),
             (-1, run.linked > 0.5),
-            (-3, source.lies_in(run.element, OTHER_PRODUCTS)),
         )
         nearness = 2 - (away / _REACH * 2 if away >= 0 else 0.5 - away / 8)
         found = replace(

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from collector.extract.claims import Found
-from collector.extract.embedded.price import OFFER, OTHER_PRODUCTS, PRODUCT, find_price
+from collector.extract.embedded.own_product import OFFER, PRODUCT
+from collector.extract.embedded.price import find_price, offered
 from collector.extract.embedded.sku import find_sku
 from collector.extract.embedded.source import Source, found_in_markup, found_in_text, words
 from collector.extract.embedded.text import find_title
@@ -37,6 +39,8 @@ _STATEMENT = re.compile(
     rf"(?:{'|'.join(f'(?P<{state}>{phrase})' for state, phrase in _PHRASES.items())})(?![\w?])",
     re.I,
 )
+_UNAVAILABLE = re.compile(r"(?P<label>(?:availability|stock)\W+)?(?:unavailable|not available)", re.I)
+_STOCK_NAME = re.compile("stock|availability", re.I)
 _GONE = ("OutOfStock", "SoldOut", "Discontinued")
 _BUY = re.compile(
     r"add to (?:your |my )?(?:cart|basket|bag|trolley)|buy now|in den warenkorb|ajouter au panier|añadir al? "
@@ -48,7 +52,7 @@ _REACH = 40  # blocks from the product's name
 
 def find_name(source: Source) -> Found | None:
     """Return the product's name, or None if the page offers no product."""
-    stated, title = list(source.facts(rf"{PRODUCT}\.name")), find_title(source)
+    stated, title = list(offered(source).facts(rf"{PRODUCT}\.name")), find_title(source)
     if not stated:
         # Every page has a title. It names a product only on a page that offers one.
         offers = find_price(source) or find_sku(source) or find_availability(source)
@@ -59,12 +63,12 @@ def find_name(source: Source) -> Found | None:
 
 
 def _nearest(source: Source, found: Iterator[Found]) -> Found | None:
-    own = (f for f in found if not source.lies_in(source.layout.runs[f.blocks[0]].element, OTHER_PRODUCTS))
-    return min(own, key=lambda one: abs(one.blocks[0] - source.anchor), default=None)
+    return min(found, key=lambda one: abs(one.blocks[0] - source.anchor), default=None)
 
 
-def find_brand(source: Source) -> Found | None:
+def find_brand(page: Source) -> Found | None:
     """Return the brand from the markup, or else from a label or a named element near the headline."""
+    source = offered(page)
     keys = (rf"{PRODUCT}\.brand(?:\.name)?", r"(?:product|og):brand", rf"{PRODUCT}\.manufacturer(?:\.name)?")
     for fact in source.facts(*keys, r"itemprop\.(?:brand|Brand\.name)"):
         if len(fact.text) <= 60 and "://" not in fact.text:
@@ -76,18 +80,19 @@ def find_brand(source: Source) -> Found | None:
     return None
 
 
-def find_availability(source: Source) -> Found | None:
+def find_availability(page: Source) -> Found | None:
     """Return the availability that the page states. A price or a button to buy is no such statement."""
+    source = offered(page)
     stated = [
         found_in_markup(fact, state)
         for fact in source.facts(rf"{OFFER}\.availability", r"(?:product|og):availability")
         if (state := _STATED_AS.get("".join(words(fact.text.rpartition("/")[2])).replace("_", "")))
     ]
     shown = _nearest(source, _statements(source))
-    if len({found.value for found in stated}) > 1:  # variants differ, and one in stock can be bought
-        return shown or next((found for found in stated if found.value == "InStock"), stated[0])
-    if not stated or (shown and (shown.value in _GONE) != (stated[0].value in _GONE)):
-        return shown  # markup is often a template's default, and buyers go by what they see
+    if not stated:
+        return shown
+    if shown and (shown.value in _GONE) != (stated[0].value in _GONE):
+        return replace(shown, rivals=(stated[0],))  # markup is often a template's default
     if stated[0].value in _GONE and not shown and _can_be_bought(source):
         return None
     return stated[0]
@@ -106,5 +111,9 @@ def _statements(source: Source) -> Iterator[Found]:
     for number in range(source.anchor - 3, source.anchor + _REACH):
         block = source.blocks.get(number)
         statement = _STATEMENT.match(block.text) if block and len(block.text) <= 120 else None
-        if statement and source.layout.runs[number].element.tag != "option":  # a variant's, in a menu
+        if statement:
             yield found_in_text(number, statement[0], statement.lastgroup)
+        bare = _UNAVAILABLE.fullmatch(block.text) if block else None
+        # By itself, that word may as well be said of a size or a way of delivery.
+        if bare and (bare["label"] or source.lies_in(source.layout.runs[number].element, _STOCK_NAME, 2)):
+            yield found_in_text(number, bare[0], "OutOfStock")

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 
 from collector.extract.claims import Found
-from collector.extract.embedded.price import OFFER, OTHER_PRODUCTS, PRODUCT
+from collector.extract.embedded.own_product import OFFER, PRODUCT
+from collector.extract.embedded.price import offered
 from collector.extract.embedded.source import Source, found_in_markup, found_in_text, words
 
 _SHOPS_LABEL = (
@@ -15,7 +16,7 @@ _SHOPS_LABEL = (
     r"|артикул|код(?: товара|(?=:))|c[óo]d(?:igo|ice)?\b\.?(?: (?:articolo|prodotto|de producto|do produto)"
     r"|(?= ?:))|kod produktu|ürün kodu|商品(?:番号|コード|编号|編號)|品番|상품번호"
 )
-_MAKERS_LABEL = r"(?:style|part)[ -]?(?:#|no\b\.?|number|code)"
+_MAKERS_LABEL = r"(?:style|part)[ -]?(?:#|no\b\.?|number|code)|upc"
 _CODE = r"(?=[\w./-]{0,40}\d)[A-Za-z0-9][\w./-]{2,40}(?<![./-])"
 _LABELLED = re.compile(
     rf"(?<!\w)(?:(?P<shops>{_SHOPS_LABEL})|{_MAKERS_LABEL})[ :#|.：–-]*(?:(?P<code>{_CODE})(?!\w)|$)", re.I
@@ -23,13 +24,14 @@ _LABELLED = re.compile(
 _ONLY_CODE, _DIGIT = re.compile(_CODE), re.compile(r"\d")
 _LAST_WORD = re.compile(rf"(?:^|[:#|] ?| - )(?P<code>{_CODE})$")
 _SKU_NAME = re.compile(r"(?<![a-z])sku|(?:product|item|article)[-_]?(?:code|number|id)(?![a-z])", re.I)
+_STATED = (rf"{PRODUCT}\.sku", rf"{OFFER}\.sku", r"(?:product:|og:)?sku")
 _NEAR = 40  # blocks from the product's name
 
 
-def find_sku(source: Source) -> Found | None:
+def find_sku(page: Source) -> Found | None:
     """Return the shop's number, by preference one that is both in the markup and shown."""
-    stated = []
-    for fact in source.facts(rf"{PRODUCT}\.sku", rf"{OFFER}\.sku", r"(?:product:|og:)?sku"):
+    source, stated = offered(page), []
+    for fact in source.facts(*_STATED):
         labelled = _LABELLED.match(fact.text) if " " in fact.text else None
         if len(fact.text) <= 50:
             stated.append(found_in_markup(fact, labelled["code"] if labelled else None))
@@ -37,7 +39,7 @@ def find_sku(source: Source) -> Found | None:
     if agreed := next((one for one in stated for _, seen in shown if seen.value == one.value), None):
         return agreed
     # Markup often holds a variant's internal number. The one printed for the buyer is the product's.
-    several = len({one.value for one in stated}) > 1
+    several = len({fact.text for fact in page.facts(*_STATED)}) > 1
     if shown and shown[0][0] >= (2.5 if stated and not several else 0):
         return shown[0][1]
     others = source.facts(rf"{PRODUCT}\.productID", "product:retailer_(?:item_id|part_no)")
@@ -52,8 +54,7 @@ def _shown(source: Source) -> Iterator[tuple[float, Found]]:
         number, code = found.blocks[0], "".join(words(found.value))
         distinctive = (len(code) if weight else sum(map(str.isdigit, code))) >= 5
         in_address = distinctive and code in address
-        elsewhere = source.lies_in(source.layout.runs[number].element, OTHER_PRODUCTS)
-        if (weight or in_address) and not elsewhere:
+        if weight or in_address:
             yield weight + in_address - min(abs(number - source.anchor) / (2 * _NEAR), 0.9), found
 
 

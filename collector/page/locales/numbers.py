@@ -246,7 +246,7 @@ def _meant(
     """
     if len(set(readings)) != 2 or not (mark := _LONE_MARK.fullmatch(plain(written))):
         return next(iter(readings), None)  # of a list, or of a score out of so many, the first
-    return min(readings) if "٫" in written or _is_decimal(mark[1], currency, conventions) else max(readings)
+    return min(readings) if "٫" in written or _is_decimal(mark, currency, conventions) else max(readings)
 
 
 def _is_settled(value: Decimal, readings: list[Decimal], written: str, conventions: Conventions) -> bool:
@@ -258,8 +258,8 @@ def _is_settled(value: Decimal, readings: list[Decimal], written: str, conventio
     return all((get_decimal_symbol(locale) == mark[1]) == (value == min(readings)) for locale in locales)
 
 
-def _is_decimal(mark: str, currency: CurrencyMark | None, conventions: Conventions) -> bool:
-    declared = conventions.declared
+def _is_decimal(written: re.Match[str], currency: CurrencyMark | None, conventions: Conventions) -> bool:
+    mark, declared = written[1], conventions.declared
     if not currency:
         # A country may prescribe a comma that writers of its language do not use, as South Africa does.
         in_use = [declared or conventions.own[-1]]
@@ -272,7 +272,9 @@ def _is_decimal(mark: str, currency: CurrencyMark | None, conventions: Conventio
     if precisions == {3}:
         return mark == "." or all(get_decimal_symbol(locale) == mark for locale in conventions.own[:1])
     # Few prices have three decimals, so all that the page says of itself must agree on it.
-    is_home = bool(currency.codes & home) or (not currency.codes and bool(conventions.country))
+    # A language may be only a template's, over prices in pesos. But those are round, and $2.899 is not.
+    is_placed = bool(conventions.country or (declared and not written[0].endswith("0")))
+    is_home = bool(currency.codes & home) or (not currency.codes and is_placed)
     return is_home and 0 not in precisions and all(get_decimal_symbol(locale) == mark for locale in locales)
 
 

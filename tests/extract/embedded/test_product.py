@@ -1,8 +1,15 @@
 import json
+from dataclasses import replace
 
 import pytest
 
-from tests.page.written_pages import paragraphs, values
+from collector.extract.embedded.price import find_price
+from collector.extract.embedded.product import find_availability
+from collector.extract.embedded.sku import find_sku
+from collector.extract.embedded.source import Source
+from collector.page.parse import Parsed
+from collector.page.read import read_document
+from tests.page.written_pages import document, paragraphs, values
 
 PRODUCT = {name: {"type": "string"} for name in ("name", "currency", "sku", "brand", "availability")}
 PRODUCT["price"] = {"type": "number"}
@@ -91,3 +98,68 @@ def test_the_number_printed_for_buyers_beats_an_internal_one():
 )
 def test_availability_is_given_only_where_the_page_states_it(markup, availability):
     assert product(markup).get("availability") == availability
+
+
+def found_on(markup, query=""):
+    """Each field's value, followed by its rivals."""
+    page = replace(
+        document(f"<html lang=en-US><h1>Brass lamp</h1>{markup}"), url=f"https://shop.example/lamp{query}"
+    )
+    source = Source(read_document(Parsed(page)), with_sponsored=False)
+    found = (find(source) for find in (find_price, find_sku, find_availability))
+    return [one and (one.value, *(rival.value for rival in one.rivals)) for one in found]
+
+
+def tile(name, link):
+    return f"<li>{link.format(name)}<p class=price>£4</p><p>In stock</p><p>SKU: {name}-77</p></li>"
+
+
+@pytest.mark.parametrize(
+    "neighbours",
+    [
+        tile("wick", "<h3><a href=/{0}>{0}</a></h3>"),
+        "".join(tile(name, "<a href=/{0}><img src=/{0}.png></a>") for name in ("wick", "oil")),
+        "<div itemscope itemtype=//schema.org/Product><a href=/wick><b itemprop=name>Wick</b></a>"
+        "<b itemprop=price content=4>£4</b><meta itemprop=sku content=W-77></div>",
+        linked(name="Wick", url="/wick", sku="W-77", offers={"price": 4, "availability": "InStock"}),
+        linked(name="Brass wick", sku="W-77", offers={"price": 4}) + linked(name="Brass lamp"),
+    ],
+)
+def test_no_value_comes_from_a_neighbour(neighbours):
+    assert found_on(neighbours) == [None, None, None]
+
+
+def test_a_picture_that_leads_elsewhere_does_not_make_a_tile_of_the_products_own_box():
+    box = "<div><a href=/credit><img src=/bank.png></a><p class=price>£45<p class=stock>Unavailable</div>"
+    assert found_on(f"{box}<p>UPC: 003882961125") == [(45,), ("003882961125",), ("OutOfStock",)]
+
+
+@pytest.mark.parametrize(
+    ("query", "shown", "size"),
+    [("?size=39", "", 39), ("?v=BL-39", "", 39), ("", "<p class=price>£39</p>", 39), ("", "", 2)],
+)
+def test_price_code_and_stock_are_those_of_one_variant(query, shown, size):
+    stock = {n: "OutOfStock" if n % 2 else "InStock" for n in range(1, 41)}
+    offers = [
+        {"url": f"/lamp?size={n}", "sku": f"BL-{n}", "price": n, "availability": stock[n]} for n in stock
+    ]
+    markup = linked(name="Brass lamp", sku="BL-1", offers=offers)
+    assert found_on(markup + shown, query) == [(size,), (f"BL-{size}",), (stock[size],)]
+
+
+@pytest.mark.parametrize(
+    ("markup", "found"),
+    [
+        (linked(offers={"price": 4550}) + "<p>A lamp<p>$45.50", [(45.5, 4550), None, None]),
+        ("<meta property=og:price:amount content=20><p>A lamp<p class=price>£45", [(45, 20), None, None]),
+        (linked(offers={"price": 60}) + "<p>A lamp<p>£45", [(60, 45), None, None]),
+        (linked(offers={"availability": "InStock"}) + "<p>Sold out", [None, None, ("OutOfStock", "InStock")]),
+    ],
+)
+def test_where_the_markup_and_the_page_disagree_the_other_value_is_a_rival(markup, found):
+    assert found_on(markup) == found
+
+
+@pytest.mark.parametrize(("written", "price"), [("$2.899", 2.899), ("$12.990", 12990), ("$2,899", 2899)])
+def test_a_price_in_dollars_may_have_three_decimals(written, price):
+    assert found_on(f"<p class=price>{written}")[0] == (price,)
