@@ -1,13 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SERVERS := .venv/servers
+READERS := .venv/readers
 FIND_CHROMIUM := import asyncio, collector.crawl.browser.chromium as c; asyncio.run(c.find_chromium())
 WITH_SERVERS := PATH="$(abspath $(SERVERS))/bin:$$PATH"
 
 # The demo and the benchmarks must not write to a cluster that the shell points at.
 unexport COLLECTOR_DATABASE_URL COLLECTOR_ARCHIVE_URL
 
-.PHONY: demo test test-coverage test-cluster lint bench lock
+.PHONY: demo test test-coverage test-cluster readers lint bench lock
 
 demo: .venv/installed
 	$(BIN)/collector demo
@@ -26,6 +27,9 @@ test-coverage:
 test-cluster: .venv/installed $(SERVERS)/installed
 	$(WITH_SERVERS) COLLECTOR_TEST_CLUSTER=1 $(BIN)/pytest -p tests.support.on_cluster -n 2 --dist loadfile \
 		tests/cluster @tests/cluster/also_on_a_cluster.txt
+
+# The replay tools with which the tests open a bundle. Needs npm.
+readers: $(READERS)/installed
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -52,6 +56,14 @@ $(SERVERS)/installed: | .venv/installed
 	@command -v micromamba >/dev/null || { echo "micromamba is missing: it installs Temporal and SeaweedFS" >&2; exit 1; }
 	micromamba create --yes --quiet --prefix $(abspath $(SERVERS)) --override-channels --channel conda-forge \
 		temporalio-cli=1.7 seaweedfs=4.18 docker-compose=5
+	touch $@
+
+# wabac.js, ReplayWeb.page's engine, comes with its dependencies built in. pywb's would clash with ours.
+$(READERS)/installed: | .venv/installed
+	mkdir -p $(READERS)/wabac
+	cd $(READERS) && tar -xzf "$$(npm pack --silent @webrecorder/wabac@2.27.3)" -C wabac --strip-components 1
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(READERS)/pywb
+	$(BIN)/uv pip install --quiet --python $(READERS)/pywb/bin/python --compile-bytecode 'pywb==2.10.*'
 	touch $@
 
 .venv-peers/installed: benchmarks/requirements.txt | .venv/installed

@@ -15,9 +15,14 @@ x-cluster: &cluster
   TEMPORAL_ADDRESS: temporal:7233
   # These are passed on if the shell or .env has them.
   ANTHROPIC_API_KEY:
+  ANTHROPIC_BASE_URL:
   ANTHROPIC_WORKSPACE_ID:
   COLLECTOR_MODEL_KEY:
   COLLECTOR_PROXY_LOGIN:
+  HTTPS_PROXY:
+  # Docker gives each container the client's proxy, which must not get the archive or the health checks.
+  NO_PROXY: &direct 127.0.0.1,localhost,postgres,seaweedfs,temporal${NO_PROXY:+,}${NO_PROXY:-}
+  no_proxy: *direct
 
 x-health: &health
   interval: 10s
@@ -26,7 +31,10 @@ x-health: &health
   start_period: 60s
 
 x-collector: &collector
-  build: .
+  build:
+    context: .
+    args:
+      OCR_LANGUAGES: ${COLLECTOR_OCR_PACKS:-}
   init: true
   restart: unless-stopped
   stop_grace_period: 40s
@@ -45,6 +53,8 @@ services:
     ports: ["127.0.0.1:8750:8750"]
     volumes:
       - signing-key:/home/collector/.config
+      - models:/home/collector/.cache
+      - work:/home/collector/work
       - type: bind
         source: ${COLLECTOR_POLICY:-./policies/research.yaml}
         target: /policy.yaml
@@ -58,6 +68,7 @@ services:
     <<: *collector
     command: [worker]
     environment: *cluster
+    volumes: ["models:/home/collector/.cache"]
     shm_size: 1gb  # for Chromium
     deploy: {replicas: 2}
     healthcheck:
@@ -89,7 +100,11 @@ services:
       - -s3
       - -s3.ip.bind=0.0.0.0
       - -s3.port.iceberg=0
-    environment: *keys
+    environment:
+      <<: *keys
+      NO_PROXY: "*"
+      no_proxy: "*"
+      http_proxy: ""  # BusyBox's wget, in the health check, knows no exceptions
     volumes: ["seaweedfs:/data"]
     healthcheck:
       <<: *health
@@ -106,7 +121,9 @@ services:
       test: [CMD, temporal, operator, cluster, health, --address, "127.0.0.1:7233"]
 
 volumes:
+  models:
   postgres:
   seaweedfs:
   signing-key:
   temporal:
+  work:

@@ -123,7 +123,12 @@ def row_columns(data: Column, labels: Column | None = None) -> tuple[Column, ...
         Column("data", "object", "The extracted fields.", data.parts),
         Column("evidence", "array", "Each value's quote.", (Column("evidence", "object", parts=evidence),)),
         Column("corrected", "array", "The fields that labellers corrected.", (Column("corrected"),)),
-        Column("withheld", "array", "The fields left out for the page's `noarchive`.", (Column("withheld"),)),
+        Column(
+            "withheld",
+            "array",
+            "The fields left out for `noarchive` or `use=reference`.",
+            (Column("withheld"),),
+        ),
         Column("flags", "array", "What is known of the page, such as `listing`.", (Column("flags"),)),
         *([labels] if labels else []),
     )

@@ -14,8 +14,8 @@ from collector.policy.crawlers import BROWSER_WORDS, well_known_in
 from collector.policy.entries import (
     Contact,
     HeaderValue,
-    HttpsOrigin,
     IdentityName,
+    KeyAddress,
     Licence,
     ProductToken,
     Proxy,
@@ -59,10 +59,21 @@ class Identity(Section):
     accept_language: HeaderValue | None = None
     borrowed: Reason | None = None  # the written reason for presenting as someone else
     # Not stored unless they are set, so that a policy from before they existed keeps its hash.
-    signature_agent: HttpsOrigin | None = Field(default=None, exclude_if=lambda value: value is None)
+    signature_agent: KeyAddress | None = Field(default=None, exclude_if=lambda value: value is None)
     signature_form: Literal["string", "dictionary"] = Field(
         default="string", exclude_if=lambda value: value == "string"
     )
+
+    @property
+    def names_key_set(self) -> bool:
+        """Whether `signature_agent` is the address of the key set itself, and not only its origin."""
+        return (self.signature_agent or "").count("/") > 2
+
+    @model_validator(mode="after")
+    def _has_origin_for_string_form(self) -> Self:
+        if self.names_key_set and self.signature_form == "string":
+            raise ValueError("give the HTTPS origin alone, or set `signature_form: dictionary` for a path")
+        return self
 
     @model_validator(mode="after")
     def _presents_honestly(self) -> Self:

@@ -115,11 +115,13 @@ def _proxy(text: str) -> str:
     return f"http://{_host(found[1])}:{_port(found[2])}"
 
 
-def _https_origin(text: str) -> str:
+def _key_address(text: str) -> str:
+    """Return the origin that publishes a signer's keys, or the address of the key set itself."""
     parts = split(_url(text))
-    if not parts.origin.startswith("https://") or parts.target != "/" or not _HOST.fullmatch(parts.host):
+    is_quotable = not {'"', "\\"} & set(parts.target)
+    if not (parts.origin.startswith("https://") and _HOST.fullmatch(parts.host) and is_quotable):
         raise ValueError("write the HTTPS origin that publishes your keys, such as https://bot.example.org")
-    return parts.origin
+    return parts.origin + ("" if parts.target == "/" else parts.target)
 
 
 def _selector(text: str) -> str:
@@ -158,7 +160,7 @@ ProductToken = Annotated[Token, AfterValidator(_product_token)]
 IdentityName = Annotated[str, AfterValidator(_identity_name)]
 HeaderValue = Annotated[str, AfterValidator(_header_value)]
 Contact = Annotated[str, AfterValidator(_contact)]
-HttpsOrigin = Annotated[str, AfterValidator(_https_origin)]
+KeyAddress = Annotated[str, AfterValidator(_key_address)]
 Reason = Annotated[str, AfterValidator(_reason)]
 Selector = Annotated[str, AfterValidator(_selector)]
 SignalName = Annotated[str, AfterValidator(_signal_name)]

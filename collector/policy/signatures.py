@@ -6,6 +6,7 @@ import base64
 import hashlib
 import json
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -21,11 +22,14 @@ from http_message_signatures import (
 
 from collector import urls
 from collector.policy.declared import SIGNATURE_HEADERS, Identity
+from collector.policy.outcomes import EDITION
 from collector.values import Headers, Json
 
+DIRECTORY_PATH = "/.well-known/http-message-signatures-directory"
 DIRECTORY_TYPE = "application/http-message-signatures-directory+json"
 REQUEST_SECONDS = 300  # a connection may take a minute to open, and the site's clock may differ
 DIRECTORY_SECONDS = 24 * 3600
+CACHE_SECONDS = 3600  # for how long a verifier may go on trusting a key that has been removed
 _LABEL, _TAG = "sig1", "web-bot-auth"
 
 
@@ -44,18 +48,24 @@ class _Response:
 
 
 class Signer:
-    """Signs requests, and the directory that publishes the key, with one Ed25519 key."""
+    """Signs requests with one Ed25519 key, and publishes it.
 
-    def __init__(self, key: Ed25519PrivateKey) -> None:
+    The keys in `standby` are published too, so that sites know both while one replaces another.
+    """
+
+    def __init__(self, key: Ed25519PrivateKey, standby: Sequence[Ed25519PrivateKey] = ()) -> None:
         self.public_key = _base64url(key.public_key().public_bytes_raw())
         self._id = _thumbprint(self.public_key)
         keys = MappingKeyResolver(public_keys={}, private_keys={self._id: key})
         self._signer = HTTPMessageSigner(signature_algorithm=algorithms.ED25519, key_resolver=keys)
+        self._published = list({each._id: each for each in (self, *map(Signer, standby))}.values())
 
     @property
     def directory(self) -> dict[str, Json]:
-        """The public key, as a JSON Web Key Set."""
-        return {"keys": [{**_jwk(self.public_key), "kid": self._id, "use": "sig"}]}
+        """The public keys, as a JSON Web Key Set."""
+        return {
+            "keys": [{**_jwk(each.public_key), "kid": each._id, "use": "sig"} for each in self._published]
+        }
 
     def signed(self, identity: Identity, url: str, headers: Headers, now: float) -> Headers:
         """Return these headers with a fresh signature, in place of any that a page's script made up."""
@@ -68,9 +78,11 @@ class Signer:
     def directory_response(self, authority: str, now: float) -> tuple[bytes, dict[str, str]]:
         """Return the key directory's body and headers, signed to show that we publish it at this host."""
         body = json.dumps(self.directory).encode()
-        response = _Response(_Request(f"https://{authority}/", {}), {"Content-Type": DIRECTORY_TYPE})
+        headers = {"Content-Type": DIRECTORY_TYPE, "Cache-Control": f"max-age={CACHE_SECONDS}"}
+        response = _Response(_Request(f"https://{authority}/", {}), headers)
         tag = "http-message-signatures-directory"
-        self._sign(response, ('"@authority";req',), tag, now, DIRECTORY_SECONDS, body)
+        for number, each in enumerate(self._published, 1):
+            each._sign(response, ('"@authority";req',), tag, now, DIRECTORY_SECONDS, body, f"sig{number}")
         return body, response.headers
 
     def _sign(
@@ -81,6 +93,7 @@ class Signer:
         now: float,
         seconds: int,
         body: bytes | None = None,
+        label: str = _LABEL,
     ) -> None:
         self._signer.sign(
             message,
@@ -88,10 +101,12 @@ class Signer:
             created=datetime.fromtimestamp(now, UTC),
             expires=datetime.fromtimestamp(now + seconds, UTC),
             nonce=base64.b64encode(secrets.token_bytes(64)).decode(),
-            label=_LABEL,
+            label=label,
+            append_if_signature_exists=True,
             tag=tag,
             covered_component_ids=covered,
             body=body,
+            use_existing_digest="Content-Digest" in message.headers,  # from another key's signature
         )
 
 
@@ -100,9 +115,14 @@ class _PastVerifier(HTTPMessageVerifier):
         """Accept any times. An archived signature has long expired, and what counts is when it was sent."""
 
 
-def signature_fault(identity: Identity, public_key: str, url: str, sent: Headers, at: float) -> str | None:
+def signature_fault(
+    identity: Identity, public_key: str, url: str, sent: Headers, at: float, edition: int = EDITION
+) -> str | None:
     """Return what is wrong with a request's signature, if anything. Header names are in lower case."""
-    (agent, covered), ours = _agent(identity), [header for header in sent if header[0] in SIGNATURE_HEADERS]
+    (agent, covered), ours = (
+        _agent(identity, edition),
+        [header for header in sent if header[0] in SIGNATURE_HEADERS],
+    )
     if sorted(name for name, _ in ours) != sorted(SIGNATURE_HEADERS):
         return "it does not carry one signature"
     if ("signature-agent", agent) not in ours:
@@ -119,10 +139,15 @@ def signature_fault(identity: Identity, public_key: str, url: str, sent: Headers
     return None if is_current else "its signature was not valid at the time at which it was sent"
 
 
-def _agent(identity: Identity) -> tuple[str, tuple[str, ...]]:
+def _agent(identity: Identity, edition: int = EDITION) -> tuple[str, tuple[str, ...]]:
     """Return an identity's Signature-Agent header, and the components that its signature covers."""
     if identity.signature_form == "dictionary":
-        return f'{_LABEL}="{identity.signature_agent}"', ("@authority", f'"signature-agent";key="{_LABEL}"')
+        # In this form a verifier fetches the address as it is given. Earlier editions gave the origin.
+        path = "" if identity.names_key_set or edition < 3 else DIRECTORY_PATH
+        return f'{_LABEL}="{identity.signature_agent}{path}"', (
+            "@authority",
+            f'"signature-agent";key="{_LABEL}"',
+        )
     return f'"{identity.signature_agent}"', ("@authority", "signature-agent")
 
 

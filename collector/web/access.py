@@ -124,7 +124,7 @@ class Guard:
         host = headers.get("host", "").lower()
         if not (named := _HOST.fullmatch(host)) or named[1] not in self._access.hosts:
             return self._refuse(request, 400, "the service does not go by that name: see --allow-host")
-        if asked == ("GET", KEY_DIRECTORY):
+        if asked in (("GET", KEY_DIRECTORY), ("HEAD", KEY_DIRECTORY)):
             return None
         origin = headers.get("origin")
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):

@@ -29,7 +29,6 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",  # under no-referrer a browser sends our own forms with `Origin: null`
     "Cross-Origin-Resource-Policy": "same-origin",
-    "Cache-Control": "no-store",
 }
 _ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "30"}}
 
@@ -50,7 +49,7 @@ def build_app(service: Service, access: Access) -> FastAPI:
     async def health() -> Response:
         return api.as_json({"status": "ok"})
 
-    @app.get(KEY_DIRECTORY, include_in_schema=False)
+    @app.api_route(KEY_DIRECTORY, methods=["GET", "HEAD"], include_in_schema=False)
     def read_keys(request: Request) -> Response:
         if (signed := signed_keys(request.headers["host"])) is None:
             raise HTTPException(404, "there is no key yet: `collector keys` makes one")
@@ -71,7 +70,10 @@ def _with_headers(app: ASGIApp, metrics: Metrics) -> ASGIApp:
     async def stamped(scope: Scope, receive: Receive, send: Send) -> None:
         async def sending(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                if scope["path"] != KEY_DIRECTORY or "cache-control" not in headers:
+                    headers["Cache-Control"] = "no-store"
                 metrics.answers.labels(message["status"]).inc()
             await send(message)
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from collector.policy.signatures import Signer
 
 _NAME = "request-key.pem"
+_STANDBY = "request-key-*.pem"  # published, but not used: the next key, or the last
 
 
 def has_request_key() -> bool:
@@ -30,4 +31,5 @@ def request_signer(workspace: Workspace | None = None) -> Signer:
             f"there is no key to sign requests with at {key_file(_NAME)}: "
             "make one with `collector keys`, and copy it to every worker"
         )
-    return Signer(signing_key(workspace, _NAME))
+    standby = sorted(file.name for file in key_file(_NAME).parent.glob(_STANDBY))
+    return Signer(signing_key(workspace, _NAME), [signing_key(workspace, name) for name in standby])

@@ -65,3 +65,24 @@ def test_only_the_service_is_published_and_its_commands_parse():
         command, *words = services[name]["command"]
         commands[command].make_context(command, words)
         assert set(NEEDED) <= services[name]["environment"].keys()
+
+
+def test_a_gateway_and_a_proxy_are_passed_on_but_the_servers_are_reached_directly():
+    given = {"ANTHROPIC_BASE_URL": "https://gateway.example", "HTTPS_PROXY": "http://proxy.example:3128"}
+    services = json.loads(config(SECRETS | given | {"NO_PROXY": "intranet.example"}).stdout)["services"]
+    for environment in (services[name]["environment"] for name in ("service", "worker")):
+        assert given.items() <= environment.items()
+        assert environment["NO_PROXY"] == environment["no_proxy"]
+        assert {"127.0.0.1", "seaweedfs", "temporal", "intranet.example"} <= set(
+            environment["NO_PROXY"].split(",")
+        )
+
+
+def test_models_are_shared_and_the_working_folder_outlasts_its_container():
+    services = json.loads(config(SECRETS).stdout)["services"]
+    service, worker = (
+        {each["target"]: each["source"] for each in services[name]["volumes"]}
+        for name in ("service", "worker")
+    )
+    assert service["/home/collector/.cache"] == worker["/home/collector/.cache"]
+    assert re.search(r"^WORKDIR (.+)", (FILE.parent / "Dockerfile").read_text(), re.M)[1] in service

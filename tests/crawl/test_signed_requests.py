@@ -75,14 +75,27 @@ def test_the_rfcs_ed25519_vector():
     assert Signer(RFC_KEY).directory["keys"][0]["kid"] == RFC_THUMBPRINT
 
 
-def test_the_drafts_own_form_covers_the_member_of_its_label():
-    signer, identity = Signer(RFC_KEY), Identity(signature_agent=AGENT, signature_form="dictionary")
+@pytest.mark.parametrize(
+    ("path", "key_set"),
+    [("", "/.well-known/http-message-signatures-directory"), ("/keys.json", "/keys.json")],
+)
+def test_the_drafts_own_form_names_the_key_set_in_the_member_of_its_label(path, key_set):
+    signer, identity = Signer(RFC_KEY), Identity(signature_agent=AGENT + path, signature_form="dictionary")
     sent = {name.lower(): value for name, value in signer.signed(identity, "https://a.example/%zz", (), 1000)}
-    assert sent["signature-agent"] == f'sig1="{AGENT}"'
+    assert sent["signature-agent"] == f'sig1="{AGENT}{key_set}"'
     for part in ("created=1000", "expires=1300", f'keyid="{RFC_THUMBPRINT}"', 'tag="web-bot-auth"'):
         assert part in sent["signature-input"].split(";")
-    covered = '"@authority": a.example', f'"signature-agent";key="sig1": "{AGENT}"'
+    covered = '"@authority": a.example', f'"signature-agent";key="sig1": "{AGENT}{key_set}"'
     check_by_hand(signer.directory["keys"][0], sent, *covered)
+
+
+def test_an_earlier_editions_bare_origin_still_passes_the_audit(monkeypatch):
+    signer, identity = Signer(RFC_KEY), Identity(signature_agent=AGENT, signature_form="dictionary")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(signatures, "DIRECTORY_PATH", "")
+        sent = tuple((name.lower(), value) for name, value in signer.signed(identity, f"{AGENT}/", (), 1000))
+    assert signature_fault(identity, signer.public_key, f"{AGENT}/", sent, 1001, edition=2) is None
+    assert "not the declared" in signature_fault(identity, signer.public_key, f"{AGENT}/", sent, 1001)
 
 
 def test_what_the_audit_finds_wrong():

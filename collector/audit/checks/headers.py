@@ -65,7 +65,9 @@ class DeclaredHeaders(Check):
         if (identity := request.terms.declared.identities[intent.identity]).signature_agent:
             from collector.policy.signatures import signature_fault  # slow to import
 
-            if fault := signature_fault(identity, intent.signed_by or "", intent.url, headers, at):
+            if fault := signature_fault(
+                identity, intent.signed_by or "", intent.url, headers, at, intent.edition
+            ):
                 yield Finding(fault)
             headers = tuple(header for header in headers if header[0] not in SIGNATURE_HEADERS)
         declared = [(name.lower(), value) for name, value in _declared(request, headers)]

@@ -5,11 +5,13 @@ from __future__ import annotations
 import time
 
 import sqlalchemy as sa
+from psycopg import Connection
 from psycopg.errors import LockNotAvailable
 
 from collector.errors import UsageError
 from collector.workspace.sql.database import WAIT_FOR_READERS_SECONDS, WAIT_FOR_WRITER_SECONDS, Database
 
+OLDEST_VERSION = 13  # for pg_current_xact_id
 STALLED_SECONDS = 10  # a writer that is silent for this long inside a transaction is cut off
 _CONNECTING = {
     "autocommit": True,
@@ -41,6 +43,12 @@ _OLDER_READERS = sa.text("""
 """)
 
 
+def _check_version(connection: Connection, _record: object) -> None:
+    """Refuse an old server at once. Otherwise it would first fail in the middle of an erasure."""
+    if (major := connection.info.server_version // 10_000) < OLDEST_VERSION:
+        raise UsageError(f"the database is PostgreSQL {major}, and a cluster needs {OLDEST_VERSION} or later")
+
+
 class Postgres(Database):
     """The `Database` of a cluster."""
 
@@ -50,8 +58,13 @@ class Postgres(Database):
         except (sa.exc.ArgumentError, ValueError):
             raise UsageError("COLLECTOR_DATABASE_URL cannot be read: check its host and port") from None
         self.engine = sa.create_engine(
-            address, connect_args=_CONNECTING, max_overflow=-1, hide_parameters=True
+            address,
+            connect_args=_CONNECTING,
+            max_overflow=-1,
+            hide_parameters=True,
+            pool_pre_ping=True,  # a restart or the server's idle limit may have ended a pooled connection
         )
+        sa.event.listen(self.engine, "connect", _check_version)
 
     def rebuild(self, sql: sa.Connection) -> bool:
         """Rewrite the tables that held deleted rows, once no older snapshot can see those rows."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
+from typing import TYPE_CHECKING, cast
 
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
@@ -20,26 +22,56 @@ from collector.spool import Spool
 from collector.values import Span
 from collector.workspace.warc.base import SUFFIX, writer_of
 
+if TYPE_CHECKING:
+    from obstore.store import ClientConfig
+
+_CLIENT_OPTIONS = (
+    "allow_http",
+    "allow_invalid_certificates",
+    "connect_timeout",
+    "http1_only",
+    "http2_only",
+    "pool_idle_timeout",
+    "proxy_ca_certificate",
+    "proxy_excludes",
+    "proxy_url",
+    "read_timeout",
+    "timeout",
+    "user_agent",
+)
 _WARC = "warc"
 _NAMES_AT_A_TIME = 1000
 _READS_AT_A_TIME = 16
 _MOST_AHEAD, _MOST_AHEAD_BYTES = 512, 512 * 1024  # spans, and the length of each
+_STEP_SECONDS, _BYTES_A_STEP = 30.0, 3_000_000  # a link of 100 kB/s is enough
+_MOST_DOUBLINGS = 10
 _GAP_BYTES = 64 * 1024
 
 
 @cache
-def _store(url: str) -> S3Store:
-    """Return the client for a bucket.
+def _store(url: str, seconds: float) -> S3Store:
+    """Return a client for a bucket that allows a request this long, unless AWS_TIMEOUT says otherwise.
 
-    Open the bucket. The endpoint, the region and the keys come from the AWS_ variables.
+    The endpoint, the region and the keys come from the AWS_ variables too.
     """
-    return S3Store.from_url(url, retry_config={"max_retries": 5, "retry_timeout": timedelta(seconds=30)})
+    # Given one option, obstore forgets those that it read from the variables.
+    stated = {name: os.environ.get(f"AWS_{name.upper()}") for name in _CLIENT_OPTIONS}
+    options = {"timeout": timedelta(seconds=seconds)} | {name: each for name, each in stated.items() if each}
+    return S3Store.from_url(
+        url,
+        client_options=cast("ClientConfig", options),
+        retry_config={"max_retries": 5, "retry_timeout": timedelta(seconds=seconds)},
+    )
 
 
 @contextmanager
-def _using(url: str) -> Iterator[S3Store]:
+def _using(url: str, size: int = 0) -> Iterator[S3Store]:
+    """Yield a client for requests that move `size` bytes. The timeout covers a request's whole body."""
+    steps = 2 ** min(
+        (size // _BYTES_A_STEP).bit_length(), _MOST_DOUBLINGS
+    )  # doubling, so that there are few clients
     try:
-        yield _store(url)
+        yield _store(url, _STEP_SECONDS * steps)
     except (BaseError, OSError, ValueError) as error:
         raise StorageError(f"{url} cannot be used: {without_credentials(error)}") from None
 
@@ -128,7 +160,7 @@ class Bucket:
         if "/" in span.file:
             raise DamagedEvidence(f"the archive's index points outside the archive, to {span.file}")
         try:
-            with _using(self.url) as store:
+            with _using(self.url, span.length) as store:
                 return bytes(store.get_range(_key(span.file), start=span.start, length=span.length))
         except StorageError:  # an outage must not pass for damage, nor damage for an outage
             if span.length and span.start < self.size(span.file):
@@ -140,7 +172,7 @@ class Bucket:
             return self.delete([name])
         self._ahead.clear()
         kept = self.read(Span(name, 0, length))
-        with _using(self.url) as store:
+        with _using(self.url, length) as store:
             store.put(_key(name), kept)
         return None
 
@@ -186,7 +218,7 @@ class BucketWriter:
         It takes one request, because the parts of an upload that died would stay where no erasure looks.
         """
         if self._segment is not None:
-            with _using(self._url) as store:
+            with _using(self._url, len(self._segment)) as store:
                 store.put(_key(self._name), self._segment.read(), use_multipart=False)
             self._segment, self.whole_through = None, self._name
 
@@ -212,7 +244,7 @@ class BucketSideFiles:
         return None
 
     def write(self, name: str, data: bytes) -> None:
-        with _using(self.url) as store:
+        with _using(self.url, len(data)) as store:
             store.put(name, data, use_multipart=False)
 
     def drop_draft(self, name: str) -> None:
