@@ -93,7 +93,7 @@ def print_export(report: ExportReport) -> None:
     say(
         f"\nWrote {counted(report.rows, 'row')} to {report.folder}{in_place}: {sizes}. "
         f"Formats: {', '.join(report.formats)}. "
-        "README.md is the datasheet."
+        "README.md is the datasheet: read it before you pass the dataset on."
     )
     if report.corrections:
         say(f"They hold {counted(report.corrections, 'corrected value')}.")
@@ -101,7 +101,7 @@ def print_export(report: ExportReport) -> None:
         say(f"Some pages show keys or tokens. To tell their owners, see {report.found_keys}")
     if not report.complete:
         say("The dataset is not whole, and its datasheet and manifest say so.")
-    for remark in report.notes:
+    for remark in report.warnings:
         say(remark)
 
 

@@ -69,7 +69,8 @@ class ExportReport:
     formats: list[str]
     found_keys: str | None  # the private list, if this export's pages are in it
     replaced: bool  # an earlier export in the same folder
-    notes: list[str]
+    notes: list[str]  # the warnings, and the standing facts that the datasheet gives
+    warnings: list[str]  # those that call for something to be done
     complete: bool  # false if a job is unfinished, or a recheck could not read a site's rules
 
 
@@ -134,6 +135,7 @@ class _Export:
             replaced=self._replaces,
             formats=self._formats,
             notes=release.notes + self._format_notes + self._labels.notes,
+            warnings=release.warnings + self._format_notes + self._labels.notes,
             complete=not release.shortfalls,
         )
 

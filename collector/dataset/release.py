@@ -132,7 +132,7 @@ class Release:
                 f"{self.never_read:,} of the sites' rule files were never read, so an opt-out there would "
                 "be missed. `collector export --recheck` reads them."
             )
-        return notes
+        return notes + _split_warnings(self.splitting)
 
     @property
     def notes(self) -> list[str]:
@@ -260,8 +260,8 @@ def reviews_of(ledger: Snapshot, source: JobSelection) -> list[Review]:
     ]
 
 
-def _split_notes(splitting: Splitting, sizes: dict[str, int]) -> list[str]:
-    notes, by, total = [], splitting.by, sum(sizes.values())
+def _split_warnings(splitting: Splitting) -> list[str]:
+    notes, by = [], splitting.by
     if splitting.fell_back:
         notes.append(
             f"There are too few groups to split by {by} ({splitting.groups}, "
@@ -275,6 +275,11 @@ def _split_notes(splitting: Splitting, sizes: dict[str, int]) -> list[str]:
             "near-duplicate family. "
             "Another --seed splits afresh."
         )
+    return notes
+
+
+def _split_notes(splitting: Splitting, sizes: dict[str, int]) -> list[str]:
+    notes, by, total = [], splitting.by, sum(sizes.values())
     if splitting.ungrouped_rows:
         notes.append(f"Rows with no {by} are split by near-duplicate family: {splitting.ungrouped_rows:,}.")
     if uneven := [name for name, share in splitting.shares.items() if sizes[name] < share * total / 2]:

@@ -185,7 +185,7 @@ def export(collection: Collection, folder: Path, job: str, options: dict[str, An
     shutil.rmtree(dataset)
     return {
         name: getattr(report, name)
-        for name in ("rows", "splits", "gates", "masked", "formats", "notes", "complete")
+        for name in ("rows", "splits", "gates", "masked", "formats", "notes", "warnings", "complete")
     }
 
 

@@ -4,6 +4,7 @@ import json
 import pytest
 from ruamel.yaml import YAML
 
+from collector.cli.release import print_export
 from collector.dataset import export as exporting
 from collector.dataset.export import export
 from collector.errors import CollectorError, ConfigError, MissingExtra, UsageError
@@ -45,6 +46,17 @@ def test_a_row_keeps_its_provenance_and_the_manifest_accounts_for_everything(sto
     assert "6 of 7 rows state no licence, so the dataset is not cleared for redistribution" in out.datasheet
     described = json.loads((out.folder / "croissant.json").read_bytes())["distribution"]
     assert {each["contentUrl"]: each["sha256"] for each in described}.items() <= written.items()
+
+
+def test_standing_facts_are_left_to_the_datasheet_and_warnings_are_printed(stocked, capsys):
+    stocked.job(sites(2, 3))
+    out = stocked.export(keep_personal=True)
+    print_export(out.report)
+    printed = capsys.readouterr().out
+    for fact in ("state no licence", "Personal details were kept"):
+        assert fact in out.datasheet and fact in " ".join(out.report.notes) and fact not in printed
+    print_export(stocked.export(min_words=10_000).report)
+    assert "No row passed the gates" in capsys.readouterr().out
 
 
 def test_the_same_inputs_give_the_same_bytes(stocked):

@@ -123,7 +123,8 @@ class _PageVisit:
         try:
             async with asyncio.timeout(self._limits.seconds + SNAPSHOT_SECONDS):
                 await browsing.run()
-                snapshot = await tab.snapshot(gate.policy.limits.response_bytes, self._limits.click)
+                most_bytes, left = gate.policy.limits.response_bytes, requests.deadline - time.time()
+                snapshot = await tab.snapshot(most_bytes, self._limits.click, left)
         except TimeoutError:
             raise Failure("render-timeout", f"the page hung for {self._limits.seconds:g} s") from None
         cut_short = browsing.cut_short(snapshot.remainder)

@@ -22,7 +22,7 @@ SCREEN_HEIGHT = 1024
 OPEN_SECONDS = 60
 SCREENSHOT_SECONDS = 10
 _NAMING_SECONDS = 5  # for Playwright to say which frame a request is for
-_FRAMES_SECONDS = 3
+_FRAMES_SECONDS = 2  # at least, or what is left of the page's time
 _LINE = re.compile(r"\w.*")
 _LINES_OF_A_LIST = 5
 
@@ -179,11 +179,11 @@ class Tab:
         selector: str | None = await self._evaluate(_call("actions.press", selectors))
         return selector
 
-    async def snapshot(self, most_bytes: int, selectors: Sequence[str]) -> DomSnapshot:
+    async def snapshot(self, most_bytes: int, selectors: Sequence[str], seconds: float) -> DomSnapshot:
         """Scroll back and copy the DOM in one go, so that the page cannot undo what scrolling showed."""
         if self._frame is None:
             raise Failure("render-failed", "Chromium did not show the page")
-        framed = await self._framed_texts()
+        framed = await self._framed_texts(seconds)
         copy = _call(f"({_SNAPSHOT})", COMPUTED, ROUTES_HAVE_ANCHORS, most_bytes)
         left, (html, text_characters) = await self._evaluate(
             f"[{_call('actions.finish', selectors)}, {copy}]"
@@ -191,7 +191,7 @@ class Tab:
         if html is None or len(dom := html.encode()) > most_bytes:
             raise Failure("too-large", f"the rendered page is over the limit of {most_bytes} bytes")
         # A player or an advert has a few words. A list has many lines, or is much of the page.
-        is_framed = any(
+        is_framed = framed is None or any(
             len(text) > max(100, text_characters / 5) or len(_LINE.findall(text)) >= _LINES_OF_A_LIST
             for text in framed
         )
@@ -203,17 +203,21 @@ class Tab:
             return await self._page.screenshot(caret="initial", timeout=SCREENSHOT_SECONDS * 1000)
         return None
 
-    async def _framed_texts(self) -> list[str]:
-        """Return what the content's frames of other origins show. It is only measured, and is never kept."""
+    async def _framed_texts(self, seconds: float) -> list[str] | None:
+        """Return what the content's frames of other origins show, or None if one does not answer in time.
+
+        The texts are only measured, and are never kept.
+        """
         frames, texts = self._page.main_frame.child_frames, list[str]()
         foreign = await self._evaluate("actions.foreignFrames()") if frames else ()
         with suppress(TimeoutError):
-            async with asyncio.timeout(_FRAMES_SECONDS):
+            async with asyncio.timeout(max(seconds, _FRAMES_SECONDS)):
                 for frame in frames if foreign else ():
                     with suppress(Error):  # it has gone meanwhile
                         if await (await frame.frame_element()).get_attribute("src") in foreign:
                             texts += await frame.locator("body").all_inner_texts()
-        return texts
+            return texts
+        return None
 
     async def _go_to(self, url: str) -> None:
         try:
