@@ -139,6 +139,13 @@ class People:
     posters: tuple[str, ...] = ()  # of comments, reviews and a forum's posts
     credited: tuple[str, ...] = ()  # in a byline
     places: tuple[int, ...] = ()  # hashes of the words beside each poster's name of one word
+    members: tuple[str, ...] = ()  # whose profiles it links to, as a list of threads does
+    profiles: tuple[tuple[str, str], ...] = ()  # each poster's profile, with their name
+    thread: str | None = (
+        None  # a hash of the title, or "" if it is no thread. None: no posts were looked for.
+    )
+    is_digest: bool = False  # its posts are copies from threads, as on a member's list of posts
+    unnamed: tuple[int, int] | None = None  # the first and last block of posts whose posters were not found
 
 
 @dataclass(frozen=True, slots=True)
@@ -200,7 +207,12 @@ class Schema:
 
     @property
     def many_a_page(self) -> bool:
-        return self.definition.get("x-records") == "many" or "x-each" in self.definition
+        return self.definition.get("x-records") in ("many", "posts") or "x-each" in self.definition
+
+    @property
+    def of_posts(self) -> bool:
+        """Whether a record is one of the posts that `page/posts/` finds."""
+        return self.definition.get("x-records") == "posts"
 
 
 class Rendered(NamedTuple):

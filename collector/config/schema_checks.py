@@ -74,7 +74,7 @@ def _pattern(value: Json) -> str | None:
 _RULE_KEYS: dict[str, _Check] = {
     "x-urls": _url_patterns,
     "x-skip-urls": _url_patterns,
-    "x-records": _one_of("one", "many"),
+    "x-records": _one_of("one", "many", "posts"),
     "x-each": _each,
     "x-learned": fault_in,
     "x-sponsored": _one_of("separate", "omit", "include"),
@@ -99,13 +99,13 @@ def check_record(schema: dict[str, Json], error: ErrorAt) -> None:
     _check_keys(schema, _RULE_KEYS, error)
     if type_names(schema) != ["object"] or not schema.get("properties"):
         raise error(schema, "type", "a schema needs `type: object` and its fields under `properties`")
-    if "x-each" in schema and schema.get("x-records") == "one":
-        raise error(schema, "x-each", "`x-each` makes many records a page, but `x-records` says one")
+    if "x-each" in schema and (records := schema.get("x-records")) in ("one", "posts"):
+        raise error(schema, "x-each", f"`x-each` makes many records a page, but `x-records` says {records}")
     _check_properties(schema, "", error)
     each = schema.get("x-each")
     for name, field in schema["properties"].items():
         if selector := _first_selector(field):
-            if schema.get("x-records") == "many" and not each and "x-from" not in field:
+            if schema.get("x-records") in ("many", "posts") and not each and "x-from" not in field:
                 cause = "would be the same in all of a page's records: say what a record is with `x-each`"
                 raise error(*selector, f"`{name}` {cause}, or set `x-from: page` if that is meant")
             _check_selected(field, name, error, in_json=is_json_path(each))

@@ -16,7 +16,7 @@ from collector.config.yaml_file import YamlFile, load_yaml
 from collector.errors import ConfigError
 from collector.values import Json, Schema
 
-BUILT_IN = ("article", "document", "product")
+BUILT_IN = ("article", "document", "product", "post")
 _FOLDER = Path(__file__).with_name("schemas")
 _TYPES = "string, number, integer, boolean, array, object or null"
 

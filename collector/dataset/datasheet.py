@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from collector.dataset.columns import row_columns
+from collector.dataset.conversations import pseudonyms_statement
 from collector.dataset.counts import by_size
 from collector.dataset.duplicates import DUPLICATE, NEAR_COPY
 from collector.dataset.leakage import MOST_ROWS
@@ -265,12 +266,7 @@ def _processing(release: Release) -> Iterator[str]:
         f"The detectors miss some of what they look for. {names_statement(release.finder)}"
     )
     if not options.keep_personal:
-        yield (
-            "**Pseudonyms.** Commenters, reviewers and forum posters whom the markup names, and the people "
-            "in `x-personal` fields, are called `person-` and a keyed hash. "
-            + ("" if release.finder else "Bylines stay. ")
-            + "This is not anonymity: a row's page may still show the name."
-        )
+        yield pseudonyms_statement(counts, bylines_stay=not release.finder)
     yield release.sensitive.statement
     for name, each in release.filters.items():
         whom = f" By site: {_whom(each['sites'])}. By language: {_whom(each['languages'])}."

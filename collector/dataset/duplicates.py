@@ -15,6 +15,7 @@ from operator import add, eq, ne
 
 from rensa import RMinHash
 
+from collector.dataset.conversations import repeated_posts
 from collector.dataset.rows import Candidate
 from collector.page.words import runs_of
 
@@ -56,6 +57,9 @@ def drop_duplicates(rows: Sequence[Candidate], find_aliases: FindAliases, *, kee
     for alias, original in find_aliases(rows):
         rows[alias].dropped = GATE, "canonical", f"the same page as record {rows[original].id}"
         families.join(alias, original)
+    for copy, original in list(repeated_posts(rows)):
+        rows[copy].dropped = GATE, "same-post", f"the same post as record {rows[original].id}"
+        families.join(copy, original)
     firsts: dict[tuple[str, str | None], Candidate] = {}  # versions that ended apart are no duplicates
     for number, row in enumerate(rows):
         row.family = families.of(number)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import msgspec
 
@@ -18,11 +18,11 @@ from collector.ledger.records import Record
 from collector.page.parse import Parsed
 from collector.policy.declared import Limits
 from collector.privacy.masking import PLACEHOLDER, Detail
-from collector.privacy.people.markup import people_in
 from collector.privacy.people.matching import Match, NameIndex, NameMatcher, replace_matches
-from collector.privacy.people.ownership import PSEUDONYM, WITHDRAWN_PERSON
-from collector.privacy.people.spelling import spellings, words_in
-from collector.privacy.people.vocabulary import NOBODY
+from collector.privacy.people.ownership import PSEUDONYM, URL, WITHDRAWN_PERSON, addresses_above
+from collector.privacy.people.posters import people_in
+from collector.privacy.people.spelling import folded, spellings, words_in
+from collector.privacy.people.vocabulary import NOBODY, ORDINARY
 from collector.privacy.urls import with_shown_urls
 from collector.values import Json, OnProgress, People
 from collector.workspace.captures import read_captures
@@ -37,6 +37,9 @@ _STANDS_IN = re.compile(rf"{PSEUDONYM}|{WITHDRAWN_PERSON}|{PLACEHOLDER}")
 # A name's link leads to a profile or a home page, and an avatar's address is a hash of an email address.
 _LINKED = re.compile(
     rf"(?<!!)\[(@?[*_]*(?:{PSEUDONYM}|{WITHDRAWN_PERSON})[*_]*)\]\((?:[^()\s]|\([^()\s]*\))*\)"
+)
+_AS_BYLINE = re.compile(
+    r"(?m)(?:^|[,:|\[] ?|\b[Bb]y )[*_\[]*([^\W\d_]{3,})(?=[*_]*(?:\]\(| ?(?:$|\||\\?<|\\?\[EMAIL)))"
 )
 _AVATAR = re.compile(r"(?<=avatar/)[0-9a-f]{32,64}")
 
@@ -65,25 +68,39 @@ class Pseudonyms:
         self._credited: dict[str, tuple[str, ...]] = {}
         self._places: dict[str, tuple[int, ...]] = {}
         self._sites: dict[str, NameIndex] = defaultdict(NameIndex)
+        self._members: dict[str, list[tuple[str, str, tuple[str, ...]]]] = defaultdict(list)  # by host
+        self._profiles: dict[str, str] = {}  # each with its owner's name
+        self._forums: set[str] = set()  # the hosts that have threads
+        self.conversations: dict[str, People] = {}  # by request, without the names
         self._known: set[tuple[str, str]] = set()
         self._page = lru_cache(maxsize=1)(self._index)
 
-    def gather(self, ledger: Snapshot, source: JobSelection, report: OnProgress) -> None:
+    def gather(
+        self, ledger: Snapshot, source: JobSelection, report: OnProgress, *, names: bool = True
+    ) -> None:
+        """Learn every page's people. Without `names`, nobody gets a pseudonym, and only threads are noted."""
         workspace, data, unread = self._workspace, self._data, set()
+        note = partial(self._note_page, names=names)
         for part in source.parts:
             for request, body in bodies(ledger, part.extraction.id):
                 record = decoded(body, _OUTLINE)
-                if record.people is None and record.position == 0 and record.status != "failed":
+                is_older = record.people is None or record.people.thread is None
+                if is_older and record.position == 0 and record.status != "failed":
                     unread.add(request)  # an earlier release made it
-                self._note(request, record.url, record.people or People())
-                if data.holds_people:
+                if record.people:
+                    note(request, record.url, record.people)
+                if data.holds_people and names:
                     named = _named(data, decoded(bytes(record.data), _VALUES))
                     self._note(request, record.url, People(tuple(named)))
         captures = (
             [each for each in ledger.stream(Answer) if each.id in unread and each.stored] if unread else []
         )
         for capture, people in read_captures(workspace, ledger, captures, _read, "Finding posters", report):
-            self._note(capture.id, capture.url, people or People())
+            note(capture.id, capture.url, people or People())
+        for host in self._forums:  # elsewhere, a profile may be that of an author or an institution
+            for request, url, members in self._members.pop(host, ()):
+                self._note(request, url, People(members))
+        self._members.clear()
 
     def of(self, record: Record, unmasked: Json = None) -> RowNames:
         """Return the mask for the names in one record.
@@ -94,7 +111,8 @@ class Pseudonyms:
         host, personal = urls.split(record.url).host, dict[str, str]()
         corrections = {name: record.data[name] for name in record.corrected}
         corrected = tuple(_named(self._data, corrections)) if unmasked else ()
-        near, credited = self._page(record.request, host, corrected)
+        owner = (self._profiles[each] for each in addresses_above(record.url) if each in self._profiles)
+        near, credited = self._page(record.request, host, (*corrected, *(owner if self._profiles else ())))
 
         def note(column: Column, path: str, text: str) -> str:
             if column.personal:
@@ -105,12 +123,35 @@ class Pseudonyms:
         if self._data.holds_people:
             self._data.mapped(unmasked, note)
         posters = NameMatcher(near, self._sites.get(host))
-        return RowNames(host, posters, self._withdrawn.on(record), credited, personal, self._of_article)
+        withdrawn = self._withdrawn.on(record)
+        return RowNames(host, posters, withdrawn, credited, personal, self._of_article, self._on_forum(host))
 
     def in_note(self, text: str) -> str:
         for host, index in self._sites.items():
-            text = RowNames(host, NameMatcher(NameIndex(), index)).text(text) if host in text else text
+            names = RowNames(host, NameMatcher(NameIndex(), index), first=self._on_forum(host))
+            text = names.text(text) if host in text else text
         return text
+
+    def _on_forum(self, host: str) -> Callable[[str], list[Match]]:
+        return partial(self._profiles_and_bylines, self._sites.get(host) if host in self._forums else None)
+
+    def _profiles_and_bylines(self, posters: NameIndex | None, text: str) -> list[Match]:
+        """Find the addresses of posters' profiles, and on a forum a known name that stands as a byline.
+
+        A list of threads gives a name of one word no other sign.
+        """
+        found = []
+        for link in URL.finditer(text) if self._profiles else ():
+            if profile := next(filter(self._profiles.__contains__, addresses_above(link[0])), None):
+                start = link.start() + len(urls.split(profile).origin)
+                found.append(
+                    Match(start, link.start() + len(profile), f"/{self._stand_in(self._profiles[profile])}")
+                )
+        for word in _AS_BYLINE.finditer(text) if posters else ():
+            spelling = posters and posters.spellings.get(folded(word[1]))
+            if spelling and spelling.kind != "part" and folded(word[1]) not in ORDINARY:
+                found.append(Match(*word.span(1), spelling.stand_in))
+        return sorted(found)
 
     def _stand_in(self, name: str) -> str:
         return (
@@ -122,6 +163,19 @@ class Pseudonyms:
     @cached_property
     def _key(self) -> bytes:
         return people_key(self._workspace)
+
+    def _note_page(self, request: str, url: str, people: People, *, names: bool) -> None:
+        if people.thread or people.is_digest or people.unnamed:
+            unnamed = people.unnamed if names else None
+            self.conversations[request] = People(
+                thread=people.thread, is_digest=people.is_digest, unnamed=unnamed
+            )
+        if names:
+            host = urls.split(url).host
+            self._forums.update([host] if people.thread else ())
+            self._members[host] += [(request, url, people.members)] if people.members else []
+            self._profiles.update((link.rstrip("/"), name) for link, name in people.profiles)
+            self._note(request, url, people)
 
     def _note(self, request: str, url: str, people: People) -> None:
         if people.credited:
@@ -162,6 +216,7 @@ class RowNames:
     credited: Container[str] = ()  # the pseudonyms that the page's bylines would have
     personal: Mapping[str, str] = field(default_factory=dict)  # the pseudonym for each `x-personal` path
     of_article: Container[str] = ()  # paths whose text may be about a namesake of one of its commenters
+    first: Callable[[str], list[Match]] = lambda _: []  # finds what `posters` cannot
     found: list[tuple[str, Detail]] = field(default_factory=list)  # each replacement, with its path
 
     def value(self, _column: Column, path: str, text: str) -> str:
@@ -176,7 +231,12 @@ class RowNames:
 
     def text(self, text: str, path: str = "", *, count: bool = True) -> str:
         found = self.posters.find(text, lone_parts="addressed" if path in self.of_article else "all")
-        if matches := [each for each in found if not self._stays(text, each)]:
+        others = self.first(text)
+        taken = {at for each in others if each.stand_in[0] == "/" for at in range(each.start, each.end)}
+        found = [each for each in found if taken.isdisjoint((each.start, each.end - 1))]
+        taken = {at for each in found for at in range(each.start, each.end)}
+        found += (each for each in others if each.start not in taken)
+        if matches := sorted(each for each in found if not self._stays(text, each)):
             self.found += ((path, Detail(KIND, each.start, each.end)) for each in matches if count)
             text = replace_matches(text, matches)
         text = self.withdrawn.text(text)
@@ -185,7 +245,7 @@ class RowNames:
     def _stays(self, text: str, match: Match) -> bool:
         """Return whether a match is a byline or a part of the site's own name, and so is kept."""
         around = text.find(self.host, max(0, match.end - len(self.host)), match.start + len(self.host))
-        return match.stand_in in self.credited or around >= 0
+        return match.stand_in in self.credited or (around >= 0 and not match.stand_in.startswith("/"))
 
 
 def _is_someone(name: str) -> bool:

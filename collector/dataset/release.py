@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from collector.dataset import duplicates, language
 from collector.dataset.columns import Column
+from collector.dataset.conversations import UNNAMED, unnamed_note
 from collector.dataset.counts import ExportCounts, by_size
 from collector.dataset.coverage import Coverage
 from collector.dataset.label_columns import ReleasedLabels
@@ -119,6 +120,10 @@ class Release:
         if shells := self.counts.gates["records"].reasons.get(NEEDS_SCRIPTS):
             notes.append(
                 f"Pages left out because their text needs scripts: {shells:,}. A browser identity reads it."
+            )
+        if unnamed := self.counts.gates["personal-details"].reasons.get(UNNAMED):
+            notes.append(
+                f"{unnamed_note(unnamed)} A field with `x-personal` can say where their names stand."
             )
         notes += (*names_notes(self.finder, self.counts), *self.sensitive.notes)
         if not self.rows:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from collector.dataset.columns import Column, data_column
+from collector.dataset.conversations import Conversations
 from collector.dataset.label_columns import RowLabels
 from collector.dataset.pseudonyms import Pseudonyms
 from collector.dataset.rights import Granted
@@ -37,8 +38,10 @@ class RowMaker:
         self.data, self._personal = data_column(source.schema), not keep_personal
         self._view, self._labels = view, RowLabels(view.ledger, source)
         self._pseudonyms = Pseudonyms(view.workspace, self.data, view.people, source.schema.many_a_page)
-        if not keep_personal:
-            self._pseudonyms.gather(view.ledger, source, report)
+        self._pseudonyms.gather(view.ledger, source, report, names=not keep_personal)
+        self.conversations = Conversations(
+            source.schema, self._pseudonyms.conversations, has_personal_field=self.data.holds_people
+        )
 
     def row(self, record: Record, granted: Granted) -> DatasetRow:
         return self.row_and_finds(record, granted)[0]

@@ -72,6 +72,8 @@ class Candidate:
     waived: tuple[str, ...]
     page: str
     superseded: str | None
+    thread: str = ""
+    post: tuple[str, ...] = ()  # keys that every page's copy of a post has
     family: int = 0
     split: str | None = None
     dropped: tuple[str, str, str] | None = None  # the gate, the reason and a detail

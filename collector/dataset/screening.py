@@ -8,6 +8,7 @@ from itertools import compress, islice
 
 import msgspec
 
+from collector.dataset.conversations import UNNAMED
 from collector.dataset.counts import ExportCounts
 from collector.dataset.duplicates import signature
 from collector.dataset.filters import RowFilter, identity_terms
@@ -21,7 +22,7 @@ from collector.dataset.sensitive import SensitiveRows
 from collector.dataset.source import JobSelection
 from collector.dataset.versions import GONE, SUPERSEDED, Versions
 from collector.ledger.codec import digest
-from collector.ledger.records import ALARM, REDACTED, Record
+from collector.ledger.records import ALARM, LISTING, REDACTED, Record
 from collector.options.release import ExportOptions
 from collector.page.words import words_of
 from collector.privacy.masking import KEY, KEY_FLAG, mask
@@ -70,6 +71,8 @@ class Screening:
         for record, verdict in self.rights.judged(self._source.records(self._view, self._count_withdrawn)):
             self._report(Progress("Screening records", self._counts.records, total))
             self._counts.records += 1
+            if self.maker.conversations.is_digest(record) and LISTING not in record.flags:
+                record = msgspec.structs.replace(record, flags=(*record.flags, LISTING))
             if admitted := self._admit(record, verdict):
                 yield record, *admitted
 
@@ -92,6 +95,7 @@ class Screening:
                 continue
             group, content = grouping.of(row), digest(row.data)
             place = record.url, content if self._source.schema.many_a_page else None
+            own = self.maker.conversations.own_text(record, row)
             yield (
                 row,
                 Candidate(
@@ -104,11 +108,13 @@ class Screening:
                     key_in_any_group=None if grouping.name == "site" else digest(place),
                     group=group,
                     content=content,
-                    signature=signature(words, text),
+                    signature=signature(words, text) if own is None else signature(words_of(own), own),
                     passages=passages_of(text),
                     waived=granted.waived,
                     page=page_name(record.url),
                     superseded=row.superseded,
+                    thread=self.maker.conversations.thread(record, row),
+                    post=self.maker.conversations.post(record, row),
                 ),
             )
 
@@ -132,6 +138,9 @@ class Screening:
             return None
         if isinstance(verdict, Forbidden):
             self._forbid(record, verdict)
+            return None
+        if self.maker.conversations.shows_unknown_posters(record):  # its URL may hold a name too
+            self._counts.drop("personal-details", UNNAMED, record.id, self.maker.site(record))
             return None
         row, found = self.maker.row_and_finds(record, verdict)
         row.first_fetched, row.superseded = version.first_fetched, version.superseded

@@ -152,16 +152,18 @@ class Splitter:
             self._whole |= by_hash(new, placed, self._shares, self._seed)
 
     def _join_by_passage(self, rows: Sequence[Candidate], shared: SharedPassages) -> None:
-        """Make one family of rows that share a paragraph, where no group decides, so that none is lost.
+        """Make one family of rows that share a thread or a paragraph, where no group decides.
 
         A listing would chain all its stories together, so it joins none.
         """
-        families, first_with = Families(len(rows)), dict[int, int]()
+        families, first_with = Families(len(rows)), dict[int | str, int]()
         for number, row in enumerate(rows):
             families.join(number, row.family)
             if not (row.dropped or row.group in self._whole or LISTING in row.flags):
                 for passage in shared.of(row):
                     families.join(number, first_with.setdefault(passage, number))
+            if row.thread and row.group not in self._whole:
+                families.join(number, first_with.setdefault(row.thread, number))
         for number, row in enumerate(rows):
             row.family = families.of(number)
 

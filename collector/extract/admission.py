@@ -105,6 +105,7 @@ class Admission:
             work,
             [each for _, each in fetched.values()],
             self._rule.reads_json,
+            capture.sent_at or capture.at,
         )
         permission = self._use(capture, head, markup)
         if excluded := self._against(permission):

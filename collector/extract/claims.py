@@ -23,7 +23,7 @@ class Found:
     value: Json
     quote: str  # empty when the value is whole blocks, copied
     method: Literal[
-        "markup", "text", "selector", "pattern", "copied", "json", "quoted", "inflected", "judged"
+        "markup", "text", "selector", "pattern", "copied", "json", "quoted", "inflected", "judged", "post"
     ]
     blocks: tuple[int, ...] = ()
     metadata_key: str | None = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import msgspec
@@ -22,7 +23,7 @@ from collector.page.read import CONVERTER
 from collector.policy.declared import Policy
 from collector.policy.signals import response_signals
 from collector.policy.use import judge_use
-from collector.privacy.people.markup import people_in
+from collector.privacy.people.posters import people_in
 from collector.privacy.values import Masker
 from collector.values import Head, Markup, People, Schema, Tokens
 from collector.workspace.sealed import SealedCapture
@@ -56,17 +57,20 @@ def examine(
     work: Callable[[Parsed], Result],
     fetched: Sequence[SealedCapture],
     reads_json: bool,
+    captured: float,
 ) -> tuple[Head, Markup, tuple[Result, People] | UnreadablePage | None]:
     """Read what a page says of its use and, unless that forbids it, run `work` on the same tree."""
     capture, limit = sealed.open(), policy.limits.response_bytes
     parsed = Parsed(capture.document(limit), (each.open().as_served(limit) for each in fetched))
+    parsed.captured = datetime.fromtimestamp(captured, UTC)
     markup = capture.markup(limit, parsed)
     permission = judge_use(policy, response_signals(capture.url, capture.head, markup, tokens))
     if permission.restrictions or (to_model and permission.against_model):
         return capture.head, markup, None
     try:
+        result = work(parsed)  # first, so that its layout serves the search for people too
         people = people_in(parsed, (each.open().as_served(limit) for each in fetched), with_data=reads_json)
-        return capture.head, markup, (work(parsed), people)
+        return capture.head, markup, (result, people)
     except UnreadablePage as problem:  # a rule that the caller has yet to look up may still forbid the page
         return capture.head, markup, problem
 

@@ -58,7 +58,7 @@ def read_outline(parsed: Parsed, converter: str = CONVERTER) -> Outline:
     if format_ is None:
         raise UnreadablePage("unsupported-type", document.media_type or "no Content-Type was sent")
     root, is_site = parsed.root, format_ == "html"
-    layout = lay_out(
+    parsed.layout = layout = lay_out(
         parsed.attributes, parsed.html, rendered=document.rendered, literal=converter == LITERAL_CONVERTER
     )
     facts = MetadataReader()

@@ -75,6 +75,8 @@ _MAY_BE_SORTING = ("order", "dir", "direction", "c", "o")
 _ORDER = re.compile(r"(?:\w+[ +:._-])?(?:asc|desc)(?:ending)?|newest|oldest|latest|date|price|name|title")
 _FOLDER_SORTING = re.compile(r"C=[NMSD][;&]O=[AD]")
 
+_OF_A_POST = re.compile(r"(?:post|comment|msg|message|reply)(?:_?id)?|pid")
+_BELOW_A_THREAD = re.compile(r"/(post|comment)[-/]\d+")
 _ID = re.compile(r"\d+|[0-9a-f-]{24,36}")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _ENDS_IN_DATE = re.compile(r"/(?:19|20)\d\d(?:/\d\d?){0,2}$")
@@ -146,6 +148,7 @@ class PageLinks:
         """
         address = _Address(link)
         found = [command for command in self._commands(address) if command not in self._own]
+        found += _permalink(address, self._page)
         return found + _resorting(address, self._page) if address.query else found
 
     @cached_property
@@ -225,6 +228,24 @@ def _parameter_kind(name: str, value: str, *, is_same_path: bool) -> str | None:
     if name == "diff" and value in ("prev", "next", "cur", "split", "unified"):
         return "history"
     return _PARAMETERS.get(name)
+
+
+def _permalink(link: _Address, page: _Address) -> list[Command]:
+    """Return the command by which a link picks out one post of the page that it stands on.
+
+    `?p=2` is as often the next page, and `/?post=7` may be all that names a blog's page.
+    """
+    if link.host != page.host or not page.path:
+        return []
+    added = {name: value for name, value in link.parameters.items() if page.parameters.get(name) != value}
+    picked = [name for name, value in added.items() if _OF_A_POST.fullmatch(name) and value.isdecimal()]
+    names_thread = (
+        not _SCRIPT.search(page.path) or page.parameters.keys() - {*picked} & link.parameters.keys()
+    )
+    if link.path == page.path and len(picked) == len(added) == 1 and names_thread:
+        return [Command("permalink", added[picked[0]], picked[0])]
+    below = _BELOW_A_THREAD.fullmatch(link.path.removeprefix(page.path)) if not added else None
+    return [Command("permalink", below[1])] if below and link.path.startswith(page.path) else []
 
 
 def _resorting(link: _Address, page: _Address) -> list[Command]:

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from collector.page.parse import Parsed
-from collector.privacy.people.markup import people_in
 from collector.privacy.people.matching import NameIndex, NameMatcher
 from collector.privacy.people.ownership import is_theirs
+from collector.privacy.people.posters import people_in
 from collector.privacy.people.spelling import spellings
 from collector.values import Document
 
@@ -49,7 +49,7 @@ def index(*names):
         '<div typeof="schema:Comment"><span property="schema:author">Ada Ruiz</span></div>',
         '<div data-hook="review"><span class="a-profile-name">Ada Ruiz</span></div>',
         '<div class="ReviewCard_reviewerName__3x">von Ada Ruiz aus Kiel</div>',
-        '<dl class="postprofile"><dt><a class="username">Ada Ruiz</a></dt><dd>Posts: 3</dd></dl>',
+        '<dl class="forum-post"><dt><a class="username">Ada Ruiz</a></dt><dd>Posts: 3</dd></dl>',
         '<article class="message" data-author="Ada Ruiz"><h5 class="userTitle">Old salt</h5></article>',
         linked_data({"@type": "Product", "review": [{"author": {"@type": "Person", "name": "Ada Ruiz"}}]}),
         linked_data({"@graph": [{"@type": ["Comment"], "author": "Ada Ruiz"}]}),
@@ -59,7 +59,7 @@ def test_a_poster_is_found_and_a_byline_is_credit(markup):
     found = people(BYLINE + markup)
     assert found.posters[-1:] == ("Ada Ruiz",)
     assert set(found.posters) | set(found.credited) == {"Ada Ruiz", "Odile Marchetti"}
-    assert ("Odile Marchetti" in found.credited) == ("postprofile" not in markup)
+    assert "Odile Marchetti" in found.credited
 
 
 @pytest.mark.parametrize(

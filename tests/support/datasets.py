@@ -56,7 +56,7 @@ def entry(url, signals=(), quotes=None, flags=(), **data):
     return (
         url,
         tuple(signals),
-        Content(status="complete", data=data, evidence=evidence, flags=flags, people=People()),
+        Content(status="complete", data=data, evidence=evidence, flags=flags, people=People(thread="")),
     )
 
 

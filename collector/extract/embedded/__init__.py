@@ -11,6 +11,7 @@ from collector.errors import UnreadablePage
 from collector.extract.claims import Finding, Found, Row
 from collector.extract.embedded.author import as_byline, find_authors, find_byline
 from collector.extract.embedded.json_values import JsonReader, find_by_key
+from collector.extract.embedded.posts import POST_FIELDS, message_row, post_rows
 from collector.extract.embedded.price import find_currency, find_price
 from collector.extract.embedded.product import find_availability, find_brand, find_name
 from collector.extract.embedded.published import find_date
@@ -45,6 +46,7 @@ _NAMES: dict[_Finder, str] = {
     find_brand: "brand brandname manufacturer",
     find_availability: "availability stockstatus",
 }
+_NAMES_IN_MAIL: dict[_Finder | None, str] = {find_byline: "author", find_date: "date", find_text: "text"}
 _FINDERS = {name: finder for finder, names in _NAMES.items() for name in names.split()}
 
 
@@ -56,6 +58,7 @@ def fillable(schema: Schema, *, selectors_only: bool = False) -> frozenset[str]:
         name
         for name, field in fields.items()
         if field.has_selector
+        or (not selectors_only and schema.of_posts and name in POST_FIELDS)
         or (not selectors_only and (field.from_page or not schema.many_a_page) and _finder(field))
     )
 
@@ -76,13 +79,32 @@ def extract_embedded(
         for field in fields
         if not field.has_selector and (found := _by_name(source, json, field))
     }
+    if not (selectors_only or schema.many_a_page):
+        by_name |= _from_message(source, parsed, fields)
     each = schema.definition.get("x-each")
     scopes = selection.items(selection.page, each) if each else [selection.page]
     selected = [field for field in fields if field.has_selector]
     rows = [selection.row(scope, selected, by_name) for scope in scopes]
+    if schema.of_posts and not selectors_only:
+        unselected = {field.name for field in fields if not field.has_selector}
+        posts = (
+            {name: post[name] for name in unselected & post.keys()} for post in post_rows(source, parsed)
+        )
+        rows = [rows[0] | post for post in posts]
     page = source.page
     metadata = tuple(dict.fromkeys([*page.metadata, *source.cited]))
     return replace(page, metadata=metadata, flags=(*page.flags, *sorted(json.flags))), rows
+
+
+def _from_message(source: Source, parsed: Parsed, fields: list[Field]) -> Row:
+    """Return an archived mail's sender, date and body, for the fields that ask for an article's."""
+    message = message_row(source, parsed)
+    wanted = {_NAMES_IN_MAIL.get(_finder(field), ""): field for field in fields if field.kind == "string"}
+    return {
+        field.name: as_field_type(message[name], field, source)
+        for name, field in wanted.items()
+        if name in message and not field.has_selector
+    }
 
 
 def _read(parsed: Parsed, rule: Rule, marks: bool) -> Reading:

@@ -17,5 +17,5 @@ __all__ = ["Conversation", "Passage", "Post", "find_posts"]
 def find_posts(layout: Layout, url: str) -> Conversation:
     """Return a page's posts in the page's order. Most pages have none."""
     if message := find_message(layout):
-        return Conversation((message,), is_thread=True)
+        return Conversation((message,), is_thread=True, is_mail=True)
     return find_by_shape(layout, url)

@@ -53,6 +53,7 @@ class Conversation:
     posts: tuple[Post, ...] = ()
     is_thread: bool = False  # the posts are the page's content, and not comments under it
     is_digest: bool = False  # they are copies from other pages, as in the list of a member's posts
+    is_mail: bool = False
 
     @property
     def lacks_names(self) -> bool:

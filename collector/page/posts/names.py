@@ -20,6 +20,9 @@ _TAIL = re.compile(
     r"|[|·•–—(»<]|- |\d{1,4}[./:-]\d|[A-Z][a-z]{2,8}\.? \d{1,2},|\d\d? \w{3,9},? \d{4}|\d+ \w+ ago).*",
     re.DOTALL,
 )
+_NO_PART_OF_TITLE = re.compile(
+    r"(?i)\A(?:\s*(?:(?:re|aw|sv|fwd?|wg)(?:\[\d+\])? ?:|\[[^\]]{1,30}\]))+|\W*\b(?:page|seite) \d+.*|\W+\Z"
+)
 _ADDRESS = re.compile(r"\s*[<(\[][^<>()]*(?:@| at )[^<>()]*[>)\]]")
 # Whatever states the time before the name ends in a digit, a comma or the half of the day.
 _WHEN = r"(?:(?:On|Am|Le|El|Il|Op|Em|\d).*(?:\d|ago|[AP]M|[ap]\.?m\.?|Uhr)(?:,|(?= ))\s*)?"
@@ -40,6 +43,11 @@ def name_in(text: str) -> str:
     name = _TAIL.sub("", bare).strip(' ,:@"')
     fits = 1 < len(name) <= LONGEST_NAME and name.count(" ") < _MOST_WORDS
     return name if fits and any(map(str.isalpha, name)) else ""
+
+
+def thread_key(title: str) -> str:
+    """Return what the titles of all a thread's pages and replies have in common."""
+    return " ".join(_NO_PART_OF_TITLE.sub("", title).casefold().split())
 
 
 def introduction(text: str) -> tuple[str, int]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, takewhile
 from math import sqrt
@@ -58,6 +58,13 @@ def find_by_shape(layout: Layout, url: str) -> Conversation:
     return _Finder(Tree(layout), url).conversation()
 
 
+def is_typed_as_thread(root: HtmlElement) -> bool:
+    """Return whether a page's schema.org markup calls it a forum's thread or a question."""
+    scripts = (each.text or "" for each in root.iter("script") if "ld+json" in each.get("type", ""))
+    types = (each.get("itemtype", "") for each in root.iterfind(".//*[@itemtype]"))
+    return any(map(_THREAD_TYPE.search, (*scripts, *types)))
+
+
 def _marks_name(classes: str) -> bool:
     return bool(may_mark_person(classes) and hints(classes).person and not hints(classes).no_name)
 
@@ -78,6 +85,8 @@ class _Finder:
         for group in self._lone_posts(units):
             self._add(units, group.units)
         posts = tuple(self._post(unit) for unit in sorted(units, key=lambda unit: unit.anchor))
+        if all(len(post.quoted) == 1 and not post.own for post in posts):  # the template quotes every body
+            posts = tuple(replace(post, own=post.quoted[0].pieces, quoted=()) for post in posts)
         is_of_member = PROFILE.search(self._url) and len({post.profile for post in posts}) == 1
         is_digest = bool(is_of_member) or 2 * sum(bool(post.subject) for post in posts) > len(posts)
         return Conversation(posts, bool(posts) and (is_thread or self._says_thread), is_digest)
@@ -181,7 +190,8 @@ class _Finder:
             are_posts = are_timed and evidence >= _NAMED and not any(map(self._is_teaser, units))
         elif evidence >= _NAMED:
             have_profiles = 2 * sum(bool(u.name and PROFILE.search(u.name.link)) for u in units) > len(units)
-            are_people = are_exact or have_profiles or self._are_bare_names(named)
+            differ = len({unit.name.text for unit in units if unit.name}) > 1
+            are_people = (are_exact and differ) or have_profiles or self._are_bare_names(named)
             are_posts = is_expected or (are_timed and are_people)
         elif len(named) > 0.8 * len(units) and evidence > 0:
             are_posts = are_timed and (is_expected or self._are_bare_names(named))
@@ -234,10 +244,21 @@ class _Finder:
                 continue
             if unit := self._grow(part, taken):
                 unit.anchor = next(each for each in self._marked_names if each in unit.parts)
-                if slots.choose_names(tree, [unit], self._title) < _NAMED:
+                is_header = units and not self._has_prose(
+                    unit, like=units[0]
+                )  # it names the thread's starter
+                if is_header or slots.choose_names(tree, [unit], self._title) < _NAMED:
                     continue
                 taken.update(unit.parts)
                 yield _Group([unit], _NAMED)
+
+    def _has_prose(self, unit: Unit, like: Unit) -> bool:
+        """Return whether a unit's body stands where another's does, or else holds a sentence of its own."""
+        tree = self._tree
+        parts = (part for each in unit.body for part in tree.span(each) if tree.owners[part].tag != "a")
+        texts = (" ".join(tree.parts[part].casefold().split()) for part in parts)
+        sentences = (text for text in texts if len(text) > 25 and " " in text and text not in self._title)
+        return kind_of(unit.body[0]) == kind_of(like.body[0]) or not all(map(looks_like_time, sentences))
 
     def _grow(self, name: int, taken: set[int]) -> Unit | None:
         """Return the smallest element around a name that also holds a time and a body."""
@@ -315,11 +336,7 @@ class _Finder:
     @cached_property
     def _says_thread(self) -> bool:
         """Whether the page's address or its schema.org type says that it is a thread."""
-        if _THREAD_URL.search(self._url):
-            return True
-        scripts = (each.text or "" for each in self._root.iter("script") if "ld+json" in each.get("type", ""))
-        types = (each.get("itemtype", "") for each in self._root.iterfind(".//*[@itemtype]"))
-        return any(map(_THREAD_TYPE.search, (*scripts, *types)))
+        return bool(_THREAD_URL.search(self._url)) or is_typed_as_thread(self._root)
 
     @cached_property
     def _conventions(self) -> Conventions:

@@ -35,6 +35,7 @@ _ENDS_WITH_LEAD = re.compile(r"(?i)(?:\b(?:by|von|par|por|from|author|autor|repo
 _SAYS = re.compile(r"(?i)\s*(?:says|said|wrote|writes|replied|commented|sagt|schrieb|dit|dice)\b")
 _CONTROL = re.compile(
     r"(?i)(?:reply|quote|report|share|like|edit|top|permalink|link|antworten|zitieren|follow|post(?:ed|s)?"
+    r"|mon|tue|wed|thu|fri|sat|sun|today|yesterday|heute|gestern"
     r"|comments?|read more|answered|asked|opened|at|on|in|\w+ this (?:post|answer|question|comment))\W*\d*"
 )
 _RANK = re.compile(r"(?i)\b(?:members?|moderator|administrator|newbie|registered|offline|online|mitglied)\Z")
@@ -235,6 +236,7 @@ def _names(tree: Tree, unit: Unit, title: str) -> Iterator[Name]:
             (-4, len(text) > 10 and text.casefold().removeprefix("re: ")[:30] in title),
             (-2, words[0][0].isdecimal() and len(words) > 1),
             (-1, len(words) > 3),
+            (-1, text.startswith(("[", "("))),
             (-2, text.endswith((".", "?", "!")) and len(words) > 2),
         )
         # A name's colour, weight and link vary with its owner's rank, so its block is a slot too.

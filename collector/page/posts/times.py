@@ -39,6 +39,7 @@ class Moment(NamedTuple):
     value: str  # a day alone, unless the page gives the hour too
     quote: str
     conversion: str | None = None
+    is_relative: bool = False
 
 
 @lru_cache(maxsize=1 << 12)
@@ -60,7 +61,8 @@ def read_time(stamp: Stamp, conventions: Conventions, today: datetime | None = N
             if one.day:
                 value, start, end = moment_of(text, one)
                 return Moment(value, text[start:end], one.conversion)
-    return _relative(stamp.shown.text, conventions, today) if today else None
+    moment = _relative(stamp.shown.text, conventions, today) if today else None
+    return moment and moment._replace(is_relative=True)
 
 
 def _relative(text: str, conventions: Conventions, today: datetime) -> Moment | None:

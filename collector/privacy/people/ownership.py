@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from collector.values import Json, leaves
 
@@ -16,6 +16,8 @@ _THEIR_PAGE = re.compile(
     rf"(?i)(?:/(?:users?|u|members?|authors?|profiles?|people)/(?:\d+[-/])?|/[@~]|[?&](?:user|username|author|member)=)"
     rf"{WITHDRAWN_PERSON}(?:\.\d+)?(?:[/?&#]|\Z)"
 )
+URL = re.compile(r"https?://[^\s<>\"()\[\]]+")
+_STEP = re.compile(r"[/?&;]")
 _OF_ITS_WRITER = re.compile(
     r"(?i)author|byline|writer|creator|commenter|reviewer|poster|user|nick|speaker|^by$|_by$"
 )
@@ -25,6 +27,13 @@ _OF_ANOTHER = re.compile(r"(?i)repl(?:y|ie)|parent|mention|quot|(?:^|_)to$")
 def is_their_page(masked_url: str) -> bool:
     """Return whether a URL is their profile, or a list of what they wrote."""
     return _THEIR_PAGE.search(masked_url) is not None
+
+
+def addresses_above(url: str) -> Iterator[str]:
+    """Yield a URL and each that it lies under, as a member's posts lie under their profile."""
+    url = url.partition("#")[0]
+    yield url.rstrip("/")
+    yield from (url[: step.start()] for step in reversed(list(_STEP.finditer(url, url.find("://") + 3))))
 
 
 def is_theirs(masked_data: Mapping[str, Json]) -> bool:

@@ -1,0 +1,88 @@
+"""What an export must know of conversations: which rows are one thread, one post, or show unknown posters."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from collector.dataset.counts import ExportCounts
+from collector.dataset.rows import Candidate, DatasetRow
+from collector.ledger.codec import digest
+from collector.ledger.records import LISTING, Record
+from collector.page.posts.names import thread_key
+from collector.page.words import words_of
+from collector.values import People, Schema
+
+UNNAMED = "posters-not-found"
+_QUOTED_LINE = re.compile(r"(?m)^[ \t]*>.*")
+_NOBODY = People()
+
+
+class Conversations:
+    """Answers for one export's records, from what was found on their pages."""
+
+    def __init__(self, schema: Schema, pages: Mapping[str, People], *, has_personal_field: bool) -> None:
+        self._of_posts, self._pages, self._has_personal_field = schema.of_posts, pages, has_personal_field
+
+    def is_digest(self, record: Record) -> bool:
+        """Return whether a record's page only repeats posts from threads, and so is a listing."""
+        return self._pages.get(record.request, _NOBODY).is_digest
+
+    def shows_unknown_posters(self, record: Record) -> bool:
+        """Return whether a record draws on posts whose posters were not found, and so have no pseudonym."""
+        unnamed = self._pages.get(record.request, _NOBODY).unnamed
+        if unnamed is None or (self._has_personal_field and not self._of_posts):  # the user has found them
+            return False
+        blocks = (block for each in record.evidence.values() for block in each.blocks)
+        return any(unnamed[0] <= block <= unnamed[1] for block in blocks)
+
+    def thread(self, record: Record, row: DatasetRow) -> str:
+        """Return a key that the rows of one thread share, or "" for a row of none."""
+        title = row.data.get("thread") if self._of_posts else None
+        key = thread_key(title) if title else self._pages.get(record.request, _NOBODY).thread
+        return digest(row.site, key) if key else ""
+
+    def post(self, record: Record, row: DatasetRow) -> tuple[str, ...]:
+        """Return the keys by which a post is known on another page: by its link, and by its thread."""
+        if not self._of_posts:
+            return ()
+        data, words = row.data, words_of(row.data.get("text") or "")
+        said = row.site, row.superseded, data.get("author"), words or data.get("quoted")
+        by_thread = digest(*said, self.thread(record, row), str(data.get("date"))[:10])
+        return (by_thread, digest(*said, data["link"])) if data.get("link") else (by_thread,)
+
+    def own_text(self, record: Record, row: DatasetRow) -> str | None:
+        """Return the text by which a reply is told from what it quotes, or None if the row is no reply."""
+        if self._of_posts:
+            return "\n".join(str(row.data.get(name) or "") for name in ("author", "date", "text"))
+        return _QUOTED_LINE.sub("", row.text) if self._pages.get(record.request, _NOBODY).thread else None
+
+
+def repeated_posts(rows: Sequence[Candidate]) -> Iterator[tuple[int, int]]:
+    """Yield each row that repeats a post from another page, with the row that stays: the thread's own."""
+    firsts: dict[str, int] = {}
+    posts = (number for number, row in enumerate(rows) if row.post and not row.dropped)
+    for number in sorted(posts, key=lambda number: LISTING in rows[number].flags):
+        earlier = (firsts[key] for key in rows[number].post if key in firsts)
+        if (first := next((n for n in earlier if rows[n].request != rows[number].request), None)) is None:
+            firsts.update(dict.fromkeys(rows[number].post, number))
+        else:
+            yield number, first
+
+
+def pseudonyms_statement(counts: ExportCounts, *, bylines_stay: bool) -> str:
+    """Return the datasheet's paragraph on pseudonyms, which claims no more than was done."""
+    given, left_out = counts.masked["pseudonym"], counts.gates["personal-details"].reasons.get(UNNAMED, 0)
+    said = "None was given: no row was found to name a poster, a commenter or a reviewer."
+    if given:
+        said = (
+            "Posters' names, and those in `x-personal` fields, were replaced by `person-` and a keyed hash, "
+            f"{given:,} in all. A name that was not recognised as a poster's stays. "
+            + ("So does an article's byline. " if bylines_stay else "")
+            + "This is not anonymity: a row's page may still show the name."
+        )
+    return f"**Pseudonyms.** {said}" + (f" {unnamed_note(left_out)}" if left_out else "")
+
+
+def unnamed_note(rows: int) -> str:
+    return f"Rows left out because they hold a conversation whose posters could not be found: {rows:,}."
