@@ -2,13 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 SERVERS := .venv/servers
 READERS := .venv/readers
+LLAMA := .venv/llama
 FIND_CHROMIUM := import asyncio, collector.crawl.browser.chromium as c; asyncio.run(c.find_chromium())
 WITH_SERVERS := PATH="$(abspath $(SERVERS))/bin:$$PATH"
 
 # The demo and the benchmarks must not write to a cluster that the shell points at.
 unexport COLLECTOR_DATABASE_URL COLLECTOR_ARCHIVE_URL
 
-.PHONY: demo test test-coverage test-cluster readers lint bench lock
+.PHONY: demo test test-coverage test-cluster test-model readers lint bench lock
 
 demo: .venv/installed
 	$(BIN)/collector demo
@@ -30,6 +31,10 @@ test-cluster: .venv/installed $(SERVERS)/installed
 
 # The replay tools with which the tests open a bundle. Needs npm.
 readers: $(READERS)/installed
+
+# Needs micromamba. The first run downloads llama.cpp and SmolLM2-135M-Instruct, about 0.5 GB.
+test-model: .venv/installed $(LLAMA)/smollm2.gguf
+	COLLECTOR_TEST_LLAMA=$(abspath $(LLAMA)) $(BIN)/pytest tests/extract/test_llama_cpp.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -65,6 +70,13 @@ $(READERS)/installed: | .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(READERS)/pywb
 	$(BIN)/uv pip install --quiet --python $(READERS)/pywb/bin/python --compile-bytecode 'pywb==2.10.*'
 	touch $@
+
+$(LLAMA)/smollm2.gguf: | .venv/installed
+	micromamba create --yes --quiet --prefix $(abspath $(LLAMA)) --override-channels --channel conda-forge \
+		'llama.cpp=9222=cpu*'
+	$(BIN)/uv run --quiet --isolated --no-project --python $(BIN)/python --with gguf==0.19.0 \
+		--with huggingface-hub==2.9.0 --with safetensors==0.8.0 --with ml-dtypes==0.7.0 \
+		python -I tests/support/smollm2.py $@
 
 .venv-peers/installed: benchmarks/requirements.txt | .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-peers
