@@ -56,7 +56,9 @@ def test_charsets_and_types():
     assert paths("[a](/a) `[b](/b)` ![c](/c.png) [d][1]\n\n[1]: /d", "text/markdown") == ["/a", "/d"]
     assert scanned(OPT_OUT.encode("utf-16"), "").metas == (("robots", "noai"),)
     assert scanned(b'\x89PNG<a href="/a">', "image/png") == scanned(b"") == Markup()
-    assert scanned(b"%PDF-1.7 <tdm:reservation>1<", "application/pdf").metas == (("tdm-reservation", "1"),)
+    assert scanned(b"%PDF-1.7 <tdm:reservation>1<", "application/pdf").pdf_rights == (
+        ("tdm-reservation", "1"),
+    )
 
 
 @pytest.mark.parametrize(
