@@ -19,8 +19,14 @@ from collector.ledger.events import Caller
 from collector.ledger.records import Record
 from collector.options.audit import AuditOptions, CompareOptions, LogOptions
 from collector.options.base import PolicyOptions
-from collector.options.collect import AgentOptions, CheckOptions, FetchOptions, RefreshOptions, RunOptions
-from collector.options.extract import LearnOptions, ReplayOptions
+from collector.options.collect import (
+    AgentOptions,
+    CheckOptions,
+    FetchOptions,
+    RefreshOptions,
+    RunOptions,
+)
+from collector.options.extract import LearnOptions, ReplayOptions, ResumeOptions
 from collector.options.labels import ClassifyOptions, DiagnoseOptions, SampleOptions, ScoreOptions
 from collector.options.release import DownloadOptions, ExportOptions, WithdrawOptions
 from collector.tasks import wait
@@ -115,7 +121,9 @@ class Collection:
         asked = RunOptions(**options)
         policy, settings = asked.policy_or_default, settings_for(asked) if asked.extract else None
         started = job_started(self._new_id(job_id), asked, policy)
-        return self._jobs(create=True).run(started, policy, _seeds(seeds), settings)
+        return self._jobs(create=True, extractor=asked.extractor).run(
+            started, policy, _seeds(seeds), settings
+        )
 
     def refresh(self, job: str | None = None, *, job_id: str | None = None, **options: Any) -> Report:
         """Collect a job's seeds again, with its settings, as a new job. It takes `RefreshOptions`."""
@@ -147,8 +155,9 @@ class Collection:
         return self._jobs(create=True).agent(wanted, DEPTH, asked.policy_or_default, settings, _steer)
 
     def resume(self, job: str | None = None, **options: Any) -> Report:
-        """Finish a job, extraction included. It takes `PolicyOptions`: a new policy holds from then on."""
-        return self._jobs().resume(self.job(job), PolicyOptions(**options).policy, _steer)
+        """Finish a job, extraction included. It takes `ResumeOptions`: a new policy holds from then on."""
+        asked = ResumeOptions(**options)
+        return self._jobs(extractor=asked.extractor).resume(self.job(job), asked.policy, _steer)
 
     def replay(self, source: Sources | None = None, **options: Any) -> Report:
         """Extract again from a job, or from WARC and WACZ files as a new job. It takes `ReplayOptions`."""
@@ -157,9 +166,11 @@ class Collection:
         asked, named = ReplayOptions(**options), _listed(source)
         if archives := archives_named(named):
             settings = settings_for(asked)
-            return self._jobs(create=True).replay_archives(archives, asked.policy_or_default, settings)
+            new = self._jobs(create=True, extractor=asked.extractor)
+            return new.replay_archives(archives, asked.policy_or_default, settings)
         job = self.job(named[0] if named else None)
-        return self._jobs().replay(job, asked.policy, settings_for(asked, stored_settings(job)))
+        settings = settings_for(asked, stored_settings(job))
+        return self._jobs(extractor=asked.extractor).replay(job, asked.policy, settings)
 
     def estimate(self, job: str | None = None, **options: Any) -> Estimate:
         """Work out what a replay would cost, and send nothing. It takes `ReplayOptions`."""
@@ -434,10 +445,10 @@ class Collection:
             self._workspace = Workspace(self.path, create=create, workers=self._workers)
         return self._workspace
 
-    def _jobs(self, *, create: bool = False) -> Jobs:
+    def _jobs(self, *, create: bool = False, extractor: str | None = None) -> Jobs:
         from collector.jobs.lifecycle import Jobs
 
-        return Jobs(self._open(create=create), self.on_progress, self.caller)
+        return Jobs(self._open(create=create), self.on_progress, self.caller, extractor)
 
 
 def log_filter(workspace: Workspace, options: LogOptions) -> LogFilter:

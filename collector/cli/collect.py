@@ -29,8 +29,14 @@ from collector.cli.output import (
 from collector.cli.report import print_estimate, print_report
 from collector.errors import UsageError
 from collector.options.base import PolicyOptions
-from collector.options.collect import AgentOptions, CheckOptions, FetchOptions, RefreshOptions, RunOptions
-from collector.options.extract import ExtractionOptions
+from collector.options.collect import (
+    AgentOptions,
+    CheckOptions,
+    FetchOptions,
+    RefreshOptions,
+    RunOptions,
+)
+from collector.options.extract import ExtractionOptions, ResumeOptions
 from collector.text import counted
 
 if TYPE_CHECKING:
@@ -99,7 +105,7 @@ def _print_forecast(forecast: Forecast, as_json: bool) -> None:
         raise typer.Exit(INCOMPLETE)
 
 
-@with_options(PolicyOptions)
+@with_options(ResumeOptions)
 def resume(
     job: JobArgument = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
@@ -149,7 +155,7 @@ def accept(
     print_report(report, workspace, as_json=as_json)
 
 
-@with_options(AgentOptions, without=("runs", "batch", "learn", "sample"))
+@with_options(AgentOptions, without=("runs", "batch", "learn", "sample", "extractor"))
 def agent(
     goal: Annotated[str, typer.Argument(metavar="GOAL", help="What to find, in a sentence or two.")],
     seeds: SeedsArgument,

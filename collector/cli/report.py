@@ -170,7 +170,10 @@ def _print_crawl(summary: CrawlSummary, job: str, workspace: Path) -> None:
 def print_extraction(summary: ExtractionSummary, workspace: Path) -> None:
     by_status = ", ".join(f"{summary.records[s]:,} {s}" for s in _STATUSES if s in summary.records)
     made = f"{counted(sum(summary.records.values()), 'record')} of schema {summary.schema}"
-    say(f"{made}, by {summary.model or 'the embedded extractor'}" + (f": {by_status}." if by_status else "."))
+    say(
+        f"{made}, by {summary.model or summary.extractor or 'the embedded extractor'}"
+        + (f": {by_status}." if by_status else ".")
+    )
     for pages in summary.without:
         print_count(pages.pages, pages.outcome, pages.reason, pages.example)
     if summary.deferred:

@@ -153,7 +153,10 @@ def _agreement(record: Record) -> Iterator[str]:
 
 def _made_by(made_by: Provenance) -> Iterator[str]:
     yield f"schema {made_by.schema} ({made_by.schema_sha256[:12]}), converter {made_by.converter}"
-    yield f"model {made_by.model}, prompt {made_by.prompt}" if made_by.model else "the embedded extractor"
+    if made_by.extractor:
+        yield f"extractor {made_by.extractor} ({(made_by.extractor_sha256 or '')[:12]})"
+    else:
+        yield f"model {made_by.model}, prompt {made_by.prompt}" if made_by.model else "the embedded extractor"
 
 
 def _extraction(found: Trace) -> Iterator[str]:

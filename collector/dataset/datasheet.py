@@ -147,6 +147,8 @@ def _extractor(release: Release, part: JobRecords) -> str:
         return f"rules taught by {without_path(model)}, and that model where they were unsure"
     if model:
         return without_path(model)
+    if (made_by := part.extraction.made_by).extractor:
+        return f"the extractor {made_by.extractor}, whose code has the SHA-256 {made_by.extractor_sha256}"
     if learned := schema.definition.get("x-learned"):
         templates = counted(len(learned["templates"]), "template")
         return f"the rules for {templates} in schema {schema.name}, learned from {learned['teacher']}"

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.extract import page_work
 from collector.extract.admission import Admission, Admitted, Excluded
+from collector.extract.external import FAILED, Extractor
 from collector.extract.learning.model_teacher import ModelTeacher
 from collector.extract.learning.voting import without_model
 from collector.extract.page_work import Extracted
@@ -35,7 +36,7 @@ _DAMAGED = "damaged-evidence"
 
 @dataclass(frozen=True)
 class PageExtractor:
-    """Extracts single pages, by the embedded extractor, learned rules or a model, and keeps the results."""
+    """Extracts single pages, by an extractor, learned rules or a model, and keeps the results."""
 
     extraction: ExtractionStarted
     settings: ExtractionSettings
@@ -45,6 +46,7 @@ class PageExtractor:
     admission: Admission
     models: ModelCalls | None
     teacher: ModelTeacher | None = None
+    external: Extractor | None = None
 
     async def extract(self, capture: Answer, attempt: int) -> PageOutcome | None:
         """Extract and keep one page. Return its outcome, or None if it must wait for a model's answer."""
@@ -53,6 +55,7 @@ class PageExtractor:
             if self.teacher and (ruled := await self.teacher.by_rules(capture)):
                 return keep("extracted", [], ruled.result, ruled)
             work = without_model(self.settings.schema) if self.models is None else page_work.read_for_model
+            work = self.external.extract if self.external else work
             admitted: Admitted[Any] | Excluded = await self.admission.read(
                 capture, partial(work, self.settings.schema, self.policy.masks_early)
             )
@@ -72,6 +75,9 @@ class PageExtractor:
         except UnreadablePage as error:
             if not reasons.of("failed", error.reason).incomplete:
                 return keep("skipped", [error.reason])
+            if self.external and error.reason in ("parser-crashed", "too-slow"):  # it took its worker along
+                cause = f"{FAILED}: {self.external.name} did not return ({mask(str(error), personal=True)})"
+                return keep("failed", [FAILED], self._failure(cause))
             return keep("failed", [error.reason], self._failure(str(error)))
         except DamagedEvidence as error:
             return keep("failed", [_DAMAGED], self._failure(f"{_DAMAGED}: {error}"))

@@ -13,10 +13,11 @@ from collector.extract import prompt
 from collector.extract.admission import Admission
 from collector.extract.chunks import Chunk, ChunkResult
 from collector.extract.estimate import Estimate, Estimator
+from collector.extract.external import Extractor
 from collector.extract.learning.model_teacher import ModelTeacher
 from collector.extract.pages import PageExtractor
 from collector.extract.plan import Plan
-from collector.extract.settings import ExtractionSettings
+from collector.extract.settings import TRAFILATURA, ExtractionSettings
 from collector.extract.summary import ModelUse
 from collector.ledger.events import Answer, ExtractionEnded, ExtractionStarted, PageOutcome, new_id
 from collector.ledger.records import Provenance
@@ -43,6 +44,8 @@ RemoteExtractor = Callable[[Workspace, ExtractionStarted, OnProgress], Awaitable
 def check_ready(settings: ExtractionSettings, *, key_needed: bool = True) -> None:
     """Raise a `UsageError` for whatever would keep an extraction from starting."""
     model = settings.chosen_model
+    if settings.extractor:
+        _check_extractor(settings)
     if model is None:
         options: dict[str, object] = {
             "model_url": settings.model_url,
@@ -66,6 +69,21 @@ def check_ready(settings: ExtractionSettings, *, key_needed: bool = True) -> Non
         )
 
 
+def _check_extractor(settings: ExtractionSettings) -> None:
+    schema = settings.schema
+    if settings.model:
+        raise OptionError("`extractor` cannot go with `model`")
+    if "x-each" in schema.definition or "x-learned" in schema.definition:
+        raise OptionError(
+            f"`extractor` cannot go with schema {schema.name}, whose own rules find its records"
+        )
+    if (
+        settings.extractor == TRAFILATURA
+        and not {"text", "markdown"} & schema.definition["properties"].keys()
+    ):
+        raise OptionError(f"trafilatura reads an article or a document, and schema {schema.name} is neither")
+
+
 async def extract_job(
     workspace: Workspace,
     job: str,
@@ -75,16 +93,20 @@ async def extract_job(
     fresh: bool,
     on_progress: OnProgress | None = None,
     elsewhere: RemoteExtractor | None = None,
+    external: Extractor | None = None,
 ) -> ChunkResult:
-    """Start an extraction if `fresh` or the settings have changed; otherwise finish the job's latest."""
+    """Start an extraction if `fresh` or the settings have changed; otherwise finish the job's latest.
+
+    `external` is the extractor that the settings name. It runs here, and not on a cluster's workers.
+    """
     check_ready(settings)
     report = on_progress or (lambda _: None)
     with workspace.lock(f"{job}-extraction"):
-        extraction = _begin(workspace, job, settings, fresh=fresh)
-        if elsewhere:
+        extraction = _begin(workspace, job, settings, external, fresh=fresh)
+        if elsewhere and not external:
             result = await elsewhere(workspace, extraction, report)
         else:
-            result = await extract_chunk(workspace, extraction, policy, settings, Chunk(), report)
+            result = await extract_chunk(workspace, extraction, policy, settings, Chunk(), report, external)
         with workspace.write() as transaction:
             transaction.log(
                 ExtractionEnded(
@@ -105,8 +127,11 @@ async def extract_chunk(
     settings: ExtractionSettings,
     chunk: Chunk,
     on_progress: OnProgress = lambda _: None,
+    external: Extractor | None = None,
 ) -> ChunkResult:
     """Extract those of a chunk's pages that are not done. The caller keeps other processes off the chunk."""
+    if settings.extractor and external is None:
+        raise OptionError("a job's `extractor` runs only in the command that names it")
     plan = Plan(settings)
     async with (
         recording(workspace) as recorder,
@@ -118,7 +143,9 @@ async def extract_chunk(
             if models and settings.learn
             else None
         )
-        pages = PageExtractor(extraction, settings, plan, policy, recorder, admission, models, teacher)
+        pages = PageExtractor(
+            extraction, settings, plan, policy, recorder, admission, models, teacher, external
+        )
         done, deferred = await _extract_all(pages, chunk, on_progress)
     if models is None:
         return ChunkResult(done, deferred)
@@ -143,12 +170,21 @@ async def estimate(workspace: Workspace, job: str, policy: Policy, settings: Ext
     return estimator.total
 
 
-def _begin(workspace: Workspace, job: str, settings: ExtractionSettings, *, fresh: bool) -> ExtractionStarted:
+def _begin(
+    workspace: Workspace, job: str, settings: ExtractionSettings, external: Extractor | None, *, fresh: bool
+) -> ExtractionStarted:
     schema, model = settings.schema, settings.model and without_path(settings.model)
     new = ExtractionStarted(
         job=job,
         id=new_id(),
-        made_by=Provenance(schema.name, schema.sha256, CONVERTER, model, prompt.VERSION if model else None),
+        made_by=Provenance(
+            schema.name,
+            schema.sha256,
+            CONVERTER,
+            model,
+            prompt.VERSION if model else None,
+            *((external.name, external.sha256) if external else ()),
+        ),
         runs=settings.runs,
         completeness=bool(model and settings.completeness),
         sample=settings.sample,

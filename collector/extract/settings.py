@@ -7,6 +7,8 @@ from msgspec import Struct
 from collector.llm.choice import Model
 from collector.values import Schema
 
+TRAFILATURA = "trafilatura"  # the one extractor that is built in, and so runs no code of the user's
+
 
 class ExtractionSettings(Struct, frozen=True, kw_only=True):
     """The schema, and the model and its options if one is used."""
@@ -21,6 +23,7 @@ class ExtractionSettings(Struct, frozen=True, kw_only=True):
     batch: bool = False
     sample: int | None = None
     learn: bool = False  # the model teaches rules, and reads only the pages that they are unsure of
+    extractor: str | None = None  # only its name: nothing is ever loaded from here
 
     @property
     def chosen_model(self) -> Model | None:

@@ -105,6 +105,7 @@ class ExtractionSummary:
     model_use: ModelUse | None = None
     rejected_fields: tuple[RejectedField, ...] = ()
     fields: tuple[FieldFill, ...] = ()
+    extractor: str | None = None
 
     @property
     def complete(self) -> bool:
@@ -118,17 +119,20 @@ def summarise(
     from collector.extract.embedded import fillable  # slow to import, and a crawl can do without
 
     root = Field.root(schema)
-    can_fill = root.children if result.model_use or "x-learned" in schema.definition else fillable(schema)
-    needs_model = tuple(name for name in root.children if name not in can_fill)
     with workspace.read() as ledger:
         extraction = extractions(ledger, status.job)[-1]
+        fills_any = result.model_use or extraction.made_by.extractor or "x-learned" in schema.definition
+        needs_model = (
+            () if fills_any else tuple(name for name in root.children if name not in fillable(schema))
+        )
         view = View(workspace, ledger, as_extracted=True)
-        has_rejections = extraction.made_by.model and status.rejected
+        has_rejections = (extraction.made_by.model or extraction.made_by.extractor) and status.rejected
         return ExtractionSummary(
             job=status.job,
             extraction=extraction.id,
             schema=extraction.made_by.schema,
             model=extraction.made_by.model,
+            extractor=extraction.made_by.extractor or None,
             records=status.records,
             rejected=status.rejected,
             omissions=status.omissions,

@@ -23,6 +23,8 @@ from collector.workspace.view import View
 
 def learn(workspace: Workspace, job: Job, options: LearnOptions, report: OnProgress) -> LearningReport:
     """Learn rules for the job's schema from the teacher that is named, and write them to `out`."""
+    if options.extractor:
+        raise OptionError("`extractor` cannot teach rules")
     # The job's own model is not asked unless it is named.
     asked = options.model_copy(update={"model": options.model or EMBEDDED})
     settings, file, corrections = (

@@ -20,10 +20,10 @@ from collector.crawl.refresh.known import known_pages, seeds_of
 from collector.errors import CollectorError, Interrupted, StorageError, UsageError
 from collector.extract.changes import ChangeSummary, summarise_changes
 from collector.extract.health.report import AlarmReport, alarm_reports
-from collector.extract.settings import ExtractionSettings
+from collector.extract.settings import TRAFILATURA, ExtractionSettings
 from collector.extract.summary import ExtractionSummary, summarise
 from collector.jobs import local
-from collector.jobs.settings import in_turn, plain_identity, settings_for, stored_settings
+from collector.jobs.settings import check_stored, in_turn, plain_identity, stored_settings
 from collector.ledger.events import (
     AlarmsAccepted,
     ArchivesImported,
@@ -38,7 +38,6 @@ from collector.ledger.events import (
     Revisit,
     SeedHosts,
 )
-from collector.options.extract import ExtractionOptions
 from collector.policy import reasons
 from collector.policy.declared import Policy
 from collector.tasks import wait
@@ -59,6 +58,7 @@ from collector.workspace.surveys import seeds_with_clauses
 if TYPE_CHECKING:
     from collector.crawl.survey.findings import Survey
     from collector.dataset.recheck import Recheck
+    from collector.extract.external import Extractor
     from collector.extract.run import RemoteExtractor
 
 Collect = Callable[[Workspace, Job, OnProgress], Coroutine[None, None, None]]
@@ -84,7 +84,15 @@ class Report:
 class Jobs:
     """Runs each kind of job, under its lock, and logs its start and its end."""
 
-    def __init__(self, workspace: Workspace, report: OnProgress, caller: Caller | None = None) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        report: OnProgress,
+        caller: Caller | None = None,
+        extractor: str | None = None,
+    ) -> None:
+        """`extractor` is what this very call names. No other code of the user's is ever loaded."""
+        self._external = _load(extractor) if extractor else None
         self._workspace, self._report, self._caller = workspace, report, caller
         self._crawl: Collect = local.crawl_job
         self._elsewhere: RemoteExtractor | None = None
@@ -111,10 +119,8 @@ class Jobs:
         if named.source != "web":
             raise UsageError(f"job {named.id} was no crawl from seeds, so it cannot be refreshed")
         with refreshes.next_in_line(workspace, named.id) as (earlier, last):
-            if settings := stored_settings(earlier):
-                settings_for(
-                    ExtractionOptions(), settings
-                )  # a missing key should be known before any fetching
+            settings = stored_settings(earlier)
+            self._check_stored(settings)  # before any fetching
             policy = policy or earlier.policy
             in_turn(policy, earlier.identities)
             self._require_browser(policy, earlier.identities)
@@ -186,8 +192,8 @@ class Jobs:
             raise UsageError(
                 f"job {job.id} was an MCP client's session: `collector replay` extracts its pages"
             )
-        if settings := stored_settings(job):
-            settings_for(ExtractionOptions(), settings)  # a missing key should be known before any fetching
+        settings = stored_settings(job)
+        self._check_stored(settings)  # before any fetching
         in_turn(policy or job.policy, job.identities)  # a replay may have left it one without them
         self._require_browser(policy or job.policy, job.identities)
         with self._taken_up(job):
@@ -310,6 +316,7 @@ class Jobs:
                         fresh=replaying,
                         on_progress=self._report,
                         elsewhere=self._elsewhere,
+                        external=self._extractor_for(settings),
                     )
                 )
                 self._check_health(job)
@@ -332,6 +339,14 @@ class Jobs:
         # Bytes change with every sidebar and stamp, so a refresh reports changes by its records.
         by_records = summarise_changes(workspace, job.id, earlier)
         return replace(report, crawl=replace(summary, changed=0, changed_examples=()), changes=by_records)
+
+    def _check_stored(self, settings: ExtractionSettings | None) -> None:
+        check_stored(settings, self._external.name if self._external else None)
+        if settings:
+            self._extractor_for(settings)
+
+    def _extractor_for(self, settings: ExtractionSettings) -> Extractor | None:
+        return self._external or (_load(TRAFILATURA) if settings.extractor == TRAFILATURA else None)
 
     def _check_health(self, job: Job) -> None:
         from collector.extract.health.check import check_health  # it reads pages, which is slow to import
@@ -377,6 +392,12 @@ class Jobs:
     def _log(self, *new: Event) -> None:
         with self._workspace.write() as transaction:
             transaction.log(*new)
+
+
+def _load(extractor: str) -> Extractor:
+    from collector.extract.external import Extractor  # slow to import, and a crawl can do without
+
+    return Extractor.named(extractor)
 
 
 def _seed_hosts(job: str, seeds: Iterable[str]) -> SeedHosts:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from collector.errors import UsageError
-from collector.extract.settings import ExtractionSettings
+from collector.errors import OptionError, UsageError
+from collector.extract.settings import TRAFILATURA, ExtractionSettings
 from collector.ledger.events import JobStarted
 from collector.options.collect import CheckOptions, RunOptions
 from collector.options.extract import ExtractionOptions
@@ -52,6 +52,15 @@ def settings_for(
     schema = schema if isinstance(schema, Schema) else load_schema(schema)
     if options.schema_source and "x-learned" in schema.definition:
         given.setdefault("model", EMBEDDED)  # it was learned to do without the job's model
+    if "extractor" in given:
+        given.setdefault("model", EMBEDDED)
+    elif stored and stored.extractor and "model" in given:
+        stored = None
+    elif stored and stored.extractor not in (None, TRAFILATURA):
+        raise OptionError(
+            f"this job was read by the extractor {stored.extractor!r}, and code runs only when you name it: "
+            "give `extractor` again if you trust it, or replay the job with `model` embedded"
+        )
     if stored is None or given.get("model", stored.model) != stored.model:
         stored = ExtractionSettings(schema=schema)  # one model's address and price are not another's
     if given.get("model") == EMBEDDED:
@@ -59,6 +68,17 @@ def settings_for(
     settings = replace(stored, **{"schema": schema, "sample": None, **given})  # a sample is tried once
     check_ready(settings, key_needed=key_needed)
     return settings
+
+
+def check_stored(stored: ExtractionSettings | None, extractor: str | None) -> None:
+    """Raise what would keep a job from going on with its own settings, such as a missing key.
+
+    `extractor` is the one that the caller has named, which must be the job's.
+    """
+    if extractor and extractor != (stored and stored.extractor):
+        raise OptionError("`extractor` is not the job's own: `collector replay` changes that")
+    if stored:
+        settings_for(ExtractionOptions(extractor=extractor), stored)
 
 
 def in_turn(policy: Policy, names: Sequence[str] | None) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from collector.values import Json, People
 
@@ -90,13 +90,16 @@ class Agreement(Struct, frozen=True):
 
 
 class Provenance(Struct, frozen=True):
-    """The schema, converter, model and prompt that made a record."""
+    """The schema, converter, and model or extractor that made a record."""
 
     schema: str
     schema_sha256: str
     converter: str
     model: str | None = None
     prompt: str | None = None
+    # Only the records of an outside extractor have these keys.
+    extractor: str | UnsetType = UNSET  # MODULE:FUNCTION, or trafilatura
+    extractor_sha256: str | UnsetType = UNSET  # of its code
 
 
 class Label(Struct, frozen=True):

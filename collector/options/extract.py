@@ -52,7 +52,19 @@ class _SchemaAndModel(Options):
     )
 
 
-class ExtractionOptions(ServerOptions, _SchemaAndModel):
+class ExtractorOptions(Options):
+    """The user's own reader. A command runs it only if it names it: a stored name is not trusted."""
+
+    extractor: str | None = option(
+        None,
+        "Read pages with your own MODULE:FUNCTION, or with trafilatura.",
+        "NAME",
+        min_length=1,
+        local=True,
+    )
+
+
+class ExtractionOptions(ServerOptions, ExtractorOptions, _SchemaAndModel):
     """How pages become records. Each defaults to None, which keeps the job's own setting.
 
     Apart from the schema, each is a field of `ExtractionSettings`, which the job stores.
@@ -63,6 +75,10 @@ class ExtractionOptions(ServerOptions, _SchemaAndModel):
     batch: bool | None = option(None, "Use Message Batches: half the price, up to a day a pass.", local=True)
     learn: bool | None = option(None, "The model teaches rules on a few pages, and they do the rest.")
     sample: int | None = option(None, "Extract only N pages.", "N", ge=1)
+
+
+class ResumeOptions(ExtractorOptions, PolicyOptions):
+    """The options of `resume`."""
 
 
 class ReplayOptions(ExtractionOptions, PolicyOptions):

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 # In all, half an hour at the usual limit. A file of slow pages could otherwise hold a worker for days.
 MOST_RENEWALS = 90
+CLOCK_FACTOR = 1.5
 
 _seconds = _ends_at = 0.0
 
@@ -27,6 +28,19 @@ def limited_to(seconds: float) -> Iterator[None]:
     finally:
         _seconds = 0.0
         signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+@contextmanager
+def by_the_clock() -> Iterator[None]:
+    """Also kill this process if the block waits for too long. Code that sleeps uses no processor time."""
+    if not _seconds:
+        yield
+        return
+    signal.setitimer(signal.ITIMER_REAL, _seconds * CLOCK_FACTOR)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def renew(times: float = 1) -> None:

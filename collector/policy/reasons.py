@@ -103,6 +103,7 @@ _TABLE: dict[tuple[str, ...], Reason] = {
     ("no-visible-text", "mostly-hidden", "needs-scripts"): _NEEDS_BROWSER,
     ("missing-extra",): _mend("Install the extra that the error names."),
     ("damaged-evidence",): _mend("Restore the archive: `collector audit` names the file."),
+    ("extractor-failed",): _mend("Mend the extractor, and replay. Each page's record has the error."),
     ("parser-crashed",): _mend("This is a bug in collector: report it, and upgrade once it is fixed."),
     ("too-slow", "too-deep", "too-complex", "too-many-attributes", "invalid-url"): _LASTING,
     (

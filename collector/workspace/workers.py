@@ -20,6 +20,7 @@ from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
 from collector.errors import CollectorError, UnreadablePage
+from collector.page.time_limit import CLOCK_FACTOR
 from collector.workspace import worker_process
 from collector.workspace.worker_process import LENGTH
 
@@ -222,6 +223,8 @@ class _Worker:
 def _cause_of_death(status: int, cpu_seconds: float) -> UnreadablePage:
     if status == -signal.SIGPROF:
         return UnreadablePage("too-slow", f"ended after {cpu_seconds:g} s of processor time")
+    if status == -signal.SIGALRM:
+        return UnreadablePage("too-slow", f"ended after {cpu_seconds * CLOCK_FACTOR:g} s with no answer")
     if status in (-signal.SIGKILL, -signal.SIGTERM):  # by a person, or by the system when memory is short
         return UnreadablePage("parser-killed", f"the worker was sent {signal.Signals(-status).name}")
     return UnreadablePage("parser-crashed", f"the worker ended with status {status}")

@@ -28,6 +28,7 @@ def test_what_is_not_a_url_or_not_on_offer_starts_nothing(reader, made, tmp_path
         ({"schema": installed}, "not on offer"),
         ({"model": "claude-haiku-5-5"}, "not on offer"),
         ({"model_url": url}, "model_url"),
+        ({"extractor": "json:dumps"}, "extractor"),
         ({"identities": ["nobody"]}, "no identity"),
     ):
         assert cause in reader.order("/jobs", 422, **{"seeds": [url], **body})["error"]
