@@ -128,7 +128,9 @@ class Collection:
     def refresh(self, job: str | None = None, *, job_id: str | None = None, **options: Any) -> Report:
         """Collect a job's seeds again, with its settings, as a new job. It takes `RefreshOptions`."""
         asked = RefreshOptions(**options)
-        return self._jobs().refresh(self.job(job), asked.policy, asked.pages, self._new_id(job_id))
+        return self._jobs(extractor=asked.extractor).refresh(
+            self.job(job), asked.policy, asked.pages, self._new_id(job_id)
+        )
 
     def alarms(self, job: str | None = None) -> list[AlarmReport]:
         """Return the signs that a site has changed under the job, each with one page before and after."""

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, model_validator
 
 from collector.errors import OptionError
 from collector.options.base import Names, PolicyOptions, Texts, option
-from collector.options.extract import ExtractionOptions
+from collector.options.extract import ExtractionOptions, ResumeOptions
 
 
 def _link_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
@@ -53,7 +53,7 @@ class RunOptions(ExtractionOptions, _LinkOptions):
         return self
 
 
-class RefreshOptions(PolicyOptions):
+class RefreshOptions(ResumeOptions):
     only_new: bool = option(False, "Ask only for pages that lead to others, and for new ones.")
     full: bool = option(False, "Ask for every page, whatever dates the site gives.")
 

@@ -98,7 +98,7 @@ def read(page):
     assert not study.report.complete
 
 
-@pytest.mark.parametrize("command", ["resume", "replay"])
+@pytest.mark.parametrize("command", ["resume", "refresh", "replay"])
 def test_a_stored_job_runs_no_code_until_it_is_named_again(study, command):
     study("read = lambda page: {'title': 'Dredging'}")
     Path("mine.py").write_text("open('ran', 'w').close()\nread = lambda page: {'author': 'Ada Tern'}")

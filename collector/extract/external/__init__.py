@@ -76,10 +76,8 @@ class Extractor:
         masked = masked_page(page, masker)
         contents = assemble(replace(page, flags=masked.flags), root, rule, rows, Gaps(), masked=masked)
         if unknown := sorted({name for values in given for name in values} - root.children.keys()):
-            first, strays = (
-                contents[0],
-                (Rejection(masker.text(name), None, "", "not-in-schema") for name in unknown),
-            )
+            first = contents[0]
+            strays = (Rejection(masker.text(name), None, "", "not-in-schema") for name in unknown)
             status = {"complete": "partial", "empty": "rejected"}.get(first.status, first.status)
             contents[0] = structs.replace(first, status=status, rejected=(*first.rejected, *strays))
         return extracted(masked, contents, masker, by_model=True)
