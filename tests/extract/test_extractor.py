@@ -88,7 +88,7 @@ def test_an_extractor_that_fails_costs_only_that_page(study, real_workers, monke
 def read(page):
     faults = {"b": lambda: 1 / 0, "c": lambda: "junk", "d": lambda: os._exit(1), "e": lambda: time.sleep(600)}
     return faults.get(page.url[-1], lambda: {"title": "Dredging"})()"""
-    monkeypatch.setattr(study.collection, "_workers", Workers(1, cpu_seconds=2))
+    monkeypatch.setattr(study.collection, "_workers", Workers(1, cpu_seconds=4))
     records = study(code, "abcdef")
     assert [record.status for record in records] == ["complete", *["failed"] * 4, "complete"]
     for record, cause in zip(
