@@ -38,17 +38,19 @@ class Conversations:
 
     def thread(self, record: Record, row: DatasetRow) -> str:
         """Return a key that the rows of one thread share, or "" for a row of none."""
+        if self.is_digest(record):
+            return ""
         title = row.data.get("thread") if self._of_posts else None
         key = thread_key(title) if title else self._pages.get(record.request, _NOBODY).thread
         return digest(row.site, key) if key else ""
 
-    def post(self, record: Record, row: DatasetRow) -> tuple[str, ...]:
+    def post(self, row: DatasetRow) -> tuple[str, ...]:
         """Return the keys by which a post is known on another page: by its link, and by its thread."""
         if not self._of_posts:
             return ()
         data, words = row.data, words_of(row.data.get("text") or "")
         said = row.site, row.superseded, data.get("author"), words or data.get("quoted")
-        by_thread = digest(*said, self.thread(record, row), str(data.get("date"))[:10])
+        by_thread = digest(*said, thread_key(data.get("thread") or ""), str(data.get("date"))[:10])
         return (by_thread, digest(*said, data["link"])) if data.get("link") else (by_thread,)
 
     def own_text(self, record: Record, row: DatasetRow) -> str | None:

@@ -11,7 +11,7 @@ from itertools import groupby, islice
 
 from collector import urls
 from collector.errors import DamagedEvidence, UnreadablePage
-from collector.ledger.events import Answer, Conclusion, PolicySet, Reply
+from collector.ledger.events import Answer, Conclusion, PageExtracted, PolicySet, Reply
 from collector.ledger.records import Record, top_field
 from collector.policy.declared import Policy
 from collector.policy.scope import ScopeList
@@ -123,12 +123,17 @@ class Rights:
             if not verdict.allowed:
                 return Forbidden("robots", f"{verdict.rule} (line {verdict.line}, for {verdict.group})")
         try:
-            if record.made_by.converter == _FIRST_CONVERTER and capture.stored and capture.body_kept:
+            if (
+                record.made_by.converter == _FIRST_CONVERTER
+                and capture.stored
+                and capture.body_kept
+                and capture.id not in self._erased
+            ):
                 self._check_charset(capture)
             answers = filter(None, (self._ledger.find(Answer, request) for request in loaded))
-            own = [signal for each in (capture, *answers) for signal in self._signals(each)]
+            own = [signal for each in (capture, *answers) for signal in self.signals(each)]
             own += self._rule_book.feeds.signals(capture.url, capture.asked)
-            signals = [*own, *(signal for each in later for signal in self._signals(each))]
+            signals = [*own, *(signal for each in later for signal in self.signals(each))]
         except UnreadablePage as error:
             return Forbidden("signals-unreadable", error.reason)
         signals += (signal for site in sites for signal in site.signals(record.url))
@@ -188,9 +193,16 @@ class Rights:
 
     def _must_be_opened(self, capture: Answer) -> bool:
         """Return whether the ledger may lack some signals: an imported page's, or a linked RSL file's."""
+        if capture.id in self._erased:
+            return False
         return not isinstance(capture, Reply) or (capture.body_kept and self._read_rsl(capture.job))
 
-    def _signals(self, capture: Answer) -> tuple[Signal, ...]:
+    def signals(self, capture: Answer) -> tuple[Signal, ...]:
+        """Return a capture's own signals. Those of an erased one were logged with its reissued records."""
+        if capture.id in self._erased:
+            for page in self._ledger.about(PageExtracted, capture.id):
+                if page.of_erased is not None:
+                    return page.of_erased
         logged = capture.signals if isinstance(capture, Reply) else ()
         if not self._must_be_opened(capture):
             return logged

@@ -114,7 +114,7 @@ class Screening:
                     page=page_name(record.url),
                     superseded=row.superseded,
                     thread=self.maker.conversations.thread(record, row),
-                    post=self.maker.conversations.post(record, row),
+                    post=self.maker.conversations.post(row),
                 ),
             )
 

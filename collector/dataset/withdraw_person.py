@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import secrets
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,33 +13,41 @@ from functools import partial
 import msgspec
 
 from collector.dataset.files import taking_turn
+from collector.dataset.reissue import CAPTURE_ERASED, reissued
 from collector.dataset.withdraw import EarlierExport, HeldContent, checked_reason, exports_holding
 from collector.errors import UnreadablePage, UsageError
 from collector.http.codings import decode_body
-from collector.ledger.events import Answer, Erased, PersonWithdrawn, RecordsWithdrawn
-from collector.ledger.records import top_field
+from collector.ledger.events import Answer, Erased, PersonWithdrawn, RecordsWithdrawn, new_id
+from collector.ledger.records import Record, top_field
 from collector.page.parse import Parsed
 from collector.policy.declared import Limits
 from collector.policy.scope import SiteList
-from collector.privacy.people.ownership import is_their_page, is_theirs
+from collector.privacy.passages import KnownPassages, site_of, without_passages
+from collector.privacy.people.ownership import is_theirs
+from collector.privacy.people.posters import people_in
 from collector.privacy.people.spelling import MOST_WORDS, words_in
 from collector.privacy.people.vocabulary import NOBODY
+from collector.privacy.people.words import TheirWords, passages_of, their_words
 from collector.privacy.urls import shown_url
-from collector.values import Head, OnProgress, Progress, leaves
+from collector.values import Head, OnProgress, People, Progress, leaves
 from collector.workspace import erasure
 from collector.workspace.captures import read_captures
-from collector.workspace.copies import copies_of_withdrawn
+from collector.workspace.copies import Passages, copies_of_withdrawn, keep_passages
 from collector.workspace.core import Workspace
 from collector.workspace.corrections import Corrections
 from collector.workspace.erasure_targets import erasure_targets
 from collector.workspace.ledger import Snapshot
 from collector.workspace.people import WithdrawnPeople, people_key, withdrawal_of, withdrawn_people
+from collector.workspace.records import PageResult
 from collector.workspace.sealed import SealedCapture
 from collector.workspace.stored_records import every_record_of
+from collector.workspace.view import Audience, View
 from collector.workspace.withdrawals import erased_requests, withdrawn, withdrawn_records
 
 DEFAULT_REASON = "A person asked to be taken out"
 _LONGEST_NAME = 200
+_JOINERS = dict.fromkeys(range(0x200B, 0x2010))  # such as the half space of Persian
+_OF_THE_POST = re.compile(r"(?i)title|thread|author|date|link|url")  # as against what somebody wrote
 _NO_TEXT = ("image/", "audio/", "video/", "font/")
 _GZIPPED = Head(200, (("content-encoding", "gzip"),))
 _PACKED = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # ZIP and Office files, whose words are not in their bytes
@@ -79,6 +89,12 @@ class _Occurrences:
     fields: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     unread: set[str] = field(default_factory=set)
     rule_files: set[str] = field(default_factory=set)
+    words: dict[str, TheirWords] = field(default_factory=dict)
+    people: dict[str, People] = field(default_factory=dict)
+    lines: set[str] = field(default_factory=set)  # as `WithdrawnPeople.mark` gives them
+    said: set[str] = field(default_factory=set)  # the lines of their posts whose captures are gone
+    profiles: set[str] = field(default_factory=set)  # marked, as `lines` are
+    passages: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))  # by site
 
     @property
     def requests(self) -> set[str]:
@@ -103,15 +119,29 @@ def withdraw_person(
         found = _search(workspace, ledger, person, report)
     with workspace.write() as transaction:
         own = {record for some in found.own.values() for record in some} - withdrawn_records(transaction)
-        named = found.requests - withdrawn_people(workspace, transaction).captures
-        if own or named:
+        known = withdrawn_people(workspace, transaction)
+        named, lines = found.requests - known.captures, found.lines - known.lines
+        if own or named or lines or found.profiles - known.profiles:
+            hashes = {site: sorted(some) for site, some in found.passages.items() if some}
+            keep_passages(workspace, [Passages(entry := new_id(), hashes)] if hashes else [])
             transaction.log(
-                RecordsWithdrawn(id=event.id, records=tuple(sorted(own)), requests=tuple(sorted(named)))
+                RecordsWithdrawn(
+                    id=event.id,
+                    records=tuple(sorted(own)),
+                    requests=tuple(sorted(named)),
+                    lines=tuple(sorted(lines)),
+                    profiles=tuple(sorted(found.profiles)),
+                    passages=entry if hashes else "",
+                )
             )
+
+    def staying(ledger: Snapshot) -> Iterator[PageResult]:
+        return reissued(View(workspace, ledger, Audience.PIPELINE), found.requests, found.people)
+
     with taking_turn(workspace) if erase else nullcontext():  # only then is it known which exports hold it
         extent = _extent(workspace, found, person, event.id)
         if erase:
-            erasure.erase(workspace, {}, report, dict.fromkeys(found.requests, event.id))
+            erasure.erase(workspace, {}, report, dict.fromkeys(found.requests, event.id), staying)
     return replace(extent, erased=erase)
 
 
@@ -135,7 +165,8 @@ def pages_to_withhold(workspace: Workspace, report: OnProgress) -> list[str]:
 
 
 def _checked(name: str) -> str:
-    words = words_in(name) if len(name) <= _LONGEST_NAME and name.isprintable() else []
+    is_text = name.translate(_JOINERS).isprintable()
+    words = words_in(name) if len(name) <= _LONGEST_NAME and is_text else []
     if len(words) > MOST_WORDS or len("".join(words)) < 2:
         raise UsageError(f'--person takes one name or handle of up to {MOST_WORDS} words, such as "Ada Ruiz"')
     if NOBODY.issuperset(words):
@@ -147,34 +178,119 @@ def _search(
     workspace: Workspace, ledger: Snapshot, person: WithdrawnPeople, report: OnProgress
 ) -> _Occurrences:
     found, erased, corrections = _Occurrences(), erased_requests(ledger), Corrections(workspace, ledger)
-    every = [answer for answer in ledger.stream(Answer) if answer.id not in erased]
+    every = list(ledger.stream(Answer))  # an erased capture's records may have been reissued
     answers = [answer for answer in every if not answer.role.is_rule_file]
     found.urls = {answer.id: answer.page_url for answer in every}
-    kept = [answer for answer in every if answer.stored and answer.body_kept and answer.status]
+    kept = [
+        each for each in every if each.stored and each.body_kept and each.status and each.id not in erased
+    ]
     holds = partial(_holds, person)
-    for answer, is_locked in read_captures(workspace, ledger, kept, holds, "Searching captures", report):
+    for answer, is_named in read_captures(workspace, ledger, kept, holds, "Searching captures", report):
         if answer.role.is_rule_file:  # a site may answer for a missing one with a page, sidebar and all
-            found.rule_files.update([answer.id] if is_locked else ())
-        elif is_locked is not False:
-            (found.captures if is_locked else found.unread).add(answer.id)
-    person = replace(person, captures=frozenset(found.captures))
+            found.rule_files.update([answer.id] if is_named else ())
+        elif is_named is not False:
+            (found.captures if is_named else found.unread).add(answer.id)
+    _read_posts(
+        workspace, ledger, [each for each in kept if each.id in found.captures], person, found, report
+    )
+    for request in erased:
+        for record in every_record_of(ledger, request):
+            _note_own_post(record, person, found)
+    person = replace(person, captures=frozenset(found.captures), profiles=frozenset(found.profiles))
+    passages = KnownPassages(frozenset().union(*found.passages.values()))
     for done, answer in enumerate(answers):
         report(Progress("Searching records", done, len(answers)))
-        url = person.text(answer.page_url)
-        if answer.stored and (url != answer.page_url or person.hidden(answer.location) != answer.location):
+        is_named = person.are_in(answer.page_url) or person.hidden(answer.location) != answer.location
+        if answer.stored and answer.id not in erased and (is_named or person.own(answer.page_url)):
             found.captures.add(answer.id)
         for record in every_record_of(ledger, answer.id):
             corrected = {name: each.value for name, each in corrections.of(record).items()}
-            record = msgspec.structs.replace(record, data=record.data | corrected, people=None)
-            if (masked := person.hidden(record)) is not record:
-                found.records[answer.id] += 1
-                pairs = zip(leaves(record.data), leaves(masked.data), strict=True)
-                found.fields[answer.id].update(top_field(was[0]) for was, now in pairs if was != now)
-                if is_theirs(masked.data) or is_their_page(url):
-                    found.own[answer.id].append(record.id)
+            _search_record(
+                msgspec.structs.replace(record, data=record.data | corrected), person, passages, found
+            )
     # A revisit has no body of its own, so it goes with the capture that has.
-    found.captures.update(answer.id for answer in answers if answer.same_as in found.captures)
+    found.captures.update(
+        each.id for each in answers if each.same_as in found.captures and each.id not in erased
+    )
     return found
+
+
+def _read_posts(
+    workspace: Workspace,
+    ledger: Snapshot,
+    captures: list[Answer],
+    person: WithdrawnPeople,
+    found: _Occurrences,
+    report: OnProgress,
+) -> None:
+    """Find the person's posts on the pages that name them."""
+    read = partial(_posts, person)
+    for answer, result in read_captures(workspace, ledger, captures, read, "Finding their posts", report):
+        if result:
+            words, found.people[answer.id] = result
+            found.words[answer.id] = words
+            found.passages[site_of(answer.url)] |= words.passages
+            found.profiles.update(person.mark(link.rstrip("/")) for link in words.profiles)
+    for answer in ledger.stream(Answer) if found.words else ():
+        if answer.same_as in found.words:
+            found.words[answer.id], found.people[answer.id] = (
+                found.words[answer.same_as],
+                found.people[answer.same_as],
+            )
+
+
+def _posts(person: WithdrawnPeople, sealed: SealedCapture, _url: str) -> tuple[TheirWords, People]:
+    parsed = Parsed(replace(sealed, masked=None).open().document(Limits().response_bytes))
+    return their_words(parsed, person.text), people_in(parsed)
+
+
+def _note_own_post(record: Record, person: WithdrawnPeople, found: _Occurrences) -> None:
+    """Note the passages of a post whose capture is gone, so that quotations of it are still found."""
+    if (
+        (text := record.data.get("text"))
+        and "quoted" in record.data
+        and is_theirs(person.hidden(record.data))
+    ):
+        found.passages[site_of(record.url)] |= passages_of([str(text)])
+        found.said.update(filter(None, str(text).split("\n")))
+
+
+def _search_record(
+    record: Record, person: WithdrawnPeople, passages: KnownPassages, found: _Occurrences
+) -> None:
+    """Note whether a record holds the person's name or words, and whether it is wholly theirs."""
+    request, people = record.request, record.people
+    words, record = found.words.get(request, TheirWords()), msgspec.structs.replace(record, people=None)
+    if people:
+        found.people.setdefault(request, people)
+    masked = person.hidden(record)
+    fields = {
+        top_field(was[0])
+        for was, now in zip(leaves(record.data), leaves(masked.data), strict=True)
+        if was != now
+    }
+    is_own = (
+        person.own(record.url) or words.is_whole_page or (masked is not record and is_theirs(masked.data))
+    )
+    is_poster = bool(people and any(map(person.are_in, (*people.posters, *people.members, *people.credited))))
+    if CAPTURE_ERASED in record.flags and is_poster and fields and "quoted" not in record.data:
+        is_own = True  # without the capture, their words cannot be told from the others'
+    for path, value in leaves(record.data) if (words.theirs or found.said) and not is_own else ():
+        is_text = isinstance(value, str) and not _OF_THE_POST.fullmatch(path)
+        quoted = found.said if top_field(path) == "quoted" else ()
+        every = value.split("\n") if is_text else ()
+        if lines := [line for line in every if line in quoted or words.hold(line)]:
+            found.lines.update(person.mark(request, line) for line in lines)
+            fields.add(top_field(path))
+    shown = person.without_words(record).data
+    shown = without_passages(shown, passages, in_list=False) if passages else shown
+    fields.update(name for name in shown if shown[name] != record.data[name])
+    if fields or is_own or masked is not record:
+        found.records[request] += 1
+        found.fields[request] |= fields
+        found.own[request] += [record.id] if is_own else []
+    elif is_poster:
+        found.captures.add(request)  # the record lists its page's people
 
 
 def _holds(person: WithdrawnPeople, sealed: SealedCapture, _url: str) -> bool:

@@ -13,7 +13,6 @@ from collector.ledger.events import Answer, Missing, PageOutcome, Reply
 from collector.page.parse import Parsed
 from collector.policy.declared import Policy
 from collector.policy.use import Permission, judge_use
-from collector.privacy.people.ownership import is_their_page
 from collector.values import SERVED, Head, Markup, People, Role, Signal
 from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
@@ -130,7 +129,7 @@ class Admission:
 
     def _is_withdrawn(self, answer: Answer) -> bool:
         is_gone = answer.id in self._erased or self._withdrawn.covering(answer.url)
-        return bool(is_gone or (self._people and is_their_page(self._people.url(answer.url))))
+        return bool(is_gone or self._people.own(answer.url))
 
     def _against(self, permission: Permission) -> Excluded | None:
         if permission.restrictions:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import msgspec
 
 from collector.errors import DamagedEvidence
-from collector.ledger.events import Answer, Erased, Withdrawn
+from collector.ledger.events import Answer, Erased, RecordsWithdrawn, Withdrawn
 from collector.ledger.records import LISTING
 from collector.page.read import read_page
 from collector.policy.declared import Limits
@@ -53,8 +53,12 @@ def withdrawn_passages(workspace: Workspace, ledger: Snapshot) -> dict[str, set[
     Where a withdrawal's hashes are not on file, they are taken from what is left of its pages.
     """
     entries = [each.entry for each in ledger.stream(Withdrawn)]
-    kept = _kept_passages(workspace, ledger) if entries else {}
-    found = [kept[entry] for entry in entries if entry in kept]
+    posts = {each.passages for each in ledger.stream(RecordsWithdrawn) if each.passages}
+    kept = _kept_passages(workspace, ledger) if entries or posts else {}
+    found = [kept[entry] for entry in (*entries, *posts) if entry in kept]
+    if not kept.keys() >= posts:
+        path = private_lists.path_of(workspace, private_lists.WITHDRAWN_PASSAGES)
+        raise DamagedEvidence(f"{path} lacks the passages of a withdrawn person's posts: restore it")
     if missing := tuple(entry for entry in entries if entry not in kept and "/" in entry):
         if (state := (ledger.bodies(Withdrawn), missing)) not in _FOUND_AGAIN:
             _FOUND_AGAIN[state] = find_copies(workspace, ledger, missing, lambda _: None)[0]

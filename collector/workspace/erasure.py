@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import secrets
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import closing
 
 import sqlalchemy as sa
@@ -24,6 +24,7 @@ from collector.workspace.core import Workspace
 from collector.workspace.erasure_targets import ErasureTargets, erasure_targets
 from collector.workspace.labels import erase_labels
 from collector.workspace.ledger import Snapshot, Transaction
+from collector.workspace.records import PageResult, keep_pages
 from collector.workspace.sql.database import Database
 from collector.workspace.sql.tables import model_calls, records
 from collector.workspace.warc.base import ArchiveWriter
@@ -33,10 +34,15 @@ _PIECE_BYTES = 4 * 1024 * 1024
 
 
 def erase(
-    workspace: Workspace, entries: Mapping[str, str], report: OnProgress, requests: Mapping[str, str] = {}
+    workspace: Workspace,
+    entries: Mapping[str, str],
+    report: OnProgress,
+    requests: Mapping[str, str] = {},
+    reissued: Callable[[Snapshot], Iterable[PageResult]] = lambda _: (),
 ) -> None:
     """Erase whatever `entries` cover, and single `requests`. Each maps to the id of its withdrawal.
 
+    `reissued` gives the records that take the place of erased ones.
     To do it again does no harm, and finishes an erasure that was cut short.
     """
     writer = secrets.token_hex(6)
@@ -48,8 +54,11 @@ def erase(
             with workspace.write() as transaction:  # while it is open, no writer can start
                 _be_alone(workspace, transaction, writer)
                 found = erasure_targets(transaction, SiteList(entries), requests)
+                staying = list(reissued(transaction))
                 old_files = _remove(workspace, transaction, found, writer, report)
                 transaction.log(*_erased(entries, requests.values(), found))
+                if staying:
+                    keep_pages(transaction, staying)
             workspace.archive.delete(old_files)
         except OSError as error:
             raise StorageError(

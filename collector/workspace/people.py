@@ -16,10 +16,10 @@ from collector import urls
 from collector.errors import DamagedEvidence
 from collector.ledger import codec
 from collector.ledger.events import PersonWithdrawn, RecordsWithdrawn, new_id
-from collector.ledger.records import Record
-from collector.privacy.people.ownership import WITHDRAWN_PERSON
+from collector.ledger.records import REDACTED, Record, top_field
+from collector.privacy.people.ownership import URL, WITHDRAWN_PERSON, addresses_above, is_their_page
 from collector.privacy.results import masked
-from collector.values import Document, leaves
+from collector.values import Document, Json, leaves
 from collector.workspace import private_lists
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
@@ -30,6 +30,7 @@ if TYPE_CHECKING:  # its patterns are slow to compile, and most workspaces never
 T = TypeVar("T")
 
 _KEY_BYTES = 32
+_EMPTY_LINES = re.compile(r"\n(?:[> ]*\n){2,}")
 
 
 def people_key(workspace: Workspace) -> bytes:
@@ -74,6 +75,8 @@ class WithdrawnPeople:
     captures: frozenset[str] = frozenset()  # that are known to hold a name
     lone_parts: LoneParts = "addressed-and-rare"
     halves: tuple[str, ...] = ()  # of a name that one record holds in two fields
+    lines: frozenset[str] = frozenset()  # the `mark` of each line of theirs in a record, with its request
+    profiles: frozenset[str] = frozenset()  # the `mark` of each of their profiles' addresses
 
     @classmethod
     def of(cls, key: bytes, withdrawal: PersonWithdrawn, lone_parts: LoneParts = "none") -> WithdrawnPeople:
@@ -119,6 +122,45 @@ class WithdrawnPeople:
         target = url.removeprefix(urls.split(url).origin)
         return url.removesuffix(target) + self.text(target).replace(WITHDRAWN_PERSON, stand_in)
 
+    def mark(self, *texts: str) -> str:
+        """Return the keyed hash by which the ledger knows a line or an address without holding it."""
+        return _hash(self.key, b"theirs", 8, "\n".join(texts))
+
+    def own(self, url: str) -> bool:
+        """Return whether a URL is their profile, or lies under it as the list of their posts does."""
+        if not self:
+            return False
+        return is_their_page(self.url(url)) or self._is_profile(url)
+
+    def _is_profile(self, url: str) -> bool:
+        return bool(self.profiles) and any(self.mark(each) in self.profiles for each in addresses_above(url))
+
+    def without_words(self, record: Record) -> Record:
+        """Return a record without the lines that they wrote, and without the addresses of their profiles."""
+
+        def cut(value: Json) -> Json:
+            if isinstance(value, dict):
+                return {name: cut(part) for name, part in value.items()}
+            if isinstance(value, list):
+                return [kept for part in value if (kept := cut(part)) is not None or part is None]
+            if not isinstance(value, str):
+                return value
+            lines = value.split("\n")
+            if record.request in self.captures:
+                lines = [line for line in lines if self.mark(record.request, line) not in self.lines]
+            text = URL.sub(lambda link: "" if self._is_profile(link[0]) else link[0], "\n".join(lines))
+            return value if text == value else _EMPTY_LINES.sub("\n\n", text).strip("\n") or None
+
+        if not (self.lines or self.profiles) or (data := cut(record.data)) == record.data:
+            return record
+        changed = {name for name in data if data[name] != record.data[name]}
+        evidence = {
+            path: msgspec.structs.replace(each, quote="") if top_field(path) in changed else each
+            for path, each in record.evidence.items()
+        }
+        flags = tuple(dict.fromkeys((*record.flags, REDACTED)))
+        return msgspec.structs.replace(record, data=data, evidence=evidence, flags=flags)
+
     def link(self, url: str) -> str:
         """Return a link as it may be logged. One that held a name is never followed."""
         return self.url(url, "[PERSON]")
@@ -145,8 +187,14 @@ def withdrawn_people(workspace: Workspace, ledger: Snapshot) -> WithdrawnPeople:
                 "people were withdrawn, so their names cannot be masked: restore it"
             )
         _KNOWN.clear()
-        captures = frozenset(each for event in ledger.stream(RecordsWithdrawn) for each in event.requests)
-        known = _KNOWN[state] = WithdrawnPeople(key, withdrawals, captures)
+        events = list(ledger.stream(RecordsWithdrawn))
+        known = _KNOWN[state] = WithdrawnPeople(
+            key,
+            withdrawals,
+            frozenset(each for event in events for each in event.requests),
+            lines=frozenset(each for event in events for each in event.lines),
+            profiles=frozenset(each for event in events for each in event.profiles),
+        )
     return known
 
 
@@ -166,7 +214,15 @@ def _names(key: bytes, withdrawals: tuple[bytes, ...]) -> NameMatcher:
 
 
 def _masked_document(people: WithdrawnPeople, document: Document) -> Document:
-    return dataclasses.replace(document, url=people.url(document.url), mask=people.text)
+    from collector.page.parse import is_html
+    from collector.privacy.people.words import without_their_posts
+
+    url = people.url(document.url)
+
+    def mask(source: str) -> str:
+        return without_their_posts(people.text(source), url) if is_html(document) else people.text(source)
+
+    return dataclasses.replace(document, url=url, mask=mask)
 
 
 def _decoded(body: bytes) -> PersonWithdrawn:

@@ -227,8 +227,8 @@ class View:
     # URLs, page text and all else
 
     def is_withdrawn(self, url: str) -> bool:
-        """Return whether the page at this URL was withdrawn."""
-        return bool(self._withdrawn_pages.covering(url))
+        """Return whether the page at this URL was withdrawn, or is a withdrawn person's profile."""
+        return bool(self._withdrawn_pages.covering(url)) or self.people.own(url)
 
     def url(self, url: str, job: str) -> str:
         """Return one of a job's URLs without its secrets and without withdrawn names."""
@@ -272,7 +272,7 @@ class View:
 
     @cached_property
     def _passages(self) -> Mapping[str, Set[int]]:
-        if not self._withdrawn_pages:
+        if not (self._withdrawn_pages or self.people):
             return {}
         from collector.workspace.copies import withdrawn_passages  # it loads the page reader
 
@@ -311,7 +311,7 @@ class View:
         if self._audience is Audience.READER:
             url, errors = self._url_mask(record.job)(record.url), tuple(map(with_shown_urls, record.errors))
             record = structs.replace(self._labels.on(record), url=url, errors=errors)
-        hashes = self._passages_of(stored.url)
+        record, hashes = self.people.without_words(record), self._passages_of(stored.url)
         record = self._without_passages(record, hashes)
         if (unnamed := self.people.hidden(record)) is not record:
             record = self._without_passages(unnamed, hashes)  # a passage can hold a name's stand-in

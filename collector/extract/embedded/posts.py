@@ -26,11 +26,10 @@ def post_rows(source: Source, parsed: Parsed) -> Iterator[Row]:
     for post in talk.posts:
         if source.barred.issuperset(piece.block for piece in post.own) and post.own:
             continue  # an advert that is dressed as a post
+        subject = post.subject and found_in_text(*post.subject)
         passages = (_passage(source, each.pieces, is_quoted=True) for each in post.quoted)
         values: dict[str, Finding | None] = {
-            "thread": found_in_text(*post.subject)
-            if post.subject and (talk.is_digest or not title)
-            else title,
+            "thread": subject if talk.is_digest else title or subject,
             "author": post.author and found_in_text(*post.author),
             "date": _date(source, post, parsed.captured),
             "text": _passage(source, post.own),

@@ -160,6 +160,9 @@ class RecordsWithdrawn(Event, tag="records-withdrawn", frozen=True, kw_only=True
 
     records: tuple[str, ...]
     requests: tuple[str, ...] = ()  # the captures that hold the name, where a part of it means them too
+    lines: tuple[str, ...] = ()  # keyed hashes of their lines in records that hold other people's words too
+    profiles: tuple[str, ...] = ()  # keyed hashes of the addresses of their profiles
+    passages: str = ""  # the entry under which the hashes of their posts' passages are on file
 
 
 class Erased(Event, tag="erased", frozen=True, kw_only=True):

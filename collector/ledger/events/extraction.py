@@ -76,6 +76,7 @@ class PageExtracted(Event, tag="page-extracted", frozen=True, kw_only=True):
     calls: tuple[str, ...] = ()
     # By request, the URL of each sub-request whose answer gave a value.
     resources: dict[str, str] = field(default_factory=dict)
+    of_erased: tuple[Signal, ...] | None = None  # the capture's signals, if these records outlive its erasure
 
     @property
     def urls(self) -> tuple[str, ...]:

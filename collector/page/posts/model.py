@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from lxml.html import HtmlElement
 
+WITHDRAWN_POST = "[This post was withdrawn.]"  # what is shown in place of its words
+
 
 class Piece(NamedTuple):
     """Text that stands verbatim in one block."""

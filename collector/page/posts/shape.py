@@ -385,7 +385,7 @@ class _Finder:
         tree, lines = self._tree, set[int]()
         for part in header:  # its line, where the body has no box of its own
             run = tree.layout.runs[tree.layout.block_at(part)]
-            is_line = len(run.text) < 2 * _LONGEST_STAMP and "\n" not in run.text
+            is_line = len(run.text) < 2 * _LONGEST_STAMP and "\n" not in run.text and not run.cells
             lines.update(range(run.start, run.end) if is_line else [part])
         known: dict[HtmlElement, tuple[str, int]] = {}
         for part in held:

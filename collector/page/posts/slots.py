@@ -19,7 +19,7 @@ from lxml.html import HtmlElement
 
 from collector.page.locales.conventions import Conventions
 from collector.page.posts.hints import PROFILE, is_beside_name
-from collector.page.posts.model import Piece, Stamp
+from collector.page.posts.model import WITHDRAWN_POST, Piece, Stamp
 from collector.page.posts.names import LEAD, LONGEST_NAME, name_in
 from collector.page.posts.times import CLOCK, looks_like_time, read_time
 from collector.page.posts.tree import Tree, kind_of, upwards
@@ -103,6 +103,7 @@ def choose_bodies(tree: Tree, units: Sequence[Unit]) -> None:
             owner = tree.owners[part]
             holder, worth = known.get(owner) or known.setdefault(owner, _holder(tree, unit, owner))
             is_label = seen[tree.slot(owner), text] > 1 or (len(text) < 50 and looks_like_time(text))
+            is_label = is_label and text != WITHDRAWN_POST
             weights[holder] += worth * len(text) * (0.05 if is_label else 1 if len(text) > 20 else 0.4)
         held.append(weights)
     votes = defaultdict[str, float](float)

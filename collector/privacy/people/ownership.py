@@ -24,6 +24,11 @@ _OF_ITS_WRITER = re.compile(
 _OF_ANOTHER = re.compile(r"(?i)repl(?:y|ie)|parent|mention|quot|(?:^|_)to$")
 
 
+def is_them(masked_name: str) -> bool:
+    """Return whether a byline is a withdrawn person's name and nothing else."""
+    return _IS_THEM.fullmatch(masked_name) is not None
+
+
 def is_their_page(masked_url: str) -> bool:
     """Return whether a URL is their profile, or a list of what they wrote."""
     return _THEIR_PAGE.search(masked_url) is not None
@@ -49,4 +54,4 @@ def is_theirs(masked_data: Mapping[str, Json]) -> bool:
         if isinstance(value, str) and "]." not in path and not _OF_ANOTHER.search(path)
     ]
     writers = [value for path, value in values if _OF_ITS_WRITER.search(path)]
-    return any(map(_IS_THEM.fullmatch, writers or (value for _, value in values)))
+    return any(map(is_them, writers or (value for _, value in values)))

@@ -20,7 +20,8 @@ from collector.privacy.people.vocabulary import NOBODY, TITLES, word_set
 #   initial a last name with the first name's initial: where that is a capital
 Kind = Literal["full", "handle", "word", "part", "initial"]
 
-MOST_WORDS = 8
+MOST_WORDS = 48  # in Thai or Chinese each character counts as one
+_MOST_TURNED = 8  # words of a name that is also looked for in other orders
 _MOST_WITH_PARTS = 4  # words. A longer name is a motto.
 _SHORTEST_JOINED = 7  # letters. `Al Lan` is not `Allan`.
 # These scripts put no space after a name, so there each character counts as a word.
@@ -112,7 +113,7 @@ def _of_several(words: list[str], name: str) -> dict[str, Kind]:
     if all(word.isalpha() for word in words) and len(first) > 1:
         if len(words) <= _MOST_WITH_PARTS and NOBODY.isdisjoint(words):
             found = {word: "part" for word in (first, last) if len(word) > 2 and word not in _TITLES}
-        if len(last) > 1:
+        if len(last) > 1 and len(words) <= _MOST_TURNED:
             orders += ([*words[cut:], *words[:cut]] for cut in range(1, len(words)))
         if len(last) > 1 and len(words) > 2 and name.istitle():
             orders += [first, last], [last, first]
