@@ -168,8 +168,8 @@ class Planner:
             self._has_forgotten = True
         if self._has_forgotten and links:
             links = self._not_in_frontier(links, depth)
-        choice = self._scope.links
-        unwanted = choice.left_out(links, PageLinks(url, leads.links)) if links else choice.left_out(listed)
+        choice, page = self._scope.links, PageLinks(url, leads.links, self._queued)
+        unwanted = choice.left_out(links, page) if links else choice.left_out(listed)
         if marked := [link for link in leads.nofollow if link not in self._queued and link != url]:
             unwanted |= dict.fromkeys(self._scope.within(marked), "nofollow")
         if unwanted or leads.bad_entries:
@@ -182,8 +182,8 @@ class Planner:
             update.rows += self._first_turns(
                 self._target(link, url, parent=source.id, steps=link_steps), depth
             )
-        for page in listed:
-            update.rows += self._first_turns(self._target(page, url, parent=source.id), 0)
+        for link in listed:
+            update.rows += self._first_turns(self._target(link, url, parent=source.id), 0)
         update.rows += self.sitemap_rows(leads.sitemaps, source.id, url, steps + 1)
         for licence in leads.licences:
             update.rows.append(

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -75,8 +75,10 @@ _MAY_BE_SORTING = ("order", "dir", "direction", "c", "o")
 _ORDER = re.compile(r"(?:\w+[ +:._-])?(?:asc|desc)(?:ending)?|newest|oldest|latest|date|price|name|title")
 _FOLDER_SORTING = re.compile(r"C=[NMSD][;&]O=[AD]")
 
-_OF_A_POST = re.compile(r"(?:post|comment|msg|message|reply)(?:_?id)?|pid")
-_BELOW_A_THREAD = re.compile(r"/(post|comment)[-/]\d+")
+# Not `p`, which is as often the number of the next page.
+_TO_A_POST = re.compile(
+    r"(?:[?&;]|/(?=post-\d+$))(?P<name>(?:post|comment|msg|reply)(?:_?id)?)[=-](?P<number>\d+)(?:[&;]|$)"
+)
 _ID = re.compile(r"\d+|[0-9a-f-]{24,36}")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _ENDS_IN_DATE = re.compile(r"/(?:19|20)\d\d(?:/\d\d?){0,2}$")
@@ -138,8 +140,9 @@ def _plain(word: str) -> str:
 class PageLinks:
     """The links of one page. Some are commands only in the light of that page, or of its other links."""
 
-    def __init__(self, page: str, links: Sequence[str]) -> None:
-        self._page, self._links = _Address(page), links
+    def __init__(self, page: str, links: Sequence[str], queued: Container[str] = ()) -> None:
+        """`queued` has the links that the crawl already follows."""
+        self._page, self._links, self._queued = _Address(page), links, queued
 
     def commands(self, link: str) -> list[Command]:
         """Return the commands in a link.
@@ -148,8 +151,23 @@ class PageLinks:
         """
         address = _Address(link)
         found = [command for command in self._commands(address) if command not in self._own]
-        found += _permalink(address, self._page)
+        found += self._permalink(address)
         return found + _resorting(address, self._page) if address.query else found
+
+    def _permalink(self, link: _Address) -> list[Command]:
+        """Return the command by which a link picks out one post of a thread that is collected anyway.
+
+        `/?post=7` and `view.php?pid=7` may be all that names a page, so something else must name the thread.
+        """
+        if not (found := _TO_A_POST.search(link.url)):
+            return []
+        thread = (link.url[: found.start() + 1] + link.url[found.end() :]).rstrip("?&;")
+        path = thread.partition("?")[0]
+        is_named = path != thread or (link.path and not _SCRIPT.search(link.path))
+        spellings = {thread, thread.rstrip("/")}
+        here = {self._page.url, self._page.url.partition("?")[0]}
+        is_known = any(each in here or each in self._queued or each in self._links for each in spellings)
+        return [Command("permalink", found["number"], found["name"])] if is_named and is_known else []
 
     @cached_property
     def _own(self) -> set[Command]:
@@ -228,24 +246,6 @@ def _parameter_kind(name: str, value: str, *, is_same_path: bool) -> str | None:
     if name == "diff" and value in ("prev", "next", "cur", "split", "unified"):
         return "history"
     return _PARAMETERS.get(name)
-
-
-def _permalink(link: _Address, page: _Address) -> list[Command]:
-    """Return the command by which a link picks out one post of the page that it stands on.
-
-    `?p=2` is as often the next page, and `/?post=7` may be all that names a blog's page.
-    """
-    if link.host != page.host or not page.path:
-        return []
-    added = {name: value for name, value in link.parameters.items() if page.parameters.get(name) != value}
-    picked = [name for name, value in added.items() if _OF_A_POST.fullmatch(name) and value.isdecimal()]
-    names_thread = (
-        not _SCRIPT.search(page.path) or page.parameters.keys() - {*picked} & link.parameters.keys()
-    )
-    if link.path == page.path and len(picked) == len(added) == 1 and names_thread:
-        return [Command("permalink", added[picked[0]], picked[0])]
-    below = _BELOW_A_THREAD.fullmatch(link.path.removeprefix(page.path)) if not added else None
-    return [Command("permalink", below[1])] if below and link.path.startswith(page.path) else []
 
 
 def _resorting(link: _Address, page: _Address) -> list[Command]:
