@@ -15,6 +15,7 @@ from collector.values import People, Schema
 
 UNNAMED = "posters-not-found"
 _QUOTED_LINE = re.compile(r"(?m)^[ \t]*>.*")
+_OPENING_WORDS = 20
 _NOBODY = People()
 
 
@@ -49,8 +50,9 @@ class Conversations:
         if not self._of_posts:
             return ()
         data, words = row.data, words_of(row.data.get("text") or "")
-        said = row.site, row.superseded, data.get("author"), words or data.get("quoted")
-        by_thread = digest(*said, thread_key(data.get("thread") or ""), str(data.get("date"))[:10])
+        said = row.site, row.superseded, data.get("author")
+        opening = words[:_OPENING_WORDS] or data.get("quoted")  # a list of posts may cut them short
+        by_thread = digest(*said, opening, thread_key(data.get("thread") or ""), str(data.get("date"))[:10])
         return (by_thread, digest(*said, data["link"])) if data.get("link") else (by_thread,)
 
     def own_text(self, record: Record, row: DatasetRow) -> str | None:

@@ -89,5 +89,5 @@ def test_a_job_resumes_after_its_list_of_pages_was_erased(collection, web, start
     assert collection.withdraw(person=NAME, erase=True).held.captures == 1
     collection.resume(policy=policy())
     assert collection.standing().state == "done"
-    assert {record.url for record in collection.records()} == set(map(site.url, paths))
+    assert {record.url for record in collection.records()} - {site.url()} == set(map(site.url, paths))
     assert failing(audit(collection.path)) == set()

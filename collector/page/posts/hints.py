@@ -28,6 +28,7 @@ _THREAD = _any("topic thread message forum forums discussion")
 # What is marked so belongs to a person, and is not their name.
 _NO_NAME = _any(
     """avatar image img photo picture icon badge badges title rank role level status date time location
+    joined posts
     count stats statistics buttons button actions form input login register email url text content
     body message bio description signature rating ratings score vote votes label menu nav reputation
     group tooltip verified response respond slogan extras banner placeholder policy"""
@@ -101,7 +102,9 @@ def class_words(classes: str) -> list[str]:
 @lru_cache(maxsize=1 << 12)
 def is_beside_name(classes: str) -> bool:
     """Return whether classes mark what stands beside a name, such as a rank or an avatar."""
-    words = set(class_words(classes))
+    words = {
+        word for each in classes.split() if not _OF_THE_WHOLE_POST.match(each) for word in class_words(each)
+    }
     is_other = words & (_NO_NAME - {"url", "text", "content", "message", "body", "group", "tooltip", "menu"})
     return bool(is_other or any(word.endswith(("title", "rank")) for word in words)) and not words & {
         "name",

@@ -179,6 +179,9 @@ class _Finder:
         units = [unit for unit in units if unit.body]
         if len(units) < 2 or max(unit.weight for unit in units) < 15 or median(u.weight for u in units) < 4:
             return None
+        held = (part for unit in units for each in unit.body for part in tree.span(each))
+        if not any(slots.is_prose(tree, part, 12) for part in held):  # a list of threads has only bylines
+            return None
         evidence = slots.choose_names(tree, units, self._title)
         named = [unit for unit in units if unit.name]
         in_comments = 2 * sum(map(self._in_comments, units)) > len(units)
@@ -276,6 +279,8 @@ class _Finder:
             slots.choose_bodies(tree, [unit])
             if any(next(each.iter("input", "select", "textarea"), None) is not None for each in unit.body):
                 continue
+            if self._holds_other_bylines(unit):
+                break
             is_apart = unit.body and name not in tree.span(unit.body[0])
             is_marked = is_apart and tree.hints(unit.body[0]).body and not tree.hints(unit.body[0]).person
             is_comment = tree.hints(element).comment
@@ -284,6 +289,13 @@ class _Finder:
                 if (is_marked and unit.weight > 20) or unit.weight > 150 or is_comment:
                     break
         return best
+
+    def _holds_other_bylines(self, unit: Unit) -> bool:
+        """Return whether a unit is a whole list of threads or of posts, with a byline for each."""
+        tree = self._tree
+        timed = {tree.layout.block_at(part) for part in self._stamps if part in unit.parts}
+        named = {tree.layout.block_at(tree.span(link).start) for link in self._links(unit, PROFILE)}
+        return len(timed & named) > 2
 
     def _is_teaser(self, unit: Unit) -> bool:
         """Return whether a unit leads to another page, and is no post in a list of a member's posts."""

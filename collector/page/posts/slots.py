@@ -103,7 +103,7 @@ def choose_bodies(tree: Tree, units: Sequence[Unit]) -> None:
             owner = tree.owners[part]
             holder, worth = known.get(owner) or known.setdefault(owner, _holder(tree, unit, owner))
             is_label = seen[tree.slot(owner), text] > 1 or (len(text) < 50 and looks_like_time(text))
-            is_label = is_label and text != WITHDRAWN_POST
+            is_label = (is_label or not any(map(str.isalpha, text))) and text != WITHDRAWN_POST
             weights[holder] += worth * len(text) * (0.05 if is_label else 1 if len(text) > 20 else 0.4)
         held.append(weights)
     votes = defaultdict[str, float](float)
@@ -121,12 +121,21 @@ def choose_bodies(tree: Tree, units: Sequence[Unit]) -> None:
         if not body:  # it may hold only a list, a quotation or a picture
             inside = (each for top in unit.elements for each in top.iter(best.split(".")[0].split(" ")[0]))
             body = [each for each in inside if _body_slot(each) == best and each in tree.layout.spans]
+        worded = [each for each in body if any(is_prose(tree, part) for part in tree.span(each))]
+        body = worded or body  # the post's number and time may stand in a box like the body's
         unit.weight = sum(weights.get(each, 0) for each in body)
         unit.body = [each for each in body if set(body).isdisjoint(each.iterancestors())]
 
 
 def _is_furniture(tree: Tree, element: HtmlElement) -> bool:
     return tree.hints(element).furniture and tree.layout.size(element) < 200 and element.tag != "li"
+
+
+def is_prose(tree: Tree, part: int, at_least: int = 1) -> bool:
+    """Return whether a part has so many letters, and is neither a link nor a time."""
+    text = tree.parts[part].strip()
+    is_time = len(text) < 50 and looks_like_time(text)
+    return tree.owners[part].tag != "a" and not is_time and sum(map(str.isalpha, text[:200])) >= at_least
 
 
 def _body_slot(element: HtmlElement) -> str:
@@ -157,6 +166,7 @@ def _holder(tree: Tree, unit: Unit, owner: HtmlElement) -> tuple[HtmlElement, fl
         is_bare = each.tag == "div" and not each.get("class") and at + 1 < len(around)
         if is_box and not (is_bare and unit.anchor not in tree.span(parent)):
             is_about = (said.person or said.furniture) and not said.body
+            worth *= 0.5 if unit.anchor in tree.span(each) else 1
             return each, worth * (0.2 if is_about else 1.5 if said.body else 1)
     return around[-1], worth
 
@@ -182,7 +192,9 @@ def choose_names(tree: Tree, units: Sequence[Unit], title: str) -> float:
     for slot, names in by_slot.items():
         share, different = len(names) / len(units), len({name.text for name in names})
         is_fixed = different == 1 and len(names) > 1
-        merit[slot] = 3 * share + fmean(name.evidence for name in names) - 2.5 * is_fixed
+        merit[slot] = (
+            3 * share + fmean(name.evidence for name in names) - (2.5 if names[0].link else 4.5) * is_fixed
+        )
         merit[slot] += different / len(units)
 
     def score(name: Name) -> float:
@@ -213,7 +225,9 @@ def _names(tree: Tree, unit: Unit, title: str) -> Iterator[Name]:
         before = tree.parts[parts[at - 1]] if at else ""
         after = tree.parts[parts[at + 1]] if at + 1 < len(parts) else ""
         words, boxes = text.split(), {each for each in around[:6] if _is_of_person(tree, each)}
-        is_beside = any(is_beside_name(each.get("class", "")) for each in around[:2] if each.tag != "a")
+        nearest = takewhile(lambda each: not _is_of_person(tree, each), around[:2])
+        wrappers = (each for each in nearest if each.tag != "a" and unit.anchor not in tree.span(each))
+        is_beside = any(is_beside_name(each.get("class", "")) for each in wrappers)
         opens = not is_beside and bool(boxes - opened)  # it is the first text of what is marked as a person
         opened.update(boxes if opens else ())
         signs = (
@@ -234,7 +248,12 @@ def _names(tree: Tree, unit: Unit, title: str) -> Iterator[Name]:
             (-3, is_beside),
             (-3, written.endswith(":") and text == written[:-1].strip() and after[:1].isdecimal()),
             (-3, before.strip().endswith(":") and not _ENDS_WITH_LEAD.search(before) and len(before) < 20),
-            (-4, len(text) > 10 and text.casefold().removeprefix("re: ")[:30] in title),
+            (
+                -4,
+                len(text) > 10
+                and not PROFILE.search(link)
+                and text.casefold().removeprefix("re: ")[:30] in title,
+            ),
             (-2, words[0][0].isdecimal() and len(words) > 1),
             (-1, len(words) > 3),
             (-1, text.startswith(("[", "("))),
