@@ -66,7 +66,8 @@ def _endings(ledger: Snapshot, part: JobRecords) -> dict[tuple[str, str], tuple[
         for page in ledger.stream(PageExtracted, part.job.id)
         if page.extraction == part.extraction.id
     }
-    read |= dict.fromkeys(erased_requests(ledger), ("left_out", WITHDRAWN))
+    reissued = {page.id for page in ledger.stream(PageExtracted, part.job.id) if page.of_erased is not None}
+    read |= dict.fromkeys(erased_requests(ledger) - reissued, ("left_out", WITHDRAWN))
     endings: dict[tuple[str, str], tuple[str, str]] = {}
     for event in ledger.stream(Conclusion, part.job.id):
         key = event.url, event.identity

@@ -130,9 +130,10 @@ class WithdrawnPeople:
         """Return whether a URL is their profile, or lies under it as the list of their posts does."""
         if not self:
             return False
-        return is_their_page(self.url(url)) or self._is_profile(url)
+        return is_their_page(self.url(url)) or self.is_profile(url)
 
-    def _is_profile(self, url: str) -> bool:
+    def is_profile(self, url: str) -> bool:
+        """Return whether a URL is, or lies under, the address to which the name on their posts led."""
         return bool(self.profiles) and any(self.mark(each) in self.profiles for each in addresses_above(url))
 
     def without_words(self, record: Record) -> Record:
@@ -148,7 +149,7 @@ class WithdrawnPeople:
             lines = value.split("\n")
             if record.request in self.captures:
                 lines = [line for line in lines if self.mark(record.request, line) not in self.lines]
-            text = URL.sub(lambda link: "" if self._is_profile(link[0]) else link[0], "\n".join(lines))
+            text = URL.sub(lambda link: "" if self.is_profile(link[0]) else link[0], "\n".join(lines))
             return value if text == value else _EMPTY_LINES.sub("\n\n", text).strip("\n") or None
 
         if not (self.lines or self.profiles) or (data := cut(record.data)) == record.data:

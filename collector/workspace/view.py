@@ -228,7 +228,7 @@ class View:
 
     def is_withdrawn(self, url: str) -> bool:
         """Return whether the page at this URL was withdrawn, or is a withdrawn person's profile."""
-        return bool(self._withdrawn_pages.covering(url)) or self.people.own(url)
+        return bool(self._withdrawn_pages.covering(url)) or self.people.is_profile(url)
 
     def url(self, url: str, job: str) -> str:
         """Return one of a job's URLs without its secrets and without withdrawn names."""

@@ -329,11 +329,11 @@ def test_erasing_leaves_no_byte_of_the_name_and_a_workspace_that_works(blog, col
     blog.run(blog.comments)
     assert "not confirmed" in cli("withdraw", "--person", TOBIAH, "--erase", expect=2).stderr
     assert collection.withdraw(person=TOBIAH, erase=True).held.captures == 2
-    assert {record.url for record in collection.records()}.isdisjoint((blog.url("/1"), blog.url("/4")))
+    assert [each.data["who"] for each in collection.records() if each.url == blog.url("/1")] == [ZOFIA, ODILE]
     collection.close()
     assert not [f for f in collection.path.rglob("*") if f.is_file() and HIS.search(unpacked(f.read_bytes()))]
     assert not any(check.findings for check in collection.audit().checks)
-    assert exported(collection, tmp_path / "out").manifest["coverage"]["withdrawn_pages"] == 2
+    assert exported(collection, tmp_path / "out").manifest["coverage"]["withdrawn_pages"] == 0
     collection.replay()
     assert not collection.standing().records_lack
     collection.refresh()
@@ -359,7 +359,7 @@ def test_without_the_key_nothing_is_shown(blog, collection, cli):
         assert "restore it" in done.stderr and not done.stdout
 
 
-@pytest.mark.parametrize("name", ["", " . ", "x", "Anonymous", "a b c d e f g h i", "Ada\x1b"])
+@pytest.mark.parametrize("name", ["", " . ", "x", "Anonymous", "a b c d e f g " * 7, "Ada\x1b"])
 def test_what_is_no_name(collection, name):
     with pytest.raises(UsageError):
         collection.create().withdraw(person=name)

@@ -190,7 +190,11 @@ class _Finder:
         are_exact = fmean(any(CLOCK.search(t) or RELATIVE.search(t) for t in some) for some in times) > 0.6
         is_expected = in_comments or self._says_thread
         if are_teasers:  # as a member's list of posts has them
-            are_posts = are_timed and evidence >= _NAMED and not any(map(self._is_teaser, units))
+            bodies = [tree.span(unit.body[0]) for unit in units]
+            are_bylines = 2 * sum(not self._stamps.isdisjoint(span) for span in bodies) > len(units)
+            are_posts = (
+                are_timed and evidence >= _NAMED and not (are_bylines or any(map(self._is_teaser, units)))
+            )
         elif evidence >= _NAMED:
             have_profiles = 2 * sum(bool(u.name and PROFILE.search(u.name.link)) for u in units) > len(units)
             differ = len({unit.name.text for unit in units if unit.name}) > 1
