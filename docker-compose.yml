@@ -18,6 +18,7 @@ x-cluster: &cluster
   ANTHROPIC_BASE_URL:
   ANTHROPIC_WORKSPACE_ID:
   COLLECTOR_MODEL_KEY:
+  COLLECTOR_NOTIFY_URL:
   COLLECTOR_PROXY_LOGIN:
   HTTPS_PROXY:
   # Docker gives each container the client's proxy, which must not get the archive or the health checks.

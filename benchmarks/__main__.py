@@ -14,6 +14,7 @@ ROWS = {
     "crawl": "crawl:against_crawlers",
     "replay": "commands:replay",
     "reports": "commands:reports",
+    "refresh": "refresh:rows",
     "start-up": "commands:start_up",
     "seeds": "commands:seeds",
     "cluster": "cluster:rows",

@@ -128,9 +128,7 @@ class Collection:
     def refresh(self, job: str | None = None, *, job_id: str | None = None, **options: Any) -> Report:
         """Collect a job's seeds again, with its settings, as a new job. It takes `RefreshOptions`."""
         asked = RefreshOptions(**options)
-        return self._jobs(extractor=asked.extractor).refresh(
-            self.job(job), asked.policy, asked.pages, self._new_id(job_id)
-        )
+        return self._jobs(extractor=asked.extractor).refresh(self.job(job), asked, self._new_id(job_id))
 
     def alarms(self, job: str | None = None) -> list[AlarmReport]:
         """Return the signs that a site has changed under the job, each with one page before and after."""
@@ -435,9 +433,7 @@ class Collection:
         return self.diagnose(folder, label).findings
 
     def _recheck(self, wanted: list[Recheck]) -> dict[str, str]:
-        from collector.jobs.lifecycle import recheck  # it loads the crawler
-
-        return recheck(self._jobs(), wanted)
+        return self._jobs().recheck(wanted)
 
     def _new_id(self, wanted: str | None) -> str:
         return new_job_id() if wanted is None else jobs.unused_id(self.create().workspace, wanted)

@@ -79,11 +79,9 @@ class Queries:
     @verbatim
     def latest_refresh(self, job: str | None = None) -> Job:
         """Return the job that `refresh` would go on from: this one, if it has not been refreshed."""
-        from collector.workspace.refreshes import latest_refresh
+        from collector.workspace.refreshes import job_to_refresh
 
-        name = self._collection.job(job).id
-        with self.workspace.read() as ledger:
-            return self._collection.job(latest_refresh(ledger, name).job)
+        return job_to_refresh(self.workspace, self._collection.job(job).id)[0]
 
     def overview(self, job: str | None = None) -> Overview:
         """Return who ran the job under which policies, the links left out, and each field's fill rate."""

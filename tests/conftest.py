@@ -18,8 +18,13 @@ settings.register_profile("quick", derandomize=True, deadline=None, database=Non
 settings.load_profile("quick")
 pool.replace_pool()
 
-# A test must never write to a cluster that the developer's shell points at.
-for name in ("COLLECTOR_DATABASE_URL", "COLLECTOR_ARCHIVE_URL", "COLLECTOR_PROXY_LOGIN"):
+# A test must never write to a cluster or a webhook that the developer's shell points at.
+for name in (
+    "COLLECTOR_DATABASE_URL",
+    "COLLECTOR_ARCHIVE_URL",
+    "COLLECTOR_PROXY_LOGIN",
+    "COLLECTOR_NOTIFY_URL",
+):
     os.environ.pop(name, None)
 
 # The one test that calls the real model API has to be asked for by name.

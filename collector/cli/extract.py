@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, takewhile
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -33,7 +33,7 @@ from collector.cli.output import (
 from collector.cli.report import print_estimate, print_report, shortfall_lines
 from collector.errors import UsageError
 from collector.options.extract import LearnOptions, ReplayOptions
-from collector.text import counted
+from collector.text import changed_words, counted
 
 if TYPE_CHECKING:
     from collector.collection import Collection
@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     )
 
 _FIRST_COLUMNS = ("id", "url", "identity", "sha256", "status")
-_TABLE_WIDTH, _DIFF_WIDTH = 36, 100
+_TABLE_WIDTH = 36
 _MOST_UNUSED = 20
 
 
@@ -81,7 +81,12 @@ def records(
                 print_json(dict.fromkeys(_FIRST_COLUMNS) | asdict(record))
         elif diff:
             made = collection.extraction(job)
-            _print_changes(collection.changes(job), is_first=made is None or made.is_first)
+            nothing = "No record changed, among the pages that were read."
+            if made is None or made.is_first:
+                nothing = "This is the job's first extraction."
+            elif made.since and not stands.complete:
+                nothing = "What changed is not known, as not every page could be read."
+            _print_changes(collection.changes(job), nothing)
         elif as_csv:
             for line in Queries(collection).records_csv(job):
                 print(line, end="")
@@ -115,7 +120,7 @@ def _shown(record: Record, name: str) -> str:
     return shortened(as_text(record.data[name]), _TABLE_WIDTH)
 
 
-def _print_changes(changes: Iterable[Change], *, is_first: bool) -> None:
+def _print_changes(changes: Iterable[Change], nothing: str) -> None:
     change = None
     for change in changes:
         before, after = change.status
@@ -123,17 +128,11 @@ def _print_changes(changes: Iterable[Change], *, is_first: bool) -> None:
         say(f"{change.kind} {change.after or change.before} ({status}) {change.url}")
         for name, values in change.fields.items():
             old, new = map(as_text, values)
-            shared = sum(1 for _ in takewhile(bool, map(str.__eq__, old, new)))
-            skip = max(0, shared - _DIFF_WIDTH // 2)  # a long text may differ late
-            for sign, text in (("-", old), ("+", new)):
+            for sign, text in zip("-+", changed_words(old, new), strict=True):
                 if text:
-                    say(f"  {sign} {name}: {'…' if skip else ''}{shortened(text[skip:], _DIFF_WIDTH)}")
+                    say(f"  {sign} {name}: {text}")
     if change is None:
-        say(
-            "This is the job's first extraction."
-            if is_first
-            else "No record changed, among the pages that were read."
-        )
+        say(nothing)
 
 
 @with_options(ReplayOptions)
@@ -183,12 +182,14 @@ def _print_change_counts(collection: Collection, job: str, workspace: Path) -> N
     for change in collection.changes(job):
         kinds[change.kind] += 1
         fields.update(list(change.fields) if change.kind == "changed" else ())
+    since = f"job {made.since}" if made.since else "the last extraction"
     if not kinds:
-        say("No record changed since the last extraction.")
+        if not made.since:  # a refresh that read nothing has no changes either
+            say("No record changed since the last extraction.")
         return
     tally = ", ".join(f"{counted(count, 'record')} {kind}" for kind, count in kinds.most_common())
     most = ", ".join(f"{name} in {count:,}" for name, count in fields.most_common(8))
-    say(f"Since the last extraction: {tally}" + (f" ({most})." if most else "."))
+    say(f"Since {since}: {tally}" + (f" ({most})." if most else "."))
     say(f"To see how: {command_line('records', job, '--diff', workspace=workspace)}")
 
 

@@ -96,7 +96,9 @@ def print_report(report: Report, workspace: Path, *, as_json: bool) -> None:
                 say(f"  after:  {alarm.after or '(nothing)'}")
         for line in shortfall_lines(report.shortfalls, workspace):
             say(line)
-    if not report.complete:
+        if sent := report.notification:
+            say(f"Could not notify {sent.to}: {sent.failure}." if sent.failure else f"Notified {sent.to}.")
+    if not report.complete or (report.notification and report.notification.failure):
         raise typer.Exit(INCOMPLETE)
 
 

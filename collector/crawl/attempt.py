@@ -44,6 +44,7 @@ class CrawlRequest:
     wants_links: bool = False
     listed_sha256: str | None = None
     earlier: Reply | None = None  # this identity's last capture of the URL, to ask whether it has changed
+    afresh: bool = False  # ask for the whole page all the same
     lease: Lease | None = None
     patience: float | None = None  # raise NotYet instead of waiting longer than this for the host
     route: str = ""  # such as `#/inbox`: shown to a browser, and never sent
@@ -67,7 +68,7 @@ class CrawlRequest:
     @property
     def conditions(self) -> Headers:
         """The headers that ask whether the page has changed since its earlier capture."""
-        if self.earlier is None:
+        if self.earlier is None or self.afresh:
             return ()
         headers = (("If-None-Match", self.earlier.etag), ("If-Modified-Since", self.earlier.last_modified))
         return tuple((name, value) for name, value in headers if value)

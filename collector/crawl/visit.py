@@ -121,6 +121,7 @@ class _OriginVisit:
             wants_links=row.depth < self._gate.job.depth,
             listed_sha256=target.sha256,
             earlier=earlier,
+            afresh=target.afresh or self._gate.job.asks_for == "all",
             lease=self._lease,
             patience=PATIENCE_SECONDS,
             route=target.url.removeprefix(target.address),

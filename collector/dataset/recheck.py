@@ -1,9 +1,9 @@
-"""Choosing the rule files to read again before an export. The reading itself is the crawl's work."""
+"""Choosing the rule files and pages to read again before an export. The crawl does the reading."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from collector import urls
@@ -19,7 +19,7 @@ from collector.workspace.view import Audience, View
 class Recheck:
     policy: Policy
     identities: tuple[str, ...]
-    urls: tuple[str, ...]  # one for each origin
+    pages: dict[str, Sequence[str]]  # by origin, those captured longest ago first
 
 
 Rechecker = Callable[[list[Recheck]], dict[str, str]]  # gives the origins that could not be read, with why
@@ -29,6 +29,7 @@ def wanted_rechecks(workspace: Workspace, source: JobSelection, named: Policy | 
     """Return the origins to ask again, each with the identities that collected from it."""
     policies: dict[tuple[str, str], Policy] = {}
     asking: dict[tuple[tuple[str, str], str], set[str]] = defaultdict(set)
+    pages: dict[tuple[tuple[str, str], str], dict[str, str]] = defaultdict(dict)  # when each was fetched
     with workspace.read() as ledger:
         view = View(workspace, ledger, Audience.PIPELINE, as_extracted=True)
         rights = Rights(view, named)
@@ -40,16 +41,17 @@ def wanted_rechecks(workspace: Workspace, source: JobSelection, named: Policy | 
                 if (pair := (then.sha256, part.policy.sha256)) not in policies:
                     policies[pair] = _policy_for(then, part.policy)
                 own = [name for name, identity in then.identities.items() if not identity.borrowed]
-                names = asking[pair, urls.split(record.url).origin]
+                names = asking[site := (pair, urls.split(record.url).origin)]
+                pages[site][record.url] = record.fetched
                 if record.identity in then.identities:
                     names.add(record.identity)
                 if names.isdisjoint(own):  # the rules that the site shows to us bind every row
                     names.add((own or list(then.identities))[0])
-    origins = defaultdict(list)
+    origins: dict[tuple[tuple[str, str], tuple[str, ...]], dict[str, Sequence[str]]] = defaultdict(dict)
     for (pair, origin), names in asking.items():
-        # robots.txt allows itself, so a page that is now disallowed cannot keep us from the other files.
-        origins[pair, tuple(sorted(names))].append(f"{origin}/robots.txt")
-    return [Recheck(policies[pair], names, tuple(some)) for (pair, names), some in origins.items()]
+        fetched = pages[pair, origin]
+        origins[pair, tuple(sorted(names))][origin] = sorted(fetched, key=fetched.__getitem__)
+    return [Recheck(policies[pair], names, some) for (pair, names), some in origins.items()]
 
 
 def _policy_for(then: Policy, now: Policy) -> Policy:

@@ -11,7 +11,7 @@ import msgspec
 from collector.config.learned_rules import KEY
 from collector.errors import CollectorError, UsageError
 from collector.ledger.codec import digest
-from collector.ledger.events import ExtractionStarted, GoalSet
+from collector.ledger.events import NO_RECORDS, ExtractionStarted, GoalSet
 from collector.ledger.records import Record
 from collector.policy.declared import Policy
 from collector.values import Schema
@@ -75,7 +75,7 @@ def find_source(
                 named.add(job.id)
             elif job.extraction:
                 left_out[job.id] = f"Job {job.id} has no records{_why(standing(ledger, job).records_lack)}."
-            elif job.source not in ("check", "survey"):
+            elif job.source not in NO_RECORDS:
                 unextracted.append(job.id)
         named = named or {find_job(workspace).id}
         parts = [_part(ledger, job, policy or job.policy) for job in every if job.id in named]

@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import starmap, zip_longest
 from typing import Literal
 
 import msgspec
 
-from collector.ledger.events import Conclusion, ExtractionSet
+from collector.extract.pairing import differing_fields, pair_items
+from collector.ledger.events import Conclusion, ExtractionSet, NotRefetched
 from collector.ledger.records import ALARM, Record
 from collector.values import SERVED, Json, Outcome, Role, Schema
 from collector.workspace.alarms import held_pages
 from collector.workspace.core import Workspace
-from collector.workspace.last_good import PageHistory, is_gone_or_forbidden
+from collector.workspace.last_good import PageHistory
 from collector.workspace.ledger import Snapshot
 from collector.workspace.records import (
     current_extraction,
     extractions,
     page_state,
+    unchanged_pages,
 )
-from collector.workspace.refreshes import Legibility, earlier_jobs, legibility, rows_of
+from collector.workspace.refreshes import Legibility, earlier_jobs, job_compared_with, legibility, rows_of
 from collector.workspace.view import Audience, View
 
 _EXAMPLES = 10
@@ -74,14 +76,14 @@ def changes(workspace: Workspace, job: str) -> Iterator[Change]:
     There are none for a first extraction. A page that the latest has not reached has not changed.
     """
     with workspace.read() as ledger:
-        ids = [extraction.id for extraction in extractions(ledger, job)[-2:]]
-        view = _view(workspace, ledger)
-        if not ids:
-            return
-        pages = _pages(view, *ids) if len(ids) == 2 else _Comparison(view, job, *ids).pages()
-        for before, after in pages:
-            for change in record_changes(before, after):
-                yield replace(change, url=view.url(change.url, job))
+        made, view = extractions(ledger, job), _view(workspace, ledger)
+        if job_compared_with(ledger, job):
+            found = _Comparison(view, job, made[-1].id).changes()
+        else:
+            pages = _pages(view, made[-2].id, made[-1].id) if len(made) > 1 else ()
+            found = (change for before, after in pages for change in record_changes(before, after))
+        for change in found:
+            yield replace(change, url=view.url(change.url, job))
 
 
 def _view(workspace: Workspace, ledger: Snapshot) -> View:
@@ -105,22 +107,34 @@ class _Comparison:
         ledger = view.ledger
         self._view, self._ledger, self._job, self._latest = view, ledger, job, latest
         self._history = PageHistory(view, earlier_jobs(ledger, job))
+        self._unchanged = unchanged_pages(ledger, latest)
         settings = ledger.latest(ExtractionSet, job)
         self._many_a_page = settings and msgspec.convert(settings.settings["schema"], Schema).many_a_page
         # A listing changes with every page that it lists.
         self._unfit = {"not-found"} if self._many_a_page else {"not-found", "listing"}
 
-    def pages(self) -> Iterator[tuple[list[Record], list[Record]]]:
-        if not self._history.jobs:
-            return
+    def changes(self) -> Iterator[Change]:
+        if self._many_a_page:
+            return filter(None, starmap(_change, pair_items(self._pages())))
+        return (change for before, after in self._pages() for change in record_changes(before, after))
+
+    def _pages(self) -> Iterator[tuple[list[Record], list[Record]]]:
         read = set()
-        for after in self._view.pages(self._latest):
+        events = [
+            event
+            for event in self._ledger.stream(Conclusion, self._job)
+            if event.role is Role.PAGE and _request(event) not in self._unchanged
+        ]
+        pages: Iterable[list[Record]] = self._view.pages(self._latest)
+        if self._unchanged:  # those that kept their records need not even be loaded
+            pages = (self._view.records_of(self._latest, each) for each in sorted(set(map(_request, events))))
+        for after in filter(None, pages):
             read.add((after[0].url.partition("#")[0], after[0].identity))
             before = self._last_read(after[0].url, after[0].identity)
             if _replaces(after, before):
                 yield self._compared(before), self._compared(after)
-        for event in self._ledger.stream(Conclusion, self._job):
-            if event.role is Role.PAGE and (event.url, event.identity) not in read and self._has_left(event):
+        for event in events:
+            if (event.url, event.identity) not in read and self._has_left(event):
                 read.add((event.url, event.identity))
                 yield self._compared(self._last_read(event.url, event.identity)), []
 
@@ -128,12 +142,16 @@ class _Comparison:
         """Count the pages that had records before, and could not be read this time."""
         count, held = 0, held_pages(self._ledger, self._latest)
         for row in rows_of(self._ledger, self._job):
-            if row.target.role is not Role.PAGE or row.outcome == Outcome.SPARED:
+            if (
+                row.target.role is not Role.PAGE
+                or row.outcome == Outcome.SPARED
+                or row.request in self._unchanged
+            ):
                 continue
             event = self._ledger.find(Conclusion, row.request) if row.request else None
             state = event and page_state(self._ledger, self._latest, event.id)
             is_read = state and state.outcome != "failed" and row.request not in held
-            if is_read or (event and is_gone_or_forbidden(event)):
+            if is_read or (event and self._history.is_gone_or_forbidden(event)):
                 continue
             before = self._last_read(row.target.url, row.target.identity)
             after = self._view.records_of(self._latest, event.id) if event else []
@@ -143,9 +161,9 @@ class _Comparison:
 
     def _has_left(self, event: Conclusion) -> bool:
         state = page_state(self._ledger, self._latest, event.id) if event.outcome in SERVED else None
-        return (state is not None and state.outcome in ("skipped", "restricted")) or is_gone_or_forbidden(
-            event
-        )
+        return (
+            state is not None and state.outcome in ("skipped", "restricted")
+        ) or self._history.is_gone_or_forbidden(event)
 
     def _compared(self, records: list[Record]) -> list[Record]:
         """Return the records worth comparing.
@@ -157,6 +175,10 @@ class _Comparison:
 
     def _last_read(self, url: str, identity: str) -> list[Record]:
         return self._history.of(url, identity).good
+
+
+def _request(event: Conclusion) -> str:
+    return event.capture if isinstance(event, NotRefetched) else event.id
 
 
 def _replaces(after: list[Record], before: list[Record]) -> bool:
@@ -185,8 +207,7 @@ def record_changes(before: list[Record], after: list[Record]) -> Iterator[Change
 
 
 def _change(before: Record | None, after: Record | None) -> Change | None:
-    old, new = (record.data if record else {} for record in (before, after))
-    fields = {name: (old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)}
+    fields = differing_fields(before, after)
     status = before.status if before else None, after.status if after else None
     record = after or before
     if record is None or (not fields and status[0] == status[1]):

@@ -19,6 +19,7 @@ from collector.extract.pages import PageExtractor
 from collector.extract.plan import Plan
 from collector.extract.settings import TRAFILATURA, ExtractionSettings
 from collector.extract.summary import ModelUse
+from collector.extract.unchanged import Unchanged
 from collector.ledger.events import Answer, ExtractionEnded, ExtractionStarted, PageOutcome, new_id
 from collector.ledger.records import Provenance
 from collector.llm.calls import CONCURRENCY, ModelCalls, open_budget
@@ -227,11 +228,15 @@ async def _extract_all(pages: PageExtractor, chunk: Chunk, on_progress: OnProgre
     tried: set[str] = set()  # failed in this run, so not to be tried again in it
     done = deferred = 0
     states: dict[str, PageState] = {}
+    unchanged = Unchanged.of(pages.recorder, pages.policy, extraction)
 
     def with_states(waiting: Iterator[Answer]) -> Iterator[Answer]:
         while some := list(islice(waiting, _PAGES_A_READ)):
             with workspace.read() as ledger:
                 states.update(page_states(ledger, extraction.id, [capture.id for capture in some]))
+                if unchanged:
+                    kept = unchanged.keep(ledger, [capture for capture in some if capture.id not in states])
+                    states.update(dict.fromkeys(kept, PageState(0, "extracted", try_again=False)))
                 workspace.read_ahead(ledger, (capture for capture in some if capture.id not in states))
             yield from some
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,8 +24,10 @@ from collector.extract.health.report import AlarmReport, alarm_reports
 from collector.extract.settings import TRAFILATURA, ExtractionSettings
 from collector.extract.summary import ExtractionSummary, summarise
 from collector.jobs import local
+from collector.jobs.notify import Notification, notify, webhook
 from collector.jobs.settings import check_stored, in_turn, plain_identity, stored_settings
 from collector.ledger.events import (
+    NO_RECORDS,
     AlarmsAccepted,
     ArchivesImported,
     Caller,
@@ -35,9 +38,9 @@ from collector.ledger.events import (
     JobEnded,
     JobResumed,
     JobStarted,
-    Revisit,
     SeedHosts,
 )
+from collector.options.collect import RefreshOptions
 from collector.policy import reasons
 from collector.policy.declared import Policy
 from collector.tasks import wait
@@ -78,6 +81,7 @@ class Report:
     extraction: ExtractionSummary | None = None
     changes: ChangeSummary | None = None  # of a refresh's records
     alarms: tuple[AlarmReport, ...] = ()  # each is among the shortfalls too
+    notification: Notification | None = None  # if a refresh had something to tell its webhook
     terms: tuple[str, ...] = ()  # the seeds' hosts whose surveyed terms speak of robots, mining or AI
 
 
@@ -113,20 +117,20 @@ class Jobs:
                 merged = crawl.queue_seeds(workspace, transaction, job, seeds, self._report)
             return replace(self._finish(job, self._crawl), merged_seeds=merged)
 
-    def refresh(self, named: Job, policy: Policy | None, asks_for: Revisit, name: str) -> Report:
+    def refresh(self, named: Job, options: RefreshOptions, name: str) -> Report:
         """Collect a job's pages again. It goes on from the last refresh, so a crontab line stays right."""
-        workspace = self._workspace
+        workspace, url = self._workspace, webhook(options.notify)
         if named.source != "web":
             raise UsageError(f"job {named.id} was no crawl from seeds, so it cannot be refreshed")
         with refreshes.next_in_line(workspace, named.id) as (earlier, last):
             settings = stored_settings(earlier)
             self._check_stored(settings)  # before any fetching
-            policy = policy or earlier.policy
+            policy = options.policy or earlier.policy
             in_turn(policy, earlier.identities)
             self._require_browser(policy, earlier.identities)
             if earlier.state == "interrupted":  # what it had read by then was never checked
                 self._check_health(earlier)
-            started = msgspec.structs.replace(last, job=name, refreshes=earlier.id, asks_for=asks_for)
+            started = msgspec.structs.replace(last, job=name, refreshes=earlier.id, asks_for=options.pages)
             with workspace.lock(started.job):
                 with workspace.write() as transaction:
                     job = self._start(transaction, started, policy, settings)
@@ -134,7 +138,11 @@ class Jobs:
                         workspace, transaction, job, seeds_of(transaction, earlier), self._report
                     )
                     collect = self._collector(transaction, job)
-                return self._finish(job, collect)
+                report = self._finish(job, collect)
+        if url and (sent := notify(workspace, url, policy.proxy, report)):
+            sign_checkpoint(workspace)
+            return replace(report, notification=sent)
+        return report
 
     def accept(self, job: Job) -> Report:
         """Take the records that a job's alarms hold back for good, and end the job anew."""
@@ -185,9 +193,10 @@ class Jobs:
 
     def resume(self, job: Job, policy: Policy | None, steer: Collect) -> Report:
         """Go on with a job. `steer` collects in place of the crawl, if the job is an agent's."""
-        if job.source in ("check", "survey"):
-            did = "checked rules" if job.source == "check" else "surveyed sites"
-            raise UsageError(f"job {job.id} only {did}: run `collector {job.source}` again")
+        if job.source in NO_RECORDS:
+            did = "surveyed sites" if job.source == "survey" else "checked rules"
+            command = "export --recheck" if job.source == "recheck" else job.source
+            raise UsageError(f"job {job.id} only {did}: run `collector {command}` again")
         if job.source == "mcp":
             raise UsageError(
                 f"job {job.id} was an MCP client's session: `collector replay` extracts its pages"
@@ -234,6 +243,31 @@ class Jobs:
             self._end(job, "incomplete" if any(row.failed for row in rows) else "done", {})
         return rows
 
+    def recheck(self, wanted: list[Recheck]) -> dict[str, str]:
+        """Ask sites again before an export. Return why, for each origin whose answer could not be had."""
+        from collector.crawl.refresh.probes import recheck_pages
+
+        workspace, unread = self._workspace, dict[str, str]()
+        for each in wanted:
+            started = JobStarted(
+                job=new_job_id(), source="recheck", identities=in_turn(each.policy, each.identities)
+            )
+            self._require_browser(each.policy, started.identities)
+            # robots.txt allows itself, so a page that is now disallowed cannot keep us from the other files.
+            seeds = [Seed(f"{origin}/robots.txt") for origin in each.pages]
+            hosts = _seed_hosts(started.job, (seed.url for seed in seeds))
+            with self._begun(started, each.policy, hosts) as job:
+                failures: dict[str, str] = {}
+                for row in wait(check_urls(workspace, job, seeds, (), self._report)):
+                    by_site = reasons.of(Outcome.DENIED, row.reason).by is reasons.By.SITE
+                    if row.failed or not (row.reason is None or by_site):
+                        failures[urls.split(row.url).origin] = row.reason or "failed"
+                pages = {origin: some for origin, some in each.pages.items() if origin not in failures}
+                failures |= wait(recheck_pages(workspace, job, pages))
+                self._end(job, "incomplete" if failures else "done", {})
+            unread |= failures
+        return unread
+
     def _start(
         self,
         transaction: Transaction,
@@ -242,7 +276,7 @@ class Jobs:
         settings: ExtractionSettings | None = None,
     ) -> Job:
         transaction.log(*self._settings_set(started.job, settings))
-        started = msgspec.structs.replace(started, caller=self._caller)
+        started = msgspec.structs.replace(started, caller=self._caller, release=version("collector"))
         return start_job(self._workspace, transaction, started, policy)
 
     def _resumed(self, job: Job, policy: Policy | None) -> list[Event]:
@@ -264,7 +298,7 @@ class Jobs:
 
         async def collect(workspace: Workspace, job: Job, report: OnProgress) -> None:
             crawl = partial(self._crawl, workspace, job, report)
-            await Refresh(workspace, job, started.asks_for, known).run(crawl, report)
+            await Refresh(workspace, job, known).run(crawl, report)
 
         return collect
 
@@ -406,14 +440,3 @@ def _seed_hosts(job: str, seeds: Iterable[str]) -> SeedHosts:
 
 def settings_set(job: str, settings: ExtractionSettings | None) -> list[ExtractionSet]:
     return [] if settings is None else [ExtractionSet(job=job, settings=msgspec.to_builtins(settings))]
-
-
-def recheck(jobs: Jobs, wanted: list[Recheck]) -> dict[str, str]:
-    """Read sites' rules again before an export. Return why, for each origin whose rules could not be read."""
-    unread = {}
-    for each in wanted:
-        for row in jobs.check(each.policy, in_turn(each.policy, each.identities), map(Seed, each.urls), ()):
-            by_site = reasons.of(Outcome.DENIED, row.reason).by is reasons.By.SITE
-            if row.failed or not (row.reason is None or by_site):
-                unread[urls.split(row.url).origin] = row.reason or "failed"
-    return unread

@@ -122,16 +122,16 @@ class Model:
                 from collector.llm.compatible import Compatible
 
                 window = None if self.provider.is_hosted else self.window
-                return Compatible(self.url, _key(SERVER_KEY), window, _route(self.url, proxy))
+                return Compatible(self.url, _key(SERVER_KEY), window, client_options(self.url, proxy))
             from collector.llm.claude import Claude
 
-            route = _route(os.environ.get(CLAUDE_URL, "https://api.anthropic.com"), proxy)
+            route = client_options(os.environ.get(CLAUDE_URL, "https://api.anthropic.com"), proxy)
             return Claude(_key(CLAUDE_KEY), _key(CLAUDE_WORKSPACE), route)
         except OSError as error:
             raise UsageError(f"SSL_CERT_FILE cannot be read as certificates: {error.strerror}") from None
 
 
-def _route(url: str, declared_proxy: str | None) -> dict[str, Any]:
+def client_options(url: str, declared_proxy: str | None) -> dict[str, Any]:
     """Return an HTTP client's options for reaching `url`. What is meant for this machine never leaves it."""
     from urllib.request import getproxies, proxy_bypass
 

@@ -55,7 +55,13 @@ class RunOptions(ExtractionOptions, _LinkOptions):
 
 class RefreshOptions(ResumeOptions):
     only_new: bool = option(False, "Ask only for pages that lead to others, and for new ones.")
-    full: bool = option(False, "Ask for every page, whatever dates the site gives.")
+    full: bool = option(False, "Ask for every page without conditions, whatever dates the site gives.")
+    notify: str | None = option(
+        None,
+        "Post a summary here if something changed or broke. Default: COLLECTOR_NOTIFY_URL.",
+        "URL",
+        local=True,
+    )
 
     @model_validator(mode="after")
     def _asks_for_one_thing(self) -> Self:

@@ -11,7 +11,7 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
-from collector.text import counted, printable
+from collector.text import changed_words, counted, printable
 from collector.values import Json
 
 STYLE = Markup(
@@ -30,7 +30,7 @@ def environment(package: str = "collector") -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    made.globals.update(style=STYLE)
+    made.globals.update(style=STYLE, changed_words=changed_words)
     made.filters.update(
         as_text=_as_text,
         counted=counted,

@@ -15,6 +15,7 @@ from collector.urls.pages import loose_name, page_name
 from collector.values import SCREENSHOT_TYPE, SERVED, OnProgress, Progress, Role
 from collector.workspace import spans
 from collector.workspace.core import Workspace
+from collector.workspace.detours import NO_SUCH_PAGE, dead_ends
 from collector.workspace.jobs import stored_policy
 from collector.workspace.ledger import Snapshot
 from collector.workspace.people import withdrawn_people
@@ -73,7 +74,8 @@ def page_captures(
         with workspace.read() as ledger:
             found = ledger.page(Conclusion, job, after=after)
             found = [(seq, event) for seq, event in found if through is None or seq <= through]
-            taken = [ledger.find(Answer, e.capture) if isinstance(e, NotRefetched) else e for _, e in found]
+            kept = ledger.find_all(Answer, [e.capture for _, e in found if isinstance(e, NotRefetched)])
+            taken = [kept.get(e.capture) if isinstance(e, NotRefetched) else e for _, e in found]
         if not found:
             return
         yield from (e for e in taken if isinstance(e, Answer) and e.role is Role.PAGE and e.outcome in SERVED)
@@ -174,12 +176,12 @@ def is_gone(event: Conclusion) -> bool:
     if not isinstance(event, Answer):
         return False
     has_moved = event.status in (301, 308) and page_name(event.location or event.url) != page_name(event.url)
-    return event.status in (404, 410, 451) or has_moved
+    return event.status in NO_SUCH_PAGE or has_moved
 
 
 def gone_pages(ledger: Snapshot, job: str) -> dict[str, Answer]:
     """Return the answer by which the job found each page gone, unless it was served to another identity."""
-    gone: dict[str, Answer] = {}
+    gone = {page_name(answer.url): answer for answer in dead_ends(ledger, job).values()}
     for answer in ledger.stream(Answer, job):
         if answer.role is Role.PAGE and is_gone(answer):
             gone[page_name(answer.url)] = answer

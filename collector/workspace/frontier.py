@@ -65,6 +65,7 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     sha256: str | None = None  # from the seed list
     redirected_seed: bool = False  # a seed's redirects, and nothing else, led here
     sequel: Sequel | None = None  # if it is a list's next page
+    afresh: bool = False  # a refresh asks for it without conditions
     # Only jobs of 0.2.0 and before have these. See `upgrade_rows`.
     with_session: str | None = None  # the link as it was found, if `url` leaves a session id out
     overflow: int = msgspec.field(default=0, name="spare")  # the row stands for its parent's unqueued leads
@@ -319,3 +320,10 @@ def tally(ledger: Snapshot, job: str) -> list[tuple[str, str | None, int, str | 
 def has_refusals(ledger: Snapshot, job: str) -> bool:
     refused = sa.exists().where(_c.job == job, _c.outcome == Outcome.REFUSED.value)
     return bool(ledger.sql.scalar(sa.select(refused)))
+
+
+def has_role(ledger: Snapshot, job: str, role: Role) -> bool:
+    """Return whether any of a job's rows asks for a file of this role."""
+    mark = msgspec.json.encode({"role": role})[1:-1]
+    targets = plain.select(ledger.sql, "SELECT target FROM frontier WHERE job = ?", job)
+    return any(mark in bytes(target) for (target,) in targets)

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from collector.ledger import codec
 from collector.ledger.events import (
+    NO_RECORDS,
     ArchivesImported,
     Denial,
     ExtractionEnded,
@@ -283,14 +284,14 @@ def _interruption(ledger: Snapshot, job: Job, *, is_replaying: bool) -> Gap:
         what = "its last replay was interrupted, so its records are those from before"
     return Gap(
         what,
-        command={"check": (), "survey": (), "mcp": ("replay", job.id)}.get(job.source, ("resume", job.id)),
+        command=() if job.source in NO_RECORDS else ("replay" if job.source == "mcp" else "resume", job.id),
     )
 
 
 def _left_incomplete(job: Job) -> Gap:
     if not job.is_signed:
         return Gap("the ledger was not signed at its end", command=("checkpoint",))
-    if job.source == "check":
+    if job.source in ("check", "recheck"):
         return Gap("some rules could not be read")
     if job.source == "survey":
         return Gap("some of what it looked for could not be read")

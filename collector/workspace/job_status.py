@@ -28,6 +28,7 @@ from collector.workspace.gaps import Tally as Tally
 from collector.workspace.gaps import find_gaps, pages_with_more
 from collector.workspace.jobs import Job, JobState
 from collector.workspace.ledger import Snapshot
+from collector.workspace.refreshes import job_compared_with
 from collector.workspace.withdrawals import withdrawn
 
 EXAMPLES = 10
@@ -79,6 +80,7 @@ class LatestExtraction:
     is_first: bool
     reached_every_page: bool
     sample: int | None
+    since: str | None = None  # the job that its changes are counted from, if not from its own last extraction
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,9 @@ def latest_extraction(ledger: Snapshot, job: Job) -> LatestExtraction | None:
     state = _extraction_state(ledger, job, made[-1], pages)
     started = ledger.latest(JobStarted, job.id)
     is_first = len(made) == 1 and not (started and started.refreshes)
-    return LatestExtraction(is_first, state != "unfinished", made[-1].sample)
+    return LatestExtraction(
+        is_first, state != "unfinished", made[-1].sample, job_compared_with(ledger, job.id)
+    )
 
 
 def _extraction_state(

@@ -17,12 +17,14 @@ from pydantic import ValidationError
 from collector import clock
 from collector.errors import DamagedEvidence, NotFound, UsageError
 from collector.ledger.events import (
+    NO_RECORDS,
     ExtractionSet,
     JobEnded,
     JobResumed,
     JobSource,
     JobStarted,
     PolicySet,
+    Revisit,
     SeedHosts,
 )
 from collector.policy.declared import Policy
@@ -56,6 +58,7 @@ class Job:
     outcomes: dict[str, int]  # as of its last end
     started_by: str | None = None  # the name of a token, if the service started it
     refreshes: str | None = None
+    asks_for: Revisit = "changed"  # which of that job's pages
 
     @property
     def is_steered(self) -> bool:
@@ -109,7 +112,7 @@ def find_job(workspace: Workspace, name: str | None = None) -> Job:
     with workspace.read() as ledger:
         started = list(ledger.stream(JobStarted))
         if name is None:
-            matches = [event for event in started if event.source not in ("check", "survey")][-1:]
+            matches = [event for event in started if event.source not in NO_RECORDS][-1:]
         else:
             matches = [event for event in started if event.job.startswith(name) or event.job.endswith(name)]
         if len(matches) == 1:
@@ -162,6 +165,7 @@ def _job(workspace: Workspace, ledger: Snapshot, started: JobStarted, signed: in
         outcomes=ended.outcomes if ended else {},
         started_by=started.caller.name if started.caller else None,
         refreshes=started.refreshes,
+        asks_for=started.asks_for,
     )
 
 

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from collector.ledger.events import Conclusion, JobStarted, NotRefetched
 from collector.ledger.records import ALARM, Record
 from collector.policy import reasons
-from collector.values import SERVED, Role
+from collector.values import SERVED, Outcome, Role
 from collector.workspace.captures import is_gone
+from collector.workspace.detours import dead_ends
 from collector.workspace.ledger import Snapshot
-from collector.workspace.records import current_extraction
+from collector.workspace.records import current_extraction, page_state
 from collector.workspace.refreshes import Legibility, legibility
 from collector.workspace.view import View
 
@@ -31,6 +32,7 @@ class PageHistory:
     def __init__(self, view: View, jobs: Iterable[str]) -> None:
         self._view, self.jobs = view, frozenset(jobs)
         self._extraction_of = cache(partial(current_extraction, view.ledger))
+        self._dead_ends = cache(partial(dead_ends, view.ledger))
 
     def knows(self, pages: Collection[str]) -> set[str]:
         """Return those of a few hundred URLs that any of the jobs asked for, with one query."""
@@ -46,12 +48,15 @@ class PageHistory:
                 continue
             if (made := self._extraction_of(event.job)) is None:
                 continue
-            if is_gone_or_forbidden(event):
+            if self.is_gone_or_forbidden(event):
                 break
             if not (event.outcome in SERVED or isinstance(event, NotRefetched)):
                 continue
             request = event.capture if isinstance(event, NotRefetched) else event.id
             found = self._view.records_of(made.id, request)
+            state = None if found else page_state(self._view.ledger, made.id, request)
+            if state and state.outcome in ("skipped", "restricted"):
+                break
             if not found or found[0].url != url:
                 continue
             if ALARM in found[0].flags:
@@ -62,16 +67,21 @@ class PageHistory:
                 break
         return Earlier(good, held)
 
+    def is_gone_or_forbidden(self, event: Conclusion) -> bool:
+        """Return whether the page is gone, or a rule or an opt-out now keeps us from it."""
+        if (
+            is_gone(event)
+            or reasons.of(event.outcome, event.reason).is_rule
+            or event.reason == "host-opts-out"
+        ):
+            return True
+        return event.outcome is Outcome.REDIRECTED and event.id in self._dead_ends(event.job)
+
 
 def jobs_before(ledger: Snapshot, job: str) -> list[str]:
     """Return the crawls that started before this job."""
     earlier = takewhile(lambda started: started.job != job, ledger.stream(JobStarted))
     return [started.job for started in earlier if started.source == "web"]
-
-
-def is_gone_or_forbidden(event: Conclusion) -> bool:
-    """Return whether the page is gone, or a rule now keeps us from it."""
-    return is_gone(event) or reasons.of(event.outcome, event.reason).is_rule
 
 
 def last_good_records(view: View, job: str) -> Iterator[tuple[list[Record], list[Record]]]:

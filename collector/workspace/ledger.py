@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, Protocol, TypeVar, cast
 
 import sqlalchemy as sa
@@ -15,6 +15,7 @@ from collector.workspace.sql.tables import events
 E = TypeVar("E", bound=Event)
 C = TypeVar("C", bound=Conclusion)
 
+_IDS_A_QUERY = 500
 _LATEST = (
     sa.select(events.c.seq, events.c.body)
     .where(events.c.kind == sa.bindparam("kind"), events.c.job == sa.bindparam("job"))
@@ -90,6 +91,18 @@ class Snapshot:
     def find(self, family: type[E], ref: str) -> E | None:
         """Return the newest event of a family with this id."""
         return next(self.about(family, ref), None)
+
+    def find_all(self, family: type[E], refs: Iterable[str]) -> dict[str, E]:
+        """Return, by id, the newest event of a family for each of many ids."""
+        kinds, wanted, rows = {kind.kind() for kind in codec.kinds_of(family)}, list(refs), list[Any]()
+        for start in range(0, len(wanted), _IDS_A_QUERY):
+            query = "SELECT seq, kind, ref, body FROM events WHERE ref IN (?)"
+            rows += (
+                row
+                for row in plain.select(self.sql, query, wanted[start : start + _IDS_A_QUERY])
+                if row[1] in kinds
+            )
+        return {ref: cast(E, codec.decode(body)) for _, _, ref, body in sorted(rows)}
 
     def during(self, family: type[E], job: str, ref: str) -> Iterator[E]:
         """Yield the events of a family that were logged while the request with this id was open."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 import msgspec
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from collector.errors import DamagedEvidence
 from collector.ledger.codec import url_key
@@ -23,15 +25,17 @@ from collector.ledger.events import (
     PageOutcome,
     PolicySet,
     RecordName,
+    RecordsKept,
     Withdrawn,
 )
-from collector.ledger.records import Content, Provenance, Record
+from collector.ledger.records import LISTING, Content, Provenance, Record
 from collector.privacy.urls import shown_url
-from collector.values import Schema
+from collector.values import People, Schema
 from collector.workspace import stored_records
 from collector.workspace.alarms import held_pages
 from collector.workspace.jobs import stored_policy
 from collector.workspace.ledger import Snapshot, Transaction
+from collector.workspace.sql import plain
 from collector.workspace.sql.database import upsert
 from collector.workspace.sql.tables import extracted_pages as pages
 from collector.workspace.sql.tables import records
@@ -43,9 +47,7 @@ SAME_TEXT = "same-text-as-another-url"
 _STATES = sa.select(pages.c.request, pages.c.attempt, pages.c.outcome, pages.c.try_again).where(
     IN_EXTRACTION, pages.c.request.in_(sa.bindparam("requests"))
 )
-_WITH_TEXT = (
-    sa.select(pages.c.url_key).where(IN_EXTRACTION, pages.c.text_key == sa.bindparam("text")).limit(1)
-)
+_WITH_TEXT = "SELECT url_key FROM extracted_pages WHERE extraction = ? AND text_key = ? LIMIT 1"
 
 
 class PageState(NamedTuple):
@@ -82,8 +84,8 @@ def keep_pages(transaction: Transaction, results: list[PageResult]) -> None:
         event, text, url = result.event, result.text_key, url_key(result.capture.url)
         repeats = False
         if text is not None:
-            earlier = transaction.sql.scalar(_WITH_TEXT, {"extraction": event.extraction, "text": text})
-            repeats = urls_by_text.setdefault(text, url if earlier is None else earlier) != url
+            earlier = plain.select(transaction.sql, _WITH_TEXT, event.extraction, text)
+            repeats = urls_by_text.setdefault(text, next((key for (key,) in earlier), url)) != url
         page = {"extraction": event.extraction, "request": event.id, "attempt": result.attempt}
         names = []
         for position, content in enumerate(result.contents):
@@ -107,6 +109,30 @@ def keep_pages(transaction: Transaction, results: list[PageResult]) -> None:
     upsert(transaction.sql, pages, page_rows)
     if record_rows:
         transaction.sql.execute(records.insert(), record_rows)
+
+
+def extracted_pages(
+    ledger: Snapshot, extraction: str, requests: list[str]
+) -> Iterator[tuple[PageExtracted, tuple[Content, ...], int | None]]:
+    """Yield what `keep_pages` needs to keep these captures' records again: event, contents and text key."""
+    query = """
+        SELECT request, text_key FROM extracted_pages WHERE extraction = ? AND outcome = ? AND request IN (?)
+    """
+    texts = dict(plain.select(ledger.sql, query, extraction, "extracted", requests)) if requests else {}
+    with suppress(DamagedEvidence):  # the rest are then read from their captures
+        for event, page in stored_records.with_events(ledger, extraction, texts):
+            contents = (
+                Content(**{name: getattr(each, name) for name in Content.__struct_fields__}) for each in page
+            )
+            unflagged = (
+                replace(each, flags=tuple(f for f in each.flags if f != SAME_TEXT)) for each in contents
+            )
+            yield event, tuple(unflagged), texts[event.id]
+
+
+def unchanged_pages(ledger: Snapshot, extraction: str) -> set[str]:
+    """Return the requests of the pages that kept the records of the job before."""
+    return {request for event in ledger.about(RecordsKept, extraction) for request in event.requests}
 
 
 def page_state(ledger: Snapshot, extraction: str, request: str) -> PageState | None:
@@ -191,9 +217,22 @@ def first_failure(ledger: Snapshot, extraction: str, request: str) -> tuple[str,
     return (page[0].url, next((error for each in page for error in each.errors), None)) if page else None
 
 
-def pages_flagged(ledger: Snapshot, extraction: str, flag: str) -> set[str]:
-    """Return the requests of the pages whose first record has this flag."""
-    return {page[0].request for page in stored_records.pages_of(ledger, extraction) if flag in page[0].flags}
+class _Kind(msgspec.Struct):
+    flags: tuple[str, ...] = ()
+    people: People | None = None
+
+
+def kinds_of_pages(ledger: Snapshot, extraction: ExtractionStarted) -> tuple[set[str], set[str]]:
+    """Return the requests of an extraction's listings, and of the pages whose records may hold comments."""
+    listings, commented, decoder = set(), set(), msgspec.json.Decoder(_Kind)
+    keeps_comments = extraction.made_by.schema not in ("article", "product")
+    for request, body in stored_records.bodies(ledger, extraction.id):
+        kind = stored_records.decoded(body, decoder)
+        if LISTING in kind.flags:
+            listings.add(request)
+        if keeps_comments and kind.people and kind.people.posters:
+            commented.add(request)
+    return listings, commented
 
 
 def url_mask(ledger: Snapshot, job: str) -> Callable[[str], str]:

@@ -21,16 +21,20 @@ from collector.errors import CollectorError
 from collector.ledger.events import ExtractionSet, JobStarted, NotRefetched
 from collector.ledger.records import Record
 from collector.page.blocks import NO_CONTENT
+from collector.values import Outcome
 from collector.workspace import frontier, origins
+from collector.workspace.alarms import alarms_of
 from collector.workspace.core import Workspace
 from collector.workspace.frontier import NewRow, Rank, State, Target
 from collector.workspace.jobs import Job, find_job
 from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.locks import Taken
+from collector.workspace.records import extractions
 from collector.workspace.sql import tables
 
 _c = tables.frontier.c
-_UNTOUCHED = (_c.job == sa.bindparam("of_job"), _c.key == sa.bindparam("with_key"), _c.request.is_(None))
+_ROW = (_c.job == sa.bindparam("of_job"), _c.key == sa.bindparam("with_key"))
+_UNTOUCHED = (*_ROW, _c.request.is_(None))
 
 
 class PastRow(NamedTuple):
@@ -65,6 +69,16 @@ def earlier_jobs(ledger: Snapshot, job: str) -> Iterator[str]:
     while (started := ledger.latest(JobStarted, job)) and started.refreshes:
         job = started.refreshes
         yield job
+
+
+def job_compared_with(ledger: Snapshot, job: str) -> str | None:
+    """Return the job that a refresh's changes are counted from, or None if they are those of its replay.
+
+    A replay shows its own only if it read the pages in another way, and the reading before had no alarm.
+    """
+    made = extractions(ledger, job)[-2:]
+    is_read_anew = len(made) == 2 and made[0].made_by != made[1].made_by and not alarms_of(ledger, made[0].id)
+    return next(earlier_jobs(ledger, job), None) if made and not is_read_anew else None
 
 
 def job_to_refresh(workspace: Workspace, job: str) -> tuple[Job, JobStarted]:
@@ -123,9 +137,16 @@ def park(ledger: Snapshot, job: str, rows: Sequence[PastRow]) -> None:
     _set(ledger, job, [(row, {"state": State.DEFERRED.value, "rank": int(Rank.LAST)}) for row in rows])
 
 
-def wake(ledger: Snapshot, job: str, rows: Sequence[PastRow]) -> None:
-    """Queue parked rows, so that their pages are asked for again."""
-    _set(ledger, job, [(row, {"state": State.WAITING.value, "rank": int(Rank.IN_TURN)}) for row in rows])
+def wake(ledger: Snapshot, job: str, rows: Sequence[PastRow], *, afresh: bool = False) -> None:
+    """Queue rows, so that their pages are asked for again. With `afresh`, the requests have no conditions."""
+    waiting = {"state": State.WAITING.value, "rank": int(Rank.IN_TURN)}
+    if afresh and rows:  # it may be one that a 304 has answered
+        unasked = tables.frontier.update().where(*_ROW, _c.outcome == Outcome.UNCHANGED.value)
+        keys = [{"of_job": job, "with_key": row.key} for row in rows]
+        ledger.sql.execute(unasked.values(request=None, outcome=None), keys)
+        targets = (msgspec.json.encode(msgspec.structs.replace(row.target, afresh=True)) for row in rows)
+        _set(ledger, job, [(row, {"target": target}) for row, target in zip(rows, targets, strict=True)])
+    _set(ledger, job, [(row, waiting) for row in rows])
     origins.wake(ledger, job, {urls.split(row.target.url).origin for row in rows}, clock.now())
 
 
@@ -145,12 +166,3 @@ def mark_not_refetched(
 def _set(ledger: Snapshot, job: str, changes: Sequence[tuple[PastRow, Mapping[str, object]]]) -> None:
     if rows := [{"of_job": job, "with_key": row.key, **values} for row, values in changes]:
         ledger.sql.execute(tables.frontier.update().where(*_UNTOUCHED), rows)
-
-
-def latest_refresh(ledger: Snapshot, job: str) -> JobStarted:
-    """Return the start of the last job in the line of refreshes that this one is in."""
-    line: dict[str, JobStarted] = {}
-    for started in ledger.stream(JobStarted):
-        if started.job == job or started.refreshes in line:
-            line[started.job] = started
-    return next(reversed(line.values()))

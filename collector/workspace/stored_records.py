@@ -52,19 +52,27 @@ def pages_of(
         same_page = (its.c.extraction == pages.c.extraction) & (its.c.request == pages.c.request)
         query = query.where(sa.exists().where(same_page, its.c.status == status))
     with ledger.sql.execute(query.execution_options(yield_per=200), {"extraction": extraction}) as rows:
-        yield from _checked(ledger, extraction, rows)
+        yield from (page for _, page in _checked(ledger, extraction, rows))
 
 
 def records_of(ledger: Snapshot, extraction: str, request: str) -> list[Record]:
     """Return the records that one extraction made of one capture."""
     rows = ledger.sql.execute(_OF_PAGE, {"extraction": extraction, "request": request}).all()
-    return next(_checked(ledger, extraction, rows), [])
+    return next((page for _, page in _checked(ledger, extraction, rows)), [])
 
 
 def records_of_each(ledger: Snapshot, extraction: str, requests: Iterable[str]) -> Iterator[list[Record]]:
     """Yield the records of each of a few hundred captures, with one query."""
+    return (page for _, page in with_events(ledger, extraction, requests))
+
+
+def with_events(
+    ledger: Snapshot, extraction: str, requests: Iterable[str]
+) -> Iterator[tuple[PageExtracted, list[Record]]]:
+    """Yield what `records_of_each` does, each page with the event that logged it."""
     query = _BODIES.where(records.c.request.in_(set(requests))).order_by(records.c.request)
-    return _checked(ledger, extraction, ledger.sql.execute(query, {"extraction": extraction}).all())
+    rows = ledger.sql.execute(query, {"extraction": extraction}).all()
+    return _checked(ledger, extraction, rows, _PAGES_CHECKED_AT_A_TIME)
 
 
 def find_record(ledger: Snapshot, name: str) -> tuple[Record, PageExtracted]:
@@ -115,7 +123,9 @@ def decoded(body: bytes, decoder: msgspec.json.Decoder[T]) -> T:
         raise DamagedEvidence(f"a stored record cannot be read: {error}") from None
 
 
-def _checked(ledger: Snapshot, extraction: str, rows: Iterable[tuple[str, bytes]]) -> Iterator[list[Record]]:
+def _checked(
+    ledger: Snapshot, extraction: str, rows: Iterable[tuple[str, bytes]], size: int = 1
+) -> Iterator[tuple[PageExtracted, list[Record]]]:
     """Decode each page's rows, after checking their hashes against the ledger.
 
     Each query serves more pages than the last, so that the first comes soon and a long read is quick.
@@ -124,7 +134,6 @@ def _checked(ledger: Snapshot, extraction: str, rows: Iterable[tuple[str, bytes]
         (request, {hashlib.sha256(body).hexdigest(): body for _, body in group})
         for request, group in groupby(rows, lambda row: row[0])
     )
-    size = 1
     while some := dict(islice(found, size)):
         events = map(codec.decode, scans.bodies_with_ids(ledger, list(some)))
         latest = {e.id: e for e in events if isinstance(e, PageExtracted) and e.extraction == extraction}
@@ -134,5 +143,5 @@ def _checked(ledger: Snapshot, extraction: str, rows: Iterable[tuple[str, bytes]
                 raise DamagedEvidence(
                     f"the records of capture {request} do not match their hashes in the ledger"
                 )
-            yield [decoded(stored[name.sha256], RECORD) for name in event.records]
+            yield event, [decoded(stored[name.sha256], RECORD) for name in event.records]
         size = min(2 * size, _PAGES_CHECKED_AT_A_TIME)

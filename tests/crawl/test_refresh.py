@@ -16,6 +16,12 @@ from tests.support.web import page, redirect, reply, text
 OLD = "2020-01-01T00:00:00"
 
 
+@pytest.fixture(autouse=True)
+def _no_probes(monkeypatch):
+    """These tests count the requests that dates leave. `test_refresh_unattended.py` counts the few others."""
+    monkeypatch.setattr("collector.crawl.refresh.probes.MOST_PROBES", 0)
+
+
 class Blog:
     """Its home page lists five posts and leads to a listing of the rest. Every answer has a new stamp."""
 
@@ -244,7 +250,7 @@ def test_a_page_that_cannot_be_read_is_not_known_and_stays_in_the_dataset(collec
 def test_a_page_is_still_looked_after_once_a_detour_has_passed(collection, web):
     blog = Blog(web, posts=3)
     first_crawl(collection, blog)
-    blog.site.routes["/post/1"] = reply(302, headers={"Location": "/"})
+    blog.site.routes["/post/1"] = reply(302, headers={"Location": "/older"})
     blog.posts.pop(1)
     assert (collection.refresh().changes.unread, changes(collection)) == (1, [])
     del blog.site.routes["/post/1"]

@@ -1,9 +1,7 @@
 import json
-from functools import partial
 
 from collector.dataset.export import export
 from collector.dataset.withdraw import withdraw
-from collector.jobs.lifecycle import recheck
 from collector.options.release import ExportOptions
 from tests.support.crawls import crawl
 from tests.support.datasets import Output, prose
@@ -44,7 +42,7 @@ def test_a_recheck_applies_what_the_sites_say_now(collection, web, tmp_path):
     assert f"| {banning.host}:{banning.port} | 2 | 0 | fee 1, robots 1 |" in stale.datasheet
     assert asked_before == {site: len(site.hits) for site in sites}
 
-    fresh = run("fresh", recheck=partial(recheck, collection._jobs()))
+    fresh = run("fresh", recheck=collection._jobs().recheck)
     assert set(fresh.split_of) == {
         same.url("/a"),
         same.url("/b"),
@@ -56,6 +54,6 @@ def test_a_recheck_applies_what_the_sites_say_now(collection, web, tmp_path):
     assert fresh.reasons[reserving.url("/b")] == "tdm-reservation"
     assert not fresh.report.complete
     assert down.host in fresh.report.notes[0]
-    assert same.paths[asked_before[same] :] == ["/robots.txt", "/.well-known/tdmrep.json"]
+    assert same.paths[asked_before[same] :] == ["/robots.txt", "/.well-known/tdmrep.json", "/a"]
     assert len(gone.hits) == asked_before[gone]
     assert run("later").split_of == fresh.split_of

@@ -6,11 +6,13 @@ from datetime import UTC, datetime
 import pytest
 
 from collector.errors import UsageError
+from collector.web.offer import Offer
 from collector.workspace.last_good import last_good_records
 from collector.workspace.view import Audience, View
 from tests.support.audits import audit, failing
 from tests.support.datasets import Output, prose
 from tests.support.policies import policy
+from tests.support.service import serving
 from tests.support.web import page, reply, text
 
 FIELDS = {
@@ -257,3 +259,18 @@ def test_columns_that_swap_in_a_list_are_an_alarm_and_new_rows_are_not(collectio
     assert found(collection.refresh()) == []
     site.routes["/"] = board(range(5, 11), swapped=True)
     assert found(collection.refresh()) == [("old-value-stands", "port", 1), ("old-value-stands", "ship", 1)]
+
+
+def test_the_service_shows_and_accepts_an_alarm_and_takes_no_webhook(collection, shop, tmp_path):
+    (tmp_path / "policy.yaml").write_text(json.dumps(policy().stored))
+    first = shop.run(collection).job
+    shop.price = with_list_price
+    job = collection.refresh().job
+    with serving(collection, Offer.load([str(tmp_path / "policy.yaml")], (), (), {})) as service:
+        (alarm,) = service.get(f"/api/jobs/{job}/alarms").json()["items"]
+        assert (alarm["field"], float(alarm["after"]) - float(alarm["before"])) == ("price", 19.5)
+        assert service.get(f"/api/jobs/{job}").json()["records"] == {"partial": 8}
+        assert service.post(f"/api/jobs/{first}/accept").status_code == 409
+        service.order(f"/jobs/{job}/accept")
+        assert service.ended(f"/jobs/{job}")["records"] == {"complete": 8}
+        assert service.post(f"/api/jobs/{job}/refresh", json={"notify": shop.site.url()}).status_code == 422

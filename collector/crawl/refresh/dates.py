@@ -15,12 +15,15 @@ import msgspec
 from collector import urls
 from collector.crawl.enquiry import Enquiry
 from collector.errors import DamagedEvidence, UnreadablePage
-from collector.ledger.events import Answer, Conclusion, Reply
+from collector.ledger.events import Answer, Conclusion, JobStarted, Reply
 from collector.page.offers import Offers, read_offers
 from collector.policy import reasons
 from collector.urls.pages import page_name
-from collector.values import Document, Head, Role
-from collector.workspace.captures import last_served, seen_at
+from collector.values import SERVED, Document, Head, Role
+from collector.workspace import spans
+from collector.workspace.captures import seen_at
+from collector.workspace.ledger import Snapshot
+from collector.workspace.refreshes import earlier_jobs
 
 PAGES_FOR_A_REQUEST = 3  # dates are asked for only while each request could save this many
 _MOST_PAGES_DATED = 0.8  # a list that dates this share of the known pages is taken for the whole site's
@@ -152,7 +155,7 @@ class SiteDates:
         """Note a sitemap's dates. Return the sitemaps that it lists, or None if it is of no use."""
         enquiry = self._enquiry
         with enquiry.gate.workspace.read() as ledger:
-            earlier = last_served(ledger, event.job, [event.url]).get((event.url, event.identity))
+            earlier = _as_last_acted_on(ledger, event)
         try:
             sitemap, head = await enquiry.read_sitemap(event), await enquiry.read(event, _head)
             before = await enquiry.read_sitemap(earlier) if earlier else sitemap
@@ -170,6 +173,20 @@ class SiteDates:
     def _note(self, url: str, date: float) -> None:
         if name := _name(url):
             self.modified[name] = max(date, self.modified.get(name, date))
+
+
+def _as_last_acted_on(ledger: Snapshot, sitemap: Conclusion) -> Reply | None:
+    """Return the copy of a sitemap by which this line of refreshes last chose its pages.
+
+    A survey, another crawl or a refresh for new pages only may have seen a date move, and done nothing.
+    """
+    starts = filter(None, (ledger.latest(JobStarted, job) for job in earlier_jobs(ledger, sitemap.job)))
+    line = {started.job for started in starts if started.asks_for != "new"}
+    for reply in reversed(ledger.about_urls(Reply, [sitemap.url])):
+        is_ours = reply.job in line and reply.identity == sitemap.identity and reply.outcome in SERVED
+        if is_ours and reply.body_kept and spans.find(ledger, reply.stored[0].id):
+            return reply
+    return None
 
 
 def _name(url: str) -> str:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from collector import urls
@@ -23,7 +24,7 @@ from collector.workspace.captures import page_captures, seal
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job
 from collector.workspace.last_good import Earlier, PageHistory, jobs_before
-from collector.workspace.records import extractions, schema_with_hash
+from collector.workspace.records import extractions, schema_with_hash, unchanged_pages
 from collector.workspace.refreshes import Legibility, legibility
 from collector.workspace.view import Audience, View
 
@@ -36,6 +37,7 @@ _A_GOOD_PART = 0.25
 _SAME_TEMPLATE = 0.6
 _MOST_TEMPLATES = 50
 _A_READ, _AT_A_TIME = 200, 16
+_reader = attrgetter("schema_sha256", "model", "extractor", "extractor_sha256")
 
 
 @dataclass
@@ -80,6 +82,7 @@ class _Check:
         schema = schema_with_hash(view.ledger, job.id, self._made.made_by.schema_sha256)
         self._many_a_page = schema.many_a_page
         self._replayed = [each.id for each in made[:-1]]
+        self._unchanged = unchanged_pages(view.ledger, self._made.id)
         self._held: dict[str, dict[str, list[Alarm]]] = {}
 
     def alarms(self) -> Iterator[Alarm]:
@@ -96,9 +99,12 @@ class _Check:
 
     def _compared(self, captures: list[Answer]) -> Iterator[_Page]:
         """Yield each page that has records, with its symptoms if any of its values changed."""
-        known = self._history.knows([each.url for each in captures])
+        known = self._history.knows([each.url for each in captures if each.id not in self._unchanged])
         suspects: list[tuple[_Page, dict[str, FieldChange]]] = []
         for capture in captures:
+            if capture.id in self._unchanged:  # its records are read only if its site is in doubt
+                yield _Page(capture, before=capture.id, is_spared=capture.job != self._job.id)
+                continue
             if capture.url not in known:
                 yield _Page(capture)
                 continue
@@ -125,8 +131,7 @@ class _Check:
         page = _Page(capture, frozenset(after), is_spared=capture.job != self._job.id)
         if not good or "not-found" in good[0].flags:
             return page, {}
-        ours, theirs = now[0].made_by, good[0].made_by
-        if (ours.schema_sha256, ours.model) != (theirs.schema_sha256, theirs.model) and not held:
+        if _reader(now[0].made_by) != _reader(good[0].made_by) and not held:
             return page, {}  # the user chose to read it in another way
         before = symptoms.values_of(good)
         before = {name: some for name, some in before.items() if top_field(name) in now[0].fields}
@@ -170,6 +175,9 @@ class _Check:
         known, new = ([page for page in some if page.capture.id not in taken] for some in (known, new))
         new = [page for page in new if self._has_own_records(page)]
         doubted = {name for page in known for name in (*page.found.symptoms, *page.still_wrong) if name}
+        if doubted or len(new) >= _SEVERAL_NEW:
+            for page in (page for page in known if page.capture.id in self._unchanged):
+                self._note_fields(page)
         usual = {name for page in known for name in page.had}
         doubted |= {name for name in usual if sum(name not in page.has for page in new) >= _SEVERAL_NEW}
         if not doubted:
@@ -178,6 +186,12 @@ class _Check:
         for name in sorted(doubted):
             if alarm := _field_alarm(name, known, new):
                 yield alarm
+
+    def _note_fields(self, page: _Page) -> None:
+        now = self._view.records_of(self._made.id, page.capture.id)
+        if now and (self._many_a_page or LISTING not in now[0].flags):
+            page.had = {name: len(some) for name, some in symptoms.values_of(now).items()}
+            page.has = frozenset(page.had)
 
     def _has_own_records(self, page: _Page) -> bool:
         """Note a new page's fields, and return whether it is of a kind that is judged."""

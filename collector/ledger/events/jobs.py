@@ -9,7 +9,8 @@ from msgspec import Struct
 from collector.ledger.events.base import Event
 from collector.values import Json, Role, Seed, Signal
 
-JobSource = Literal["web", "archive", "check", "survey", "agent", "mcp"]
+JobSource = Literal["web", "archive", "check", "recheck", "survey", "agent", "mcp"]
+NO_RECORDS = ("check", "recheck", "survey")  # such jobs only find out what sites allow and offer
 Revisit = Literal["all", "changed", "new"]
 JobEnd = Literal["done", "incomplete", "interrupted"]
 
@@ -33,6 +34,7 @@ class JobStarted(Event, tag="job-started", frozen=True, kw_only=True):
     paginate: bool = False  # whether a next page keeps its depth
     refreshes: str | None = None  # the job that this one collects again
     asks_for: Revisit = "changed"  # which of that job's pages
+    release: str = ""  # of the collector that began it, since another may read the same bytes differently
     caller: Caller | None = None
 
 
@@ -73,6 +75,20 @@ class JobEnded(Event, tag="job-ended", frozen=True, kw_only=True):
 
     state: JobEnd
     outcomes: dict[str, int]  # URLs by last outcome, and `deferred` for those that have none yet
+
+
+class RecordsKept(Event, tag="records-kept", frozen=True, kw_only=True):
+    """In the extraction with this id, these captures kept the good records that the refreshed job had."""
+
+    requests: tuple[str, ...]
+
+
+class Notified(Event, tag="notified", frozen=True, kw_only=True):
+    """A summary of the job was posted to the user's webhook, or could not be."""
+
+    to: str  # its origin alone, since the rest of such a URL is a secret
+    attempts: int
+    failure: str | None = None
 
 
 class ArchiveStarted(Event, tag="archive-started", frozen=True, kw_only=True):

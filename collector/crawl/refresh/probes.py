@@ -1,0 +1,84 @@
+"""Finding out whether a site has changed its mind about the use of its pages.
+
+An opt-out in a header or a meta tag moves no date and no ETag, and a 304 need not repeat it. So a few pages
+are asked for without conditions, and their answers stand for the rest of their origin.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from collector.crawl.attempt import Attempt, CrawlRequest, Deferred
+from collector.crawl.gate import Gate, open_gate
+from collector.ledger.events import Conclusion, Reply
+from collector.policy import reasons
+from collector.policy.use import restricted_uses
+from collector.tasks import together
+from collector.values import SERVED, Role
+from collector.workspace.captures import last_served
+from collector.workspace.core import Workspace
+from collector.workspace.jobs import Job
+from collector.workspace.ledger import Snapshot
+
+MOST_PROBES = 3
+PAGES_FOR_A_PROBE = 4
+_AT_A_TIME = 64
+
+
+def probes_for(pages: int) -> int:
+    """Return how many of an origin's pages are asked for, on behalf of so many."""
+    return min(MOST_PROBES, -(-pages // PAGES_FOR_A_PROBE))
+
+
+def has_changed_its_mind(ledger: Snapshot, events: Iterable[Conclusion]) -> bool:
+    """Return whether any of one job's answers restricts other uses than the same URL's last capture did."""
+    served = [each for each in events if isinstance(each, Reply) and each.outcome in SERVED]
+    for start in range(0, len(served), _AT_A_TIME):
+        some = served[start : start + _AT_A_TIME]
+        earlier = last_served(ledger, some[0].job, [each.url for each in some])
+        for reply in some:
+            if _restrictions(earlier.get((reply.url, reply.identity), reply)) != _restrictions(reply):
+                return True
+    return False
+
+
+def _restrictions(reply: Reply) -> set[tuple[str, str]]:
+    return {(signal.name, signal.value) for signal in reply.signals if restricted_uses(signal)}
+
+
+async def recheck_pages(workspace: Workspace, job: Job, origins: dict[str, Sequence[str]]) -> dict[str, str]:
+    """Ask for a few of each origin's pages, or for all if it has changed its mind.
+
+    Return why, for each origin of which that could not be found out.
+    """
+    sites, unread = list(origins), dict[str, str]()
+    async with open_gate(workspace, job) as gate:
+        for start in range(0, len(sites), _AT_A_TIME):
+            some = sites[start : start + _AT_A_TIME]
+            failures = await together(_recheck(gate, origins[origin]) for origin in some)
+            unread |= {origin: why for origin, why in zip(some, failures, strict=True) if why}
+    return unread
+
+
+async def _recheck(gate: Gate, pages: Sequence[str]) -> str | None:
+    async def ask(url: str) -> Conclusion:
+        address, mark, route = url.partition("#")
+        request = CrawlRequest(address, gate.job.identities[0], Role.PAGE, route=mark + route)
+        try:
+            return await gate.fetch(request)
+        except Deferred as deferred:
+            return await gate.deny_now(Attempt(request), deferred)
+
+    events, wanted, left = list[Conclusion](), probes_for(len(pages)), iter(pages)
+    while sum(each.outcome in SERVED for each in events) < wanted and len(events) < 2 * MOST_PROBES:
+        if (url := next(left, None)) is None:
+            break
+        events.append(await ask(url))
+    with gate.workspace.read() as ledger:
+        must_ask_all = has_changed_its_mind(ledger, events)
+    if must_ask_all:
+        events += [await ask(url) for url in left]
+    elif any(each.outcome in SERVED for each in events):
+        return None
+    failed = (each for each in events if reasons.of(each.outcome, each.reason).incomplete)
+    return next((each.reason or each.outcome.value for each in failed), None)
