@@ -6,6 +6,8 @@ None of it is documented for users, so it may change with any release.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -38,6 +40,7 @@ from collector.workspace.jobs import Job
 from collector.workspace.jobs import new_job_id as new_job_id
 from collector.workspace.log import LogPage, log_page
 from collector.workspace.search import FoundRecords, RecordQuery, RecordSearch
+from collector.workspace.view import show_to as show_to
 from collector.workspace.view import shown, through_view, verbatim
 from collector.workspace.withdrawals import every_withdrawal
 
@@ -47,6 +50,7 @@ if TYPE_CHECKING:
     from collector.dataset.download import RecordsDownload
     from collector.dataset.review.verdicts import Judgement
     from collector.jobs.agent.tools import Session
+    from collector.jobs.guests import Guests
     from collector.jobs.overview import Overview
     from collector.page.blocks import Page
 
@@ -133,11 +137,15 @@ class Queries:
         return self._search.page(self.workspace, job, query, limit, after, before)
 
     @verbatim
-    def records_csv(self, job: str | None = None) -> Iterator[str]:
-        """Yield the job's records as the lines of a CSV file."""
+    def records_csv(self, job: str | None = None, *, keep_personal: bool = False) -> Iterator[str]:
+        """Yield the job's records as the lines of a CSV file, by default with an export's masks."""
         from collector.dataset.download import records_csv
 
-        return records_csv(self.workspace, self._collection.job(job).id)
+        context = copy_context()  # the lines are made as they are read, and the caller is no guest
+        if not keep_personal:
+            context.run(show_to, guests())
+        lines = context.run(records_csv, self.workspace, self._collection.job(job).id)
+        return iter(partial(context.run, next, lines, ""), "")
 
     @verbatim
     def download_records(
@@ -232,6 +240,13 @@ def signed_keys(authority: str) -> tuple[bytes, dict[str, str]] | None:
     from collector.workspace.request_key import has_request_key, request_signer
 
     return request_signer().directory_response(authority, clock.now()) if has_request_key() else None
+
+
+def guests() -> Guests:
+    """Return the masks that `show_to` takes. Keep them, since they remember each job's posters."""
+    from collector.jobs.guests import Guests
+
+    return Guests()
 
 
 def read_schemas(*files: str | Path) -> list[Schema]:

@@ -55,6 +55,9 @@ def records(
         bool, typer.Option("--diff", help="Show what changed since the extraction or job before.")
     ] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, with a column for each field.")] = False,
+    keep_personal: Annotated[
+        bool, typer.Option("--keep-personal", help="With --csv, leave personal details and names unmasked.")
+    ] = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
     as_json: JsonOption = False,
 ) -> None:
@@ -88,7 +91,7 @@ def records(
                 nothing = "What changed is not known, as not every page could be read."
             _print_changes(collection.changes(job), nothing)
         elif as_csv:
-            for line in Queries(collection).records_csv(job):
+            for line in Queries(collection).records_csv(job, keep_personal=keep_personal):
                 print(line, end="")
         else:
             _print_records(collection.records(job))

@@ -40,7 +40,7 @@ class RecordsDownload:
 
 
 def records_csv(workspace: Workspace, job: str) -> Iterator[str]:
-    """Return the lines of a CSV file of a job's records, as the operator is shown them."""
+    """Return the lines of a CSV file of a job's records, as the view shows them."""
     with workspace.read() as ledger:
         if (made := records.current_extraction(ledger, job)) is None:
             raise UsageError(f"job {job} has no records")
@@ -65,7 +65,10 @@ def download_records(
     requests: set[str] = set()
     left_out: Counter[str] = Counter()
     with workspace.read() as ledger:
-        view, withdrawals = View(workspace, ledger, Audience.PIPELINE), every_withdrawal(ledger)
+        view, withdrawals = (
+            View(workspace, ledger, Audience.PIPELINE, makes_rows=True),
+            every_withdrawal(ledger),
+        )
         matches = search.matches(View(workspace, ledger), part.extraction, query)
         for record, verdict in Rights(view).judged(matches.read(view)):
             if isinstance(verdict, Granted):
@@ -76,7 +79,7 @@ def download_records(
 
     def released() -> Iterator[DatasetRow]:
         with workspace.read() as ledger:
-            view = View(workspace, ledger, Audience.PIPELINE)
+            view = View(workspace, ledger, Audience.PIPELINE, makes_rows=True)
             maker = RowMaker(view, source)
             for record in matches.read(view):
                 if record.id in granted:

@@ -27,6 +27,7 @@ from collector.privacy.urls import shown_url
 from collector.privacy.values import Masker
 from collector.urls import without_session
 
+Extracted = TypeVar("Extracted", bound=Content)
 Quoted = TypeVar("Quoted", bound=Mention | Minority)
 
 
@@ -35,7 +36,7 @@ def masked_page(page: Page, masker: Masker) -> Page:
     return masker.throughout(lambda: _masked_page(page, masker))
 
 
-def masked_content(content: Content, masker: Masker) -> Content:
+def masked_content(content: Extracted, masker: Masker) -> Extracted:
     """Return a record with its values, quotes and errors masked.
 
     A value from JSON or an attribute can hold a key that the page's text does not.
@@ -67,7 +68,7 @@ def _masked_page(page: Page, masker: Masker) -> Page:
     return Page(masker.text(page.url), blocks, metadata, hidden, (*page.flags, *flags), page.language)
 
 
-def _masked_content(content: Content, masker: Masker) -> Content:
+def _masked_content(content: Extracted, masker: Masker) -> Extracted:
     def quoted(each: Quoted, path: str) -> Quoted:
         quotes = {path: each.quote}
         value = masker.tree(each.value, quotes, path)

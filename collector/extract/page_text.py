@@ -9,6 +9,7 @@ import msgspec
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.extract.masking import masked_page
 from collector.ledger.events import Answer, PolicySet
+from collector.ledger.records import Record
 from collector.page.blocks import Page
 from collector.page.read import CONVERTER, LITERAL_CONVERTER, read_page
 from collector.privacy.urls import shown_url
@@ -18,7 +19,7 @@ from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import stored_policy
 from collector.workspace.sealed import SealedCapture
-from collector.workspace.view import View, shown
+from collector.workspace.view import Audience, View, shown
 
 
 @dataclass(frozen=True)
@@ -45,21 +46,22 @@ class _Conversion:
 
 def cited_page(workspace: Workspace, record_id: str) -> Page:
     """Return the text blocks that a record cites. A worker process reads them, as a page may be hostile."""
-    return shown(workspace, wait(workspace.workers.run(_page_source(workspace, record_id).read)))
+    record, source = _page_source(workspace, record_id)
+    return shown(workspace, wait(workspace.workers.run(source.read)), record)
 
 
-def _page_source(workspace: Workspace, record_id: str) -> PageSource:
+def _page_source(workspace: Workspace, record_id: str) -> tuple[Record, PageSource]:
     with workspace.read() as ledger:
         view = View(workspace, ledger)
         record, extracted = view.record_and_event(record_id)
         policies = [stored_policy(event) for event in ledger.stream(PolicySet, record.job)]
         limit = max(policy.limits.response_bytes for policy in policies)
-        personal = any(policy.masks_early for policy in policies)
+        personal = view.audience is Audience.GUEST or any(policy.masks_early for policy in policies)
         if extracted.stored:
-            return PageSource(workspace.records(ledger, extracted)[0].block, limit, personal)
+            return record, PageSource(workspace.records(ledger, extracted)[0].block, limit, personal)
         if record.made_by.converter not in (CONVERTER, LITERAL_CONVERTER):
             cause = f"the record cites the blocks of {record.made_by.converter}; replay its job"
             raise UnreadablePage("other-converter", cause)
         if (answer := ledger.find(Answer, record.request)) is None:
             raise DamagedEvidence(f"the ledger does not hold request {record.request}")
-        return PageSource(seal(workspace, ledger, answer), limit, personal, record.made_by.converter)
+        return record, PageSource(seal(workspace, ledger, answer), limit, personal, record.made_by.converter)

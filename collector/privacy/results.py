@@ -33,7 +33,7 @@ class Mask(Protocol):
         """Return the text as it may be shown."""
 
     def entering(self, value: Any, /) -> tuple[Any, Mask]:
-        """Return what stands in place of a struct or dataclass, and the mask for its fields."""
+        """Return what stands in place of a struct, dataclass or dict, and the mask for its parts."""
 
 
 def masked(value: T, mask: Mask, *, skip: tuple[type, ...] = ()) -> T:
@@ -53,7 +53,8 @@ def _masked(value: Any, mask: Mask, skip: tuple[type, ...]) -> Any:
     if isinstance(value, str) and not isinstance(value, Enum):
         new = mask.text(value)
     elif isinstance(value, dict):
-        new = {key: _masked(part, mask, skip) for key, part in value.items()}
+        inside = mask.entering(value)[1]
+        new = {key: _masked(part, inside, skip) for key, part in value.items()}
     elif isinstance(value, list | tuple):
         new = getattr(type(value), "_make", type(value))([_masked(part, mask, skip) for part in value])
     elif isinstance(value, msgspec.Struct):

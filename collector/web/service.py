@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
+from contextvars import Context
 from datetime import UTC, datetime
 from typing import Annotated, Any, NamedTuple, TypeVar, cast
 
@@ -13,10 +14,11 @@ from msgspec import structs
 
 from collector.collection import Collection
 from collector.errors import NotFound
-from collector.queries import Queries
+from collector.queries import Queries, guests, show_to
 from collector.results import FoundRecords, Job, JobStatus, Judgement, LogPage, Overview, Place
 from collector.text import without_path
 from collector.web import views
+from collector.web.access import TheVisitor
 from collector.web.inputs import CompareQuery, JobsQuery, LogQuery, NewVerdict, RecordsQuery
 from collector.web.offer import Offer
 from collector.web.operations import Kind, Operation
@@ -40,6 +42,7 @@ class Service:
     def __init__(self, collection: Collection, offer: Offer, max_jobs: int) -> None:
         self.collection, self.offer = collection.create(), offer
         self.queries = Queries(collection)
+        self.guests = guests()
         self.runner = Runner(collection, offer, max_jobs)
         self.operations = self.runner.operations
         self._kept: dict[object, _Kept] = {}
@@ -112,7 +115,11 @@ class Service:
         return views.ComparisonsPage(found, following)
 
     def work(self, kind: Kind, name: str) -> views.WorkView:
-        return structs.replace(work_view(self.operations.get(kind, name)), id=name)
+        return structs.replace(self.work_view(self.operations.get(kind, name)), id=name)
+
+    def work_view(self, operation: Operation | None) -> views.WorkView:
+        """Return how some work stands. Its report was made for the operator, and before later withdrawals."""
+        return self.queries.mask_again(_work_view(operation))
 
     def survey(self, name: str) -> views.WorkView:
         if (found := self.work("survey", name)).state == "none":
@@ -126,10 +133,9 @@ class Service:
         return views.TokensView(issued, secret)
 
     def audit(self, operation: Operation | None) -> views.AuditView:
-        work = work_view(operation)
+        work = self.work_view(operation)
         if work.state != "done":
             return views.AuditView(**structs.asdict(work))
-        work.report = self.queries.mask_again(work.report)  # some may have withdrawn since
         since = max(0, self.queries.events_logged() - work.report["events"])
         return views.AuditView(**structs.asdict(work), verdict=work.report["verdict"], events_since=since)
 
@@ -159,7 +165,7 @@ class Service:
             outcomes=stands.outcomes,
             progress=task.progress if task else None,
             can_cancel=task is not None and not task.stopping,
-            error=str(error) if error else None,
+            error=self.queries.mask_again(str(error)) if error else None,
         )
 
     def _standing(self, job: Job) -> JobStatus:
@@ -172,14 +178,14 @@ class Service:
         with self._counting.setdefault(key, threading.Lock()):
             kept, began = self._kept.get(key), time.monotonic()
             if kept is None or kept.version != version or (is_running and began > kept.until):
-                counts = count()
+                counts = Context().run(count)  # for no guest, since all visitors share them
                 kept = self._kept[key] = _Kept(
                     version, began + (time.monotonic() - began) * _REST_PER_COUNT, counts
                 )
-        return cast(T, kept.counts)
+        return self.queries.mask_again(cast(T, kept.counts))
 
 
-def work_view(operation: Operation | None) -> views.WorkView:
+def _work_view(operation: Operation | None) -> views.WorkView:
     if operation is None:
         return views.WorkView(state="none")
     task = operation.task
@@ -191,8 +197,10 @@ def work_view(operation: Operation | None) -> views.WorkView:
     return views.WorkView(state="done", started_at=task.started_at, report=report)
 
 
-def _service(request: Request) -> Service:
+async def _service(request: Request, visitor: TheVisitor) -> Service:
+    """Return the service, and say whom it answers. This is async, so that the route inherits its context."""
     service: Service = request.app.state.service
+    show_to(None if visitor.may_run else service.guests)
     return service
 
 

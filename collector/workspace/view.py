@@ -10,11 +10,12 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Set
 from contextlib import closing, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cache, cached_property, partial, wraps
 from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 from urllib.parse import unquote
 
 import msgspec
@@ -57,6 +58,28 @@ class Audience(Enum):
 
     READER = auto()  # a person or a model: URLs lose their secrets, and labels are added
     PIPELINE = auto()  # code that finds captures by a record's URL as it was sent, and masks that itself
+    GUEST = auto()  # a reader who is shown only what an export would: see `show_to`
+
+
+class GuestMask(Protocol):
+    """The masks of an export, as one view applies them."""
+
+    def record(self, record: Record) -> Record:
+        """Return a record with its personal details masked, and with pseudonyms."""
+
+    def show(self, result: T, about: Record | None) -> T:
+        """Mask any other result likewise."""
+
+
+_GUESTS: ContextVar[Callable[[View], GuestMask] | None] = ContextVar("guests", default=None)
+
+
+def show_to(guests: Callable[[View], GuestMask] | None) -> None:
+    """Make all later views in this context, such as one request's, a guest's. None ends that.
+
+    It is not an argument of each method, so that no route or query can forget to pass it on.
+    """
+    _GUESTS.set(guests)
 
 
 class Place(NamedTuple):
@@ -110,7 +133,7 @@ class View:
     """A snapshot of the workspace as it may be shown.
 
     With `as_extracted`, corrections are not applied. That is for tracing, reviewing and comparing what the
-    extractor did.
+    extractor did. `makes_rows` is for code that applies an export's masks itself, even for a guest.
     """
 
     def __init__(
@@ -120,9 +143,12 @@ class View:
         audience: Audience = Audience.READER,
         *,
         as_extracted: bool = False,
+        makes_rows: bool = False,
     ) -> None:
         self.workspace, self.ledger = workspace, ledger
-        self._audience, self._as_extracted = audience, as_extracted
+        guests = None if makes_rows else _GUESTS.get()
+        self.audience = Audience.GUEST if guests and audience is Audience.READER else audience
+        self._guest, self._as_extracted = guests(self) if guests else None, as_extracted
         self._withdrawn_pages = withdrawn(ledger)
         self.people = withdrawn_people(workspace, ledger)
         self._url_mask = cache(partial(records.url_mask, ledger))
@@ -132,7 +158,11 @@ class View:
     @property
     def version(self) -> object:
         """Return a value that changes whenever something is withdrawn, corrected or held back."""
-        return every_withdrawal(self.ledger), *(len(self.ledger.bodies(kind)) for kind in _OVERLAYS)
+        return (
+            self.audience,
+            every_withdrawal(self.ledger),
+            *(len(self.ledger.bodies(kind)) for kind in _OVERLAYS),
+        )
 
     # Records
 
@@ -195,11 +225,16 @@ class View:
             outline = stored_records.decoded(body, _OUTLINE)
             if outline.id in self._withdrawn_records:
                 continue
-            is_candidate = bool(text) and outline.may_say(text)
+            is_candidate = bool(text) and (self._guest is not None or outline.may_say(text))
             has_values = values or is_candidate
             may_be_masked = has_values and (self.people or self._passages_of(outline.url))
             is_held = outline.request in self._held(extraction.id)
-            if may_be_masked or is_held or self._may_be_corrected(outline.sha256):
+            if (
+                (self._guest and (has_values or urls))
+                or may_be_masked
+                or is_held
+                or self._may_be_corrected(outline.sha256)
+            ):
                 shown = self._shown(stored_records.decoded(body, stored_records.RECORD))
                 yield _OUTLINE.decode(msgspec.json.encode(shown))
                 continue
@@ -241,11 +276,12 @@ class View:
             return replace(sealed, masked=partial(_document_without, hashes, sealed.masked))
         return sealed
 
-    def show(self, result: T, url: str | None = None) -> T:
+    def show(self, result: T, url: str | None = None, *, about: Record | None = None) -> T:
         """Return any result without withdrawn names and passages. An iterator is masked as it is read.
 
         A text is taken to be from the site of the nearest object round it that has a `url`, or else of
-        this `url`. Records are left as they are, since only a view gives them out.
+        this `url`. Records are left as they are, since only a view gives them out. `about` is the
+        record whose page the result quotes.
         """
         passages = _PassageMask(self._passages, self._passages_of(url))
         if self._passages:
@@ -254,7 +290,7 @@ class View:
             result = masked(result, self.people, skip=(Record,))
         if self._passages and self.people:  # a passage that was withdrawn after a name holds its stand-in
             result = masked(result, passages, skip=(Record,))
-        return result
+        return self._guest.show(result, about) if self._guest else result
 
     # What is applied to each record, in order
 
@@ -308,15 +344,17 @@ class View:
             record = under_alarm(record)
         if self._may_be_corrected(stored.sha256):
             record = self._corrected(record)
-        if self._audience is Audience.READER:
+        if self.audience is not Audience.PIPELINE:
             url, errors = self._url_mask(record.job)(record.url), tuple(map(with_shown_urls, record.errors))
             record = structs.replace(self._labels.on(record), url=url, errors=errors)
         record, hashes = self.people.without_words(record), self._passages_of(stored.url)
         record = self._without_passages(record, hashes)
         if (unnamed := self.people.hidden(record)) is not record:
             record = self._without_passages(unnamed, hashes)  # a passage can hold a name's stand-in
-            if self._audience is Audience.PIPELINE:
-                record = structs.replace(record, url=stored.url)
+        if self._guest:
+            record = self._guest.record(record)
+        if self.audience is Audience.PIPELINE and record.url != stored.url:
+            record = structs.replace(record, url=stored.url)
         return record
 
     def _corrected(self, record: Record) -> Record:
@@ -405,10 +443,10 @@ def read_records(
                     yield record
 
 
-def shown(workspace: Workspace, result: T) -> T:
+def shown(workspace: Workspace, result: T, about: Record | None = None) -> T:
     """Return a result as `View.show` gives it now."""
     with workspace.read() as ledger:
-        return View(workspace, ledger).show(result)
+        return View(workspace, ledger).show(result, about=about)
 
 
 def through_view(workspace_of: Callable[[Any], Workspace | None]) -> Callable[[type[T]], type[T]]:

@@ -133,7 +133,8 @@ def test_a_withdrawn_name_that_is_a_word_leaves_stored_records(web, collection, 
 
 def test_records_keep_a_personal_value_and_a_download_has_its_pseudonym(blog, collection, cli):
     blog.run(blog.comments)
-    assert TOBIAH in cli("records", "--csv").stdout
+    assert TOBIAH in cli("records", "--csv", "--keep-personal").stdout
+    assert TOBIAH not in cli("records", "--csv").stdout
     for kind in ("csv", "jsonl"):
         download = "".join(Queries(collection).download_records(None, kind, by="board").lines)
         assert PSEUDONYM.search(download) and not re.search(f"(?i)zofia|blewska|quennell|{ODILE}", download)

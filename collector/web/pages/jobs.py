@@ -12,7 +12,7 @@ from collector.web import inputs
 from collector.web.access import TheVisitor
 from collector.web.inputs import Form, options_in, validated
 from collector.web.rendering import redirect, render
-from collector.web.service import Service, TheJob, TheService, work_view
+from collector.web.service import Service, TheJob, TheService
 
 _COMPARED_A_PAGE = 20
 
@@ -72,7 +72,7 @@ def changes(request: Request, service: TheService, job: TheJob) -> Response:
 def compare(request: Request, service: TheService, job: TheJob) -> Response:
     wanted = validated(inputs.OffsetQuery, {"limit": _COMPARED_A_PAGE, **request.query_params})
     shown = service.summary(job.id)
-    work = work_view(None if shown.active else service.runner.compare(service.collection.job(job.id)))
+    work = service.work_view(None if shown.active else service.runner.compare(service.collection.job(job.id)))
     return render(request, "compare", job=shown, wanted=wanted, work=work)
 
 
