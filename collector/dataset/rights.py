@@ -11,7 +11,7 @@ from itertools import groupby, islice
 
 from collector import urls
 from collector.errors import DamagedEvidence, UnreadablePage
-from collector.ledger.events import Answer, Conclusion, PageExtracted, PolicySet, Reply
+from collector.ledger.events import Answer, Conclusion, Denial, PageExtracted, PolicySet, Reply
 from collector.ledger.records import Record, top_field
 from collector.policy.declared import Policy
 from collector.policy.scope import ScopeList
@@ -75,6 +75,10 @@ class Rights:
         self._denied = cache(ScopeList)
         self._read_rsl = cache(lambda job: any(e.role is Role.RSL for e in ledger.stream(Conclusion, job)))
         self._last_captures: dict[str, list[Answer]] = {}  # of the pages that were captured many times
+        self._passed_over: dict[
+            str, Denial
+        ] = {}  # by URL: the last time that its host's opt-outs kept us away
+        self._last_opt_out = cache(self._read_last_opt_out)
         self.last_seen = LastSeen(workspace, ledger, self._policies)
 
     def judged(self, records: Iterable[Record]) -> Iterator[tuple[Record, Granted | Forbidden]]:
@@ -137,6 +141,7 @@ class Rights:
         except UnreadablePage as error:
             return Forbidden("signals-unreadable", error.reason)
         signals += (signal for site in sites for signal in site.signals(record.url))
+        signals += self._opted_out_for(record)
         permission = judge_use(policy, signals)
         restrictions, waived = permission.restrictions, permission.waived
         if self._policy is None and then.purpose != policy.purpose:
@@ -158,10 +163,25 @@ class Rights:
         """Return every capture of these pages, by page, unless the last ones are known."""
         wanted = {page.partition("#")[0] for page in pages if page not in self._last_captures}  # as sent
         served = defaultdict(list)
-        for answer in self._ledger.about_urls(Answer, wanted):
-            if answer.role is Role.PAGE and answer.outcome in SERVED:
-                served[urls.comparable(answer.page_url)].append(answer)
+        for event in self._ledger.about_urls(Conclusion, wanted):
+            if isinstance(event, Answer) and event.role is Role.PAGE and event.outcome in SERVED:
+                served[urls.comparable(event.page_url)].append(event)
+                self._passed_over.pop(urls.comparable(event.url), None)
+            elif isinstance(event, Denial) and event.reason == "host-opts-out":
+                self._passed_over[urls.comparable(event.url)] = event
         return served
+
+    def _opted_out_for(self, record: Record) -> tuple[Signal, ...]:
+        """Return the signals of the pages that stand for this one, if a job has since stopped at them."""
+        denial = self._passed_over.get(urls.comparable(record.url).partition("#")[0])
+        return self._last_opt_out(denial.job, urls.split(denial.url).host) if denial else ()
+
+    def _read_last_opt_out(self, job: str, host: str) -> tuple[Signal, ...]:
+        last: tuple[Signal, ...] = ()
+        for reply in self._ledger.stream(Reply, job):
+            if reply.role is Role.PAGE and urls.split(reply.url).host == host:
+                last = judge_use(self.fetched_under(reply), reply.signals).restrictions or last
+        return last
 
     def _captures(self, record: Record, served: dict[str, list[Answer]]) -> tuple[Answer, list[Answer]]:
         """Return the record's capture, and each identity's last capture of the page if that is newer."""

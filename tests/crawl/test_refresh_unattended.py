@@ -74,7 +74,7 @@ def board(calls):
 # A site changes its mind
 
 
-@pytest.mark.parametrize(("count", "dated"), [(4, True), (4, False)])
+@pytest.mark.parametrize(("count", "dated"), [(4, True), (4, False), (16, True)])
 def test_a_new_header_on_every_page_is_found_and_reported_once(collection, web, count, dated):
     site = Site(web, count, dated)
     site.run(collection)
@@ -108,7 +108,7 @@ def test_a_full_refresh_has_no_conditions(collection, web):
     assert collection.refresh(full=True).changes.removed == 2
 
 
-@pytest.mark.parametrize("count", [4])
+@pytest.mark.parametrize("count", [4, 16])
 def test_a_recheck_finds_a_new_header(collection, web, count):
     site = Site(web, count)
     site.run(collection)
