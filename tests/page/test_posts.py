@@ -8,7 +8,7 @@ from collector.page.locales.conventions import Conventions
 from collector.page.parse import Parsed
 from collector.page.posts.model import Piece, Stamp
 from collector.page.posts.names import introduction, thread_key
-from collector.page.posts.times import read_time
+from collector.page.posts.times import order_of_digits, read_time
 from collector.values import Document
 
 SAID = [
@@ -131,6 +131,12 @@ def test_times(shown, language, value, is_relative):
 )
 def test_who_is_quoted(line):
     assert introduction(line)[0] == "Ada Ruiz"
+
+
+def test_other_dates_on_the_page_settle_the_order_of_digits():
+    stamp, english = Stamp(Piece(0, "03-04-2025")), Conventions("en")
+    assert read_time(stamp, english, order=order_of_digits(["Joined 05-06-2020"])) is None
+    assert read_time(stamp, english, order=order_of_digits(["Joined 05-26-2020"])).value == "2025-03-04"
 
 
 def test_replies_and_later_pages_are_of_one_thread():

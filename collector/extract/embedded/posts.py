@@ -11,11 +11,12 @@ from collector.extract.embedded.selectors import copy_blocks
 from collector.extract.embedded.source import Source, found_in_markup, found_in_text
 from collector.extract.embedded.text import find_title
 from collector.page.blocks import Metadatum
+from collector.page.locales.conventions import Conventions
 from collector.page.parse import Parsed
 from collector.page.posts import Post
 from collector.page.posts.body import without_quote_marks
 from collector.page.posts.model import Piece
-from collector.page.posts.times import read_time
+from collector.page.posts.times import order_of_digits, read_time
 
 POST_FIELDS = frozenset({"thread", "author", "date", "text", "quoted", "link"})
 
@@ -23,6 +24,7 @@ POST_FIELDS = frozenset({"thread", "author", "date", "text", "quoted", "link"})
 def post_rows(source: Source, parsed: Parsed) -> Iterator[Row]:
     """Yield the findings for each post."""
     title, talk = find_title(source), parsed.conversation
+    order = order_of_digits(block.text for block in source.page.blocks) if talk.posts else None
     for post in talk.posts:
         if source.barred.issuperset(piece.block for piece in post.own) and post.own:
             continue  # an advert that is dressed as a post
@@ -31,7 +33,7 @@ def post_rows(source: Source, parsed: Parsed) -> Iterator[Row]:
         values: dict[str, Finding | None] = {
             "thread": subject if talk.is_digest else title or subject,
             "author": post.author and found_in_text(*post.author),
-            "date": _date(source, post, parsed.captured),
+            "date": _date(source, post, parsed.captured, order),
             "text": _passage(source, post.own),
             "quoted": [*filter(None, passages)],
             "link": _link(source, post, is_alone=len(talk.posts) == 1 and talk.is_thread),
@@ -63,8 +65,10 @@ def _passage(source: Source, pieces: Sequence[Piece], *, is_quoted: bool = False
     return Found(text, "", "post", tuple(dict.fromkeys(piece.block for piece in usable))) if text else None
 
 
-def _date(source: Source, post: Post, captured: datetime | None) -> Found | None:
-    if not (post.time and (moment := read_time(post.time, source.conventions, captured))):
+def _date(
+    source: Source, post: Post, captured: datetime | None, order: Conventions | None = None
+) -> Found | None:
+    if not (post.time and (moment := read_time(post.time, source.conventions, captured, order))):
         return None
     block, shown = post.time.shown
     if moment.quote not in shown:

@@ -10,6 +10,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from itertools import groupby, takewhile
 from math import sqrt
@@ -20,12 +21,14 @@ from lxml.html import HtmlElement
 
 from collector.page.layout import Layout
 from collector.page.locales.conventions import Conventions
+from collector.page.locales.dates import dates_in
 from collector.page.posts import slots
 from collector.page.posts.body import Stretch, read_body
 from collector.page.posts.hints import PROFILE, hints, may_mark_person
 from collector.page.posts.model import Conversation, Piece, Post
+from collector.page.posts.names import thread_key
 from collector.page.posts.slots import Unit
-from collector.page.posts.times import CLOCK, RELATIVE, looks_like_time
+from collector.page.posts.times import CLOCK, RELATIVE, looks_like_time, read_time
 from collector.page.posts.tree import Tree, kind_of, upwards
 
 _LONGEST_STAMP = 120
@@ -33,11 +36,13 @@ _MOST_GROUPS = 8  # of anchors, that are tried on one page
 _MOST_SIBLINGS = 60  # in one unit
 _MAY_BE_TIME = re.compile(r"\d| ago|day|estern|eute|vor e|чера|егодня")
 _THREAD_URL = re.compile(
-    r"(?i)forum|thread|viewtopic|showtopic|/topic/|discuss|/t/|/tickets?/|/issues?/\d|/questions?/|_bug\b"
+    r"(?i)//[^/]*(?:forum|discuss)|(?:forums?|boards?)/|(?:show|view)_?(?:thread|topic|bug)"
+    r"|/(?:threads?|topics?|discussions?|t|tickets?|issues?|questions?)[/-][^?]*\d|[?&](?:topic|thread)=\d"
 )
 _THREAD_TYPE = re.compile(r"DiscussionForumPosting|QAPage")
 _ASIDE = re.compile(r"(?i)(?<![a-z])(?:widget|recent|latest|related|similar|sidebar)")
 _TO_A_POST = re.compile(r"(?i)#\D{0,20}\d|[/?&](?:posts?|p|comments?|pid|msg)[-/=_]\d")
+_ANY_DAY = datetime(2000, 12, 31, tzinfo=UTC)  # to count back from, where it only matters that one can
 _NAMED, _WELL_NAMED = 1.9, 2.9  # evidence: one sign that a text is a name, and more than one
 
 
@@ -88,7 +93,8 @@ class _Finder:
         if all(len(post.quoted) == 1 and not post.own for post in posts):  # the template quotes every body
             posts = tuple(replace(post, own=post.quoted[0].pieces, quoted=()) for post in posts)
         is_of_member = PROFILE.search(self._url) and len({post.profile for post in posts}) == 1
-        is_digest = bool(is_of_member) or 2 * sum(bool(post.subject) for post in posts) > len(posts)
+        threads = {thread_key(post.subject.text) for post in posts if post.subject}
+        is_digest = bool(is_of_member) or 2 * len(threads) > max(len(posts), 2)
         return Conversation(posts, bool(posts) and (is_thread or self._says_thread), is_digest)
 
     def _add(self, units: list[Unit], more: list[Unit]) -> None:
@@ -198,7 +204,7 @@ class _Finder:
         elif evidence >= _NAMED:
             have_profiles = 2 * sum(bool(u.name and PROFILE.search(u.name.link)) for u in units) > len(units)
             differ = len({unit.name.text for unit in units if unit.name}) > 1
-            are_people = (are_exact and differ) or have_profiles or self._are_bare_names(named)
+            are_people = (differ and (are_exact or have_profiles)) or self._are_bare_names(named)
             are_posts = is_expected or (are_timed and are_people)
         elif len(named) > 0.8 * len(units) and evidence > 0:
             are_posts = are_timed and (is_expected or self._are_bare_names(named))
@@ -206,7 +212,16 @@ class _Finder:
             are_posts, named = is_expected and are_exact and median(u.weight for u in units) > 40, []
             for unit in units:
                 unit.name = None
+        if are_posts and not is_expected and not any(map(self._is_dated, units[:5])):
+            return None  # opening hours and telephone numbers only look like times
         return _Group(named or units, evidence) if are_posts else None
+
+    def _is_dated(self, unit: Unit) -> bool:
+        stamps = [slots.stamp_at(self._tree, part) for part in unit.parts if part in self._stamps][:5]
+        return any(
+            RELATIVE.search(each.shown.text) or read_time(each, self._conventions, _ANY_DAY)
+            for each in stamps
+        ) or any(dates_in(each.shown.text, self._conventions) for each in stamps)
 
     def _are_bare_names(self, units: list[Unit]) -> bool:
         """Return whether unmarked texts are people's names, and not the titles of events or releases."""
@@ -287,6 +302,8 @@ class _Finder:
                 break
             is_apart = unit.body and name not in tree.span(unit.body[0])
             is_marked = is_apart and tree.hints(unit.body[0]).body and not tree.hints(unit.body[0]).person
+            if not any(slots.is_prose(tree, part, 4) for each in unit.body for part in tree.span(each)):
+                continue
             is_comment = tree.hints(element).comment
             if unit.weight > (3 * best.weight if best else 4 if is_marked or is_comment else 12):
                 best = unit
@@ -384,7 +401,7 @@ class _Finder:
         ]
         return Post(
             Piece(tree.layout.block_at(name.part), name.text) if name else None,
-            None if unit.time is None else slots.stamp_at(tree, unit.time),
+            slots.unwritten_stamp(tree, unit) if unit.time is None else slots.stamp_at(tree, unit.time),
             *read_body(stretches),
             range(min(blocks), max(blocks) + 1),
             self._permalink(unit, set(held) - set(header)),

@@ -21,7 +21,7 @@ from collector.page.locales.conventions import Conventions
 from collector.page.posts.hints import PROFILE, is_beside_name
 from collector.page.posts.model import WITHDRAWN_POST, Piece, Stamp
 from collector.page.posts.names import LEAD, LONGEST_NAME, name_in
-from collector.page.posts.times import CLOCK, looks_like_time, read_time
+from collector.page.posts.times import CLOCK, ISO, looks_like_time, read_time
 from collector.page.posts.tree import Tree, kind_of, upwards
 
 _CONTAINERS = frozenset({"div", "td", "dd", "article", "section", "main", "body", "form", "header", "footer"})
@@ -36,7 +36,7 @@ _SAYS = re.compile(r"(?i)\s*(?:says|said|wrote|writes|replied|commented|sagt|sch
 _CONTROL = re.compile(
     r"(?i)(?:reply|quote|report|share|like|edit|top|permalink|link|antworten|zitieren|follow|post(?:ed|s)?"
     r"|mon|tue|wed|thu|fri|sat|sun|today|yesterday|heute|gestern"
-    r"|comments?|read more|answered|asked|opened|at|on|in|\w+ this (?:post|answer|question|comment))\W*\d*"
+    r"|comments?|log in|sign up|read more|answered|asked|opened|at|on|in|\w+ this (?:post|answer|question|comment))\W*\d*"
 )
 _RANK = re.compile(r"(?i)\b(?:members?|moderator|administrator|newbie|registered|offline|online|mitglied)\Z")
 _TIME_ATTRIBUTES = ("datetime", "content", "title", "data-date", "data-datetime", "data-original-title")
@@ -303,6 +303,16 @@ def choose_times(tree: Tree, units: Sequence[Unit], stamps: set[int], convention
     for parts in sorted(slots, key=merit) if len(slots) > 1 else slots:  # the best, or first, comes last
         for number, part in parts.items():
             units[number].time = part
+
+
+def unwritten_stamp(tree: Tree, unit: Unit) -> Stamp | None:
+    """Return a time that stands only in the markup, for the page's scripts to write out."""
+    inner = (each for top in unit.elements for each in top.iter("time", "span", "abbr", "meta"))
+    for element in (each for each in inner if set(unit.body).isdisjoint(each.iterancestors())):
+        stated = tuple(text for key in _TIME_ATTRIBUTES if ISO.match(text := element.get(key, "")))
+        if stated and not _ANOTHER_TIME.search(f"{element.get('class')} {element.get('itemprop')}"):
+            return Stamp(Piece(tree.layout.block_at(unit.anchor), ""), stated)
+    return None
 
 
 def stamp_at(tree: Tree, part: int) -> Stamp:

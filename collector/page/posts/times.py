@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -28,7 +29,8 @@ _DATE = re.compile(
     r"|[^\s\d]{3}[ ,.'-]{1,3}(?:\d\d?(?:st|nd|rd|th)?,? )?(?:19|20|25|1[34])\d\d(?!\d)|\d-\w{3}-\d\d"
     r"|\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.? '?\d\d?\b"
 )
-_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
+_IN_DIGITS = re.compile(r"(?<![\d/-])(\d\d?)([/-])(\d\d?)\2(?:19|20)?\d\d(?!\d)")
+ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 _DAYS = {"second": 1 / 86400, "minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7}
 _DAYS |= {"month": 30.44, "year": 365.25}
 
@@ -47,17 +49,26 @@ def looks_like_time(text: str) -> bool:
     return bool(CLOCK.search(text) or _DATE.search(text) or RELATIVE.search(text))
 
 
-def read_time(stamp: Stamp, conventions: Conventions, today: datetime | None = None) -> Moment | None:
+def order_of_digits(lines: Iterable[str]) -> Conventions | None:
+    """Return how to read 03/04/2025, if other dates on the page, such as 25/04/2025, settle it."""
+    pairs = [(int(a), int(b)) for line in lines if len(line) < 200 for a, _, b in _IN_DIGITS.findall(line)]
+    day_first, month_first = any(a > 12 >= b for a, b in pairs), any(b > 12 >= a for a, b in pairs)
+    return Conventions("en-gb" if day_first else "en-us") if day_first != month_first else None
+
+
+def read_time(
+    stamp: Stamp, conventions: Conventions, today: datetime | None = None, order: Conventions | None = None
+) -> Moment | None:
     """Return the time that a stamp gives. One that is relative is counted back from `today`."""
     texts = (*stamp.stated, stamp.shown.text)
     for text in texts:
         with suppress(ValueError, OverflowError):
-            if _ISO.match(text):
+            if ISO.match(text):
                 return Moment(datetime.fromisoformat(text).isoformat(timespec="seconds"), text)
             if (when := parsedate_to_datetime(text)).tzinfo:
                 return Moment(when.isoformat(), text)
     for text in texts:
-        for one in dates_in(text, conventions):
+        for one in dates_in(text, order if order and _IN_DIGITS.search(text) else conventions):
             if one.day:
                 value, start, end = moment_of(text, one)
                 return Moment(value, text[start:end], one.conversion)

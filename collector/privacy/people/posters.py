@@ -25,6 +25,7 @@ from collector.page.parse import Parsed
 from collector.page.posts import Conversation, Post
 from collector.page.posts.hints import PROFILE, hints, is_beside_name, may_mark_person
 from collector.page.posts.names import LEAD, LONGEST_NAME, name_in, thread_key
+from collector.page.posts.times import looks_like_time
 from collector.privacy.people.spelling import places_of, words_in
 from collector.privacy.people.vocabulary import NOBODY
 from collector.values import Document, Json, People
@@ -114,7 +115,9 @@ def _unnamed(parsed: Parsed, talk: Conversation, *, is_unread: bool) -> tuple[in
     """Return the first and the last block of a conversation whose posters could not be found."""
     if talk.lacks_names:
         return talk.posts[0].blocks[0], talk.posts[-1].blocks[-1]
-    return (0, len(parsed.layout.runs)) if is_unread and parsed.format == "html" else None
+    runs = parsed.layout.runs if is_unread and parsed.format == "html" else []
+    has_times = any(len(run.text) < 100 and looks_like_time(run.text) for run in runs)  # a FAQ has none
+    return (0, len(runs)) if has_times else None
 
 
 def _places(parsed: Parsed, posters: Iterable[str]) -> set[int]:
