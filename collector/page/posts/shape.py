@@ -204,17 +204,22 @@ class _Finder:
         elif evidence >= _NAMED:
             have_profiles = 2 * sum(bool(u.name and PROFILE.search(u.name.link)) for u in units) > len(units)
             differ = len({unit.name.text for unit in units if unit.name}) > 1
-            are_people = (differ and (are_exact or have_profiles)) or self._are_bare_names(named)
+            is_one_member = have_profiles and (len(units) > 2 or bool(PROFILE.search(self._url)))
+            are_people = (
+                (differ and (are_exact or have_profiles)) or is_one_member or self._are_bare_names(named)
+            )
             are_posts = is_expected or (are_timed and are_people)
-        elif len(named) > 0.8 * len(units) and evidence > 0:
+        elif len(named) > 0.6 * len(units) and evidence > 0:
             are_posts = are_timed and (is_expected or self._are_bare_names(named))
         else:
-            are_posts, named = is_expected and are_exact and median(u.weight for u in units) > 40, []
+            are_posts = is_expected and are_exact and median(unit.weight for unit in units) > 40
             for unit in units:
-                unit.name = None
+                unit.name = unit.name if unit.name and unit.name.evidence >= _NAMED else None
         if are_posts and not is_expected and not any(map(self._is_dated, units[:5])):
             return None  # opening hours and telephone numbers only look like times
-        return _Group(named or units, evidence) if are_posts else None
+        # An advert that is dressed as a post has neither a name nor a time.
+        kept = [unit for unit, some in zip(units, times, strict=True) if unit.name or some]
+        return _Group(kept, evidence) if are_posts else None
 
     def _is_dated(self, unit: Unit) -> bool:
         stamps = [slots.stamp_at(self._tree, part) for part in unit.parts if part in self._stamps][:5]

@@ -36,7 +36,8 @@ _SAYS = re.compile(r"(?i)\s*(?:says|said|wrote|writes|replied|commented|sagt|sch
 _CONTROL = re.compile(
     r"(?i)(?:reply|quote|report|share|like|edit|top|permalink|link|antworten|zitieren|follow|post(?:ed|s)?"
     r"|mon|tue|wed|thu|fri|sat|sun|today|yesterday|heute|gestern"
-    r"|comments?|log in|sign up|read more|answered|asked|opened|at|on|in|\w+ this (?:post|answer|question|comment))\W*\d*"
+    r"|comments?|log in|sign up"
+    r"|read more|answered|asked|opened|at|on|in|\w+ this (?:post|answer|question|comment))\W*\d*"
 )
 _RANK = re.compile(r"(?i)\b(?:members?|moderator|administrator|newbie|registered|offline|online|mitglied)\Z")
 _TIME_ATTRIBUTES = ("datetime", "content", "title", "data-date", "data-datetime", "data-original-title")
