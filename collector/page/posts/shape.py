@@ -386,8 +386,7 @@ class _Finder:
         inner = (
             each for top in unit.elements for each in top.iter("div", "aside", "p", "td", "span", "section")
         )
-        signatures = [each for each in inner if tree.hints(each).signature and tree.span(each)]
-        signatures = [each for each in signatures if unit.anchor not in tree.span(each)]
+        signatures = [each for each in inner if tree.span(each) and slots.is_signature(tree, unit, each)]
         held = sorted(
             {part for each in (*unit.body, *signatures) for part in tree.span(each)} & {*unit.parts}
         )

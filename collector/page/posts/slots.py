@@ -81,6 +81,11 @@ def is_quotation(tree: Tree, element: HtmlElement) -> bool:
     return is_box and said.quote
 
 
+def is_signature(tree: Tree, unit: Unit, element: HtmlElement) -> bool:
+    """Return whether an element is a signature. Some templates give that name to the byline."""
+    return tree.hints(element).signature and unit.anchor not in tree.span(element)
+
+
 def is_another_time(tree: Tree, part: int) -> bool:
     """Return whether a time is labelled as that of an edit, or of the day on which someone joined."""
     before = "".join(tree.parts[max(0, part - 3) : part]).strip()
@@ -219,7 +224,7 @@ def _names(tree: Tree, unit: Unit, title: str) -> Iterator[Name]:
         is_control = owner.tag == "button" and not _is_of_person(tree, owner)
         if not text or is_control or _CONTROL.fullmatch(text) or (looks_like_time(text) and " " in text):
             continue
-        if any(is_quotation(tree, each) or tree.hints(each).signature for each in around[:-1]):
+        if any(is_quotation(tree, each) or is_signature(tree, unit, each) for each in around[:-1]):
             continue
         link = next((each.get("href", "") for each in around[:4] if each.tag == "a"), "")
         said = [tree.hints(each) for each in around[:4]]
