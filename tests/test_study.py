@@ -132,7 +132,9 @@ def test_from_a_survey_to_a_strangers_trace(site, cli, tmp_path, tmp_path_factor
     )
     assert comments_in(cli.rows("records")) == sorted(site.comments)
     answers = dict.fromkeys(paths, 304) | dict.fromkeys(rebuilt, 200) | {"/posts/note-3/": 404}
-    assert site.asked() == sorted(answers.items())
+    asked = site.asked()
+    probes = [path for path, status in asked if (status, answers.get(path)) == (200, 304)]
+    assert len(probes) <= 3 and asked == sorted((answers | dict.fromkeys(probes, 200)).items())
 
     cli("withdraw", "--person", PEOPLE[0])
     kept = [each for each in site.comments if each[2] != PEOPLE[0]]

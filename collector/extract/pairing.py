@@ -137,4 +137,6 @@ def _likeness(old: _Item, new: _Item) -> float:
     share = sum(one.get(name) == other.get(name) for name in names) / max(1, len(names))
     is_same_page = old.record.url == new.record.url
     has_same_key = old.key is not None and one[old.key] == other.get(old.key)
-    return share + is_same_page if has_same_key or share > 0.5 else 0
+    # A key tells one page's records apart, so on another page it needs more beside it.
+    is_same = share > 0.5 or (has_same_key and (is_same_page or share == 0.5))
+    return share + is_same_page if is_same else 0
