@@ -228,6 +228,17 @@ def test_a_small_site_is_judged_by_all_its_pages(collection, web, tmp_path, coun
     assert found(collection.refresh()) == [("old-value-stands", "price", count)]
 
 
+def test_one_page_that_stands_for_spared_ones_raises_an_alarm_alone(collection, web, tmp_path):
+    shop = Shop(web, tmp_path, 4)
+    shop.dates = dict.fromkeys(shop.numbers, "2020-01-01")
+    shop.run(collection)
+    shop.down = shop.numbers
+    assert found(collection.refresh()) == [("same-text", None, 1)]
+    shop.down, shop.price = (), with_list_price
+    assert found(collection.refresh()) == [("old-value-stands", "price", 2)]
+    assert prices(exported(collection)) == [21.5, 22.5, 23.5, 24.5]
+
+
 def test_a_notice_is_not_spared_once_the_site_is_back(collection, shop):
     shop.dates = dict.fromkeys(shop.numbers, "2020-01-01")
     shop.run(collection, "article")

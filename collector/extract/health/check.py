@@ -256,7 +256,7 @@ def _notices(known: list[_Page]) -> list[_Page]:
         if any(page.is_missing for page in pages):  # sites do delete pages, but seldom most of them
             is_notice = len(pages) >= _SEVERAL and is_most
         elif len(pages) == 1:
-            is_notice = len(known) == 1 and pages[0].found.is_gutted
+            is_notice = asked == 1 and pages[0].found.is_gutted
         else:
             is_notice = len(pages) >= _SEVERAL or is_most
         found |= {page.capture.id: page for page in pages if is_notice or _was(page, None)}
@@ -265,7 +265,7 @@ def _notices(known: list[_Page]) -> list[_Page]:
 
 def _field_alarm(name: str, known: list[_Page], new: list[_Page]) -> Alarm | None:
     """Judge one field on the whole site, and then on each of its templates."""
-    least = min(_SEVERAL, sum(name in page.had for page in known))
+    least = min(_SEVERAL, sum(name in page.had and not page.is_spared for page in known))
     held = {
         page.capture.id: page
         for page in known
@@ -294,7 +294,7 @@ def _field_alarm(name: str, known: list[_Page], new: list[_Page]) -> Alarm | Non
 
 
 def _is_misread(name: str, group: list[_Page], least: int) -> bool:
-    """Return whether enough of these pages show a symptom. A small site needs all of its pages to."""
+    """Return whether enough of these pages show a symptom. If few were asked for, all of them must."""
     asked = [page for page in group if name in page.had and not page.is_spared]
     signs = [(page, page.found.symptoms[name]) for page in asked if name in page.found.symptoms]
 
