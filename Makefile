@@ -63,12 +63,14 @@ $(SERVERS)/installed: | .venv/installed
 		temporalio-cli=1.7 seaweedfs=4.18 docker-compose=5
 	touch $@
 
-# wabac.js, ReplayWeb.page's engine, comes with its dependencies built in. pywb's would clash with ours.
+# wabac.js, ReplayWeb.page's engine, comes with its dependencies built in. pywb's and datatrove's could clash with ours.
 $(READERS)/installed: | .venv/installed
 	mkdir -p $(READERS)/wabac
 	cd $(READERS) && tar -xzf "$$(npm pack --silent @webrecorder/wabac@2.27.3)" -C wabac --strip-components 1
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(READERS)/pywb
 	$(BIN)/uv pip install --quiet --python $(READERS)/pywb/bin/python --compile-bytecode 'pywb==2.10.*'
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(READERS)/datatrove
+	$(BIN)/uv pip install --quiet --python $(READERS)/datatrove/bin/python --editable . 'datatrove[io]==0.10.*' regex spacy
 	touch $@
 
 $(LLAMA)/smollm2.gguf: | .venv/installed

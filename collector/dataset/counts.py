@@ -47,6 +47,18 @@ class Exclusions:
     samples: list[ExcludedRow] = field(default_factory=list)
 
 
+@dataclass(slots=True)
+class Size:
+    """How much of a dataset came from one place."""
+
+    rows: int = 0
+    bytes: int = 0
+    words: int = 0
+
+    def add(self, rows: int, size: int, words: int) -> None:
+        self.rows, self.bytes, self.words = self.rows + rows, self.bytes + size, self.words + words
+
+
 class ExportCounts:
     """Counts rows as they pass an export's gates, and writes the lists of what was dropped and masked."""
 
@@ -64,6 +76,7 @@ class ExportCounts:
         self.rows_by: dict[str, Counter[str]] = {
             name: Counter() for name in ("split", "site", "language", "licence", "identity", "status")
         }
+        self.sizes: dict[str, Size] = defaultdict(Size)  # by site
         self.enums: dict[str, Counter[str]] = defaultdict(Counter)
         self.filled: Counter[str] = Counter()
         self.waived: Counter[str] = Counter()
@@ -114,7 +127,7 @@ class ExportCounts:
         whom.sites[row.site] += 1
         whom.languages[row.language] += 1
 
-    def keep(self, row: DatasetRow, split: str, waived: tuple[str, ...]) -> None:
+    def keep(self, row: DatasetRow, split: str, waived: tuple[str, ...], words: int) -> None:
         """Count a row that is in the dataset."""
         for name, counts in self.rows_by.items():
             counts[split if name == "split" else getattr(row, name)] += 1
@@ -122,6 +135,7 @@ class ExportCounts:
             if column.choices or column.kind == "boolean":
                 self.enums[path][str(value).lower() if isinstance(value, bool) else str(value)] += 1
         self.filled.update(name for name, value in row.data.items() if value not in (None, []))
+        self.sizes[row.site].add(1, len(row.text.encode()), words)
         self.waived.update(waived)
         self.withheld += bool(row.withheld)
         self.redacted += REDACTED in row.flags

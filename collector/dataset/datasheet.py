@@ -16,6 +16,7 @@ from collector.dataset.names import names_statement
 from collector.dataset.release import Release, Review
 from collector.dataset.review.statistics import accuracy_table, agreement_lines, sample_line
 from collector.dataset.source import JobRecords
+from collector.dataset.sources import crawling_section
 from collector.ledger.events import Accuracy, WeightedAccuracy
 from collector.policy.declared import Policy
 from collector.privacy.masking import mask
@@ -37,6 +38,7 @@ def datasheet(release: Release) -> str:
         _about,
         _contents,
         _collection,
+        crawling_section,
         _terms,
         _who,
         _inclusion,

@@ -29,7 +29,7 @@ from collector.dataset.files import (
     top_level,
 )
 from collector.dataset.filters import RowFilter
-from collector.dataset.formats import FORMATS, Written, chosen_formats, json_line
+from collector.dataset.formats import FORMATS, Written, chosen_formats, json_line, shards_of
 from collector.dataset.label_columns import Diagnoser, ReleasedLabels
 from collector.dataset.leakage import SharedPassages, check_for_leakage
 from collector.dataset.metadata import croissant
@@ -39,6 +39,7 @@ from collector.dataset.release import Release, reviews_of
 from collector.dataset.rows import SPLITS, Candidate, DatasetRow, Grouping
 from collector.dataset.screening import Screening
 from collector.dataset.source import find_source
+from collector.dataset.sources import write_sources
 from collector.dataset.splits import Splitter
 from collector.dataset.terms import terms_of
 from collector.errors import CollectorError, UsageError
@@ -211,11 +212,13 @@ class _Export:
                 else:
                     assert candidate.split is not None
                     files[candidate.split].write(line)
-                    counts.keep(row, candidate.split, candidate.waived)
+                    counts.keep(row, candidate.split, candidate.waived, candidate.words)
                     self._labels.count(row)
 
     def _write_formats(self, draft: Path, counts: ExportCounts) -> dict[str, Sequence[Column]]:
         files = tuple(draft / f"{split}.jsonl" for split in SPLITS if counts.rows_by["split"][split])
+        if most := self._options.shard_rows:
+            files = tuple(shard for split in SPLITS for shard in shards_of(draft / f"{split}.jsonl", most))
         written, columns = (
             Written(files, self._data, self._source.schema.many_a_page, self._labels.column),
             {},
@@ -223,12 +226,13 @@ class _Export:
         for name in self._formats:
             self._report(Progress(f"Writing {name}", 0))
             columns[name] = FORMATS[name].write(written)
-        for split in () if "jsonl" in self._formats else SPLITS:
-            (draft / f"{split}.jsonl").unlink()
+        for jsonl in () if "jsonl" in self._formats else list(draft.glob("*.jsonl")):
+            jsonl.unlink()
         return columns
 
     def _describe(self, draft: Path, release: Release) -> dict[str, str]:
         """Write all but the manifest, and give each file's hash."""
+        write_sources(draft, release.counts)
         files = hashes_in(draft)
         _write_json(draft / "croissant.json", croissant(release, files))
         _write_json(draft / "schema.json", self._source.schema.definition)

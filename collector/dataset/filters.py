@@ -3,21 +3,33 @@
 from __future__ import annotations
 
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+import numpy as np
 
 from collector.config.table_file import Row, numbered, table_rows
 from collector.config.text_file import read_decoded
 from collector.dataset.columns import Column
 from collector.dataset.language import check_languages
+from collector.dataset.overlap import RUN_WORDS, HeldOutTexts, hashed_runs
 from collector.dataset.rows import DatasetRow
 from collector.dataset.where import RowTest
-from collector.errors import ConfigError
+from collector.errors import ConfigError, UsageError
 from collector.options.release import ExportOptions
 from collector.page.words import runs_of, words_of
+from collector.privacy.masking import mask
+from collector.user_code import UserFunction, described
+
+T = TypeVar("T")
 
 _REPEATED_RUN = 3
+_LONGEST_REASON = 100
 
 # English words for groups of people, whose texts filters and toxicity models tend to exclude.
 # A term, and then its other forms. Some also have other senses, so a count is a reason to look, no more.
@@ -44,10 +56,9 @@ class RowFilter:
         if self._languages:
             check_languages(self._languages)
         self._listed = WordList(filters.word_list) if filters.word_list else None
-        self._tests = {
-            f"where-{n}" if n > 1 else "where": RowTest(test, data, labels)
-            for n, test in enumerate(filters.where, 1)
-        }
+        self._tests = _numbered("where", (RowTest(test, data, labels) for test in filters.where))
+        self._held_out = _numbered("without", map(HeldOutTexts, filters.without))
+        self._functions = _numbered("filter", map(UserFunction.named, filters.filter))
 
     @property
     def settings(self) -> dict[str, str]:
@@ -60,6 +71,8 @@ class RowFilter:
             "repetition": "" if filters.max_repetition is None else f"at most {filters.max_repetition:g}",
             "word-list": f"none of {len(self._listed)} words and phrases" if self._listed else "",
             **{name: test.text for name, test in self._tests.items()},
+            **{name: texts.setting for name, texts in self._held_out.items()},
+            **{name: f"{each.name}, SHA-256 {each.sha256}" for name, each in self._functions.items()},
         }
         return {name: setting for name, setting in stated.items() if setting}
 
@@ -77,13 +90,53 @@ class RowFilter:
             return "repetition", f"repetition {share:.2f}"
         if self._listed and (found := self._listed.found_in(text, words)):
             return "word-list", f"holds “{found}”"
-        return failed[0] if failed else None
+        return failed[0] if failed else self._overlap(text) or self._users_verdict(row)
+
+    def _overlap(self, text: str) -> tuple[str, str] | None:
+        if self._held_out:
+            runs = hashed_runs(text)
+            for name, texts in self._held_out.items():
+                if texts.shares(runs):  # to quote the words would publish the benchmark
+                    return name, f"shares {RUN_WORDS} words with {texts.name}"
+        return None
+
+    def _users_verdict(self, row: DatasetRow) -> tuple[str, str] | None:
+        for name, function in self._functions.items():
+            if why := _why_excluded(function, row):
+                return name, why
+        return None
 
     def finish(self) -> list[str]:
-        """Raise if the rows have shown a `--where` test to be mistaken, and return notes on the others."""
+        """Raise if the rows have shown a `--where` test to be mistaken, and return notes on the filters."""
         for test in self._tests.values():
             test.check()
-        return [note for test in self._tests.values() for note in test.notes]
+        return [note for test in self._tests.values() for note in test.notes] + [
+            f"Texts of {each.name} that have under {RUN_WORDS} words, and so were not looked for: "
+            f"{each.too_short:,} of {each.texts:,}."
+            for each in self._held_out.values()
+            if each.too_short
+        ]
+
+
+def _numbered(name: str, filters: Iterable[T]) -> dict[str, T]:
+    """Name the filters of an option that repeats: `where`, `where-2` and so on."""
+    return {f"{name}-{n}" if n > 1 else name: each for n, each in enumerate(filters, 1)}
+
+
+def _why_excluded(function: UserFunction, row: DatasetRow) -> str | None:
+    """Return why the user's function excludes a row, or None if it keeps it. It gets a copy of the row."""
+    failed = f"so nothing was written (record {row.id})"
+    try:
+        with redirect_stdout(sys.stderr):  # the command's own output may be JSON
+            verdict = function.load()(msgspec.json.decode(msgspec.json.encode(row)))
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"the filter {function.name} raised {described(error)}, {failed}") from error
+    # `(False, "why")`, as datatrove's filters answer, would count as true.
+    keep, why = verdict if isinstance(verdict, tuple) and len(verdict) == 2 else (verdict, None)
+    if not isinstance(keep, bool | np.bool_):
+        kind = type(keep).__name__
+        raise UsageError(f"the filter {function.name} returned {kind}, not True or False, {failed}")
+    return None if keep else mask(str(why or f"fails {function.name}"))[:_LONGEST_REASON]
 
 
 def repetition(words: list[str]) -> float:

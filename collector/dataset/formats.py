@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from itertools import groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
@@ -41,7 +41,7 @@ _DATES = ("first_fetched", "superseded")
 class Written:
     """The rows that the other formats are made from."""
 
-    files: tuple[Path, ...]  # of each split that has rows
+    files: tuple[Path, ...]  # of each split that has rows, or of each of its shards
     data: Column
     many_a_page: bool
     labels: Column | None
@@ -52,6 +52,30 @@ class Format(NamedTuple):
 
     media_type: str
     write: Callable[[Written], Sequence[Column]]  # gives the columns, if it has any
+    files: str = ""  # a pattern for a split's files, unless they are named as its JSON Lines are
+
+
+def split_of(jsonl: Path) -> str:
+    """Return the split whose rows one of `Written.files` holds."""
+    return jsonl.stem.partition("-")[0]
+
+
+def files_of(format_name: str, split: str, options: ExportOptions) -> str:
+    """Return the name of a split's file in one format, or a pattern if it can have several."""
+    stem = f"{split}-*" if options.shard_rows else split
+    return FORMATS[format_name].files.format(split=split) or f"{stem}.{format_name}"
+
+
+def shards_of(jsonl: Path, rows: int) -> list[Path]:
+    """Replace a split's file by `SPLIT-00000.jsonl` and so on, each of at most so many rows."""
+    shards = []
+    with jsonl.open("rb") as lines:
+        for number, first in enumerate(lines):
+            shards.append(jsonl.with_stem(f"{jsonl.stem}-{number:05}"))
+            with shards[-1].open("wb") as shard:
+                shard.writelines(chain([first], islice(lines, rows - 1)))
+    jsonl.unlink()
+    return shards
 
 
 def chosen_formats(options: ExportOptions) -> tuple[list[str], list[str]]:
@@ -68,7 +92,7 @@ def chosen_formats(options: ExportOptions) -> tuple[list[str], list[str]]:
     return [name for name in FORMATS if name in wanted], notes
 
 
-def json_line(row: msgspec.Struct) -> bytes:
+def json_line(row: msgspec.Struct | dict[str, Json]) -> bytes:
     """Encode a row as one line of JSON.
 
     JSON allows U+0085, U+2028 and U+2029 unescaped, but many readers end a line at them.
@@ -171,12 +195,36 @@ def _at(row: DatasetRow, path: tuple[str, ...]) -> Json:
     return value
 
 
+def _write_text(written: Written) -> Sequence[Column]:
+    """Write text/SPLIT/00000.jsonl, with the `id`, `text` and `metadata` that tools for corpora read.
+
+    The text is that of the fields which hold the page's text. With no such field it is all the values.
+    """
+    parts = written.data.parts
+    fields = [part.name for part in parts if part.kind == "string" and (part.text or part.name == "text")]
+    for split, shards in groupby(written.files, split_of):
+        for number, jsonl in enumerate(shards):
+            folder = jsonl.parent / "text" / split
+            folder.mkdir(parents=True, exist_ok=True)
+            with (folder / f"{number:05}.jsonl").open("wb") as file:
+                file.writelines(json_line(_as_document(row, fields)) for row in read_rows(jsonl))
+    return ()
+
+
+def _as_document(row: DatasetRow, fields: list[str]) -> dict[str, Json]:
+    metadata = msgspec.to_builtins(row)
+    del metadata["id"], metadata["evidence"]
+    text = "\n\n".join(filter(None, map(metadata["data"].pop, fields))) if fields else row.text
+    return {"id": row.id, "text": text, "metadata": metadata}
+
+
 def _write_markdown(written: Written) -> Sequence[Column]:
     """Write a file for each page, as markdown/SPLIT/SITE/PATH-HASH.md, named alike in every export."""
     own, fields = [column.name for column in _provenance(written.data)], _flat_fields(written)
-    for jsonl in written.files:
+    for split, shards in groupby(written.files, split_of):
         used: Counter[str] = Counter()
-        for page, group in groupby(read_rows(jsonl), lambda row: (row.url, row.identity, row.sha256)):
+        every_row = chain.from_iterable(map(read_rows, shards))
+        for page, group in groupby(every_row, lambda row: (row.url, row.identity, row.sha256)):
             rows = list(group)
             for some in [rows] if written.many_a_page else [[row] for row in rows]:
                 mark = digest(*page[:2])[:10]
@@ -184,7 +232,7 @@ def _write_markdown(written: Written) -> Sequence[Column]:
                 path = _safe_name(unquote("".join(page[0].split("/", 3)[3:]))) or "index"
                 number = f"-{used[mark]}" if used[mark] > 1 else ""
                 name = f"{path}-{mark}{number}.md"
-                folder = jsonl.parent / "markdown" / jsonl.stem / (_safe_name(some[0].site) or "site")
+                folder = written.files[0].parent / "markdown" / split / (_safe_name(some[0].site) or "site")
                 folder.mkdir(parents=True, exist_ok=True)
                 front = {each: getattr(some[0], each) for each in own}
                 page_text = (
@@ -253,5 +301,6 @@ FORMATS = {
     "parquet": Format("application/x-parquet", _write_parquet),
     "jsonl": Format("application/jsonlines", lambda written: row_columns(written.data, written.labels)),
     "csv": Format("text/csv", _write_csv),
-    "markdown": Format("text/markdown", _write_markdown),
+    "text": Format("application/jsonlines", _write_text, "text/{split}/*.jsonl"),
+    "markdown": Format("text/markdown", _write_markdown, "markdown/{split}/*/*.md"),
 }

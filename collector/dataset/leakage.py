@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
@@ -13,13 +12,12 @@ from collector.dataset.rows import SPLITS, Candidate, Grouping, read_rows
 from collector.errors import CollectorError
 from collector.ledger.codec import digest
 from collector.ledger.records import LISTING
-from collector.page.words import SENTENCE_END, words_of
+from collector.page.words import ADDRESS, SENTENCE_END, words_of
 
 PASSAGE_BYTES = 150  # about 25 words, within one paragraph
 _WIDEST = 4  # bytes that a character takes
 MOST_ROWS = 20  # that can hold a passage before it counts as boilerplate
 _FEWEST_ROWS = 4  # of one site, for a passage that most of its rows hold to count as boilerplate
-_ADDRESS = re.compile(r"https?://[^\s)]+")
 _BUCKETS = 256
 
 
@@ -33,7 +31,7 @@ def passages_of(text: str) -> array[int]:
         if _WIDEST * len(line) < PASSAGE_BYTES:
             continue
         passage = b""
-        for sentence in reversed(SENTENCE_END.split(_ADDRESS.sub("", line))):
+        for sentence in reversed(SENTENCE_END.split(ADDRESS.sub("", line))):
             if words := " ".join(words_of(sentence[: 3 * PASSAGE_BYTES])):
                 passage = (f"{words} ".encode() + passage)[:PASSAGE_BYTES]
                 if len(passage) == PASSAGE_BYTES:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from collector.dataset.columns import CAPTURE_TIME, Column
-from collector.dataset.formats import FORMATS
+from collector.dataset.formats import FORMATS, files_of
 from collector.dataset.release import Release
 from collector.dataset.rights import UNKNOWN
 from collector.values import Json
@@ -53,7 +53,8 @@ _CROISSANT_TYPES = {
 def card(release: Release) -> dict[str, Json]:
     """Return the header that makes the datasheet a dataset card."""
     suffix, columns = next(iter(release.formats.items()))
-    files = [{"split": split, "path": f"{split}.{suffix}"} for split, rows in release.splits.items() if rows]
+    splits = [split for split, rows in release.splits.items() if rows]
+    files = [{"split": split, "path": files_of(suffix, split, release.options)} for split in splits]
     licences = {name.lower() if name.lower() in _HUB_LICENCES.split() else "cc" for name in release.licences}
     header: dict[str, Json] = {
         "pretty_name": release.name,
@@ -61,8 +62,9 @@ def card(release: Release) -> dict[str, Json]:
         "language": sorted(set(release.counts.rows_by["language"]) - {UNKNOWN}),
         "size_categories": [_SIZES[max(0, min(len(str(release.rows)) - 3, len(_SIZES) - 1))]],
     }
-    if files and columns:
+    if files and (columns or suffix == "text"):
         header["configs"] = [{"config_name": "default", "data_files": files}]
+    if files and columns:
         times = _TIMES if suffix == "jsonl" else {}
         header["dataset_info"] = {"features": [_feature(column, times) for column in columns]}
     return {key: value for key, value in header.items() if value}
@@ -94,6 +96,7 @@ def croissant(release: Release, hashes: dict[str, str]) -> dict[str, Json]:
     if "creator" in stated:
         stated["creator"] = {"@type": "sc:Organization", "name": stated["creator"]}
     made = datetime.fromtimestamp(max(part.extraction.at for part in release.source.parts), UTC)
+    kind = "fileSet" if release.options.shard_rows else "fileObject"
     known = [name for name in release.licences if name != UNKNOWN]
     return {
         "@context": _CONTEXT,
@@ -109,7 +112,7 @@ def croissant(release: Release, hashes: dict[str, str]) -> dict[str, Json]:
         "license": [*known, UNKNOWN] if UNKNOWN in release.licences or not known else known,
         "datePublished": made.date().isoformat(),
         **stated,
-        "distribution": [each for name in release.formats for each in _files(name, splits, hashes)],
+        "distribution": [each for name in release.formats for each in _files(release, name, splits, hashes)],
         "recordSet": [
             {
                 "@type": "cr:RecordSet",
@@ -117,7 +120,8 @@ def croissant(release: Release, hashes: dict[str, str]) -> dict[str, Json]:
                 "name": split,
                 "key": {"@id": f"{split}/id"},
                 "field": [
-                    _field(column, f"{split}.{suffix}", split, column.name, None) for column in columns
+                    _field(column, {kind: {"@id": f"{split}.{suffix}"}}, split, column.name, None)
+                    for column in columns
                 ],
             }
             for split in splits
@@ -126,17 +130,19 @@ def croissant(release: Release, hashes: dict[str, str]) -> dict[str, Json]:
     }
 
 
-def _files(suffix: str, splits: list[str], hashes: dict[str, str]) -> Iterator[dict[str, Json]]:
+def _files(
+    release: Release, suffix: str, splits: list[str], hashes: dict[str, str]
+) -> Iterator[dict[str, Json]]:
     for split in splits:
         name = f"{split}.{suffix}"
         described = {"@id": name, "name": name, "encodingFormat": FORMATS[suffix].media_type}
         if name in hashes:
             yield {"@type": "cr:FileObject", **described, "contentUrl": name, "sha256": hashes[name]}
         else:
-            yield {"@type": "cr:FileSet", **described, "includes": f"{suffix}/{split}/*/*.md"}
+            yield {"@type": "cr:FileSet", **described, "includes": files_of(suffix, split, release.options)}
 
 
-def _field(column: Column, file: str, parent: str, top: str, path: str | None) -> dict[str, Json]:
+def _field(column: Column, file: dict[str, Json], parent: str, top: str, path: str | None) -> dict[str, Json]:
     """Describe one column. `path` leads from the top-level column to this one."""
     name = f"{parent}/{_identifier(column.name)}"
     field: dict[str, Json] = {"@type": "cr:Field", "@id": name, "name": name}
@@ -149,7 +155,7 @@ def _field(column: Column, file: str, parent: str, top: str, path: str | None) -
         lead = f"{path}." if path else ""
         below = [_field(part, file, name, top, lead + _quoted(part.name)) for part in parts]
         return {**field, "subField": below}
-    source: dict[str, Json] = {"fileObject": {"@id": file}, "extract": {"column": top}}
+    source: dict[str, Json] = {**file, "extract": {"column": top}}
     if path:
         source["transform"] = {"jsonPath": path}
     return {**field, "dataType": _CROISSANT_TYPES[column.kind], "source": source}

@@ -67,6 +67,7 @@ class Candidate:
     key_in_any_group: str | None  # where a later capture can put the page in another group
     group: str | None
     content: str  # a hash of its data
+    words: int
     signature: bytes
     passages: Sequence[int]
     waived: tuple[str, ...]

@@ -108,6 +108,7 @@ class Screening:
                     key_in_any_group=None if grouping.name == "site" else digest(place),
                     group=group,
                     content=content,
+                    words=len(words),
                     signature=signature(words, text) if own is None else signature(words_of(own), own),
                     passages=passages_of(text),
                     waived=granted.waived,

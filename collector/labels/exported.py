@@ -104,7 +104,8 @@ def _value(row: _StoredRow, field: str) -> tuple[LabelValue | None, str | None]:
 
 def _stored_rows(folder: Path) -> Iterator[_StoredRow]:
     for suffix in ("jsonl", "parquet"):
-        if files := [file for split in SPLITS if (file := folder / f"{split}.{suffix}").is_file()]:
+        patterns = (f"{split}{shard}.{suffix}" for split in SPLITS for shard in ("", "-[0-9]*"))
+        if files := [file for pattern in patterns for file in sorted(folder.glob(pattern)) if file.is_file()]:
             break
     else:
         raise UsageError(f"{folder} holds no export in JSON Lines or Parquet: `collector export` writes one")

@@ -9,9 +9,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, model_validator
 
 from collector.errors import OptionError
-from collector.options.base import File, LoadedPolicy, Names, Options, Texts, names, option
+from collector.options.base import File, LoadedPolicy, Names, Options, Texts, listed, names, option
 
-FormatName = Literal["jsonl", "parquet", "csv", "markdown"]  # `dataset/formats.py` has a writer for each
+FormatName = Literal[
+    "jsonl", "parquet", "csv", "markdown", "text"
+]  # `dataset/formats.py` has a writer for each
 
 
 def _shares(given: Any) -> tuple[float, ...]:
@@ -26,14 +28,16 @@ def _shares(given: Any) -> tuple[float, ...]:
 
 
 Formats = Annotated[tuple[FormatName, ...], BeforeValidator(lambda given: [*map(str.lower, names(given))])]
+Files = Annotated[tuple[File, ...], BeforeValidator(listed)]
 Shares = Annotated[tuple[float, ...], BeforeValidator(_shares, json_schema_input_type=str | list[float])]
 
 
 class ExportOptions(Options):
     jobs: Names = ()  # none means the latest, and `all` every one with records
     formats: Formats = option(
-        (), "jsonl, parquet, csv or markdown. Default: the first two.", "F", flags=("--format",)
+        (), "jsonl, parquet, csv, markdown or text. Default: the first two.", "F", flags=("--format",)
     )
+    shard_rows: int | None = option(None, "The most rows in a file.", "N", ge=1)
     policy: LoadedPolicy | None = option(
         None, "Apply this policy's purpose, licences and `about` instead.", "P", local=True
     )
@@ -54,6 +58,12 @@ class ExportOptions(Options):
     )
     word_list: File | None = option(None, "Drop rows that hold any of these words or phrases.", "FILE")
     where: Texts = option((), "Keep rows that pass, such as kind=forum or 'quality>=3'.", "TEST")
+    without: Files = option(
+        (), "Drop rows that share 13 words in a row with a text of this file, such as a benchmark.", "FILE"
+    )
+    filter: Texts = option(
+        (), "Keep the rows for which your function returns True.", "MODULE:FUNCTION", local=True
+    )
     diagnose: Names = option((), "Put the findings of `diagnose` in the datasheet.", "FIELD", local=True)
     keep_near_duplicates: bool = option(False, "Drop only exact copies.")
     split_by: str | None = option(None, "site (the default, if it can), time, or any field.", "GROUP")

@@ -13,6 +13,7 @@ _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]+|[{_MARKS}]+)+")
 _ASCII_WORDS = bytes(
     ord(c.lower()) if c.isalnum() or c == "_" else ord(" ") for c in map(chr, range(128))
 ) + bytes(range(128, 256))
+ADDRESS = re.compile(r"https?://[^\s)]+")
 SENTENCE_END = re.compile(r"[.!?…։۔।。！？](?![\da-z])")
 
 

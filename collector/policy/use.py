@@ -55,6 +55,12 @@ _RESTRICTS: dict[str, dict[str, tuple[str, ...]]] = {
 WAIVABLE = (*_RESTRICTS, "rsl")
 
 
+def signals_against(purpose: str) -> list[str]:
+    """Return the names of the signals by which a site can forbid this purpose."""
+    names = (name for name, uses in _RESTRICTS.items() if any(purpose in each for each in uses.values()))
+    return [*names, "rsl"]
+
+
 def restricted_uses(signal: Signal) -> tuple[str, ...]:
     """Return the uses that a signal forbids: purposes, or KEEP_BODY, PASS_ON and FOLLOW_LINKS."""
     if signal.name == "rsl":

@@ -1,4 +1,4 @@
-"""The replay tools that people open bundles with. `make readers` installs them."""
+"""The tools that people open bundles and corpora with. `make readers` installs them."""
 
 import os
 from pathlib import Path
