@@ -157,7 +157,7 @@ def _confirm(planned: Withdrawal | PersonWithdrawal, with_copies: bool) -> bool:
     """Ask before erasing, and return whether the copies are to go too."""
     if _is_of_person(planned):
         note(_places(planned))
-        note(f"This erases {_content(planned.held)}, other people's too. It cannot be undone.")
+        note(f"This erases {_content(planned.held)}. It cannot be undone. Others' records are stored anew.")
         copies: tuple[str, ...] = ()
     else:
         note(f"This withdraws {_extent(planned)}, and erases {_content(planned.held)}. It cannot be undone.")
@@ -200,7 +200,7 @@ def _print_withdrawal(done: Withdrawal | PersonWithdrawal, what: str) -> None:
     if _is_of_person(done):
         say(_places(done))
         say(
-            f"{what}: {counted(done.records_dropped, 'record')} of theirs, and their name in "
+            f"{what}: {counted(done.records_dropped, 'record')} of theirs, and their name and words in "
             f"{counted(done.records_masked, 'other record')} and in all later jobs. "
             "Each replay's records are counted."
         )

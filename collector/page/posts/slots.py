@@ -170,7 +170,9 @@ def _holder(tree: Tree, unit: Unit, owner: HtmlElement) -> tuple[HtmlElement, fl
         is_box = each.tag in _CONTAINERS or (said.body and each.tag not in ("a", "p"))
         # A bare <div> is a paragraph, if the box around it holds no more of the post than its body.
         is_bare = each.tag == "div" and not each.get("class") and at + 1 < len(around)
-        if is_box and not (is_bare and unit.anchor not in tree.span(parent)):
+        is_wrapper = at + 1 < len(around) and tree.hints(parent).body and not said.body
+        is_wrapper = is_wrapper and tree.layout.size(parent) == tree.layout.size(each)
+        if is_box and not is_wrapper and not (is_bare and unit.anchor not in tree.span(parent)):
             is_about = (said.person or said.furniture) and not said.body
             worth *= 0.5 if unit.anchor in tree.span(each) else 1
             return each, worth * (0.2 if is_about else 1.5 if said.body else 1)
@@ -221,7 +223,7 @@ def _names(tree: Tree, unit: Unit, title: str) -> Iterator[Name]:
     for at, part in enumerate(parts):
         written, owner = tree.parts[part].strip(), tree.owners[part]
         text, around = name_in(written), list(unit.around(owner))
-        is_control = owner.tag == "button" and not _is_of_person(tree, owner)
+        is_control = owner.tag in ("button", "label") and not _is_of_person(tree, owner)
         if not text or is_control or _CONTROL.fullmatch(text) or (looks_like_time(text) and " " in text):
             continue
         if any(is_quotation(tree, each) or is_signature(tree, unit, each) for each in around[:-1]):
