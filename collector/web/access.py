@@ -1,7 +1,8 @@
 """The guard before every route: the Host, the token, the Origin and the size of a request.
 
 Browsers send a host's cookies to all its ports. So a browser's session lives under a random path, its
-`base`, and the cookie goes only with that path, which no other server knows.
+`base`, and the cookie goes only with that path, which no other server knows. A cookie is signed with a key
+that its token's sessions share. Signing out forgets the key, so it ends them all, and so does a restart.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ import secrets
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, Self
-from urllib.parse import parse_qs, unquote
+from urllib.parse import parse_qs, quote, unquote
 
 from anyio import to_thread
 from fastapi import Depends
@@ -26,7 +27,8 @@ from collector.results import OPERATOR, NamedToken
 
 MOST_BODY_BYTES = 1024 * 1024
 MOST_FORM_BYTES = 16 * MOST_BODY_BYTES  # a form that is refused whole loses what was typed
-HEALTH, SIGN_IN, SIGN_OUT = "/healthz", "/sign-in", "/sign-out"
+_MOST_UNSENT_BYTES = MOST_BODY_BYTES // 2  # it must fit into the form that signs in
+HEALTH, SIGN_IN, SIGN_OUT, UNSENT = "/healthz", "/sign-in", "/sign-out", "/unsent"
 KEY_DIRECTORY = "/.well-known/http-message-signatures-directory"  # public, but only under our own names
 EVERY_ADDRESS = ("0.0.0.0", "::")
 _COOKIE = "collector"
@@ -75,8 +77,9 @@ class Access:
             hosts.add(found[1])
         return cls(token or secrets.token_urlsafe(32), not token, frozenset(hosts))
 
-    def cookie(self, visitor: Visitor, base: str) -> str:
-        return hmac.new(self.token.encode(), f"{base} {visitor.sha256}".encode(), hashlib.sha256).hexdigest()
+
+def _cookie(key: bytes, base: str) -> str:
+    return hmac.new(key, base.encode(), hashlib.sha256).hexdigest()
 
 
 def _sha256(token: str) -> str:
@@ -97,6 +100,7 @@ class Guard:
         self, app: ASGIApp, access: Access, tokens: Callable[[], list[NamedToken]], refuse: Refuse
     ) -> None:
         self._app, self._access, self._tokens, self._refuse = app, access, tokens, refuse
+        self._session_keys: dict[str, bytes] = {}  # by the hash of the token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or scope["path"] == HEALTH:
@@ -135,17 +139,21 @@ class Guard:
             if isinstance(body := await self._body(request), Response):
                 return body
             form = parse_qs(body.decode(errors="replace"))
+            request.scope["unsent"] = form.get("unsent", [None])[0]
             return await self._sign_in(request, form.get("token", [""])[0], form.get("next", ["/"])[0])
         is_change = request.method not in ("GET", "HEAD")
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         if not (visitor := await self._holder(bearer) if scheme.lower() == "bearer" else None):
             if not (visitor := await self._signed_in(request)):
+                if is_change and origin and asked[1] != SIGN_OUT:
+                    request.scope["unsent"] = await self._unsent(request)
                 return self._refuse(request, 401, "this needs one of the service's tokens")
             if origin is None and is_change:
                 return self._refuse(request, 403, "a change that comes with a cookie needs an Origin header")
         request.scope["visitor"] = visitor
         if asked == ("POST", SIGN_OUT):
-            response = RedirectResponse("/", 303)
+            self._session_keys.pop(visitor.sha256, None)
+            response = RedirectResponse("/#signed-out", 303)
             response.delete_cookie(_COOKIE, path=f"{request.scope['base']}/")
             return response
         if is_change and not visitor.may_run:
@@ -160,9 +168,20 @@ class Guard:
         base, given = request.scope["base"], request.cookies.get(_COOKIE, "").encode(errors="replace")
         if not (base and given):
             return None
-        return await self._find(
-            lambda visitor: hmac.compare_digest(given, self._access.cookie(visitor, base).encode())
-        )
+
+        def fits(visitor: Visitor) -> bool:
+            key = self._session_keys.get(visitor.sha256)
+            return key is not None and hmac.compare_digest(given, _cookie(key, base).encode())
+
+        return await self._find(fits)
+
+    async def _unsent(self, request: Request) -> str:
+        """Return a form whose session has ended, to be offered again, or nothing if it is too large."""
+        body = await self._body(request)
+        if isinstance(body, Response) or len(body) > _MOST_UNSENT_BYTES:
+            return ""
+        query = request.scope["query_string"].decode(errors="replace")
+        return f"{quote(request.scope['path'])}?{query}#{body.decode(errors='replace')}"
 
     async def _find(self, fits: Callable[[Visitor], bool]) -> Visitor | None:
         """Return whose token this is.
@@ -181,9 +200,12 @@ class Guard:
         if visitor is None:
             return self._refuse(request, 401, "that token is wrong, revoked, or from before the last start")
         base = f"/s/{secrets.token_urlsafe(16)}"
-        response = RedirectResponse(base + onward, 303)
+        if request.scope.get("unsent"):  # after a 307 the browser posts the same form again
+            response = RedirectResponse(base + UNSENT, 307)
+        else:
+            response = RedirectResponse(base + onward, 303)
         secure = request.scope["scheme"] == "https" or request.headers.get("x-forwarded-proto") == "https"
-        cookie = self._access.cookie(visitor, base)
+        cookie = _cookie(self._session_keys.setdefault(visitor.sha256, secrets.token_bytes(32)), base)
         response.set_cookie(_COOKIE, cookie, path=f"{base}/", httponly=True, samesite="lax", secure=secure)
         return response
 

@@ -55,6 +55,7 @@ def render(
             visitor=scope.get("visitor"),
             onward=scope.get("onward", here),
             has_tried="onward" in scope,
+            unsent=scope.get("unsent"),
             script=_SCRIPT,
             most_form_bytes=MOST_FORM_BYTES,
         )

@@ -2,12 +2,21 @@
 // link, or one from a colleague, opens without signing in again.
 const { base, mostBytes } = document.documentElement.dataset;
 const onward = document.querySelector("[data-onward]")?.dataset.onward;
+const hasSignedOut = location.hash === "#signed-out";
 try {
   const known = localStorage.getItem("base");
-  document.querySelector(".who")?.addEventListener("submit", () => localStorage.removeItem("base"));
   if (base) localStorage.setItem("base", base);
+  else if (hasSignedOut) localStorage.removeItem("base");
   else if (onward && known && !location.pathname.startsWith(`${known}/`)) location.replace(known + onward);
 } catch {} // storage is switched off
+
+// Signing out ends the session on the server. Other tabs, and pages kept for Back, must not go on showing it.
+const session = new BroadcastChannel("session");
+if (hasSignedOut) session.postMessage("ended");
+session.onmessage = async () => {
+  if (base && (await fetch(`${base}/api/offer`)).status === 401) location.replace(location.pathname + location.search);
+};
+addEventListener("pageshow", (event) => event.persisted && session.onmessage());
 
 // Parts marked data-part are fetched anew for as long as the page says that something is running.
 const isLive = () => document.querySelector("[data-live]");

@@ -9,6 +9,7 @@ from collector.demo import sites as demo
 from collector.demo.sites import STAND_IN_MODEL
 from collector.web.offer import Offer
 from tests.support import shop
+from tests.support.browsing import browser, tab  # noqa: F401
 from tests.support.chromium import chromium  # noqa: F401
 from tests.support.policies import policy_file
 from tests.support.service import serving

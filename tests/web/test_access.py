@@ -136,3 +136,14 @@ def test_a_weak_token_is_refused_and_none_means_a_new_one():
         Access.of("secret")
     assert Access.of("").token != Access.of(None).token
     assert Access.of(f"{TOKEN}\n").token == TOKEN
+
+
+def test_signing_out_ends_every_session_of_the_token_and_no_other(writer, collection):
+    with httpx.Client(base_url=writer.url, headers={"Origin": writer.url}) as browser:
+        first, second = signed_in(browser), signed_in(browser)
+        colleague, saved = signed_in(browser, collection.issue_token("Board")), httpx.Cookies(browser.cookies)
+        browser.post(f"{first}/sign-out")
+        again = signed_in(browser)
+        browser.cookies.update(saved)
+        statuses = [browser.get(f"{base}/").status_code for base in (first, second, colleague, again)]
+    assert statuses == [401, 401, 200, 200] and writer.read("/jobs")

@@ -5,59 +5,16 @@ import zipfile
 
 import lxml.html
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from collector.collection import Collection
 from collector.queries import Queries
+from tests.support.browsing import downloaded, enter, press
 from tests.support.service import TOKEN, Held, rows_of, serving
 from tests.support.waiting import until
 from tests.support.web import page, text
 
-expect.set_options(timeout=120_000)
-
-
-@pytest.fixture(scope="module")
-def browser(chromium):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def tab(browser):
-    """Any script error, dialog or breach of the pages' security policy fails the test."""
-    faults = []
-    with browser.new_context() as context:
-        tab = context.new_page()
-        tab.set_default_timeout(120_000)
-        tab.on("pageerror", lambda error: faults.append(error))
-        tab.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        tab.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
-        yield tab
-    assert faults == []
-
-
 WIDTHS = pytest.mark.parametrize("width", [1280, 390])
-
-
-def enter(tab, service, path, width=1280):
-    """Sign in, and open a page."""
-    tab.set_viewport_size({"width": width, "height": 700})
-    tab.goto(f"{service.url}/?token={TOKEN}")
-    tab.base = tab.url.removesuffix("/")
-    tab.goto(tab.base + path)
-
-
-def press(tab, role, name):
-    """By keyboard, and wait for the page that it leads to."""
-    with tab.expect_navigation():
-        tab.get_by_role(role, name=name, exact=True).press("Enter")
-    assert tab.evaluate("document.documentElement.scrollWidth") == tab.viewport_size["width"], tab.url
-
-
-def downloaded(tab, name):
-    with tab.expect_download() as download:
-        tab.get_by_role("link", name=name, exact=True).press("Enter")
-    return download.value.path().read_bytes()
 
 
 def test_every_page_fits_a_phone_keeps_web_text_as_text_and_loads_nothing(tab, reader, made):
@@ -353,3 +310,32 @@ def test_the_audit_keeps_its_checkpoint_and_its_verdict(tab, writer, collection,
         expect(tab.get_by_role("alert")).to_contain_text("did not run")
         expect(verdict).to_be_visible()
         assert tab.get_by_label("Checkpoint").input_value() == pasted
+
+
+def test_signing_out_reaches_the_other_tab_and_the_way_back(tab, writer):
+    other = tab.context.new_page()
+    enter(other, writer, "/tokens")
+    enter(tab, writer, "/log")
+    press(tab, "button", "Sign out")
+    expect(other.locator("h1")).to_have_text("Sign in again")
+    tab.go_back()
+    expect(tab.locator("h1")).to_have_text("Sign in again")
+
+
+def test_a_form_outlives_a_restart(tab, writer, collection, made, web):
+    site, jobs = web.site({"/": page()}), len(collection.jobs())
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        with serving(collection, made.offer, listener=listener) as first:
+            enter(tab, first, "/new")
+            tab.get_by_label("Seeds").fill(f"# Café & co\n{site.url()}")
+            tab.get_by_label("Extract records").uncheck()
+        with serving(collection, made.offer, listener=listener):
+            press(tab, "button", "Start the job")
+            expect(tab.get_by_role("status")).to_contain_text("Nothing was started")
+            for token in ("a mistyped token", TOKEN):
+                tab.get_by_label("Token").fill(token)
+                press(tab, "button", "Sign in")
+            assert "Café & co" in tab.inner_text("main") and len(collection.jobs()) == jobs
+            press(tab, "button", "Send it now")
+            expect(tab.locator("h1 .tag")).to_have_text("done")
+    assert site.pages == ["/"] and collection.job().extraction is None

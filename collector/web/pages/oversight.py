@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Depends, Request, Response
 
 from collector.errors import CollectorError, UsageError
 from collector.values import Outcome, Role
 from collector.web import inputs, operations
+from collector.web.access import UNSENT
 from collector.web.api import only_operator
 from collector.web.inputs import Form, validated
 from collector.web.rendering import redirect, render
@@ -57,6 +59,13 @@ def _audit(
         name for name in (operations.REPORT, operations.BUNDLE) if made and (made.folder / name).exists()
     ]
     return render(request, "audit", error, latest=latest, audit=audit, files=files, form=form)
+
+
+@router.post(UNSENT)
+def unsent(request: Request, form: Form) -> Response:
+    """Show the form that was sent while its session was over, and offer to send it now."""
+    action, _, body = str(form.get("unsent", "")).partition("#")
+    return render(request, "unsent", action=action.lstrip("/"), fields=parse_qsl(body))
 
 
 @router.get("/tokens", dependencies=[Depends(only_operator)])
