@@ -17,6 +17,8 @@ from collector.extract.claims import Claim, Found, Node, unnested
 from collector.extract.fields import Field, Rule
 from collector.extract.markdown import as_markdown, as_text, inline
 from collector.ledger.records import (
+    SURE,
+    UNCERTAIN,
     Agreement,
     Content,
     Evidence,
@@ -40,7 +42,8 @@ _LOST_TEXT = {
 }
 # Flags under which no record is complete.
 _IN_DOUBT = frozenset({"not-found", "undecodable-text"})
-_TEXT_LEFT_OUT = frozenset({"main-text-partial", "main-text-hidden"})
+# Flags under which a record that holds the reader's pick is not complete.
+_TEXT_IN_DOUBT = frozenset({"main-text-partial", "main-text-hidden", UNCERTAIN})
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,7 +127,7 @@ class _RecordBuilder:
         self._omissions: list[Mention] = []
         self._conflicts: list[Mention] = []
         self._notes = _Notes()
-        self._copied_main_text = False
+        self._confidences: list[float] = []  # of the values that are the reader's pick
         self._flags: list[str] = []
         self.sponsored: list[tuple[Found, Mention]] = []
 
@@ -141,7 +144,10 @@ class _RecordBuilder:
         rejected = tuple(rejection for note in notes.values() for rejection in note.rejected)
         problems = [f"{e.json_path}: {e.message[-200:]}" for e in root.validator.iter_errors(data)]
         cut = not _IN_DOUBT.isdisjoint(flags)
-        cut |= self._copied_main_text and not _TEXT_LEFT_OUT.isdisjoint(flags)
+        confidence = min(self._confidences, default=None)
+        if confidence is not None:
+            flags += (UNCERTAIN,) if confidence < SURE else ()
+            cut |= not _TEXT_IN_DOUBT.isdisjoint(flags)
         cut |= "unreadable-json" in flags and "absent" in states.values()
         short = rejected or self._conflicts or problems or gaps.errors or gaps.failed or cut
         status: Status
@@ -168,6 +174,7 @@ class _RecordBuilder:
             flags=tuple(dict.fromkeys([*flags, *self._flags])),
             problems=tuple(problems) if self._evidence else (),
             errors=gaps.errors,
+            confidence=confidence,
         )
 
     def _value(self, field: Field, node: Node, path: str) -> Json:
@@ -219,7 +226,8 @@ class _RecordBuilder:
             reason = f"breaks-schema: {error.validator}"
             self._notes.rejected.append(Rejection(path, found.value, found.quote, reason))
             return None
-        self._copied_main_text |= found.method == "copied" and not copied  # else a model named the blocks
+        if found.confidence is not None:
+            self._confidences.append(found.confidence)
         self._evidence[path] = self._citations.evidence(field, found)
         return found.value
 

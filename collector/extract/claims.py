@@ -35,6 +35,7 @@ class Found:
     flags: tuple[str, ...] = ()  # for its record
     for_model: str | None = None  # the value, masked, where a model is told which record is which
     letters_before: int | None = None  # the quote, in its block, if the extractor knows which one it took
+    confidence: float | None = None  # for text that the reader picked: the chance that the pick is right
     rules: int = 0  # the learned rules that voted for it
 
 

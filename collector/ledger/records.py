@@ -22,6 +22,8 @@ LabelledBy = Literal["people", "model", "rules", "classifier"]
 CORRECTED = "corrected"  # the method of a value that a reviewer gave
 REDACTED = "withdrawn-passage"  # the flag of a record from which a withdrawn page's words were cut
 LISTING = "listing"
+UNCERTAIN = "uncertain-text"  # the flag of a record whose confidence is under `SURE`
+SURE = 0.5
 ALARM = "alarm"  # the flag of a record that is held back, because its site has changed
 
 
@@ -125,6 +127,7 @@ class Content(Struct, frozen=True, kw_only=True):
     flags: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()  # how `data` falls short of the schema, such as a required field
     errors: tuple[str, ...] = ()  # which of the page's text was not extracted, and why
+    confidence: float | None = None  # the chance that its text is right, if the embedded reader picked any
     people: People | None = None  # on a page's first record, for exports. None if they were not looked for.
 
 

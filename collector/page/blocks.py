@@ -77,6 +77,21 @@ class HiddenText:
 
 
 @dataclass(frozen=True, slots=True)
+class MainText:
+    """The blocks that were picked as a page's main text and as its content."""
+
+    numbers: set[int]
+    content: set[int]
+    flags: tuple[str, ...] = ()
+    confidence: float = 1.0  # the chance that the main text is right
+    content_confidence: float = 1.0
+
+    @classmethod
+    def whole(cls, blocks: int) -> MainText:
+        return cls(set(range(blocks)), set(range(blocks)))
+
+
+@dataclass(frozen=True, slots=True)
 class Page:
     """A page as it was read: its visible blocks, its metadata and its hidden text."""
 

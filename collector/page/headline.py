@@ -20,7 +20,7 @@ TITLE_KEYS = (
     r"title|pdf\.title",
 )
 _TITLE_KEY = re.compile("|".join([*TITLE_KEYS, r"json-ld\.Product\.name"]), re.I)
-_SEPARATOR = re.compile(r" (?:[|»«›·•/~–—-]|::) |[|｜]")
+SEPARATOR = re.compile(r" (?:[|»«›·•/~–—-]|::) |[|｜]")
 _BRACKETED_END = re.compile(r"(?<=\S) \[[^\[\]]{1,60}\]$")  # as wikis write it
 _WORD = re.compile(r"[^\W\u3040-\u30ff\u4e00-\u9fff]+|[\u3040-\u30ff\u4e00-\u9fff]")
 _IN_CONTENT = etree.XPath("ancestor::*[self::main or self::article or @role='main']")
@@ -40,7 +40,7 @@ def _names_site(text: str, sites: Sequence[str], url: str) -> bool:
 
 def without_site(title: str, sites: Sequence[str], url: str) -> str:
     """Return a title without the site's name, which is what a short last part usually is."""
-    cuts = list(_SEPARATOR.finditer(title))
+    cuts = list(SEPARATOR.finditer(title))
     if not cuts:
         return title if sites else _BRACKETED_END.sub("", title)
     if _names_site(title[: cuts[0].start()], sites, url):
@@ -58,7 +58,7 @@ def _masthead(runs: Sequence[Run], titles: Sequence[str]) -> int | None:
 
     A first heading that is one part of the title is the site's name, if it is a link or another is too.
     """
-    parts = [_words(part) for title in titles for part in _SEPARATOR.split(title) if part != title]
+    parts = [_words(part) for title in titles for part in SEPARATOR.split(title) if part != title]
     headings = [number for number, run in enumerate(runs) if 0 < run.level < 3]
     named = [number for number in headings if _words(runs[number].text) in parts]
     if not named or _IN_CONTENT(runs[named[0]].element):
@@ -90,7 +90,7 @@ def find_headline(runs: Sequence[Run], metadata: Sequence[Metadatum], url: str) 
     titles = [set(_words(text)) for title in stated for text in (title, without_site(title, sites, url))]
     masthead = None if sites else _masthead(runs, stated)
     if masthead is not None:
-        parts = (set(_words(part)) for title in stated for part in _SEPARATOR.split(title))
+        parts = (set(_words(part)) for title in stated for part in SEPARATOR.split(title))
         titles = [part for part in parts if part != set(_words(runs[masthead].text))]
     shortest = min((sum(map(len, title)) for title in titles), default=_LONGEST)
     longest = max(map(len, stated), default=0)

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from collector.errors import UnreadablePage
 from collector.page.agents import addresses_agents, find_addresses
-from collector.page.blocks import Block, HiddenText, Page
+from collector.page.blocks import Block, HiddenText, MainText, Page
 from collector.page.empty_pages import is_consent_only, is_shell, says_not_found
 from collector.page.headline import find_headline
 from collector.page.layout import Layout
-from collector.page.main_text import MainText, find_main
 from collector.page.marks import code_language, find_marks, is_header
 from collector.page.metadata import MetadataReader, inline_facts, page_facts
 from collector.page.parse import Parsed
 from collector.page.sponsored import find_sponsored
 from collector.page.walk import lay_out
 from collector.values import Document
+
+if TYPE_CHECKING:
+    from collector.page.reader.model import TextModel
 
 # Raise the number whenever the same bytes would give other blocks.
 CONVERTER = "collector-blocks/3"
@@ -34,6 +36,8 @@ class Reading:
     page: Page
     layout: Layout
     format: str  # html, markdown, text, json or pdf
+    confidence: float = 1.0  # the chance that the main text is right
+    content_confidence: float = 1.0
 
 
 class Outline(NamedTuple):
@@ -75,14 +79,18 @@ def read_outline(parsed: Parsed, converter: str = CONVERTER) -> Outline:
     return Outline(layout, facts, sponsored, speaking, hidden, format_)
 
 
-def read_document(parsed: Parsed, *, marks: bool = True, converter: str = CONVERTER) -> Reading:
+def read_document(
+    parsed: Parsed, *, marks: bool = True, converter: str = CONVERTER, model: TextModel | None = None
+) -> Reading:
     """Read a page in full, keeping its layout.
 
-    `marks=False` skips links and emphasis, which plain text does not need.
+    `marks=False` skips links and emphasis, which plain text does not need. Only training gives a `model`.
     """
+    from collector.page.main_text import find_main  # it loads numpy, which most commands can do without
+
     layout, facts, sponsored, speaking, hidden, format_ = read_outline(parsed, converter)
     document, root, is_site = parsed.document, parsed.root, format_ == "html"
-    main = find_main(layout, facts.kept, document.url) if is_site else MainText.whole(len(layout.runs))
+    main = find_main(layout, facts.kept, document.url, model) if is_site else MainText.whole(len(layout.runs))
     sheets = root.findall("body/section") if format_ == "pdf" else []
     pdf_pages = {number: page for page, sheet in enumerate(sheets, 1) for number in layout.numbers(sheet)}
     sheet_flags = [sheet.get("data-flags", "").split() for sheet in sheets]
@@ -116,12 +124,12 @@ def read_document(parsed: Parsed, *, marks: bool = True, converter: str = CONVER
     flags = {
         "not-found": not_found,
         "needs-scripts": is_site and not (not_found or document.rendered) and is_shell(layout, blocks),
-        "listing": main.is_listing and not not_found,
+        "listing": "listing" in main.flags and not not_found,
         "no-visible-text": not blocks,
         "mostly-hidden": _is_mostly_hidden(blocks, hidden),
         "consent-only": is_consent_only(blocks),
-        "main-text-hidden": main.hidden,
-        "main-text-partial": main.partial,
+        "main-text-hidden": "main-text-hidden" in main.flags,
+        "main-text-partial": "main-text-partial" in main.flags,
         "undecodable-text": format_ != "pdf" and _is_misread(parsed, blocks),
         "metadata-cut": facts.cut,
     } | {flag: True for flags in sheet_flags for flag in flags}
@@ -129,7 +137,7 @@ def read_document(parsed: Parsed, *, marks: bool = True, converter: str = CONVER
     locale = next((fact.text for fact in facts.kept if fact.key == "og:locale"), "")
     language = (root.get("lang") or locale).strip().lower().replace("_", "-")[:35]
     page = Page(document.url, blocks, tuple(facts.kept), (*hidden, *facts.unseen), raised, language)
-    return Reading(page, layout, format_)
+    return Reading(page, layout, format_, main.confidence, main.content_confidence)
 
 
 def _is_misread(parsed: Parsed, blocks: tuple[Block, ...]) -> bool:

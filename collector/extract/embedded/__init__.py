@@ -18,7 +18,8 @@ from collector.extract.embedded.published import find_date
 from collector.extract.embedded.selectors import Selection, copy_blocks
 from collector.extract.embedded.sku import find_sku
 from collector.extract.embedded.source import Source
-from collector.extract.embedded.text import find_document, find_text, find_title
+from collector.extract.embedded.text import find_document, find_text
+from collector.extract.embedded.title import find_title
 from collector.extract.embedded.values import as_field_type
 from collector.extract.fields import Field, Rule
 from collector.page.blocks import Page
@@ -141,7 +142,7 @@ def _findings(source: Source, json: JsonReader, field: Field) -> Iterable[Found]
         return find_authors(source)
     one = finder(source) if finder else None
     if one and field.kind == "array" and finder is find_text:
-        return [copy_blocks(source, [number]) for number in one.blocks]
+        return [replace(copy_blocks(source, [number]), confidence=one.confidence) for number in one.blocks]
     return [one] if one else []
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from urllib.parse import urlsplit
 
 from lxml.html import HtmlElement
@@ -18,19 +19,38 @@ from collector.extract.embedded.credits import (
     is_one_piece,
 )
 from collector.extract.embedded.names import BYLINE, joins, names_in, unspaced_names
+from collector.extract.embedded.ranking import Candidate, Description, Sighting, best_of, gather
 from collector.extract.embedded.source import Source, found_in_markup, found_in_text, once_per_page, words
 from collector.page.blocks import Block, Metadatum
 from collector.page.locales.dates import dates_in
 
-_STATED = (
-    r"citation_author",
-    r"json-ld\.\w*(?:Article|Posting|Report|Recipe)\.(?:author|creator)(?:\.name)?",
-    r"json-ld\.(?!Comment|Review|Book|Product|Video|Image|WebSite)\w+(?:\.mainEntity)?\.(?:author"
+_STATED = {
+    "citation": r"citation_author",
+    "article's": r"json-ld\.\w*(?:Article|Posting|Report|Recipe)\.(?:author|creator)(?:\.name)?",
+    "json-ld": r"json-ld\.(?!Comment|Review|Book|Product|Video|Image|WebSite)\w+(?:\.mainEntity)?\.(?:author"
     r"|creator)(?:\.name)?",
-    r"itemprop(?:\.(?!Comment|Review|UserComments|Book|Product|Image|Video)\w+)?(?:\.blogPost)?\.author(?:\.name)?",
-    r"authors?|(?:og:)?article:author(?:_name)?|dc(?:terms)?\.creator|byl|(?:parsely-|sailthru\.|og:"
-    r"|pdf\.)author",
-)
+    "itemprop": r"itemprop(?:\.(?!Comment|Review|UserComments|Book|Product|Image|Video)\w+)?(?:\.blogPost)?"
+    r"\.author(?:\.name)?",
+    "meta": r"authors?|pdf\.author",
+    "other meta": r"(?:og:)?article:author(?:_name)?|dc(?:terms)?\.creator|byl|(?:parsely-|sailthru\.|og:)author",
+}
+_KINDS = (*_STATED, "twitter", "marked", "credited", "beside the date", "completed", "line", "inline")
+_NAMES_AROUND = {
+    name: re.compile(pattern, re.I)
+    for name, pattern in {
+        "author": "auth?or|auteur",
+        "byline": "by-?_?line",
+        "name": "name",
+        "details": "meta|info",
+        "biography": "bio|box|about",
+        "topic": "categor|tag|topic|crumb",
+        "sharing": "share|social",
+        "user": "user|member|profile",
+        "date": "date|time",
+        "reviewer": "review|edit",
+        "item": "<li>",
+    }.items()
+}
 _AUTHOR_NAME = re.compile(
     r"author(?!it|iz|is|ing)|(?<![a-z])autor(?!i[sz]|un|e[flps])|by-?_?line|auteur|(?<![a-z])writer|verfasser|posted-?_?by",
     re.I,
@@ -47,33 +67,67 @@ _ORGANISATION = re.compile(
 _NAME = re.compile(r"(?:[^\W\d_][\w'’.-]* ){1,2}[^\W\d_][\w'’-]+")
 _ADDRESS = re.compile(r"(?:(?:https?:)?//(?P<host>[^/?#]*))?(?P<path>.*)")
 _NEAR = 12  # blocks from the headline
-_SURE = 3.5  # the score of a byline right by the headline
+LEAST_CHANCE = 0.25  # under which a page is taken to name no author
 
 
 @once_per_page
 def find_authors(source: Source) -> list[Found]:
     """Return one finding for each author, all from the same place."""
-    stated = [found for key in _STATED if (found := _stated(source, key))]
+    from collector.page.reader.model import load_model  # it loads numpy, which most commands can do without
+
+    return best_of(author_candidates(source), load_model().author, LEAST_CHANCE)
+
+
+def author_candidates(source: Source) -> list[Candidate]:
+    """Return every list of names that the page offers as its authors."""
+    seen = [Sighting(how, _stated(source, key)) for how, key in _STATED.items()]
     if any(BYLINE.fullmatch(label.text) for label in source.facts("twitter:label1")):
-        stated += filter(None, [_stated(source, "twitter:data1")])
-    people = [found for found in stated if _is_person(source, found[0].value)]
-    if people and (mention := _mention(source, people[0][0].value)):
-        return _completed(source, people[0], mention)
-    visible = (*_marked(source), *_credited(source)) if is_one_piece(source) else ()
-    scored = sorted(visible, key=lambda one: -one[0])
-    shown = [(score, found) for score, found in scored if _is_person(source, found[0].value)]
-    # Markup that disagrees with the byline often names the site's owner, or whoever uploaded the piece.
-    if shown and (shown[0][0] > _SURE or not people):
-        return _completed(source, shown[0][1], source.blocks[shown[0][1][0].blocks[0]])
-    if person := (people[0] if people else _beside_the_date(source)):
-        return person
-    # A site that puts its own name on every page has not said who wrote one.
-    credited = (found for found in stated if not _is_site(source, found[0].value) or _is_of_article(found[0]))
-    return next(credited, None) or next((found for _, found in scored), [])
+        seen.append(Sighting("twitter", _stated(source, "twitter:data1")))
+    if is_one_piece(source):
+        seen += [Sighting("marked", found) for found in _marked(source)]
+        seen += [Sighting("credited", found) for found in _credited(source)]
+        seen.append(Sighting("beside the date", _beside_the_date(source)))
+    seen = [sighting for sighting in seen if sighting.found]
+    # Of places that give the same words, the one that tells most names apart is cited.
+    seen.sort(key=lambda sighting: -len(sighting.found))
+    for sighting in list(seen):
+        found, block = sighting.found, sighting.block
+        line = _mention(source, found[0].value) if block is None else source.blocks[block]
+        if line and (longer := _completed(source, found, line)) is not found:
+            seen.append(Sighting("completed", longer))
+    if is_one_piece(source):
+        seen += _bare_names(source)
+    return gather(source, seen, _KINDS, _NAMES_AROUND, _describe)
 
 
-def _is_of_article(found: Found) -> bool:
-    return bool(re.search("Article|Posting|Report|citation", found.metadata_key or "", re.I))
+def _describe(source: Source, sighting: Sighting) -> Description:
+    first, block = sighting.found[0].value, sighting.block
+    return {
+        "names": len(sighting.found),
+        "words in a name": len(first.split()),
+        "capitalised": first.istitle(),
+        "capitals": first.isupper(),
+        "small letters": first.islower(),
+        "has digit": any(map(str.isdigit, first)),
+        "is person": _is_person(source, first),
+        "is site": _is_site(source, first),
+        "by the headline": _mention(source, first) is not None,
+        "nearness": -1 if block is None else _nearness(source, block),
+    }
+
+
+def _bare_names(source: Source) -> Iterator[Sighting]:
+    """Yield what only looks like a name, in short lines by the headline and at the story's end."""
+    top, end = source.anchor, source.story.stop
+    for number in sorted({*range(top - 3, top + 9), *range(end - 2, end + 3)} & source.blocks.keys()):
+        block, element = source.blocks[number], source.layout.runs[number].element
+        if number == top or len(block.text) > 120 or block.kind in ("code", "row", "heading"):
+            continue
+        inner = (source.layout.text(each) for each in islice(element.iterdescendants("a", "span", "b"), 6))
+        for how, text in [("line", block.text), *(("inline", text) for text in inner if text in block.text)]:
+            names = names_in(text, source.conventions, cased=True) if _NAME.match(text) else []
+            if names and " " in names[0] and _is_own(source, element, number, names[0]):
+                yield Sighting(how, [found_in_text(number, text, name) for name in names])
 
 
 @once_per_page
@@ -175,8 +229,8 @@ def _is_own(source: Source, element: HtmlElement, number: int, name: str) -> boo
     )
 
 
-def _marked(source: Source) -> Iterator[tuple[float, list[Found]]]:
-    """Yield scored names from links to an author's page, and from elements that are called an author's."""
+def _marked(source: Source) -> Iterator[list[Found]]:
+    """Yield names from links to an author's page, and from elements that are called an author's."""
     layout, conventions = source.layout, source.conventions
     links = [
         a for a in layout.root.iter("a") if "author" in a.get("rel", "") or _PROFILE.search(a.get("href", ""))
@@ -202,7 +256,7 @@ def _marked(source: Source) -> Iterator[tuple[float, list[Found]]]:
         nearness = _nearness(source, found[0].blocks[0])
         # Away from the headline, a lone word in a box about the author is more often a button's.
         if nearness > 1 or " " in found[0].value or found[0].value in linked:
-            yield nearness + 1, found if in_one else [found[0], *people]
+            yield found if in_one else [found[0], *people]
 
 
 def _is_misnamed(element: HtmlElement, text: str) -> bool:
@@ -220,8 +274,8 @@ def _is_misnamed(element: HtmlElement, text: str) -> bool:
     return False
 
 
-def _credited(source: Source) -> Iterator[tuple[float, list[Found]]]:
-    """Yield scored names that follow a "by" or a label, near the headline or at an end of the story."""
+def _credited(source: Source) -> Iterator[list[Found]]:
+    """Yield names that follow a "by" or a label, near the headline or at an end of the story."""
     around = (source.anchor, source.story.start, source.story.stop)
     nearby = {number for at in around for number in range(at - _NEAR, at + _NEAR + 1)}
     for number in sorted(nearby & source.blocks.keys()):
@@ -235,7 +289,7 @@ def _credited(source: Source) -> Iterator[tuple[float, list[Found]]]:
             rest, is_line = block.text, len(block.text) < 60 and "。" not in block.text
             names = unspaced_names(rest) if is_line else []
         if names and _is_own(source, element, number, names[0]):
-            yield nearness + 1.1, [found_in_text(number, rest, name) for name in names]
+            yield [found_in_text(number, rest, name) for name in names]
 
 
 def _after(source: Source, number: int, byline: re.Match[str]) -> tuple[int, str, list[str]]:

@@ -11,7 +11,7 @@ from collector.extract.embedded.own_product import OFFER, PRODUCT
 from collector.extract.embedded.price import find_price, offered
 from collector.extract.embedded.sku import find_sku
 from collector.extract.embedded.source import Source, found_in_markup, found_in_text, words
-from collector.extract.embedded.text import find_title
+from collector.extract.embedded.title import find_title
 
 _BRAND_LABEL = re.compile(
     r"brand(?: name)?|manufacturer|marke|hersteller|marque|marca|merk|бренд|производитель", re.I

@@ -41,6 +41,7 @@ class Source:
 
     def __init__(self, reading: Reading, *, with_sponsored: bool) -> None:
         self.page, self.layout, self.format = reading.page, reading.layout, reading.format
+        self.confidence, self.content_confidence = reading.confidence, reading.content_confidence
         self.with_sponsored, self.context = with_sponsored, Context(self.page)
         self.conventions = self.context.conventions
         self.blocks: dict[int, Block] = {

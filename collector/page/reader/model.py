@@ -1,0 +1,122 @@
+"""The reader's model file, and how its trees are run with numpy alone."""
+
+from __future__ import annotations
+
+import gzip
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Features = Mapping[str, Any]  # by name: an array with a figure for each row, or one figure for all rows
+
+MODEL_FILE = Path(__file__).with_name("model.json.gz")
+MOST_LEAVES = 31  # so that a tree's leaves fit the bits of one integer
+_ROWS_AT_ONCE = 256  # which bounds memory on a long page
+
+
+def as_table(features: Features, names: Sequence[str], rows: int) -> Array:
+    """Return the named features as an array, with one line for each feature."""
+    table = np.empty((len(names), rows), np.float32)
+    for line, name in enumerate(names):
+        table[line] = features[name]
+    return table
+
+
+def sigmoid(odds: Any) -> Any:
+    return 1 / (1 + np.exp(-odds))
+
+
+class Tree(msgspec.Struct, array_like=True):
+    """A decision tree. The first three lists describe its forks, and its leaves run from left to right."""
+
+    features: list[int]
+    thresholds: list[float]  # a greater value goes right
+    left_leaves: list[int]  # a bit for each leaf under the fork's left branch
+    leaves: list[float]
+
+
+class Forest(msgspec.Struct, dict=True):
+    """Gradient-boosted trees, whose leaves add up to the log-odds of a yes."""
+
+    features: list[str]
+    trees: list[Tree]
+
+    def chances(self, features: Features, rows: int) -> Array:
+        """Return the chance of a yes for each row.
+
+        All forks are tested at once, as in QuickScorer (Lucchese and others, 2015). A fork that goes
+        right rules out the leaves on its left, and the answer is the first leaf that is not ruled out.
+        """
+        tested, thresholds, left_leaves, leaves = self._arrays
+        table, odds = as_table(features, self.features, rows), np.empty(rows)
+        for start in range(0, rows, _ROWS_AT_ONCE):
+            some = slice(start, start + _ROWS_AT_ONCE)
+            goes_right = table[:, some][tested] > thresholds
+            ruled_out = np.bitwise_or.reduce(goes_right * left_leaves, axis=0)
+            reached = np.bitwise_count(ruled_out & ~(ruled_out + 1))  # the lowest bit that is not set
+            odds[some] = np.take_along_axis(leaves, reached, axis=1).sum(axis=0)
+        return np.asarray(sigmoid(odds))
+
+    @cached_property
+    def _arrays(self) -> tuple[Array, Array, Array, Array]:
+        def padded(lists: Sequence[Sequence[float]], kind: type) -> Array:
+            return np.array([[*each, *[0] * (MOST_LEAVES - len(each))] for each in lists], kind)
+
+        return (
+            padded([tree.features for tree in self.trees], np.intp).T.copy(),
+            padded([tree.thresholds for tree in self.trees], np.float32).T[:, :, None].copy(),
+            padded([tree.left_leaves for tree in self.trees], np.uint32).T[:, :, None].copy(),
+            padded([tree.leaves for tree in self.trees], np.float64),
+        )
+
+
+class Calibration(msgspec.Struct):
+    """A logistic curve from the F1 that the trees expect of a pick to the chance that it is right."""
+
+    slope: float
+    intercept: float
+
+    def chance(self, expected_f1: float) -> float:
+        return float(sigmoid(self.slope * log_odds(expected_f1) + self.intercept))
+
+
+def log_odds(share: float) -> float:
+    share = min(max(share, 0.001), 0.999)
+    return float(np.log(share / (1 - share)))
+
+
+class Picker(msgspec.Struct):
+    """Trees that judge a block by what the first pass thought of its surroundings, and their confidence."""
+
+    forest: Forest
+    calibration: Calibration
+
+
+class TextModel(msgspec.Struct):
+    """What picks a page's main text, and its content as a document."""
+
+    first_pass: Forest
+    text: Picker
+    document: Picker
+
+
+class Model(msgspec.Struct):
+    """All that was learned. It holds thresholds on counts and shares, and no word of any page."""
+
+    blocks: TextModel
+    title: Forest
+    author: Forest
+
+    def save(self, path: Path) -> None:
+        path.write_bytes(gzip.compress(msgspec.json.encode(self), mtime=0))
+
+
+@cache
+def load_model(path: Path = MODEL_FILE) -> Model:
+    return msgspec.json.decode(gzip.decompress(path.read_bytes()), type=Model)

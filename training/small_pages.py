@@ -1,0 +1,117 @@
+"""Small pages such as people write by hand. The labelled sets, of big sites, have none like them."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+from markdown_it import MarkdownIt
+
+from training.made_sites import Material
+
+_MARKDOWN = MarkdownIt("commonmark").enable("table")
+
+
+class _Parts:
+    """The parts of a page, each in one of the forms that sites give it."""
+
+    def __init__(self, material: Material) -> None:
+        self._material, self._chance = material, material.chance
+        self.site = self._chance.choice(("{} Gazette", "{} wiki", "The {} Review", "{}")).format(self._word())
+
+    def box(self, inner: str, *openings: str) -> str:
+        opening = self._chance.choice(openings)
+        return f"<{opening}>{inner}</{opening.split()[0]}>" if opening else inner
+
+    def sometimes(self, share: float, html: str) -> str:
+        return html if self._chance.random() < share else ""
+
+    def _word(self) -> str:
+        return self._material.heading().split()[0]
+
+    def _some(self, most: int) -> range:
+        return range(self._chance.randint(3, most))
+
+    def menu(self) -> str:
+        links = [f"<a href='/{number}'>{self._word()}</a>" for number in self._some(8)]
+        return self._chance.choice((" ".join(links), f"<ul><li>{'<li>'.join(links)}</ul>"))
+
+    def logo(self) -> str:
+        return self.box(self.box(f"<a href='/'>{self.site}</a>", "", "h1"), "header", "div id=header")
+
+    def head(self, title: str, authors: list[str]) -> str:
+        forms = ("{0}", "{0}", "{0} | {1}", "{0} - {1}", "{0} [{1}]", "{1}: {0}")
+        stated = self.sometimes(0.3, f'<meta property=og:title content="{title}">')
+        shown = self._chance.choice((*forms, "{1}") if stated else forms[:-1]).format(title, self.site)
+        things = [
+            self.sometimes(0.4, json.dumps({"@type": "WebPage", "author": self._material.person()})),
+            json.dumps({"@type": "NewsArticle", "author": authors}),
+        ]
+        linked = "".join(f"<script type='application/ld+json'>{each}</script>" for each in things if each)
+        dated = "<meta property=article:published_time content=2024-05-03>"
+        return f"<title>{shown}</title>{stated}{self.sometimes(0.4 * bool(authors), linked)}{self.sometimes(0.4, dated)}"
+
+    def byline(self, authors: list[str]) -> str:
+        linked = [f"<a href='/author/{number}'>{name}</a>" for number, name in enumerate(authors)]
+        names = self._chance.choice((" and ".join(authors), " and ".join(linked), " ".join(linked)))
+        line = f"By {names}{self.sometimes(0.4, ', 3 May 2024')}"
+        return self.box(line, "p", "p class=byline", "address class=author") if authors else ""
+
+    def text(self, markdown: str) -> str:
+        """Return an article's text, in which each block has the attribute that labels it."""
+        wrapper = self._chance.choice(("", "", "section", "div"))
+        marked = re.sub(r"<(p|h2|li|pre|table|blockquote)>", r"<\1 data-text>", _MARKDOWN.render(markdown))
+        picture = (
+            f"<figure><img src=a.png><figcaption>{self._material.paragraph()[:90]}</figcaption></figure>"
+        )
+        sections = (each + self.sometimes(0.15, picture) for each in re.split(r"(?=<h2)", marked))
+        return self.box(
+            "".join(self.box(each, wrapper) for each in sections), "", "", "div", "div class=body"
+        )
+
+    def afterwards(self) -> str:
+        """Return what may follow an article and is no part of it."""
+        heading, paragraph = self._material.heading, self._material.paragraph
+        cards = (f"<h3><a href='/{n}'>{heading()}</a></h3><p>{paragraph()[:140]}</p>" for n in self._some(6))
+        stories = "".join(f"<p><a href='/{n}'>{heading()}</a></p>" for n in self._some(30))
+        comments = "".join(f"<p>{paragraph()}</p>" for _ in self._some(6)) + self.sometimes(
+            0.5, "<form></form>"
+        )
+        parts = (
+            (0.25, self.box(f"Tags: <a href='/tag'>{self._word()}</a>", "p class=tags", "footer")),
+            (0.15, self.box("Share this with a friend", "div class=share")),
+            (0.15, "".join(f"<div class=card>{card}</div>" for card in cards)),
+            (0.1, f"<div>{stories}</div>"),
+            (0.1, f"<div><h3>You may also like</h3><p>{paragraph()}</p></div>"),
+            (0.15, f"<div id=comments>{self.sometimes(0.5, '<h2>3 comments</h2>')}{comments}</div>"),
+        )
+        return "".join(self.sometimes(*part) for part in parts)
+
+
+def small_page(material: Material, number: int) -> tuple[bytes, dict[str, Any]]:
+    """Return a page and its labels."""
+    parts, article = _Parts(material), material.article(number)
+    box, sometimes = parts.box, parts.sometimes
+    authors = [material.person() for _ in range(material.chance.choice((0, 0, 1, 1, 1, 2)))]
+    story = (
+        sometimes(0.85, f"<h1>{article.title}</h1>") + parts.byline(authors) + parts.text(article.markdown)
+    )
+    html = [
+        parts.head(article.title, authors),
+        sometimes(0.4, parts.logo()),
+        sometimes(0.7, box(parts.menu(), "nav", "nav", "div", "div class=menu")),
+        box(box(story, "", "article") + parts.afterwards(), "", "main", "div id=content"),
+        sometimes(0.25, box(f"<h3>{material.heading()}</h3>{parts.menu()}", "aside", "div class=sidebar")),
+        sometimes(
+            0.6, box(f"<p>© 2024 {parts.site}. All rights reserved.</p>", "footer", "div class=footer")
+        ),
+    ]
+    return "".join(html).encode(), {
+        "url": f"https://small.example/{article.name}",
+        "site": f"small {number}",
+        "charset": "utf-8",
+        "content": "[data-text]",
+        "title": [article.title],
+        "author": [" and ".join(authors)] if authors else [],
+    }
