@@ -26,6 +26,7 @@ from collector.labels.reports import ClassifyReport, Diagnosis
 from collector.labels.review.score import Score
 from collector.ledger.events import Caller, JobSource
 from collector.ledger.records import Evidence, Mention, Provenance, Record, Status
+from collector.ledger.sureness import SurePages
 from collector.llm.calls import LoggedCall
 from collector.page.blocks import Block, Metadatum, Page
 from collector.policy.declared import Policy

@@ -50,11 +50,9 @@ MANUALS = (
         "sqlite3-doc", "sqlite", "doc/sqlite3/*.html", "body", ".tagline, .mainmenu, .submenu, .searchmenu"
     ),
 )
-_OPTIONAL = (
-    "nav, button, summary, .toc, #toc, .contents.topic, .fancy_toc, .dynheader, .mini-toc, .section-toc"
-)
+_OPTIONAL = "nav, button, summary, .toc, #toc, .contents.topic, .fancy_toc, .dynheader"
 _PAGES_EACH = 16
-_SMALL_PAGES = 240
+_SMALL_PAGES = 360
 _SIZES = range(1500, 120_000)  # bytes
 
 

@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from training.made_sites import Material
 
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
+_PLACES = ("Cape Town", "New Delhi", "Buenos Aires", "West Bay")
 
 
 class _Parts:
@@ -43,29 +44,49 @@ class _Parts:
     def head(self, title: str, authors: list[str]) -> str:
         forms = ("{0}", "{0}", "{0} | {1}", "{0} - {1}", "{0} [{1}]", "{1}: {0}")
         stated = self.sometimes(0.3, f'<meta property=og:title content="{title}">')
-        shown = self._chance.choice((*forms, "{1}") if stated else forms[:-1]).format(title, self.site)
+        shown = self._chance.choice(("{0}", "{1}", "{1}: {2}") if stated else forms)
         things = [
-            self.sometimes(0.4, json.dumps({"@type": "WebPage", "author": self._material.person()})),
+            self.sometimes(0.5, json.dumps({"@type": "WebPage", "author": self._material.person()})),
             json.dumps({"@type": "NewsArticle", "author": authors}),
         ]
         linked = "".join(f"<script type='application/ld+json'>{each}</script>" for each in things if each)
-        dated = "<meta property=article:published_time content=2024-05-03>"
-        return f"<title>{shown}</title>{stated}{self.sometimes(0.4 * bool(authors), linked)}{self.sometimes(0.4, dated)}"
+        dated = self.sometimes(0.4, "<meta property=article:published_time content=2024-05-03>")
+        shown = shown.format(title, self.site, self._word())
+        return f"<title>{shown}</title>{stated}{linked if authors else ''}{dated}"
 
-    def byline(self, authors: list[str]) -> str:
+    def byline(self, authors: list[str], is_stated: bool) -> str:
+        """Return a byline. Where the markup states the authors, it may say less than that, or more."""
         linked = [f"<a href='/author/{number}'>{name}</a>" for number, name in enumerate(authors)]
         names = self._chance.choice((" and ".join(authors), " and ".join(linked), " ".join(linked)))
-        line = f"By {names}{self.sometimes(0.4, ', 3 May 2024')}"
-        return self.box(line, "p", "p class=byline", "address class=author") if authors else ""
+        lines = [f"By {names}{self.sometimes(0.4, ', 3 May 2024')}"]
+        if is_stated:
+            lines += ["", "Harbour Staff", f"By {' and '.join(authors)}, {self._chance.choice(_PLACES)}"]
+        line = self._chance.choice(lines) if authors else ""
+        return line and self.box(line, "p class=byline", "p class=author", "p" if "By" in line else "address")
+
+    def cards(self, label: str = "") -> str:
+        heading, paragraph = self._material.heading, self._material.paragraph
+        return "".join(
+            f"<div class=card {label}><h3><a href='/{n}'>{heading()}</a></h3><p>{paragraph()[:140]}</p></div>"
+            for n in self._some(8)
+        )
+
+    def _aside(self) -> str:
+        """Return something that may stand among an article's paragraphs and is none of them."""
+        caption, link = self._material.paragraph()[:90], f"<a href=/other>{self._material.heading()}</a>"
+        return self._chance.choice(
+            (
+                f"<figure><img src=a.png><figcaption>{caption}</figcaption></figure>",
+                f"<p>{self._chance.choice(('Read more', 'Related', 'Also read'))}: {link}</p>",
+                f"<button>{self._chance.choice(('Show all', 'Print this page', 'Run it'))}</button>",
+            )
+        )
 
     def text(self, markdown: str) -> str:
         """Return an article's text, in which each block has the attribute that labels it."""
         wrapper = self._chance.choice(("", "", "section", "div"))
         marked = re.sub(r"<(p|h2|li|pre|table|blockquote)>", r"<\1 data-text>", _MARKDOWN.render(markdown))
-        picture = (
-            f"<figure><img src=a.png><figcaption>{self._material.paragraph()[:90]}</figcaption></figure>"
-        )
-        sections = (each + self.sometimes(0.15, picture) for each in re.split(r"(?=<h2)", marked))
+        sections = [each + self.sometimes(0.3, self._aside()) for each in re.split(r"(?=<h2)", marked)]
         return self.box(
             "".join(self.box(each, wrapper) for each in sections), "", "", "div", "div class=body"
         )
@@ -73,7 +94,6 @@ class _Parts:
     def afterwards(self) -> str:
         """Return what may follow an article and is no part of it."""
         heading, paragraph = self._material.heading, self._material.paragraph
-        cards = (f"<h3><a href='/{n}'>{heading()}</a></h3><p>{paragraph()[:140]}</p>" for n in self._some(6))
         stories = "".join(f"<p><a href='/{n}'>{heading()}</a></p>" for n in self._some(30))
         comments = "".join(f"<p>{paragraph()}</p>" for _ in self._some(6)) + self.sometimes(
             0.5, "<form></form>"
@@ -81,8 +101,8 @@ class _Parts:
         parts = (
             (0.25, self.box(f"Tags: <a href='/tag'>{self._word()}</a>", "p class=tags", "footer")),
             (0.15, self.box("Share this with a friend", "div class=share")),
-            (0.15, "".join(f"<div class=card>{card}</div>" for card in cards)),
-            (0.1, f"<div>{stories}</div>"),
+            (0.15, self.cards()),
+            (0.15, f"<div>{stories}</div>"),
             (0.1, f"<div><h3>You may also like</h3><p>{paragraph()}</p></div>"),
             (0.15, f"<div id=comments>{self.sometimes(0.5, '<h2>3 comments</h2>')}{comments}</div>"),
         )
@@ -94,14 +114,18 @@ def small_page(material: Material, number: int) -> tuple[bytes, dict[str, Any]]:
     parts, article = _Parts(material), material.article(number)
     box, sometimes = parts.box, parts.sometimes
     authors = [material.person() for _ in range(material.chance.choice((0, 0, 1, 1, 1, 2)))]
-    story = (
-        sometimes(0.85, f"<h1>{article.title}</h1>") + parts.byline(authors) + parts.text(article.markdown)
-    )
+    is_stated = material.chance.random() < 0.5
+    headline, text = sometimes(0.85, f"<h1>{article.title}</h1>"), parts.text(article.markdown)
+    if not headline and text.count("<h2") > 2:
+        text = re.sub(r"(?<=[</])h2\b", "h1", text)
+    story = box(headline + parts.byline(authors, is_stated) + text, "", "article") + parts.afterwards()
+    if not authors and material.chance.random() < 0.2:
+        story = headline + parts.cards("data-text")
     html = [
-        parts.head(article.title, authors),
+        parts.head(article.title, authors if is_stated else []),
         sometimes(0.4, parts.logo()),
         sometimes(0.7, box(parts.menu(), "nav", "nav", "div", "div class=menu")),
-        box(box(story, "", "article") + parts.afterwards(), "", "main", "div id=content"),
+        box(story, "", "main", "div id=content"),
         sometimes(0.25, box(f"<h3>{material.heading()}</h3>{parts.menu()}", "aside", "div class=sidebar")),
         sometimes(
             0.6, box(f"<p>© 2024 {parts.site}. All rights reserved.</p>", "footer", "div class=footer")

@@ -20,18 +20,20 @@ from collector.cli.output import (
 from collector.text import counted
 
 if TYPE_CHECKING:
-    from collector.results import (
-        Account,
-        CrawlSummary,
-        Estimate,
-        ExtractionSummary,
-        Gap,
-        ImportSummary,
-        LearningUse,
-        ModelUse,
-        Obstacle,
-        Report,
-    )
+    from collections.abc import Sequence
+from collector.results import (
+    Account,
+    CrawlSummary,
+    Estimate,
+    ExtractionSummary,
+    Gap,
+    ImportSummary,
+    LearningUse,
+    ModelUse,
+    Obstacle,
+    Report,
+    SurePages,
+)
 
 _ORDER = (
     "fetched",
@@ -53,6 +55,7 @@ _ENDINGS = {
     "model": "The model could not be asked",
 }
 _EXAMPLES = 5
+_MOST_SITES = 5
 _STATUSES = ("complete", "partial", "empty", "rejected", "failed")
 
 
@@ -169,6 +172,18 @@ def _print_crawl(summary: CrawlSummary, job: str, workspace: Path) -> None:
             say(f"  and more: {command_line('log', '--job', job, '--changed', workspace=workspace)}")
 
 
+def _print_sure(sites: Sequence[SurePages]) -> None:
+    doubtful = [each for each in sites if each.sure < each.of]
+    if not doubtful:
+        return
+    sure, pages = sum(each.sure for each in sites), sum(each.of for each in sites)
+    say(f"The text is sure on {sure:,} of {counted(pages, 'page')}. The rest are flagged uncertain-text.")
+    for each in doubtful[:_MOST_SITES]:
+        say(f"  {each.site}: {each.sure:,} of {each.of:,} sure ({each.share})")
+    if more := doubtful[_MOST_SITES:]:
+        say(f"  and {counted(len(more), 'more site')}")
+
+
 def print_extraction(summary: ExtractionSummary, workspace: Path) -> None:
     by_status = ", ".join(f"{summary.records[s]:,} {s}" for s in _STATUSES if s in summary.records)
     made = f"{counted(sum(summary.records.values()), 'record')} of schema {summary.schema}"
@@ -192,6 +207,7 @@ def print_extraction(summary: ExtractionSummary, workspace: Path) -> None:
                 f"had several values {counted(fill.conflicts, 'time')}" if fill.filled else "was never filled"
             )
             say(f"  {fill.field} {fault}: {fill.remedy}.")
+    _print_sure(summary.sure)
     if summary.rejected:
         say(f"The evidence check rejected {counted(summary.rejected, 'value')}.")
     for each in summary.rejected_fields:

@@ -118,8 +118,9 @@ def row_columns(data: Column, labels: Column | None = None) -> tuple[Column, ...
         Column("language", description="An ISO 639 code, identified from the text, or `unknown`."),
         Column(
             "status",
-            description="`complete`, or `partial` if a value was rejected, not attempted or withheld.",
+            description="`complete`, or `partial` if a value is doubtful, rejected, untried or withheld.",
         ),
+        Column("confidence", "number", "The chance that the embedded reader picked the right text."),
         Column("data", "object", "The extracted fields.", data.parts),
         Column("evidence", "array", "Each value's quote.", (Column("evidence", "object", parts=evidence),)),
         Column("corrected", "array", "The fields that labellers corrected.", (Column("corrected"),)),

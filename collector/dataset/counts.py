@@ -10,6 +10,7 @@ from typing import TextIO
 from collector.dataset.columns import Column
 from collector.dataset.rows import DatasetRow
 from collector.ledger.records import REDACTED
+from collector.ledger.sureness import SureCount
 from collector.privacy.masking import KEY, Detail
 from collector.text import printable, spreadsheet_cell
 from collector.values import Json
@@ -78,6 +79,7 @@ class ExportCounts:
         }
         self.sizes: dict[str, Size] = defaultdict(Size)  # by site
         self.enums: dict[str, Counter[str]] = defaultdict(Counter)
+        self.sure = SureCount()
         self.filled: Counter[str] = Counter()
         self.waived: Counter[str] = Counter()
         self.corrected = 0
@@ -136,6 +138,7 @@ class ExportCounts:
                 self.enums[path][str(value).lower() if isinstance(value, bool) else str(value)] += 1
         self.filled.update(name for name, value in row.data.items() if value not in (None, []))
         self.sizes[row.site].add(1, len(row.text.encode()), words)
+        self.sure.add(row.site, row.confidence)
         self.waived.update(waived)
         self.withheld += bool(row.withheld)
         self.redacted += REDACTED in row.flags

@@ -94,6 +94,10 @@ def _contents(release: Release) -> Iterator[str]:
     for path, values in counts.enums.items():
         yield table((plain(path), "Values"), by_size(values).items(), _MANIFEST)
     yield "A licence is what the page claims. Nobody has checked that its publisher may grant it."
+    if sites := counts.sure.by_site():
+        yield "A row is sure if its `confidence` is a half or more. The others are flagged `uncertain-text`."
+        shares = ((each.site, f"{each.sure:,} of {each.of:,}", each.share) for each in sites)
+        yield table(("Site", "Sure rows", "Share"), shares, _MANIFEST)
 
 
 def _collection(release: Release) -> Iterator[str]:

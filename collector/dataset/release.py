@@ -212,6 +212,7 @@ class Release:
                 **{name: by_size(counts) for name, counts in counts.rows_by.items()},
                 "split": self.splits,
                 "enum": {path: by_size(counts) for path, counts in counts.enums.items()},
+                "sure": {each.site: {"sure": each.sure, "of": each.of} for each in counts.sure.by_site()},
                 "corrections": counts.corrected,
                 "withheld": counts.withheld,
                 "waived": by_size(counts.waived),

@@ -81,6 +81,7 @@ class RowMaker:
             sha256=record.sha256,
             licence=granted.licence,
             status="partial" if lacks and record.status == "complete" else record.status,
+            confidence=record.confidence,
             data=data,
             evidence=evidence + [Quote(name, "", CORRECTED) for name in corrected],
             corrected=corrected,

@@ -41,6 +41,7 @@ class DatasetRow(msgspec.Struct, kw_only=True):
     licence: str
     language: str = UNKNOWN
     status: str
+    confidence: float | None = None
     data: dict[str, Json]
     evidence: list[Quote]
     corrected: list[str]

@@ -16,6 +16,7 @@ from collector.extract.fields import Field
 from collector.extract.learning.results import LearningUse
 from collector.ledger.events import ExtractionStarted
 from collector.ledger.records import Mention
+from collector.ledger.sureness import SureCount, SurePages
 from collector.values import Schema
 from collector.workspace.core import Workspace
 from collector.workspace.job_status import JobStatus
@@ -105,6 +106,7 @@ class ExtractionSummary:
     model_use: ModelUse | None = None
     rejected_fields: tuple[RejectedField, ...] = ()
     fields: tuple[FieldFill, ...] = ()
+    sure: tuple[SurePages, ...] = ()  # by site
     extractor: str | None = None
 
     @property
@@ -126,6 +128,8 @@ def summarise(
             () if fills_any else tuple(name for name in root.children if name not in fillable(schema))
         )
         view = View(workspace, ledger, as_extracted=True)
+        sure = SureCount()
+        fills = tuple(field_fills(view, extraction, root, sure, needs_model))
         has_rejections = (extraction.made_by.model or extraction.made_by.extractor) and status.rejected
         return ExtractionSummary(
             job=status.job,
@@ -145,14 +149,15 @@ def summarise(
             stopped=result.stopped,
             model_use=result.model_use,
             rejected_fields=tuple(_rejected_fields(view, extraction)) if has_rejections else (),
-            fields=tuple(field_fills(view, extraction, root, needs_model)),
+            fields=fills,
+            sure=sure.by_site(),
         )
 
 
 def field_fills(
-    view: View, extraction: ExtractionStarted, root: Field, needs_model: tuple[str, ...] = ()
+    view: View, extraction: ExtractionStarted, root: Field, sure: SureCount, needs_model: tuple[str, ...] = ()
 ) -> Iterator[FieldFill]:
-    """Yield how often each field got a value.
+    """Yield how often each field got a value, and count the pages in `sure` on the way.
 
     The path `comments` counts the records that have any, and `comments[]` each one of them.
     """
@@ -164,6 +169,7 @@ def field_fills(
         return [_INDEX.sub("[]", place) for place in found]
 
     for record in view.yields(extraction):
+        sure.add(record.site, record.confidence)
         filled[""] += record.status != "failed"
         filled.update(places(tuple(record.evidence)))
         if record.conflicts or record.rejected:

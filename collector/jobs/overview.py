@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from collector.extract.fields import Field
 from collector.extract.summary import FieldFill, field_fills
 from collector.ledger.events import JobResumed, JobStarted, PolicySet
+from collector.ledger.sureness import SureCount, SurePages
 from collector.policy.declared import Policy
 from collector.values import Json, leaves
 from collector.workspace import origins, records
@@ -53,6 +54,7 @@ class Overview:
     left_out: tuple[Tally, ...]  # links in scope that were not followed
     links_outside: int  # of the scope
     fields: tuple[FieldFill, ...]  # none while the job runs, since that reads every record
+    sure: tuple[SurePages, ...]  # by site, and likewise
 
 
 def overview(workspace: Workspace, job: Job) -> Overview:
@@ -66,9 +68,8 @@ def overview(workspace: Workspace, job: Job) -> Overview:
         left_out, outside = links_left_out(ledger, job.id), origins.links_outside(ledger, job.id)
         made = None if job.state == "running" else records.current_extraction(ledger, job.id)
         schema = made and schema_with_hash(ledger, job.id, made.made_by.schema_sha256)
-        fields = (
-            tuple(field_fills(View(workspace, ledger), made, Field.root(schema))) if made and schema else ()
-        )
+        view, sure = View(workspace, ledger), SureCount()
+        fields = tuple(field_fills(view, made, Field.root(schema), sure)) if made and schema else ()
     return Overview(
         seeds=seeds,
         runs=tuple(
@@ -78,4 +79,5 @@ def overview(workspace: Workspace, job: Job) -> Overview:
         left_out=left_out,
         links_outside=outside,
         fields=fields,
+        sure=sure.by_site(),
     )

@@ -33,7 +33,7 @@ _NAMES = {
     "note": r"footnotes?|endnotes?|admonition|callout|note|warning|tip",
 }
 HINTS = tuple(_NAMES)
-CHROME_HINTS = ("menu", "footer", "sidebar", "contents", "appeal", "sharing", "related")
+CHROME_HINTS = ("menu", "footer", "sidebar", "appeal", "sharing", "related")
 _PATTERNS = {hint: re.compile(rf" (?:{words})\b") for hint, words in _NAMES.items()}
 # `has-sidebar`, `tag-social` and `story-and-sidebar` do not say what the element itself is.
 _NOT_A_ROLE = re.compile(

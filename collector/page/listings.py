@@ -23,7 +23,7 @@ _SHORTEST_STORY = 120  # characters: a news flash, or what a paywall leaves
 def is_listing(
     layout: Layout, shape: Shape, picked: set[int], metadata: Sequence[Metadatum], url: str
 ) -> bool:
-    """Return whether nearly all that a page presents is links to other pages, or cards that such links head."""
+    """Return whether nearly all of a page's content is links to other pages, or cards that they head."""
     # Microdata on several articles describes a page's entries, and not the page.
     if sum(bool(_ENTRY_TITLE.fullmatch(fact.key)) for fact in metadata) > 1:
         metadata = [fact for fact in metadata if not fact.key.startswith("itemprop.")]
@@ -69,7 +69,7 @@ def _articles(layout: Layout, shape: Shape, leading: set[int]) -> list[range]:
 
 
 def _dated_entries(layout: Layout, shape: Shape, url: str) -> list[range]:
-    """Return the entries of an archive: like siblings, each dated and headed by a link that is no person's."""
+    """Return an archive's entries: like siblings, each dated and headed by a link that is no person's."""
     in_comments, alike = shape.inside["comments"], defaultdict(list)
     for element, numbers in layout.boxes.items():
         if element.tag == "div" and (name := element.get("class")):

@@ -91,13 +91,14 @@ def pick_text(shape: Shape, chances: Array, headline: int | None) -> Pick:
 
 
 def pick_document(shape: Shape, chances: Array, headline: int | None) -> Pick:
-    """Return every block whose chance reaches a cut, which is lowest within the likeliest element."""
+    """Return every block whose chance reaches a cut, which is lowest in the likeliest element's own text."""
     elements, cuts = shape.elements, np.full(len(shape), _CUT_ELSEWHERE)
     best = shape.best_element(Totals(chances - _CUT_OF_ELEMENT)(elements.start, elements.stop))
     start = elements.start[best]
     if headline is not None and start - _NEAR <= headline < start:
         start = headline
     cuts[start : elements.stop[best]] = _CUT_WITHIN
+    cuts[shape.is_chrome] = _CUT_ELSEWHERE
     size, kept = _sizes(shape, headline), chances >= cuts
     wanted = chances * size
     return Pick(kept, float(2 * wanted[kept].sum() / (size[kept].sum() + wanted.sum() + 1e-9)))
@@ -111,7 +112,7 @@ def _sizes(shape: Shape, headline: int | None) -> Array:
 def _plain_page(layout: Layout, shape: Shape) -> _Kept | None:
     """Return the whole of a page that has nothing to choose between, or None for any other page.
 
-    Apart from what its markup calls furniture and a few links, all that such a page says lies in one division.
+    Apart from marked furniture and a few links, all that such a page says lies in one division.
     """
     runs, here = layout.runs, np.arange(len(shape))
     is_caption = shape.lies_in("<figcaption>", "caption")
@@ -158,7 +159,7 @@ def _leaves_out_most(shape: Shape, kept: Array) -> bool:
 
 
 def _hides_much(layout: Layout, content: set[int]) -> bool:
-    """Return whether running text that no reader is shown lies in the content, and is a third of it or more."""
+    """Return whether hidden running text lies in the content, and is a third of it or more."""
     shown = " ".join(layout.runs[number].text for number in content)
     first, last, hidden = min(content, default=0), max(content, default=0), {}
     for element, (part, text) in layout.undisplayed.items():

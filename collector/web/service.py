@@ -86,6 +86,7 @@ class Service:
             left_out=[views.Count(each.outcome, each.reason, each.count) for each in overview.left_out],
             links_outside=overview.links_outside,
             fields=overview.fields,
+            sure=overview.sure,
         )
 
     def overview(self, job: Job) -> Overview:

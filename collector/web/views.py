@@ -16,6 +16,7 @@ from collector.results import (
     JobSource,
     Judgement,
     Right,
+    SurePages,
     Verdict,
 )
 from collector.values import Json, Progress, Purpose
@@ -71,6 +72,7 @@ class JobDetail(JobView, kw_only=True):
     left_out: list[Count]  # links in scope that were not followed
     links_outside: int
     fields: tuple[FieldFill, ...]
+    sure: tuple[SurePages, ...]  # by site
 
     @property
     def can_resume(self) -> bool:

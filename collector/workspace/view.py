@@ -124,6 +124,8 @@ class Yield(msgspec.Struct):
     evidence: dict[str, msgspec.Raw] = {}  # only the paths are given out
     rejected: tuple[Mention, ...] = ()
     conflicts: tuple[Mention, ...] = ()
+    confidence: float | None = None
+    site: str = ""  # the view adds it to a record that has a confidence
 
 
 _OUTLINE = msgspec.json.Decoder(Outline)
@@ -249,7 +251,8 @@ class View:
             with suppress(msgspec.DecodeError, UnicodeError):  # reading the record reports it
                 if (found := msgspec.json.decode(body, type=Yield)).id not in self._withdrawn_records:
                     url, paths = found.url, dict.fromkeys(found.evidence, msgspec.Raw())
-                    found = structs.replace(found, url="", evidence=paths)
+                    site = "" if found.confidence is None else self.people.text(site_of(url))
+                    found = structs.replace(found, url="", evidence=paths, site=site)
                     yield self.show(found, url) if found.rejected or found.conflicts else found
 
     def longest_records(self, extraction: str, longer_than: int) -> Iterator[Record]:

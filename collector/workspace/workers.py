@@ -30,6 +30,8 @@ R = TypeVar("R")
 CPU_SECONDS = 20.0  # processor time, so that a busy machine does not change which pages are ended
 MOST_WORKERS = 8
 _BUFFER_BYTES = 1024 * 1024  # room for a queue of pages
+# Each worker has one core. Threads of its numerical libraries would only count against its memory.
+_ONE_THREAD = {"OMP_THREAD_LIMIT": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def cores() -> int:
@@ -155,7 +157,7 @@ class _Worker:
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,  # parsers' warnings quote the web
                     # There is a worker for each core, so threads in the OCR engine would only contend.
-                    env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "OMP_THREAD_LIMIT": "1"},
+                    env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **_ONE_THREAD},
                     start_new_session=True,  # Ctrl-C is for the parent, which then ends us
                 )
         except OSError as error:

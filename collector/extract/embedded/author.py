@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 from urllib.parse import urlsplit
 
 from lxml.html import HtmlElement
@@ -32,9 +31,11 @@ _STATED = {
     "itemprop": r"itemprop(?:\.(?!Comment|Review|UserComments|Book|Product|Image|Video)\w+)?(?:\.blogPost)?"
     r"\.author(?:\.name)?",
     "meta": r"authors?|pdf\.author",
-    "other meta": r"(?:og:)?article:author(?:_name)?|dc(?:terms)?\.creator|byl|(?:parsely-|sailthru\.|og:)author",
+    "other meta": r"(?:og:)?article:author(?:_name)?|dc(?:terms)?\.creator|byl"
+    r"|(?:parsely-|sailthru\.|og:)author",
 }
-_KINDS = (*_STATED, "twitter", "marked", "credited", "beside the date", "completed", "line", "inline")
+_KINDS = (*_STATED, "twitter", "marked", "credited", "beside the date", "completed")
+_OF_ANY_PAGE = ("json-ld", "meta", "other meta", "twitter")
 _NAMES_AROUND = {
     name: re.compile(pattern, re.I)
     for name, pattern in {
@@ -87,7 +88,13 @@ def author_candidates(source: Source) -> list[Candidate]:
         seen += [Sighting("marked", found) for found in _marked(source)]
         seen += [Sighting("credited", found) for found in _credited(source)]
         seen.append(Sighting("beside the date", _beside_the_date(source)))
-    seen = [sighting for sighting in seen if sighting.found]
+    # A site that puts its own name in the markup of every page has not said who wrote one.
+    seen = [
+        sighting
+        for sighting in seen
+        if sighting.found
+        if sighting.how not in _OF_ANY_PAGE or not _is_site(source, sighting.found[0].value)
+    ]
     # Of places that give the same words, the one that tells most names apart is cited.
     seen.sort(key=lambda sighting: -len(sighting.found))
     for sighting in list(seen):
@@ -95,8 +102,6 @@ def author_candidates(source: Source) -> list[Candidate]:
         line = _mention(source, found[0].value) if block is None else source.blocks[block]
         if line and (longer := _completed(source, found, line)) is not found:
             seen.append(Sighting("completed", longer))
-    if is_one_piece(source):
-        seen += _bare_names(source)
     return gather(source, seen, _KINDS, _NAMES_AROUND, _describe)
 
 
@@ -114,20 +119,6 @@ def _describe(source: Source, sighting: Sighting) -> Description:
         "by the headline": _mention(source, first) is not None,
         "nearness": -1 if block is None else _nearness(source, block),
     }
-
-
-def _bare_names(source: Source) -> Iterator[Sighting]:
-    """Yield what only looks like a name, in short lines by the headline and at the story's end."""
-    top, end = source.anchor, source.story.stop
-    for number in sorted({*range(top - 3, top + 9), *range(end - 2, end + 3)} & source.blocks.keys()):
-        block, element = source.blocks[number], source.layout.runs[number].element
-        if number == top or len(block.text) > 120 or block.kind in ("code", "row", "heading"):
-            continue
-        inner = (source.layout.text(each) for each in islice(element.iterdescendants("a", "span", "b"), 6))
-        for how, text in [("line", block.text), *(("inline", text) for text in inner if text in block.text)]:
-            names = names_in(text, source.conventions, cased=True) if _NAME.match(text) else []
-            if names and " " in names[0] and _is_own(source, element, number, names[0]):
-                yield Sighting(how, [found_in_text(number, text, name) for name in names])
 
 
 @once_per_page

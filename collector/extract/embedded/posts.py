@@ -9,7 +9,7 @@ from collector import urls
 from collector.extract.claims import Finding, Found, Row
 from collector.extract.embedded.selectors import copy_blocks
 from collector.extract.embedded.source import Source, found_in_markup, found_in_text
-from collector.extract.embedded.text import find_title
+from collector.extract.embedded.title import find_title
 from collector.page.blocks import Metadatum
 from collector.page.locales.conventions import Conventions
 from collector.page.parse import Parsed

@@ -41,7 +41,7 @@ _LONGEST = 300
 
 @once_per_page
 def find_title(source: Source) -> Found | None:
-    """Return the likeliest title. A file that is no web page has its headline, or else the title it states."""
+    """Return the likeliest title. A file that is no web page has its headline, or else the one it states."""
     from collector.page.reader.model import load_model  # it loads numpy, which most commands can do without
 
     if source.format == "html":

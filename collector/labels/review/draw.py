@@ -59,4 +59,6 @@ def _doubt(record: Record) -> float:
     disagreement = sum(1 - each.share for each in record.agreement.values())
     judged = sum(each.method == "judged" for each in record.evidence.values()) / len(record.evidence)
     missing = sum(state != "found" for state in record.fields.values()) / max(1, len(record.fields))
-    return troubles + len(record.errors) + 2 * disagreement + judged + missing
+    # A text that is likely to be wrong counts for more than a page's lack of an author and a date.
+    wrong_text = 0 if record.confidence is None else 1 - record.confidence
+    return troubles + len(record.errors) + 2 * disagreement + judged + missing + 4 * wrong_text

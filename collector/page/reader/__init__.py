@@ -1,1 +1,1 @@
-"""The learned reader: what it measures on a page, and the trees that weigh it. `training/` makes its model."""
+"""The learned reader: what it measures on a page, and the trees that weigh it."""

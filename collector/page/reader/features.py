@@ -206,7 +206,7 @@ def _containers(shape: Shape, marks: dict[str, Array]) -> Features:
 
 
 def _like_blocks(shape: Shape) -> Features:
-    found = {}
+    found: dict[str, Array] = {}
     for name, group in shape.groups.items():
         count, size, prose = (np.bincount(group, each)[group] for each in (None, shape.size, shape.prose))
         found |= {
@@ -247,8 +247,8 @@ def _distances(shape: Shape, headline: int | None) -> Features:
     start, stop, whole = elements.start, elements.stop, prose.whole + 1
     own_prose = shape.prose * ~(shape.is_chrome | shape.in_card | shape.lies_in("comments"))
     held, own = prose(start, stop), Totals(own_prose)(start, stop)
-    direct = np.bincount(shape.boxes[0], shape.prose, len(start))
-    direct += np.bincount(shape.boxes[1], shape.prose, len(start)) / 2
+    direct: Array = np.bincount(shape.boxes[0], shape.prose, len(start))
+    direct = direct + np.bincount(shape.boxes[1], shape.prose, len(start)) / 2
     shared = _shared_with(shape, shape.holder[top])
     found = {
         **_way_to(shape, "headline", shape.holder[top]),

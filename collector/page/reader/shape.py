@@ -129,7 +129,7 @@ def shape_of(layout: Layout) -> Shape:
 
 
 def find_cards(layout: Layout, prose: Array) -> list[range]:
-    """Return the blocks of each card that leads to another page: one of several linked titles with a blurb."""
+    """Return the blocks of each card: one of several like elements with a linked title and a blurb."""
     runs, is_prose = layout.runs, (prose > 0).tolist()
     cards: dict[tuple[str, str], list[range]] = {}
     for element, numbers in layout.boxes.items():
