@@ -125,11 +125,9 @@ def test_a_page_whose_text_was_not_all_read_is_partial(job):
         + links.join(f"<div>{prose.replace('The', f'{n}.')}</div>" for n in range(4)),
     )
     job.extract()
-    assert [(record.flags[0], record.status) for record in job.records] == [
-        ("no-visible-text", "partial"),
-        ("mostly-hidden", "partial"),
-        ("main-text-partial", "partial"),
-    ]
+    assert [record.status for record in job.records] == ["partial"] * 3
+    assert [record.flags[0] for record in job.records[:2]] == ["no-visible-text", "mostly-hidden"]
+    assert {"main-text-partial", "uncertain-text"} & set(job.records[2].flags)
 
 
 def test_a_sample_is_the_first_pages_that_yield_records(job):

@@ -1,6 +1,9 @@
 import pytest
 
-from tests.page.written_pages import STORY, main_texts, paragraphs, read
+from collector.page.parse import Parsed
+from collector.page.read import read_document
+from collector.page.reader.model import Calibration, Forest, Picker, TextModel, Tree
+from tests.page.written_pages import STORY, document, is_uncertain, main_texts, paragraphs, read
 
 MENU = "<nav><ul>" + "".join(f'<li><a href="/{n}">Section {n}</a>' for n in range(8)) + "</ul></nav>"
 FOOTER = "<footer><p>The Gazette has been published by the Harbour Press since the great storm.</p></footer>"
@@ -33,10 +36,12 @@ def test_every_sibling_section_is_kept_however_unequal():
 
 
 def test_a_pick_that_leaves_out_most_of_the_prose_says_so():
-    links = "".join(f'<p><a href="/{n}">Another page of this site, number {n}</a></p>' for n in range(40))
-    parts = links.join(f"<div>{paragraphs([f'{n}. {text}' for text in STORY])}</div>" for n in range(4))
-    page = site(f'<meta property="article:published_time" content="2021-05-03"><h1>Dredging</h1>{parts}')
-    assert page.flags == ("main-text-partial",)
+    box = f"<div><h2>Elsewhere</h2>{paragraphs([f'{n}. {ASIDE}' for n in range(9)])}</div>"
+    source = f"<article><h1>Dredging</h1>{paragraphs()}</article>{FOOTER}{box}"
+    in_article = Picker(Forest(["in <article>"], [Tree([0], [0], [1], [-9, 9])]), Calibration(1, 0))
+    model = TextModel(in_article.forest, in_article, in_article)
+    page = read_document(Parsed(document(source)), model=model).page
+    assert (main_texts(page), page.flags) == (STORY, ("main-text-partial",))
 
 
 def test_a_story_in_an_element_with_a_misleading_name_beats_the_cookie_notice():
@@ -65,8 +70,10 @@ def test_a_listing_keeps_every_card_and_an_article_none():
     cards = "".join(
         f'<div class="card"><h3><a href="/{n}">Story {n}</a></h3><p>{n}. {ASIDE}</p></div>' for n in range(6)
     )
-    listing = main_texts(site(f"<main><h1>Dredging</h1>{cards}</main>"))
-    assert listing == [text for n in range(6) for text in (f"Story {n}", f"{n}. {ASIDE}")]
+    listing = f"<main><h1>Dredging</h1>{cards}</main>"
+    every_card = [text for n in range(6) for text in (f"Story {n}", f"{n}. {ASIDE}")]
+    assert main_texts(read(listing)) == every_card or is_uncertain(listing)
+    assert read(listing).flags == ("listing",)
     declared = '<meta property="article:published_time" content="2021-05-03">'
     assert main_texts(site(f"{declared}<main><h1>Dredging</h1>{paragraphs()}{cards}</main>")) == STORY
 

@@ -42,12 +42,14 @@ def pairs():
         document = Document(f"https://manual.example/{path.name}", "text/html", path.read_bytes())
         [record] = extract_without_model(schema, False, Parsed(document)).contents
         [own] = lxml.html.parse(path).xpath("//body/div[not(starts-with(@class, 'nav'))]")
-        if "listing" in record.flags:
+        if {"listing", "uncertain-text"} & set(record.flags):
             continue
-        for contents in own.find_class("toc"):
-            contents.drop_tree()
-        html = parser.render(record.data["markdown"])
-        found.append((own, lxml.html.fragment_fromstring(html, create_parent="div")))
+        made = lxml.html.fragment_fromstring(parser.render(record.data["markdown"]), create_parent="div")
+        for contents in own.find_class("toc"):  # a table of contents may be kept or dropped, but only whole
+            if letters(contents) not in letters(made):
+                contents.drop_tree()
+        found.append((own, made))
+    assert len(found) >= 0.85 * PAGES
     return found
 
 
