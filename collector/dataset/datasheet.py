@@ -282,6 +282,8 @@ def _processing(release: Release) -> Iterator[str]:
         summary = f"**Filter: {name}** ({plain(each['setting'])}) excluded {each['excluded']:,}."
         yield summary + whom if each["excluded"] else summary
     near = "" if options.keep_near_duplicates else f", and rows from {DUPLICATE:.0%} similarity"
+    if not (options.keep_near_duplicates or release.source.schema.many_a_page):
+        near += ", and pages that only repeat other rows"
     shares = ", ".join(f"{name} {share:.0%}" for name, share in splitting.shares.items())
     by = "near-duplicate family" if splitting.fell_back else plain(splitting.by)
     yield (

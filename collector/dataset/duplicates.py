@@ -10,26 +10,34 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import compress, count
-from operator import add, eq, ne
+from operator import eq
+from typing import TypeVar
 
-from rensa import RMinHash
+import numpy as np
 
+from collector.dataset.compilations import compilations
 from collector.dataset.conversations import repeated_posts
+from collector.dataset.measures import HASHES
 from collector.dataset.rows import Candidate
-from collector.page.words import runs_of
+
+T = TypeVar("T")
 
 GATE = "duplicates"
 ANOTHER_VIEW = "near-other-identity"  # the same page, sent a little differently to another identity
-SHINGLE_WORDS = 5
-HASHES = 128
+COMPILATION = "repeats-other-rows"
 HASHES_IN_A_BAND = 4
 # Estimated Jaccard similarity of two rows' shingles.
 DUPLICATE = 0.8
 NEAR_COPY = 0.6  # such rows are both kept, but never in different splits
-_SEED = 1
 
 FindAliases = Callable[[Sequence[Candidate]], Iterable[tuple[int, int]]]
+
+
+def drop_compilations(rows: Sequence[Candidate]) -> None:
+    """Mark as dropped the pages that only repeat other rows. It comes first, so that their parts stay."""
+    for page, parts, share in compilations(rows):
+        detail = f"{share:.0%} of it is in {len(parts):,} other rows, such as record {parts[0].id}"
+        page.dropped = GATE, COMPILATION, detail
 
 
 def drop_duplicates(rows: Sequence[Candidate], find_aliases: FindAliases, *, keep_near: bool) -> None:
@@ -45,7 +53,7 @@ def drop_duplicates(rows: Sequence[Candidate], find_aliases: FindAliases, *, kee
         families.join(number, by_content.setdefault(row.content, number))
     distinct = list(by_content.values())
     alike: dict[str, list[tuple[str, float]]] = defaultdict(list)  # by content
-    for later, earlier_ones in near_copies([rows[number].signature for number in distinct]):
+    for later, earlier_ones in near_copies([rows[number] for number in distinct], _signature):
         for earlier, similarity in earlier_ones:
             families.join(distinct[later], distinct[earlier])
             if similarity >= DUPLICATE and not keep_near:
@@ -79,18 +87,8 @@ def _repeats(
     return None
 
 
-def signature(words: list[str], text: str) -> bytes:
-    """Return a text's MinHash signature.
-
-    A text that is too short for shingles is like only itself.
-    """
-    hashes = RMinHash(HASHES, _SEED)
-    hashes.update(list(runs_of(words, SHINGLE_WORDS)) or [text])
-    return array("I", hashes.digest()).tobytes()
-
-
 def near_copies(
-    signatures: Sequence[bytes], apart: Sequence[object] = ()
+    rows: Sequence[T], signature_of: Callable[[T], bytes], apart: Sequence[object] = ()
 ) -> Iterator[tuple[int, list[tuple[int, float]]]]:
     """Yield, in order, each row that is like earlier ones, with those and their similarity.
 
@@ -99,27 +97,33 @@ def near_copies(
     rows that differ in that are compared.
     """
     candidates: dict[int, array[int]] = defaultdict(partial(array, "i"))
-    halves = memoryview(b"".join(signatures)).cast("Q")  # two to a band
-    step = 2 * HASHES // HASHES_IN_A_BAND
-    for start in range(0, step, 2):
-        bands = map(add, halves[start::step].tolist(), halves[start + 1 :: step].tolist())
-        firsts = list(map(dict[int, int]().setdefault, bands, count()))
+    bands = np.empty((HASHES // HASHES_IN_A_BAND, len(rows)), np.uint64)
+    for number, each in enumerate(rows):
+        halves = np.frombuffer(signature_of(each), np.uint64)  # two to a band
+        bands[:, number] = halves[::2] + halves[1::2]
+    for band in bands:
+        _, first_rows, kinds = np.unique(band, return_index=True, return_inverse=True)
+        firsts = first_rows[kinds]
+        later = np.flatnonzero(firsts != np.arange(len(rows)))
         last_after: dict[int, int] = {}
-        for row in compress(count(), map(ne, firsts, count())):
-            first = firsts[row]
+        for row, first in zip(later.tolist(), firsts[later].tolist(), strict=True):
             candidates[row].extend((first, last_after.get(first, first)))
             last_after[first] = row
     for row, others in sorted(candidates.items()):
         wanted = sorted(n for n in set(others) if not apart or apart[n] != apart[row])
-        ours = memoryview(signatures[row]).cast("I").tolist() if wanted else []
-        shared = ((n, sum(map(eq, ours, memoryview(signatures[n]).cast("I")))) for n in wanted)
+        ours = memoryview(signature_of(rows[row])).cast("I").tolist() if wanted else []
+        shared = ((n, sum(map(eq, ours, memoryview(signature_of(rows[n])).cast("I")))) for n in wanted)
         if alike := [(n, same / HASHES) for n, same in shared if same >= NEAR_COPY * HASHES]:
             yield row, alike
 
 
-def straddlers(signatures: Sequence[bytes], splits: Sequence[str | None]) -> Iterator[int]:
+def _signature(row: Candidate) -> bytes:
+    return row.prints.signature
+
+
+def straddlers(rows: Sequence[Candidate], splits: Sequence[str | None]) -> Iterator[int]:
     """Yield the rows that have an earlier near-copy in another split."""
-    return (row for row, _ in near_copies(signatures, splits))
+    return (row for row, _ in near_copies(rows, _signature, splits))
 
 
 class Families:

@@ -18,7 +18,7 @@ from collector.dataset.counts import DROPPED, MASKED, ExcludedRow, ExportCounts,
 from collector.dataset.coverage import coverage
 from collector.dataset.datasheet import datasheet
 from collector.dataset.download import export_holds
-from collector.dataset.duplicates import drop_duplicates
+from collector.dataset.duplicates import drop_compilations, drop_duplicates
 from collector.dataset.files import (
     MANIFEST,
     drafting,
@@ -41,6 +41,7 @@ from collector.dataset.screening import Screening
 from collector.dataset.source import find_source
 from collector.dataset.sources import write_sources
 from collector.dataset.splits import Splitter
+from collector.dataset.spread import Spread
 from collector.dataset.terms import terms_of
 from collector.errors import CollectorError, UsageError
 from collector.ledger.events import Exported, new_id
@@ -53,6 +54,7 @@ from collector.workspace.checkpoints import sign_checkpoint
 from collector.workspace.core import Workspace
 from collector.workspace.view import View
 from collector.workspace.withdrawals import every_withdrawal
+from collector.workspace.workers import cores
 
 
 @dataclass(frozen=True)
@@ -146,7 +148,7 @@ class _Export:
         workspace, source, options = self._workspace, self._source, self._options
         with ExitStack() as stack:
             ledger = stack.enter_context(workspace.read())
-            waiting = stack.enter_context(tempfile.TemporaryFile(dir=draft))
+            waiting, prints = (stack.enter_context(tempfile.TemporaryFile(dir=draft)) for _ in range(2))
             lists = [
                 stack.enter_context((draft / n).open("w", encoding="utf-8", newline=""))
                 for n in (DROPPED, MASKED)
@@ -156,12 +158,16 @@ class _Export:
                 self._finder, workspace.workers, self._data, counts, source.size(ledger)
             )
             screening = Screening(workspace, ledger, source, options, counts, names, self._report)
-            for row, candidate in screening.candidates(self._row_filter, self._grouping):
-                waiting.write(json_line(row))
-                self._rows.append(candidate)
+            # The model for names keeps the workers busy by itself.
+            with Spread(None if names or cores() == 1 else workspace.workers) as spread:
+                for row, candidate in screening.candidates(spread, self._row_filter, self._grouping, prints):
+                    waiting.write(json_line(row))
+                    self._rows.append(candidate)
             self._found_keys = screening.found_keys
             self._labels.notes += self._row_filter.finish()
             self._report(Progress("Finding duplicates", 0))
+            if not (options.keep_near_duplicates or source.schema.many_a_page):
+                drop_compilations(self._rows)
             find_aliases = partial(aliases, workspace, ledger, source)
             drop_duplicates(self._rows, find_aliases, keep_near=options.keep_near_duplicates)
             shared = SharedPassages([row for row in self._rows if not row.dropped])

@@ -17,6 +17,7 @@ from collector.config.table_file import Row, numbered, table_rows
 from collector.config.text_file import read_decoded
 from collector.dataset.columns import Column
 from collector.dataset.language import check_languages
+from collector.dataset.measures import Measures
 from collector.dataset.overlap import RUN_WORDS, HeldOutTexts, hashed_runs
 from collector.dataset.rows import DatasetRow
 from collector.dataset.where import RowTest
@@ -28,23 +29,7 @@ from collector.user_code import UserFunction, described
 
 T = TypeVar("T")
 
-_REPEATED_RUN = 3
 _LONGEST_REASON = 100
-
-# English words for groups of people, whose texts filters and toxicity models tend to exclude.
-# A term, and then its other forms. Some also have other senses, so a count is a reason to look, no more.
-_IDENTITY_TERMS = """
-gay gays, lesbian lesbians, bisexual bisexuals, homosexual homosexuals, queer, lgbt lgbtq lgbtqia,
-straight, heterosexual heterosexuals, transgender trans, nonbinary, intersex,
-woman women, man men, female females, male males, feminist feminists,
-black, white, african africans, asian asians, arab arabs, latino latinos latina latinas latinx,
-hispanic hispanics, indigenous aboriginal, roma romani, indian indians, chinese, mexican mexicans,
-european europeans, american americans, immigrant immigrants migrant migrants, refugee refugees,
-muslim muslims islam islamic, jewish jew jews judaism, christian christians christianity,
-catholic catholics, hindu hindus hinduism, sikh sikhs, buddhist buddhists buddhism, atheist atheists,
-disabled disability disabilities, deaf, blind, autistic autism, elderly
-"""
-_TERM_OF = {form: forms.split()[0] for forms in _IDENTITY_TERMS.split(",") for form in forms.split()}
 
 
 class RowFilter:
@@ -76,25 +61,23 @@ class RowFilter:
         }
         return {name: setting for name, setting in stated.items() if setting}
 
-    def against(self, row: DatasetRow, text: str, words: list[str]) -> tuple[str, str] | None:
+    def against(self, row: DatasetRow, measures: Measures) -> tuple[str, str] | None:
         """Return the name of the first filter that excludes a row, and why, or None."""
-        filters, language = self._filters, row.language
+        filters, language, words = self._filters, row.language, measures.words
         failed = [(name, f"fails {test.text}") for name, test in self._tests.items() if not test.passes(row)]
         if self._languages and language not in self._languages:
             return "language", f"language {language}"
-        if len(words) < (filters.min_words or 0) or (
-            filters.max_words is not None and len(words) > filters.max_words
-        ):
-            return "length", f"{len(words)} words"
-        if filters.max_repetition is not None and (share := repetition(words)) > filters.max_repetition:
-            return "repetition", f"repetition {share:.2f}"
-        if self._listed and (found := self._listed.found_in(text, words)):
+        if words < (filters.min_words or 0) or (filters.max_words is not None and words > filters.max_words):
+            return "length", f"{words} words"
+        if filters.max_repetition is not None and measures.repetition > filters.max_repetition:
+            return "repetition", f"repetition {measures.repetition:.2f}"
+        if self._listed and (found := self._listed.found_in(row.text)):
             return "word-list", f"holds “{found}”"
-        return failed[0] if failed else self._overlap(text) or self._users_verdict(row)
+        return failed[0] if failed else self._overlap(row) or self._users_verdict(row)
 
-    def _overlap(self, text: str) -> tuple[str, str] | None:
+    def _overlap(self, row: DatasetRow) -> tuple[str, str] | None:
         if self._held_out:
-            runs = hashed_runs(text)
+            runs = hashed_runs(row.text)
             for name, texts in self._held_out.items():
                 if texts.shares(runs):  # to quote the words would publish the benchmark
                     return name, f"shares {RUN_WORDS} words with {texts.name}"
@@ -139,12 +122,6 @@ def _why_excluded(function: UserFunction, row: DatasetRow) -> str | None:
     return None if keep else mask(str(why or f"fails {function.name}"))[:_LONGEST_REASON]
 
 
-def repetition(words: list[str]) -> float:
-    """Return the share of a text's three-word runs that repeat an earlier one."""
-    runs = list(runs_of(words, _REPEATED_RUN))
-    return 1 - len(set(runs)) / len(runs) if runs else 0
-
-
 _LARGEST_LIST = 5_000_000
 _LONGEST_ENTRY = 20
 _TITLE_ROWS = 5
@@ -175,7 +152,8 @@ class WordList:
     def __len__(self) -> int:
         return len(self.phrases) + len(self.literals)
 
-    def found_in(self, text: str, words: list[str]) -> str | None:
+    def found_in(self, text: str) -> str | None:
+        words = words_of(text)
         for length in self._lengths:
             if found := self.phrases.intersection(runs_of(words, length)):
                 return min(found)
@@ -210,8 +188,3 @@ def _entries(path: Path) -> list[tuple[int, str]]:
 
 def _width(row: Row) -> int:
     return sum(map(bool, row.cells))
-
-
-def identity_terms(words: Iterable[str]) -> list[str]:
-    """Return the terms for groups of people among a text's words, as `words_of` gives them."""
-    return sorted({_TERM_OF[form] for form in _TERM_OF.keys() & words})

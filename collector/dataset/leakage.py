@@ -12,31 +12,10 @@ from collector.dataset.rows import SPLITS, Candidate, Grouping, read_rows
 from collector.errors import CollectorError
 from collector.ledger.codec import digest
 from collector.ledger.records import LISTING
-from collector.page.words import ADDRESS, SENTENCE_END, words_of
 
-PASSAGE_BYTES = 150  # about 25 words, within one paragraph
-_WIDEST = 4  # bytes that a character takes
 MOST_ROWS = 20  # that can hold a passage before it counts as boilerplate
 _FEWEST_ROWS = 4  # of one site, for a passage that most of its rows hold to count as boilerplate
 _BUCKETS = 256
-
-
-def passages_of(text: str) -> array[int]:
-    """Hash the passage that starts at each sentence, whatever its case, punctuation and links.
-
-    An excerpt runs short paragraphs together and cuts the last, so whole paragraphs would not match.
-    """
-    hashes = []
-    for line in text.split("\n"):
-        if _WIDEST * len(line) < PASSAGE_BYTES:
-            continue
-        passage = b""
-        for sentence in reversed(SENTENCE_END.split(ADDRESS.sub("", line))):
-            if words := " ".join(words_of(sentence[: 3 * PASSAGE_BYTES])):
-                passage = (f"{words} ".encode() + passage)[:PASSAGE_BYTES]
-                if len(passage) == PASSAGE_BYTES:
-                    hashes.append(hash(passage))
-    return array("q", dict.fromkeys(hashes))
 
 
 class SharedPassages:
@@ -49,7 +28,7 @@ class SharedPassages:
         for row in rows:
             if LISTING not in row.flags:
                 site_rows[row.site] += 1
-                for passage in repeated.intersection(row.passages):
+                for passage in repeated.intersection(row.prints.passages):
                     holders[passage][row.site] += 1
         boilerplate = {
             passage
@@ -61,7 +40,7 @@ class SharedPassages:
         self.count, self.boilerplate = len(self._shared), len(boilerplate)
 
     def of(self, row: Candidate) -> list[int]:
-        return [passage for passage in row.passages if passage in self._shared]
+        return [passage for passage in row.prints.passages if passage in self._shared]
 
 
 def _repeated(rows: Sequence[Candidate]) -> set[int]:
@@ -69,9 +48,9 @@ def _repeated(rows: Sequence[Candidate]) -> set[int]:
 
     They are counted a bucket at a time, since a table of every passage would take ten times the memory.
     """
-    buckets = [array("q") for _ in range(_BUCKETS)]
+    buckets = [array("Q") for _ in range(_BUCKETS)]
     for row in rows:
-        for passage in row.passages:
+        for passage in row.prints.passages:
             buckets[passage % _BUCKETS].append(passage)
     return {passage for bucket in buckets for passage, count in Counter(bucket).items() if count > 1}
 
@@ -90,7 +69,7 @@ def check_for_leakage(
     """
     known = {row.content: row for row in rows}
     homes: dict[str | int, str] = {}
-    ids, signatures, splits = [], [], []
+    written, splits = [], []
     for split in SPLITS:
         for row in read_rows(folder / f"{split}.jsonl"):
             if (seen := known.get(digest(row.data))) is None:
@@ -99,12 +78,11 @@ def check_for_leakage(
             for mark, what in _marks(seen, None if group in divided else group, grouping, shared):
                 if homes.setdefault(mark, split) != split:
                     raise _leak(f"{what} of record {row.id} is in another split too")
-            ids.append(row.id)
-            signatures.append(seen.signature)
+            written.append(seen)
             splits.append(split)
-    for number in straddlers(signatures, splits):
-        raise _leak(f"record {ids[number]} has a near-copy in another split")
-    return len(ids)
+    for number in straddlers(written, splits):
+        raise _leak(f"record {written[number].id} has a near-copy in another split")
+    return len(written)
 
 
 def _marks(

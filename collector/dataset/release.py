@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from msgspec.structs import replace
 
-from collector.dataset import duplicates, language
+from collector.dataset import duplicates, language, measures
 from collector.dataset.columns import Column
 from collector.dataset.conversations import UNNAMED, unnamed_note
 from collector.dataset.counts import ExportCounts, by_size
@@ -188,6 +188,11 @@ class Release:
             )
         if self.options.keep_personal:
             notes.append("Personal details were kept on request. Only keys and tokens are masked.")
+        if whole := self.counts.gates[duplicates.GATE].reasons.get(duplicates.COMPILATION):
+            notes.append(
+                f"Pages left out because they only repeat other rows, as a print page does: {whole:,}. "
+                "--keep-near-duplicates keeps them."
+            )
         if views := self.counts.gates[duplicates.GATE].reasons.get(duplicates.ANOTHER_VIEW):
             notes.append(
                 f"Rows dropped as near-copies of another identity's row for the same page: {views:,}. "
@@ -226,7 +231,7 @@ class Release:
             "filters": self.filters,
             **self.labels.manifest,
             "duplicates": {
-                "method": f"MinHash (rensa {version('rensa')}), {duplicates.SHINGLE_WORDS}-word shingles",
+                "method": f"MinHash (rensa {version('rensa')}), {measures.SHINGLE_WORDS}-word shingles",
                 "dropped_from": None if self.options.keep_near_duplicates else duplicates.DUPLICATE,
                 "kept_in_one_split_from": duplicates.NEAR_COPY,
             },

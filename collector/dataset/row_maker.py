@@ -3,22 +3,34 @@
 from __future__ import annotations
 
 from collections import Counter
+from typing import NamedTuple
 
 from collector.dataset.columns import Column, data_column
 from collector.dataset.conversations import Conversations
 from collector.dataset.label_columns import RowLabels
+from collector.dataset.measures import Masked, masked
 from collector.dataset.pseudonyms import Pseudonyms
 from collector.dataset.rights import Granted
 from collector.dataset.rows import NEEDS_SCRIPTS, SHORT_FIELD, DatasetRow, Quote
 from collector.dataset.source import JobSelection
-from collector.ledger.records import CORRECTED, REDACTED, Record, top_field
+from collector.ledger.records import CORRECTED, REDACTED, Evidence, Record, top_field
 from collector.privacy.masking import KEY_FLAG, Detail
 from collector.privacy.passages import site_of
 from collector.privacy.urls import shown_url
-from collector.privacy.values import Masker
 from collector.urls import without_session
 from collector.values import Json, OnProgress
 from collector.workspace.view import View
+
+
+class Draft(NamedTuple):
+    """A row that is not yet masked. Masking is a step of its own, so that a worker process can take it."""
+
+    record: Record
+    granted: Granted
+    data: Json
+    evidence: dict[str, Evidence]
+    withheld: list[str]
+    corrected: list[str]
 
 
 class RowMaker:
@@ -44,10 +56,11 @@ class RowMaker:
         )
 
     def row(self, record: Record, granted: Granted) -> DatasetRow:
-        return self.row_and_finds(record, granted)[0]
+        draft = self.draft(record, granted)
+        return self.row_and_finds(draft, masked(*self.to_mask(draft)))[0]
 
-    def row_and_finds(self, record: Record, granted: Granted) -> tuple[DatasetRow, list[tuple[str, Detail]]]:
-        """Return a record's row, and each detail that was masked with the path of its field."""
+    def draft(self, record: Record, granted: Granted) -> Draft:
+        """Take out of a record what may not be passed on."""
         filled, of_page = self.data.filled(record.data), granted.restricted
         withheld = [
             part.name
@@ -59,13 +72,18 @@ class RowMaker:
         corrected = [name for name in record.corrected if name not in withheld]
         left_out = {*corrected, *withheld}
         kept = {path: each for path, each in record.evidence.items() if top_field(path) not in left_out}
-        filled |= dict.fromkeys(withheld)
-        quoted = {path: each.quote for path, each in kept.items()}
-        masker = Masker(personal=self._personal)
-        (values, quotes), url = masker.throughout(
-            lambda: (masker.record(filled, quoted), masker.text(without_session(record.url), "url"))
-        )
-        if of_page:
+        return Draft(record, granted, filled | dict.fromkeys(withheld), kept, withheld, corrected)
+
+    def to_mask(self, draft: Draft) -> tuple[Json, dict[str, str], str, bool]:
+        """Return the arguments of `masked` for a draft."""
+        quotes = {path: each.quote for path, each in draft.evidence.items()}
+        return draft.data, quotes, without_session(draft.record.url), self._personal
+
+    def row_and_finds(self, draft: Draft, result: Masked) -> tuple[DatasetRow, list[tuple[str, Detail]]]:
+        """Return a draft's row, and each detail that was masked with the path of its field."""
+        record, granted, filled, kept, withheld, corrected = draft
+        values, quotes, url, found = result
+        if of_page := granted.restricted:
             quotes = _short_quotes(quotes, of_page.quotes)
         names = self._pseudonyms.of(record, filled if self._personal else None)
         data = self.data.mapped(values, names.value)
@@ -89,7 +107,7 @@ class RowMaker:
             flags=[flag for flag in record.flags if not flag.startswith(KEY_FLAG)],
         )
         row.labels = self._labels.of(record)
-        return row, masker.found + names.found
+        return row, found + names.found
 
     def site(self, record: Record) -> str:
         return self._view.people.text(site_of(record.url))

@@ -5,30 +5,30 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from itertools import compress, islice
+from typing import IO
 
 import msgspec
 
 from collector.dataset.conversations import UNNAMED
 from collector.dataset.counts import ExportCounts
-from collector.dataset.duplicates import signature
-from collector.dataset.filters import RowFilter, identity_terms
+from collector.dataset.filters import RowFilter
 from collector.dataset.language import language_of
-from collector.dataset.leakage import passages_of
+from collector.dataset.measures import Masked, masked, measured
 from collector.dataset.names import NameMasking, without_paths
 from collector.dataset.rights import WITHDRAWN, Forbidden, Granted, Rights
-from collector.dataset.row_maker import RowMaker
-from collector.dataset.rows import Candidate, DatasetRow, Grouping, unfit_page
+from collector.dataset.row_maker import Draft, RowMaker
+from collector.dataset.rows import Candidate, DatasetRow, Fingerprints, Grouping, unfit_page
 from collector.dataset.sensitive import SensitiveRows
 from collector.dataset.source import JobSelection
-from collector.dataset.versions import GONE, SUPERSEDED, Versions
+from collector.dataset.spread import Spread, Task
+from collector.dataset.versions import GONE, SUPERSEDED, Version, Versions
 from collector.ledger.codec import digest
 from collector.ledger.records import ALARM, LISTING, REDACTED, Record
 from collector.options.release import ExportOptions
-from collector.page.words import words_of
 from collector.privacy.masking import KEY, KEY_FLAG, mask
 from collector.privacy.urls import shown_url, with_shown_urls
 from collector.urls.pages import page_name
-from collector.values import Json, OnProgress, Progress
+from collector.values import Json, OnProgress, Progress, leaves
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
 from collector.workspace.view import Audience, View
@@ -56,17 +56,22 @@ class Screening:
         self._names, self.sensitive = names, SensitiveRows(part.policy for part in source.parts)
         self.found_keys: list[bytes] = []  # lines for the private list
 
-    def candidates(self, row_filter: RowFilter, grouping: Grouping) -> Iterator[tuple[DatasetRow, Candidate]]:
-        admitted = self._admitted()
-        while batch := list(islice(admitted, _BATCH)):
-            rows = [row for _, row, _ in batch]
-            for row in rows:
-                row.language = language_of(row.text)
-            if self._names:
-                batch = list(compress(batch, self._names.mask(rows, self._report)))
-            yield from self._filtered(batch, row_filter, grouping)
+    def candidates(
+        self, spread: Spread, row_filter: RowFilter, grouping: Grouping, prints: IO[bytes]
+    ) -> Iterator[tuple[DatasetRow, Candidate]]:
+        """Yield each row that passes, with its note. Their fingerprints are written to `prints`."""
+        rows = self._rows(spread.map(masked, self._to_mask()))
+        for (draft, row), measures in spread.map(measured, self._to_measure(rows)):
+            self._counts.offer(row, measures.identity_terms)
+            if why := row_filter.against(row, measures) or self.sensitive.against(row.id, measures.sensitive):
+                self._counts.exclude(row, measures.identity_terms, *why)
+            else:
+                yield (
+                    row,
+                    self._candidate(draft, row, grouping, measures.words, Fingerprints(prints, measures)),
+                )
 
-    def _admitted(self) -> Iterator[tuple[Record, DatasetRow, Granted]]:
+    def _to_mask(self) -> Iterator[Task[tuple[Draft, Version]]]:
         total = self._source.size(self._ledger)
         for record, verdict in self.rights.judged(self._source.records(self._view, self._count_withdrawn)):
             self._report(Progress("Screening records", self._counts.records, total))
@@ -74,52 +79,57 @@ class Screening:
             if self.maker.conversations.is_digest(record) and LISTING not in record.flags:
                 record = msgspec.structs.replace(record, flags=(*record.flags, LISTING))
             if admitted := self._admit(record, verdict):
-                yield record, *admitted
+                draft, _ = admitted
+                characters = sum(len(text) for _, text in leaves(draft.data) if isinstance(text, str))
+                yield Task(admitted, self.maker.to_mask(draft), characters)
+
+    def _rows(
+        self, results: Iterator[tuple[tuple[Draft, Version], Masked]]
+    ) -> Iterator[tuple[Draft, DatasetRow]]:
+        for (draft, version), result in results:
+            if row := self._row(draft, version, result):
+                yield draft, row
+
+    def _to_measure(
+        self, rows: Iterator[tuple[Draft, DatasetRow]]
+    ) -> Iterator[Task[tuple[Draft, DatasetRow]]]:
+        with_repetition = self._options.max_repetition is not None
+        while batch := list(islice(rows, _BATCH)):
+            if self._names:
+                batch = list(compress(batch, self._names.mask([row for _, row in batch], self._report)))
+            for draft, row in batch:
+                text, own = row.text, self.maker.conversations.own_text(draft.record, row)
+                yield Task((draft, row), (text, own, with_repetition), len(text))
 
     def _count_withdrawn(self, record: str) -> None:
         self._counts.records += 1
         self._counts.drop("rights", WITHDRAWN, record, "")  # the release must not name its page
 
-    def _filtered(
-        self, batch: list[tuple[Record, DatasetRow, Granted]], row_filter: RowFilter, grouping: Grouping
-    ) -> Iterator[tuple[DatasetRow, Candidate]]:
-        counts, is_filtering = self._counts, bool(row_filter.settings or self.sensitive.settings)
-        for record, row, granted in batch:
-            text = row.text
-            words = words_of(text)
-            counts.offer(row, terms := identity_terms(words) if is_filtering else [])
-            if excluded := row_filter.against(row, text, words) or self.sensitive.against(
-                row.id, text, words
-            ):
-                counts.exclude(row, terms, *excluded)
-                continue
-            group, content = grouping.of(row), digest(row.data)
-            place = record.url, content if self._source.schema.many_a_page else None
-            own = self.maker.conversations.own_text(record, row)
-            yield (
-                row,
-                Candidate(
-                    id=row.id,
-                    request=record.request,
-                    identity=sys.intern(row.identity),
-                    site=row.site,
-                    flags=record.flags,
-                    key=digest(group, *place),
-                    key_in_any_group=None if grouping.name == "site" else digest(place),
-                    group=group,
-                    content=content,
-                    words=len(words),
-                    signature=signature(words, text) if own is None else signature(words_of(own), own),
-                    passages=passages_of(text),
-                    waived=granted.waived,
-                    page=page_name(record.url),
-                    superseded=row.superseded,
-                    thread=self.maker.conversations.thread(record, row),
-                    post=self.maker.conversations.post(row),
-                ),
-            )
+    def _candidate(
+        self, draft: Draft, row: DatasetRow, grouping: Grouping, words: int, prints: Fingerprints
+    ) -> Candidate:
+        record, group, content = draft.record, grouping.of(row), digest(row.data)
+        place = record.url, content if self._source.schema.many_a_page else None
+        return Candidate(
+            id=row.id,
+            request=record.request,
+            identity=sys.intern(row.identity),
+            site=sys.intern(row.site),
+            flags=record.flags,
+            key=digest(group, *place),
+            key_in_any_group=None if grouping.name == "site" else digest(place),
+            group=group and sys.intern(group),
+            content=content,
+            words=words,
+            prints=prints,
+            waived=draft.granted.waived,
+            page=page_name(record.url),
+            superseded=row.superseded,
+            thread=self.maker.conversations.thread(record, row),
+            post=self.maker.conversations.post(row),
+        )
 
-    def _admit(self, record: Record, verdict: Granted | Forbidden) -> tuple[DatasetRow, Granted] | None:
+    def _admit(self, record: Record, verdict: Granted | Forbidden) -> tuple[Draft, Version] | None:
         for flag in record.flags:
             if flag.startswith(KEY_FLAG):
                 self._note_key(record, "page", flag.removeprefix(KEY_FLAG))
@@ -143,7 +153,11 @@ class Screening:
         if self.maker.conversations.shows_unknown_posters(record):  # its URL may hold a name too
             self._counts.drop("personal-details", UNNAMED, record.id, self.maker.site(record))
             return None
-        row, found = self.maker.row_and_finds(record, verdict)
+        return self.maker.draft(record, verdict), version
+
+    def _row(self, draft: Draft, version: Version, result: Masked) -> DatasetRow | None:
+        record = draft.record
+        row, found = self.maker.row_and_finds(draft, result)
         row.first_fetched, row.superseded = version.first_fetched, version.superseded
         if row.withheld and _is_empty(row.data):
             self._forbid(record, Forbidden("noarchive", "it has no short field"))
@@ -155,7 +169,8 @@ class Screening:
         for path, detail in found:
             if detail.kind == KEY:
                 self._note_key(record, path, detail.issuer or "")
-        return row, verdict
+        row.language = language_of(row.text)
+        return row
 
     def _forbid(self, record: Record, verdict: Forbidden) -> None:
         detail = self.maker.remark(record, mask(with_shown_urls(verdict.detail)))

@@ -10,7 +10,6 @@ from pathlib import Path
 from collector.dataset.counts import by_size
 from collector.dataset.markdown import tallied
 from collector.policy.declared import Policy
-from collector.privacy.sensitive import find_sensitive
 from collector.values import Json
 
 SENSITIVE, LIST = "sensitive", "sensitive.csv"
@@ -33,9 +32,8 @@ class SensitiveRows:
         """What this filter asks for, if a policy has turned it on."""
         return {SENSITIVE: f"none of {', '.join(self._unwanted)}"} if self._unwanted else {}
 
-    def against(self, row: str, text: str, words: list[str]) -> tuple[str, str] | None:
+    def against(self, row: str, found: dict[str, str]) -> tuple[str, str] | None:
         """Return the filter's name and why, if the row must go. One that may stay is noted."""
-        found = find_sensitive(text, words)
         if unwanted := [category for category in self._unwanted if category in found]:
             self._dropped.update(f"{category}: {found[category]}" for category in unwanted)
             return SENSITIVE, ", ".join(unwanted)

@@ -204,7 +204,7 @@ def _drop_straddlers(rows: list[Candidate]) -> None:
     """
     while True:
         rows = [row for split in SPLITS for row in rows if row.split == split and not row.dropped]
-        found = list(straddlers([row.signature for row in rows], [row.split for row in rows]))
+        found = list(straddlers(rows, [row.split for row in rows]))
         if not found:
             return
         for number in found:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from collector.dataset.filters import identity_terms
+from collector.dataset.measures import identity_terms
 from collector.errors import UsageError
 from collector.labels.accuracy import FEWEST_TESTED, HeldOutTrial, is_better, share_of, trial, trial_order
 from collector.labels.classifier import (

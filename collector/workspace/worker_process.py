@@ -9,10 +9,14 @@ import resource
 import socket
 import struct
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any, TypeVar
 
 from collector.errors import CollectorError, UnreadablePage, short_traceback
 from collector.page.time_limit import limited_to
+
+R = TypeVar("R")
 
 MEMORY_BYTES = 4 * 1024**3
 LENGTH = struct.Struct("!Q")  # goes before each message
@@ -27,6 +31,11 @@ def answer(call: bytes) -> bytes:
         return pickle.dumps((False, error))
     except Exception as error:
         return pickle.dumps((False, UnreadablePage("parser-crashed", short_traceback(error))))
+
+
+def call_each(function: Callable[..., R], calls: list[tuple[Any, ...]]) -> list[R]:
+    """Make many short calls for the cost of one message."""
+    return [function(*arguments) for arguments in calls]
 
 
 def _work(cpu_seconds: float, modules: list[str]) -> None:

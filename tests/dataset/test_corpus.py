@@ -1,6 +1,7 @@
 """What a text corpus needs of an export: benchmarks kept out, the user's filters, shards and sources."""
 
 import json
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -10,9 +11,12 @@ import pyarrow.parquet as pq
 import pytest
 from ruamel.yaml import YAML
 
+from collector.dataset import export as exporting
+from collector.dataset import spread
 from collector.errors import ConfigError, UsageError
 from collector.labels.exported import _stored_rows
 from collector.options.release import ExportOptions
+from collector.workspace.workers import Workers
 from tests.support.datasets import entry, prose, read_csv, sites
 from tests.support.readers import reader_file
 
@@ -184,3 +188,52 @@ def test_the_manuals_filter_calls_datatrove_and_datatrove_reads_the_export(stock
     assert done.returncode == 0, done.stderr.decode()
     assert json.loads(done.stdout) == [[text, url] for url, text in good.items()]
     assert [row["detail"] for row in read_csv(tmp_path / "dataset" / "dropped.csv")] == ["gopher_short_doc"]
+
+
+def chapter(number, paragraphs=3):
+    return "\n\n".join([f"Chapter {number}", *(prose(f"{number} {n}", 30) for n in range(paragraphs))])
+
+
+def test_a_page_that_only_repeats_other_rows_goes_and_its_parts_stay(stocked):
+    chapters = {f"{n}": chapter(n, 30 if n == 0 else 2) for n in range(3)}  # the first is most of the book
+    book = "\n\n".join(f"## {text}" for text in chapters.values())
+    essay = "\n\n".join((chapters["1"], chapters["2"], prose("a view of its own", 40)))
+    pages = {"print": book, "essay": essay, **chapters}
+    stocked.job(entry(f"https://book.example/{name}", text=text) for name, text in pages.items())
+
+    out = stocked.export(split=(1, 0, 0))
+    assert out.reasons == {"https://book.example/print": "repeats-other-rows"}
+    assert "only repeat other rows, as a print page does: 1." in out.datasheet
+    assert len(stocked.export(split=(1, 0, 0), keep_near_duplicates=True).rows) == len(pages)
+    assert "repeats-other-rows" not in stocked.export(min_words=200).reasons.values()  # parts are missing
+
+
+def test_pages_of_one_template_are_no_compilation_of_each_other(stocked):
+    pages = (entry(f"https://shop.example/{n}", text=f"{chapter(0, 9)}\n{prose(n, 9 + n)}") for n in range(5))
+    stocked.job(pages)
+    assert set(stocked.export().reasons.values()) == {"near"}
+
+
+def test_workers_give_the_same_files_even_if_one_dies(stocked, real_workers, monkeypatch):
+    monkeypatch.setattr(spread, "_BATCH_ROWS", 1)
+    shared = f"{prose('shared', 40)}. Write to ann@example.org."
+    texts = (f"{prose(n % 50, 20 + n % 50)}\n{shared if n % 9 == 0 else ''}" for n in range(60))
+    stocked.job(entry(f"https://site{n % 20}.example/{n}", text=text) for n, text in enumerate(texts))
+    monkeypatch.setattr(exporting, "cores", lambda: 1)
+    stocked.export(min_words=25)  # later exports keep its splits, which changes why a row is dropped
+    in_workers, calls = Workers.run, []
+
+    async def run(workers, *arguments):
+        calls.append(arguments)
+        return await (
+            in_workers(workers, os._exit, 1) if len(calls) == 5 else in_workers(workers, *arguments)
+        )
+
+    monkeypatch.setattr(Workers, "run", run)
+    files = []
+    for cores in (1, 2):
+        monkeypatch.setattr(exporting, "cores", lambda cores=cores: cores)
+        files.append((out := stocked.export(min_words=25)).manifest["files"])
+    assert len(calls) == 120
+    assert files[0] == files[1]
+    assert {"length", "shared-paragraph"} <= set(out.reasons.values())

@@ -5,7 +5,7 @@ from array import array
 
 import pytest
 
-from collector.dataset.duplicates import signature
+from collector.dataset.measures import signature
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@ import pytest
 
 from collector.dataset.filters import WordList
 from collector.errors import ConfigError
-from collector.page.words import words_of
 
 
 def listed(tmp_path, text):
@@ -34,4 +33,4 @@ def test_a_table_with_no_heading_is_ambiguous(tmp_path):
     ("text", "found"), [("A pass in C", None), ("Written in C++.", "c++"), ("an a$$", "a$$"), ("win🎰", "🎰")]
 )
 def test_an_entry_with_symbols_is_matched_as_it_is_written(tmp_path, text, found):
-    assert listed(tmp_path, "a$$\nC++\n🎰\n").found_in(text, words_of(text)) == found
+    assert listed(tmp_path, "a$$\nC++\n🎰\n").found_in(text) == found
