@@ -222,6 +222,11 @@ def _print_learning(report: LearningReport, workspace: Path) -> None:
         f"Learned {counted(len(report.templates), 'template')} from {report.teacher}. "
         f"The rules cover {report.pages - report.unknown_pages:,} of {counted(report.pages, 'page')}."
     )
+    if fit := report.repair:
+        say(f"{fit.agreed:,} of {counted(fit.pages, 'page')} agree wholly with their last good records.")
+        for one in fit.differences:
+            before, after = changed_words(as_text(one.before), as_text(one.after), 80)
+            say(f"  {one.url} {one.field}: {before}, now {after or 'nothing'}")
     for template in report.templates:
         _print_template(template)
     if report.ignored:

@@ -30,6 +30,7 @@ class Locator(_Part, frozen=True, kw_only=True):
     css: _Text | None = None
     column: _Text | None = None  # in the table column with this heading
     above: bool = False  # the nearest match before the record, such as its group's heading
+    struck: bool = False  # a figure that is struck out counts like any other
     nth: int = 0  # this match alone: 1 is the first, and -1 the last
     join: bool = False  # the matches are one text
     node: int = 0  # this text node of a match, counted like `nth`

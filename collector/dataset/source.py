@@ -9,12 +9,13 @@ from itertools import chain
 import msgspec
 
 from collector.config.learned_rules import KEY
+from collector.config.schema_fields import SELECTING_KEYS
 from collector.errors import CollectorError, UsageError
 from collector.ledger.codec import digest
 from collector.ledger.events import NO_RECORDS, ExtractionStarted, GoalSet
 from collector.ledger.records import Record
 from collector.policy.declared import Policy
-from collector.values import Schema
+from collector.values import Json, Schema
 from collector.workspace.core import Workspace
 from collector.workspace.job_status import Gap, standing
 from collector.workspace.jobs import Job, find_job, list_jobs
@@ -24,6 +25,7 @@ from collector.workspace.refreshes import earlier_jobs, is_repeated_by
 from collector.workspace.view import View
 
 ALL_JOBS = "all"
+_WAYS_TO_READ = SELECTING_KEYS | {KEY, "x-first", "x-from", "x-records"}
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,7 @@ def find_source(
         parts = [_part(ledger, job, policy or job.policy) for job in every if job.id in named]
         schemas = [schema_with_hash(ledger, p.job.id, p.extraction.made_by.schema_sha256) for p in parts]
         redone = _redone(ledger, parts)
-    # Rules that were learned again give rows of the same shape.
-    shapes = {digest(each.definition | {KEY: None}): part for each, part in zip(schemas, parts, strict=True)}
+    shapes = {_shape(each): part for each, part in zip(schemas, parts, strict=True)}
     if len(shapes) > 1:
         used = ", ".join(f"{part.job.id} ({part.extraction.made_by.schema})" for part in shapes.values())
         raise UsageError(f"these jobs have different schemas: {used}. Give them one with `collector replay`")
@@ -90,6 +91,17 @@ def find_source(
     meant = tuple(job.id for job in every if ALL_JOBS in names or job.id in named)
     notes = tuple(note for job, note in left_out.items() if job not in redone)
     return JobSelection(tuple(parts), schemas[-1], meant, notes, tuple(unextracted))
+
+
+def _shape(schema: Schema) -> str:
+    """Return a digest of what a schema's rows are like. Mended selectors and rules leave that the same."""
+
+    def bare(value: Json) -> Json:
+        if isinstance(value, dict):
+            return {key: bare(each) for key, each in value.items() if key not in _WAYS_TO_READ}
+        return value
+
+    return digest([bare(schema.definition), schema.many_a_page])
 
 
 def _redone(ledger: Snapshot, parts: Sequence[JobRecords]) -> set[str]:

@@ -1,4 +1,4 @@
-"""Gathering what is to teach a job's rules: a file of examples, reviewers' corrections, or a model."""
+"""Gathering what is to teach a job's rules: examples, corrections, a model, or the last good records."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from collector.errors import OptionError, UsageError
 from collector.extract.learning.command import Teaching, learn_schema
 from collector.extract.learning.examples import Example, read_examples, values_of
 from collector.extract.learning.page_steps import learnable
+from collector.extract.learning.repair import repair_schema
 from collector.extract.learning.results import LearningReport
 from collector.jobs.settings import settings_for, stored_settings
 from collector.options.extract import LearnOptions
@@ -32,8 +33,12 @@ def learn(workspace: Workspace, job: Job, options: LearnOptions, report: OnProgr
         options.examples,
         options.corrections,
     )
-    if bool(settings.model) == bool(file or corrections):
-        raise OptionError("name the teacher: `examples` FILE or `corrections`, or else `model` M")
+    if sum(map(bool, (settings.model, file or corrections, options.repair))) != 1:
+        raise OptionError("name the teacher: `examples` FILE or `corrections`, or else `model` M or `repair`")
+    if options.repair:
+        stored = stored_settings(job)
+        is_embedded = not (stored and (stored.model or stored.extractor))
+        return wait(repair_schema(workspace, job, settings.schema, is_embedded, options.out, report))
     examples: list[Example] = []
     ignored: list[str] = []
     teachers = []

@@ -92,4 +92,5 @@ class LearnOptions(ExtractionOptions):
     )
     examples: File | None = option(None, "A few records, as CSV or JSON Lines.", "FILE")
     corrections: bool = option(False, "Learn from the values that reviewers judged.")
+    repair: bool = option(False, "After an alarm, learn afresh from the last good records.")
     model: str | None = option(None, "Ask a model about a few pages of each template.", "M", local=True)

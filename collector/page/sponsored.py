@@ -64,6 +64,12 @@ def find_sponsored(layout: Layout) -> dict[int, str]:
     return _Finder(layout).find()
 
 
+def is_disclosure(text: str) -> bool:
+    """Return whether a text is nothing but a label such as "Ad" or "Sponsored"."""
+    label = _LABEL.match(text := text.strip())
+    return label is not None and not any(map(str.isalnum, text[label.end() :]))
+
+
 class _Finder:
     def __init__(self, layout: Layout) -> None:
         self._layout, self._runs = layout, layout.runs

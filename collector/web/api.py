@@ -24,6 +24,7 @@ from collector.web.inputs import (
     NewAudit,
     NewExport,
     NewJob,
+    NewLearning,
     NewRefresh,
     NewSurvey,
     NewToken,
@@ -240,9 +241,9 @@ def give_verdict(service: TheService, visitor: TheVisitor, record: str, asked: N
 
 
 @router.post("/jobs/{job}/learn", **answers(views.WorkView, 404, 409, 429, status=202))
-def start_learning(service: TheService, job: TheJob) -> Response:
-    """Learn rules from the verdicts. Nothing changes until a replay with `learned`."""
-    service.runner.learn(job)
+def start_learning(service: TheService, job: TheJob, asked: NewLearning | None = None) -> Response:
+    """Learn rules from the verdicts, or repair them. Nothing changes until a replay with `learned`."""
+    service.runner.learn(job, repair=bool(asked and asked.repair))
     return as_json(service.work("learn", job.id), 202)
 
 

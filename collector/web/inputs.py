@@ -148,6 +148,10 @@ class NewExport(Input):
     """The options of `collector export` that cannot unmask anything or name a file."""
 
 
+class NewLearning(Input):
+    repair: bool = Field(False, description="Learn from the last good records, and not from the verdicts.")
+
+
 class NewVerdict(Input):
     """One person's verdict on one value.
 

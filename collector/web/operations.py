@@ -189,8 +189,9 @@ def export(collection: Collection, folder: Path, job: str, options: dict[str, An
     }
 
 
-def learn(collection: Collection, folder: Path, job: str) -> LearningReport:
-    return replace(collection.learn(job, out=folder / SCHEMA, corrections=True), schema_file=SCHEMA)
+def learn(collection: Collection, folder: Path, job: str, repair: bool) -> LearningReport:
+    report = collection.learn(job, out=folder / SCHEMA, corrections=not repair, repair=repair)
+    return replace(report, schema_file=SCHEMA)
 
 
 def compare(collection: Collection, folder: Path, job: str) -> object:

@@ -116,8 +116,8 @@ class Runner:
         work = partial(operations.export, job=ended_id(job), options=asked.options)
         self.operations.start("export", job.id, work, asked)
 
-    def learn(self, job: Job) -> None:
-        self.operations.start("learn", job.id, partial(operations.learn, job=ended_id(job)))
+    def learn(self, job: Job, *, repair: bool = False) -> None:
+        self.operations.start("learn", job.id, partial(operations.learn, job=ended_id(job), repair=repair))
 
     def compare(self, job: Job) -> Operation:
         """Return the job's comparison, which is made again if the job has moved on or it failed."""

@@ -264,7 +264,8 @@ def _alarm_gaps(ledger: Snapshot, made: ExtractionStarted) -> Iterator[Gap]:
         remedy = "If the site is down, refresh when it is back."
         if alarm.field:
             remedy = (
-                "If the site was redesigned, mend the schema or run `learn --repair`, and replay the job."
+                f"If the site was redesigned: `collector learn {made.job} --repair --out repaired.yaml`, "
+                f"then `collector replay {made.job} --schema repaired.yaml`."
             )
         yield Gap(f"an alarm, as {in_words(alarm)}", f"{remedy} {accept}")
 

@@ -152,6 +152,12 @@ def test_an_alarm_outlasts_a_real_change_behind_it(collection, shop):
     assert found(collection.refresh()) == [("old-value-stands", "price", 8)]
 
 
+def test_an_old_number_still_stands_in_another_notation(collection, shop):
+    shop.run(collection)
+    shop.price = lambda n: with_list_price(n).replace(".50", ",5")
+    assert found(collection.refresh()) == [("old-value-stands", "price", 8)]
+
+
 def test_new_markup_round_a_new_value_is_an_alarm(collection, shop):
     shop.run(collection)
     shop.price = lambda n: f'<div class="credit"><span class="price">£{n}.10</span> a month</div>'

@@ -266,11 +266,7 @@ def _notices(known: list[_Page]) -> list[_Page]:
 def _field_alarm(name: str, known: list[_Page], new: list[_Page]) -> Alarm | None:
     """Judge one field on the whole site, and then on each of its templates."""
     least = min(_SEVERAL, sum(name in page.had and not page.is_spared for page in known))
-    held = {
-        page.capture.id: page
-        for page in known
-        if _was(page, name) and (name in page.still_wrong or name in page.found.symptoms)
-    }
+    held = {page.capture.id: page for page in _still_held(name, known)}
     for template in (None, *{page.template for page in known}):
         group = [page for page in known if template in (None, page.template) and page.had]
         if _is_misread(name, group, least):
@@ -291,6 +287,22 @@ def _field_alarm(name: str, known: list[_Page], new: list[_Page]) -> Alarm | Non
             if len(group) >= _SEVERAL_NEW and _is_usual(name, group) and not is_read:
                 held |= {page.capture.id: page for page in lacking}
     return _alarm(kind, name, list(held.values())) if held else None
+
+
+def _still_held(name: str, known: list[_Page]) -> Iterator[_Page]:
+    """Yield the pages that were held back for a field, and are no better now.
+
+    Once most of them give their old values again, the field is mended. A new value in the new markup is then
+    one that really changed.
+    """
+    were_held = [page for page in known if _was(page, name)]
+    is_mended = 2 * sum(name in page.had and name not in page.changed for page in were_held) > len(were_held)
+    for page in were_held:
+        sign = page.found.symptoms.get(name)
+        if name in page.still_wrong or (
+            sign and (not is_mended or sign.is_still_there or name not in page.has)
+        ):
+            yield page
 
 
 def _is_misread(name: str, group: list[_Page], least: int) -> bool:

@@ -9,6 +9,7 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
+from decimal import Decimal
 from functools import cached_property
 from itertools import accumulate, islice
 from statistics import fmean
@@ -275,7 +276,16 @@ def _pattern(value: Value) -> re.Pattern[str] | None:
         return None
     end = r"(?![0-9A-Za-z]|[.,]\d)" if len(letters) <= _LONGEST_PROBE else ""
     spaced = r"\s*".join(map(re.escape, letters[:_LONGEST_PROBE]))
+    if _is_number(value):
+        spaced = f"(?:{spaced}|{_any_notation(value.value)})"
     return re.compile(rf"(?<![0-9A-Za-z])(?<!\d[.,]){spaced}{end}")
+
+
+def _any_notation(number: float) -> str:
+    """Return a pattern for a number with any separators and trailing zeros, which a redesign may change."""
+    whole, _, fraction = f"{abs(Decimal(str(number))):,f}".partition(".")
+    decimals = rf"[.,]{fraction.rstrip('0')}0*" if fraction.strip("0") else "(?:[.,]00?)?"
+    return whole.replace(",", r"[.,'\s]?") + decimals
 
 
 def _place(element: HtmlElement) -> _Place:

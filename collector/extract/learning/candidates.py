@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from collector.config.learned_rules import Locator
 from collector.extract.fields import Field
 from collector.extract.learning.facts import ENTRY
-from collector.extract.learning.locating import HEADINGS, LONGEST_LABEL, Snippet, Stretch, letters
+from collector.extract.learning.locating import HEADINGS, LONGEST_LABEL, Finder, Snippet, Stretch, letters
 from collector.extract.learning.places import ExampleValue, ValueSearch, selectors, simple_selectors, span_of
 from collector.extract.learning.ranking import is_labelled, prior, rule_kind
 from collector.extract.learning.voting import values_by_key
@@ -39,10 +39,14 @@ class Proposer:
     def locators(self) -> list[Locator]:
         """Return the rules that give the value, keeping the likeliest of each kind."""
         bases = dict.fromkeys(self._bases(self._wanted))
+        if any(
+            map(self._finder.is_struck, self._places.stretches(self._wanted))
+        ):  # a former price may be meant
+            bases |= dict.fromkeys([replace(base, struck=True) for base in bases if not base.metadata])
         narrowed = dict.fromkeys(each for base in bases for each in self._narrowed(base))
-        kept: dict[tuple[str, bool], list[Locator]] = defaultdict(list)
+        kept: dict[tuple[str, bool, bool, bool], list[Locator]] = defaultdict(list)
         for locator in sorted(narrowed, key=prior, reverse=True):
-            alike = kept[rule_kind(locator), bool(locator.pattern)]
+            alike = kept[rule_kind(locator), bool(locator.pattern), locator.above, locator.struck]
             if len(alike) < _MOST_OF_A_KIND and self._gives_it(locator):
                 alike.append(locator)
         return [locator for alike in kept.values() for locator in alike]
@@ -67,7 +71,10 @@ class Proposer:
             yield from self._to(element, f"::attr({name})")
         if finder.rows is None or not (inside or marked):
             yield from self._stated(wanted)
-        if not inside and (earlier := [each for each in everywhere if each.start < record.start]):
+        earlier = [each for each in everywhere if each.start < record.start]
+        if inside:  # a record may repeat its heading, as a reply does its thread's title
+            earlier = [each for each in earlier if _is_heading(finder, each)]
+        if earlier:
             yield from (Locator(css=css, above=True) for css in selectors(places.finder.holder(max(earlier))))
 
     def _stated(self, wanted: ExampleValue) -> Iterator[Locator]:
@@ -196,6 +203,13 @@ class Proposer:
                 yield from (
                     replace(base, line=line, pattern=each) for each in patterns(lines[index], spelling)
                 )
+
+
+def _is_heading(finder: Finder, stretch: Stretch) -> bool:
+    """Return whether a stretch lies in a heading that belongs to no record."""
+    holder = finder.holder(stretch)
+    is_headed = any(each.tag in HEADINGS for each in (holder, *holder.iterancestors()))
+    return is_headed and finder.record_at(stretch.start) is None
 
 
 def _may_label(text: str) -> bool:

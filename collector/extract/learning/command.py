@@ -39,7 +39,7 @@ from collector.values import OnProgress, Schema
 from collector.workspace.captures import page_captures, pages_named
 from collector.workspace.core import Workspace
 from collector.workspace.recorder import recording
-from collector.workspace.records import current_extraction
+from collector.workspace.records import current_extraction, schema_with_hash
 from collector.workspace.view import View
 
 _MOST_CHECKED = 200  # pages of each template
@@ -99,6 +99,25 @@ async def learn_schema(
         cause = (model and models.stopped) or "; ".join(causes) or "no page gave a value to learn from"
         raise CollectorError(f"no rule could be learned: {cause}")
     write_schema(out, schema, rules)
+    made = await report_on(workspace, job, learner, rules, out, unused)
+    if model is None:
+        return made
+    spot_check = teacher.agreed, teacher.checked
+    return replace(
+        made, model_calls=budget.calls, dollars=budget.dollars, spot_check=spot_check, stopped=models.stopped
+    )
+
+
+async def report_on(
+    workspace: Workspace,
+    job: str,
+    learner: Learner,
+    rules: LearnedRules,
+    out: Path,
+    unused: Sequence[UnusedExample],
+) -> LearningReport:
+    """Try the rules on a sample of each template's pages, and report how they do."""
+    schema = learner.schema
     members: dict[int | None, list[SamplePage]] = defaultdict(list)
     for page in learner.pages:
         members[template_of(page.features, rules.templates)].append(page)
@@ -120,7 +139,7 @@ async def learn_schema(
         for group in alike_groups(members[None])
         if not group[0].examples
     ]
-    made = LearningReport(
+    return LearningReport(
         job=job,
         schema_file=str(out),
         teacher=rules.teacher,
@@ -131,12 +150,6 @@ async def learn_schema(
         ignored=(),
         label_next=_worth_labelling(doubts),
         preview=_preview(workspace, job, schema, [each for some in checked.values() for each in some]),
-    )
-    if model is None:
-        return made
-    spot_check = teacher.agreed, teacher.checked
-    return replace(
-        made, model_calls=budget.calls, dollars=budget.dollars, spot_check=spot_check, stopped=models.stopped
     )
 
 
@@ -237,11 +250,16 @@ def _preview(
                 changes += (
                     replace(each, after=None) for each in record_changes(before, after) if each.fields
                 )
+        made_with = extraction and schema_with_hash(ledger, job, extraction.made_by.schema_sha256)
+    # Records of another schema, such as `article`, are not what the rules are meant to give.
+    is_comparable = (
+        made_with and made_with.definition["properties"].keys() == schema.definition["properties"].keys()
+    )
     lost = sum(
         new in (None, []) and old not in (None, [])
         for each in changes
-        for name, (old, new) in each.fields.items()
-        if name in schema.definition["properties"]
+        for old, new in each.fields.values()
+        if is_comparable
     )
     return Preview(len(checked), len(changes), lost, tuple(changes[:_MOST_CHANGES]))
 

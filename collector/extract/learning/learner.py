@@ -108,6 +108,7 @@ class Learner:
         self.unread: dict[str, str] = {}  # by capture, why not
         self.learned: list[LearnedTemplate] = []
         self.earlier: tuple[Template, ...] = ()  # rules that the examples amend
+        self.examples_are_old = False  # they are from earlier captures, so some have really changed
 
     async def read(
         self, stage: str, captures: Sequence[Answer], work: Callable[[Answer], Callable[[Parsed], T]]
@@ -200,7 +201,7 @@ class Learner:
             }
             outputs = {rule: some for rule, some in outputs.items() if not values.in_rule(rule)}
             drawn = {rule: {numbers[e] for e in sources[name][rule] if e in numbers} for rule in outputs}
-            trial = FieldTrial(name, outputs, drawn, labels[name], item)
+            trial = FieldTrial(name, outputs, drawn, labels[name], item, self.examples_are_old)
             rules = trial.chosen()
             if rules or (len(labels[name]) >= _NONE_ON and not any(name in v for v in values.stated)):
                 fields[name] = rules

@@ -13,6 +13,7 @@ from itertools import chain, pairwise
 from typing import NamedTuple, TypeVar
 
 from lxml.html import HtmlElement
+from msgspec import structs
 
 from collector import urls
 from collector.config.learned_rules import Locator, Rows
@@ -22,6 +23,7 @@ from collector.extract.embedded.source import Source
 from collector.extract.embedded.values import as_field_type
 from collector.extract.fields import Field, Rule
 from collector.extract.learning.facts import Fact, facts_of, outline
+from collector.extract.learning.struck import is_figure, signs_of, struck_figures
 from collector.page.agents import addresses_agents
 from collector.page.characters import LINE_BREAK, tidy, tidy_lines
 from collector.page.marks import base_url
@@ -112,7 +114,7 @@ class Finder:
         self.source = Source(reading, with_sponsored=Rule.of(schema).sponsored == "include")
         self.layout = reading.layout
         self._selected: dict[str, list[Match]] = {}
-        self._snippets: dict[Stretch, Snippet] = {}
+        self._snippets: dict[tuple[Stretch, bool], Snippet] = {}
         self.divide(None)
 
     def divide(self, rows: Rows | None) -> None:
@@ -164,6 +166,10 @@ class Finder:
         """Return the typed values that a rule finds: a list's items, or else rivals for a single field."""
         field = field.single
         snippets = self.snippets(locator, record)
+        if field.kind in ("number", "integer") and not locator.pattern and self.struck and not locator.struck:
+            # The first number after a struck-out one may be the saving, and not the price.
+            whole = self.snippets(structs.replace(locator, struck=True), record)
+            snippets = [each for each in snippets if each in whole or is_figure(each.text)]
         if locator.line:
             snippets = [line for each in snippets for line in _nth(each.split("\n"), locator.line)]
         if locator.pattern:
@@ -192,7 +198,12 @@ class Finder:
             found = Found(text, "", "copied", blocks)
         else:
             found = Found(text, text, "pattern" if is_cut else "selector", blocks)
-        return as_field_type(found, field, self.source)
+        found = as_field_type(found, field, self.source)
+        if self.struck and len(blocks) == 1 and not key and found.quote == text:
+            block = self.source.blocks.get(blocks[0])
+            if block and any(mark.kind == "struck" for mark in block.marks) and text not in block.text:
+                return replace(found, quote=block.text)  # a quote has no gap where a figure was left out
+        return found
 
     def address(self, written: str) -> str:
         return shown_url(urls.resolve(self._base, written, keep_route=True) or written)
@@ -216,7 +227,7 @@ class Finder:
             count += sum(len(each.split("\n")) for each in self.snippets(locator, record))
         if sign := PASSES.match(locator.pattern or ""):
             count += sum(len(re.findall(sign[1], each.text)) for each in self.snippets(locator, record)[:1])
-        matches = self._within(locator.css, record) if locator.css else []
+        matches = self.within(locator.css, record) if locator.css else []
         for element, _ in matches[:1]:
             steps = zip(
                 reversed((locator.css or "").split(" > ")), [element, *element.iterancestors()], strict=False
@@ -237,19 +248,19 @@ class Finder:
             after = self._after_element if locator.label_css else self._after_text
             stretches = list(after(locator, record))
         if not locator.css:
-            found = [self._text(stretch, locator.node) for stretch in stretches]
+            found = [self._text(stretch, locator) for stretch in stretches]
         elif locator.above:
             everywhere = self.matches(locator.css)
             place = bisect_left(everywhere, whole.start, key=lambda match: self.stretch(match[0]).start)
             found = [
-                self._read(match, len(self.layout.parts), locator.node)
+                self._read(match, len(self.layout.parts), locator)
                 for match in everywhere[:place][-1:]
-                if not (self._within(locator.css, record) or self._has_twin(match[0], record))
+                if not (self.within(locator.css, record) or self._has_twin(match[0], record))
             ]
         else:
             found = [
-                self._read(match, whole.end, locator.node)
-                for match in self._within(locator.css, record)
+                self._read(match, whole.end, locator)
+                for match in self.within(locator.css, record)
                 if not locator.label or any(_holds(each, self.stretch(match[0])) for each in stretches)
                 if not locator.column or label_key(self.column(match[0])) == label_key(locator.column)
             ]
@@ -261,7 +272,7 @@ class Finder:
         If so, the one before the record is its neighbour's, and no heading.
         """
         name = self.owner(element) is not None and element.get("class")
-        return bool(name) and any(each.get("class") == name for each, _ in self._within("[class]", record))
+        return bool(name) and any(each.get("class") == name for each, _ in self.within("[class]", record))
 
     def text_nodes(self, stretch: Stretch) -> list[int]:
         """Return the indexes of a stretch's text nodes that have a letter or digit."""
@@ -270,21 +281,26 @@ class Finder:
     def stretch(self, element: HtmlElement) -> Stretch:
         return Stretch(*self.layout.spans.get(element, (0, 0)))
 
-    def snippet(self, stretch: Stretch) -> Snippet:
-        """Return the text of a stretch, from those of its blocks that may serve as evidence."""
-        if stretch not in self._snippets:
+    def snippet(self, stretch: Stretch, *, as_it_holds: bool = False) -> Snippet:
+        """Return the text of a stretch, from those of its blocks that may serve as evidence.
+
+        With `as_it_holds`, struck-out figures are left out.
+        """
+        if (stretch, as_it_holds) not in self._snippets:
             layout, pieces = self.layout, []
             for number in range(layout.block_at(stretch.start), len(layout.runs)):
                 run = layout.runs[number]
                 if run.start >= stretch.end:
                     break
-                parts = layout.parts[max(stretch.start, run.start) : min(stretch.end, run.end)]
+                within = range(max(stretch.start, run.start), min(stretch.end, run.end))
+                parts = [layout.parts[at] for at in within if not (as_it_holds and at in self.struck)]
                 is_whole = len(parts) == run.end - run.start and not run.cells
                 text = run.text if is_whole else tidy_lines("".join(parts))
                 if text and number in self.source.blocks:
                     pieces.append((number, text))
-            self._snippets[stretch] = Snippet(tuple(pieces), node=next(iter(self.text_nodes(stretch)), None))
-        return self._snippets[stretch]
+            node = next(iter(self.text_nodes(stretch)), None)
+            self._snippets[stretch, as_it_holds] = Snippet(tuple(pieces), node=node)
+        return self._snippets[stretch, as_it_holds]
 
     def column(self, element: HtmlElement) -> str:
         """Return the heading of the table column in which an element lies."""
@@ -344,7 +360,8 @@ class Finder:
     def _base(self) -> str:
         return base_url(self.layout.root, self.source.page.url)
 
-    def _within(self, css: str, record: int) -> list[Match]:
+    def within(self, css: str, record: int) -> list[Match]:
+        """Return a selector's matches in one record."""
         if css not in self._grouped:
             self._grouped[css] = defaultdict(list)
             for match in self.matches(css):
@@ -352,21 +369,54 @@ class Finder:
                     self._grouped[css][owner].append(match)
         return self._grouped[css][record]
 
-    def _read(self, match: Match, limit: int, node: int) -> Snippet:
+    def _read(self, match: Match, limit: int, locator: Locator) -> Snippet:
         element, attribute = match
         if attribute is None:
             start, end = self.stretch(element)
-            return self._text(Stretch(start, min(end, limit)), node)
+            return self._text(Stretch(start, min(end, limit)), locator)
         text = tidy(element.get(attribute.lower(), ""))
         if not text or addresses_agents(text) or self.layout.lies_within(element, self.source.barred):
             return Snippet(())
         return Snippet(((0, text),), f"{element.tag}@{attribute}")
 
-    def _text(self, stretch: Stretch, node: int) -> Snippet:
-        if not node:
+    def _text(self, stretch: Stretch, locator: Locator) -> Snippet:
+        """Return what a rule reads in a stretch. A struck-out figure gives way to the one beside it."""
+        if locator.node:
+            at = next(iter(_nth(self.text_nodes(stretch), locator.node)), None)
+            stretch = Stretch(0, 0) if at is None else Stretch(at, at + 1)
+        if locator.struck or not self.struck:
             return self.snippet(stretch)
-        chosen = (self.snippet(Stretch(at, at + 1)) for at in _nth(self.text_nodes(stretch), node))
-        return next(chosen, Snippet(()))
+        if self.is_struck(stretch):
+            stretch = self._successor(self.struck[self.text_nodes(stretch)[0]])
+        return self.snippet(stretch, as_it_holds=True)
+
+    @cached_property
+    def struck(self) -> dict[int, HtmlElement]:
+        return struck_figures(self.layout)
+
+    def is_struck(self, stretch: Stretch) -> bool:
+        """Return whether all the words of a stretch lie in struck-out figures."""
+        return bool(nodes := self.text_nodes(stretch)) and all(at in self.struck for at in nodes)
+
+    def _successor(self, former: HtmlElement) -> Stretch:
+        """Return the one like figure that stands right beside a struck-out one, or an empty stretch."""
+        own = self.stretch(former)
+        box = next((each for each in former.iterancestors() if self._has_more_than(each, own)), former)
+        if box.tag in ("tr", "ul", "ol", "body"):  # whose children are values of their own
+            return Stretch(0, 0)
+        start, end = self.stretch(box)
+        beside = self.text_nodes(Stretch(start, own.start))[-1:] + self.text_nodes(Stretch(own.end, end))[:1]
+        found = []
+        for at in beside:
+            holders = (each for each in map(self.stretch, box) if each.start <= at < each.end)
+            stretch = next(holders, Stretch(at, at + 1))
+            is_like = signs_of(self.snippet(stretch).text) == signs_of(self.layout.text(former))
+            if is_like and at not in self.struck and self.record_at(at) == self.record_at(own.start):
+                found.append(stretch)
+        return found[0] if len(found) == 1 else Stretch(0, 0)
+
+    def _has_more_than(self, element: HtmlElement, inner: Stretch) -> bool:
+        return len(self.text_nodes(self.stretch(element))) > len(self.text_nodes(inner))
 
     def _after_text(self, locator: Locator, record: int) -> Iterator[Stretch]:
         """Yield the text node after each occurrence of the label.
@@ -389,7 +439,7 @@ class Finder:
     def _after_element(self, locator: Locator, record: int) -> Iterator[Stretch]:
         """Yield the stretch from each label to the next of its kind, or else to the end of its parent."""
         wanted = label_key(locator.label or "")
-        for label, _ in self._within(locator.label_css or "", record):
+        for label, _ in self.within(locator.label_css or "", record):
             if self.layout.size(label) > LONGEST_LABEL or label_key(self.layout.text(label)) != wanted:
                 continue
             start, end = self.stretch(label).end, self.stretch(label.getparent()).end

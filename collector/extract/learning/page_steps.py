@@ -28,6 +28,7 @@ Values = dict[str, Json]
 Candidates = dict[str, list[Locator]]
 
 _MOST_RECORDS = 40  # of a listing's, on which candidates are tried
+_MOST_OLD_RECORDS = 6
 
 
 def learnable(schema: Schema) -> dict[str, Field]:
@@ -79,6 +80,30 @@ class _ExamplePage:
     def records(self, rows: Rows | None) -> list[int | None]:
         self.finder.divide(rows)
         return Listing(self.places, self.wanted).records() if rows else [0] * len(self.wanted)
+
+
+def still_standing(schema: Schema, old: Sequence[Values], parsed: Parsed) -> list[Values]:
+    """Return a few of a page's old records, each with only the values that the page still has.
+
+    A listing's record has left the page if its longest value has.
+    """
+    fields, finder = learnable(schema), Finder(parsed, schema)
+    places = ValueSearch(finder)
+
+    def stands(name: str, value: Json) -> bool:
+        wanted = places.wanted(value, fields[name])
+        if stretches := places.stretches(wanted):
+            return not all(map(finder.is_struck, stretches))
+        return places.has(wanted)
+
+    found = []
+    for row in old[:: len(old) // _MOST_RECORDS + 1]:
+        stated = {name: value for name, value in row.items() if value is not None}
+        gone = {name for name, value in stated.items() if not stands(name, value)}
+        longest = max(stated, key=lambda name: len(str(stated[name])), default=None)
+        if stated.keys() - gone and not (schema.many_a_page and longest in gone):
+            found.append({name: value for name, value in row.items() if name not in gone})
+    return found[:: len(found) // _MOST_OLD_RECORDS + 1]
 
 
 def match_examples(
@@ -172,12 +197,12 @@ def _output(finder: Finder, rule: Locator, field: Field, record: int, example: J
         return RuleOutput()
     values = [str(each.value) for each in next(iter(offered.values()))]
     text = letters("".join(values))
-    spelt = "".join(map(str, example)) if isinstance(example, list) else str(example)
+    spelt = " ".join(map(str, example)) if isinstance(example, list) else str(example)
     return RuleOutput(
         keys=tuple(map(sys.intern, islice(offered, 10))),
         length=len(text) / len(values),
         digits=sum(map(str.isdecimal, text[:200])) / len(text[:200] or " "),
-        is_exact=example is not None and "".join("".join(values).split()) == "".join(spelt.split()),
+        is_exact=example is not None and " ".join(values).split() == spelt.split(),
         among=finder.among(rule, record),
         node=None if example is None or rule.pattern else finder.snippets(rule, record)[0].node,
     )

@@ -28,7 +28,7 @@ class RuleOutput(NamedTuple):
     keys: tuple[str, ...] = ()  # of its different values
     length: float = 0  # of the first, or of a list's items on average
     digits: float = 0  # their share
-    is_exact: bool = False  # it has an example's signs as well as its letters
+    is_exact: bool = False  # it has an example's signs and spaces as well as its letters
     among: int = 0
     node: int | None = None  # where an example's value was read, if in the visible text
 
@@ -42,14 +42,25 @@ class FieldTrial:
     sources: dict[Locator, set[int]]  # the labelled records from which each was drawn
     labels: dict[int, frozenset[str]]  # by record: the right keys, and none where there is no value
     item: str  # in JSON-LD, that states most of the fields
+    may_be_stale: bool = False  # the labels are older than the pages, so one that is contradicted has changed
 
     def chosen(self, without: int | None = None) -> tuple[Locator, ...]:
-        """Return the rules to keep, best first. With `without`, choose as if that record had no label."""
+        """Return the rules to keep, best first, or none if they do not give most of the examples.
+
+        With `without`, choose as if that record had no label.
+        """
         labels = {record: keys for record, keys in self.labels.items() if record != without}
         right, wrong = {}, {}
         for rule in self.outputs:
             if self.sources[rule] - {without}:
                 right[rule], wrong[rule] = self._right_and_wrong(rule, labels)
+        valued = {record for record, keys in labels.items() if keys}
+        # Struck-out figures are read only for a field that holds nothing else.
+        if self.may_be_stale or any(some for rule, some in right.items() if not rule.struck):
+            right = {rule: some for rule, some in right.items() if not rule.struck}
+        # Of several examples, some rule will always give one, if only by the words that happen to precede it.
+        if len(valued) > 2 and all(len(some) < 2 for some in right.values()):
+            return ()
         fit = {rule: len(right[rule]) - len(wrong[rule]) / 2 for rule in right}
         best = max(fit.values(), default=0)
         least = 0.5 if best == 1 else best  # to give one example, a rule needs only that one's own words
@@ -58,11 +69,15 @@ class FieldTrial:
         fitting = [rule for rule in fitting if not (rule.above and wrong[rule])]
         kept = self._panel(fitting, labels)
         # Examples in two forms have rules for each. Where they contradict each other, so do the rules.
-        missed = {n for n, keys in labels.items() if keys and self._answer(kept, n) not in keys}
-        gains = {rule: len(right[rule] & missed) for rule in right if not wrong[rule] or rule in fitting}
+        answers = {record: self._answer(kept, record) for record in valued}
+        missed = {n for n in valued if answers[n] not in labels[n] and not (answers[n] and self.may_be_stale)}
+        harmless = (rule for rule in right if rule in fitting or not self._contradicts(rule, labels))
+        gains = {rule: len(right[rule] & missed) for rule in harmless}
         if kept and (most := max(gains.values(), default=0)):
             kept += self._panel([rule for rule in gains if gains[rule] == most], labels)[:1]
-        return tuple(self._guarded(rule, right[rule]) for rule in dict.fromkeys(kept))
+        rules = tuple(self._guarded(rule, right[rule]) for rule in dict.fromkeys(kept))
+        given = sum(self._answer(rules, record) in labels[record] for record in valued)
+        return rules if 2 * given > len(valued) else ()
 
     def held_out(self, most: int) -> tuple[int, int, int]:
         """Leave out each label in turn, and count those answered rightly, wrongly, and not at all."""
@@ -93,7 +108,13 @@ class FieldTrial:
         """Return the labelled records that a rule gets right, and those that it gets wrong."""
         given = {record: keys for record in labels if (keys := self.outputs[rule][record].keys)}
         right = {record for record, keys in given.items() if len(keys) == 1 and keys[0] in labels[record]}
-        return right, {record for record, keys in given.items() if labels[record].isdisjoint(keys)}
+        wrong = {record for record, keys in given.items() if labels[record].isdisjoint(keys)}
+        # Where a value has changed, a rule that gives the new one must not lose to one that gives none.
+        return right, {record for record in wrong if not (self.may_be_stale and labels[record])}
+
+    def _contradicts(self, rule: Locator, labels: dict[int, frozenset[str]]) -> bool:
+        given = ((self.outputs[rule][record].keys, keys) for record, keys in labels.items())
+        return any(found and keys.isdisjoint(found) for found, keys in given)
 
     def _panel(self, rules: list[Locator], labels: dict[int, frozenset[str]]) -> list[Locator]:
         """Return the best rule of each kind, so that one cause does not mislead them all."""
@@ -112,6 +133,11 @@ class FieldTrial:
         stated = [r for r in ranked if self._is_of_item(r) and merits[r] >= 0.6 * merits[ranked[0]]]
         if stated:
             panel["json"] = max(stated, key=lambda rule: rule.outline)
+        # So does the examples' own wording, where the better rules only have their letters.
+        if not any(map(self._is_exact, panel.values())):
+            whole = (rule for rule in ranked if not (rule.pattern or _goes_by_position(rule)))
+            if exact := next(filter(self._is_exact, whole), None):
+                panel["exact"] = exact
         # The first rule's wording is the one that is kept.
         kept = sorted(panel.values(), key=lambda rule: (not self._is_exact(rule), rule not in stated))
         rivals = [rule for rule in ranked if self._may_rival(rule, kept)]
@@ -119,6 +145,9 @@ class FieldTrial:
 
     def _may_rival(self, rule: Locator, panel: list[Locator]) -> bool:
         if any(each == rule or (rule.label and each.label == rule.label) for each in panel):
+            return False
+        # A piece of a text is no rival to a value that the page gives whole, as 26 is none to 26.50.
+        if rule.pattern and not is_labelled(rule) and not any(each.pattern for each in panel):
             return False
         return self._is_named(rule) or not any(map(self._is_named, panel))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from collector.extract.changes import Change
+from collector.values import Json
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +75,26 @@ class Preview:
 
 
 @dataclass(frozen=True, slots=True)
+class Difference:
+    """A value for which repaired rules do not give what the last good record had."""
+
+    url: str
+    field: str
+    before: Json
+    after: Json
+
+
+@dataclass(frozen=True, slots=True)
+class RepairFit:
+    """How far repaired rules agree with the last good records."""
+
+    pages: int  # that were compared
+    agreed: int  # in every value
+    fields: dict[str, tuple[int, int]]  # values that agreed, and that were compared
+    differences: tuple[Difference, ...]  # the first few
+
+
+@dataclass(frozen=True, slots=True)
 class LearningReport:
     """The result of `collector learn`."""
 
@@ -91,3 +112,4 @@ class LearningReport:
     dollars: float = 0
     spot_check: tuple[int, int] | None = None  # values agreed, and checked
     stopped: str | None = None  # why the model did not finish teaching
+    repair: RepairFit | None = None

@@ -7,14 +7,17 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import Literal
 
+from collector import urls
 from collector.extract.learning.locating import Finder, Stretch, label_key
+from collector.page.sponsored import is_disclosure
 
 RowKind = Literal["heading", "unusual"]
 
 _USUAL = 0.65  # of the rows
 _RARE = 0.25
 _STRESS = ("th", "thead", "b", "strong")
-_ADVERT = re.compile(r"(?<![a-z])(?:ads?|advert\w*|promo\w*|banner)(?![a-z])", re.I)
+_ADVERT = re.compile(r"(?<![a-z])(?:ads?|adclick|advert\w*|sponsored|affiliate)(?![a-z])", re.I)
+_PROMOTION = re.compile(r"(?<![a-z])(?:promo\w*|banner)(?![a-z])", re.I)  # within a row, it may be a sale
 _DIGIT = re.compile(r"\d")
 
 
@@ -45,7 +48,8 @@ def unusual_rows(
             found[record] = "heading"
         elif (
             heading_signs == 2
-            or "advert" in own
+            or not {"advert", "advert label"}.isdisjoint(has - usual)
+            or ("leads away" in own and "leads on" in usual)
             or len(wordy) * 2 > len(figures)
             or (missing and 2 * len(missing) >= len(fields))
             or (missing and any(each.startswith("cells") for each in own))
@@ -76,5 +80,22 @@ def _traits(finder: Finder, record: int) -> Iterator[str]:
             yield "first"
         if top.find(".//a[@href]") is not None:
             yield "link"
-        if _ADVERT.search(f"{top.get('class', '')} {top.get('id', '')}"):
+        yield from _advert_signs(finder, record)
+    if any(is_disclosure(finder.layout.parts[at]) for at in nodes):
+        yield "advert label"
+
+
+def _advert_signs(finder: Finder, record: int) -> Iterator[str]:
+    """Yield what may mark a row as paid for, though it is built like the others: its names and its links."""
+    here, top, hosts = finder.source.page.url, finder.tops[record], set()
+    for element, _ in finder.within("*", record):
+        names = [element.get(name, "") for name in ("class", "id", "rel")]
+        names += (name for name in element.attrib if name.startswith("data-"))
+        if element.tag == "a" and (link := urls.resolve(here, element.get("href", ""))):
+            parts = urls.split(link)
+            hosts.add(parts.host.removeprefix("www."))
+            names += [each for each in parts.target.partition("?")[0].split("/")[:-1] if each.isalpha()]
+        if _ADVERT.search(named := " ".join(names)) or (element is top and _PROMOTION.search(named)):
             yield "advert"
+    if hosts:
+        yield "leads on" if urls.split(here).host.removeprefix("www.") in hosts else "leads away"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from collector.extract.claims import Claim, Found, Node
 from collector.extract.embedded import extract_embedded, fillable
 from collector.extract.fields import Field, Rule
 from collector.extract.learning.locating import Finder, key_of
+from collector.extract.learning.struck import is_figure
 from collector.extract.learning.templates import features_of, template_of
 from collector.extract.learning.unusual_rows import unusual_rows
 from collector.extract.masking import masked_page
@@ -188,6 +189,12 @@ def _voted(finder: Finder, record: int, rules: Sequence[Locator], field: Field) 
     offers = {
         rule: some for rule in rules if (some := values_by_key(finder.find(rule, field, record), field))
     }
+    former = _struck_out(finder, record, (rule for rule in rules if rule not in offers), field)
+    if former and field.kind != "array":
+        # Only a rule that finds one other figure settles what holds now.
+        offers = {r: some for r, some in offers.items() if is_figure(str(next(iter(some.values()))[0].value))}
+        if not offers:
+            return Node([Claim(former, rejection=_DISAGREE)])
     fitting = {}
     for rule, some in offers.items():
         if converted := {key: found for key, found in some.items() if converts(found, field)}:
@@ -198,8 +205,11 @@ def _voted(finder: Finder, record: int, rules: Sequence[Locator], field: Field) 
         Ballot.of(rule, list(some), finder.among(rule, record) if rule.among else 0)
         for rule, some in offers.items()
     ]
-    # The best rule comes first, and its spelling is kept.
-    offered = {key: found for some in reversed(offers.values()) for key, found in some.items()}
+    offered: dict[str, list[Found]] = {}
+    for key, found in (pair for some in offers.values() for pair in some.items()):
+        # The best rule comes first, and its spelling is kept.
+        if key not in offered or _runs_together(offered[key], found):
+            offered[key] = found
     winner = winning_key(ballots)
     sure = [keys for keys, is_sure in ballots if is_sure or winner is None]
     is_settled = (winner,) in sure
@@ -213,6 +223,19 @@ def _voted(finder: Finder, record: int, rules: Sequence[Locator], field: Field) 
         for key in rivals
     )
     return Node(items=[Node([claim]) for claim in claims]) if field.kind == "array" else Node(claims)
+
+
+def _struck_out(finder: Finder, record: int, rules: Iterable[Locator], field: Field) -> Found | None:
+    """Return a struck-out figure that stands where one of these rules found nothing."""
+    plain = (structs.replace(rule, struck=True) for rule in rules if finder.struck)
+    return next((each for rule in plain for each in finder.find(rule, field, record)), None)
+
+
+def _runs_together(stated: list[Found], shown: list[Found]) -> bool:
+    """Return whether the markup has lost the breaks between the paragraphs of a visible text."""
+    one, other = stated[0], shown[0]
+    is_parted = len(other.blocks) > 1 and len(str(other.value).split()) > len(str(one.value).split())
+    return bool(one.metadata_key) and is_parted
 
 
 def _restated(content: Content) -> Content:

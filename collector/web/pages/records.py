@@ -60,12 +60,13 @@ def next_record(request: Request, service: TheService, name: str) -> Response:
 @router.get("/jobs/{job}/learn")
 def learning(request: Request, service: TheService, job: TheJob) -> Response:
     values = {"work": service.work("learn", job.id), "confirmed": service.queries.count_confirmed(job.id)}
+    values["misread"] = [alarm.field for alarm in service.collection.alarms(job.id) if alarm.field]
     return render(request, "learn", job=service.summary(job.id), offer=service.offer, stored=job, **values)
 
 
 @router.post("/jobs/{job}/learn")
-def learn(request: Request, service: TheService, job: TheJob) -> Response:
-    service.runner.learn(job)
+def learn(request: Request, service: TheService, job: TheJob, repair: bool = False) -> Response:
+    service.runner.learn(job, repair=repair)
     return redirect(request, f"/jobs/{job.id}/learn")
 
 

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from collector.errors import CollectorError
 from collector.extract.learning.voting import Ballot, winning_key
 from tests.extract.learning.test_listings import NAMES, hold, some
+from tests.support.datasets import prose
 from tests.support.lessons import BOOK, MENU, TEXT, book
 
 STACKS = {
@@ -89,8 +91,121 @@ def test_two_places_that_differ_only_on_a_page_that_learning_never_saw(school):
 def test_two_examples_that_contradict_each_other_settle_nothing(school):
     pages = (f'<h2 class="editor">{person(n)}</h2><p>Text</p><i>{book(n)["author"]}</i>' for n in range(6))
     hold_pages(school, pages, {"by": TEXT})
-    school.teach(("/0", {"by": book(0)["author"]}), ("/1", {"by": person(1)}))
-    assert {each.fields["by"] for each in school.extract()} == {"disputed"}
+    with pytest.raises(CollectorError, match="the rules do not give this example's value"):
+        school.teach(("/0", {"by": book(0)["author"]}), ("/1", {"by": person(1)}))
+    assert not school.out.exists()
+
+
+def test_a_field_whose_rules_miss_most_of_its_examples_gets_none(school):
+    def page(n):
+        names = "".join(f"<li>{person(n + 7 * at)}" for at in range(3))
+        return f"<h1>{book(n)['title']}</h1><ul>{names}</ul>"
+
+    hold_pages(school, map(page, range(6)), {"title": TEXT, "by": TEXT})
+    report = school.teach(
+        *((f"/{n}", {"title": book(n)["title"], "by": person(n + 7 * n)}) for n in range(3))
+    )
+    assert [each.field for each in report.unused] == ["by"] * 3
+    assert {(each.status, each.fields["by"]) for each in school.extract()} == {("partial", "no-rule")}
+
+
+def test_a_title_comes_from_the_heading_that_replies_repeat(school):
+    def thread(n):
+        def post(at):
+            subject = f"Re: {book(n)['title']}" if at % 3 else person(at + 30)
+            return f'<div class="post"><b>{subject}</b><i>{person(at)}</i></div>'
+
+        return f"<h1>{book(n)['title']}</h1><div>{''.join(map(post, range(6)))}</div>"
+
+    hold(school, map(thread, range(4)), ("title", "author"))
+    school.teach(*((f"/{n}", {"title": book(n)["title"], "author": person(n + 1)}) for n in (0, 1, 3)))
+    wanted = [{"title": book(n)["title"], "author": person(at)} for n in range(4) for at in range(6)]
+    assert [each.data for each in school.extract()] == wanted
+
+
+@pytest.mark.parametrize("paragraphs_from", [0, 3])
+def test_visible_paragraphs_are_preferred_to_markup_that_runs_them_together(school, paragraphs_from):
+    def told(n):
+        return [prose(f"{n} {at}", 12) + "." for at in range(1 + (n >= paragraphs_from))]
+
+    def page(n):
+        shown = "".join(f"<p>{each}</p>" for each in told(n))
+        return (
+            f'<meta name="description" content="{"".join(told(n))}"><h1>Book</h1><div class="a">{shown}</div>'
+        )
+
+    hold_pages(school, map(page, range(6)), {"description": TEXT})
+    school.teach(*((f"/{n}", {"description": " ".join(told(n))}) for n in range(3)))
+    assert [each.data["description"] for each in school.extract()] == ["\n\n".join(told(n)) for n in range(6)]
+
+
+def hold_sale(school, sale):
+    def page(n):
+        price = (
+            sale.format(old=f"£{n + 50}", new=f"£{n + 20}.50")
+            if n > 3
+            else f"<span class=price>£{n + 50}</span>"
+        )
+        return f"<h1>Book</h1><div class=buy>{price}</div><p>£3.99</p>"
+
+    hold_pages(school, map(page, range(7)), {"price": {"type": "number"}})
+
+
+@pytest.mark.parametrize(
+    "sale",
+    [
+        "<s><span class=price>{old}</span></s> <span class=sale>{new}</span>",
+        "<s><p class=price>{old}</p></s><p>{new}</p>",
+        "<span class=price><del>{old}</del> {new}</span>",
+        "<b>{new}</b> <span class=price style='text-decoration: line-through'>{old}</span>",
+        "<span class='price price--old'>{old}</span> <span class=price>{new}</span>",
+    ],
+)
+def test_a_struck_out_price_gives_way_to_the_one_beside_it(school, sale):
+    hold_sale(school, sale)
+    school.teach(*((f"/{n}", {"price": n + 50}) for n in range(3)))
+    records = school.extract()
+    assert [each.data["price"] for each in records] == [50, 51, 52, 53, 24.5, 25.5, 26.5]
+    assert {each.status for each in records} == {"complete"}
+
+
+def test_a_struck_out_price_with_no_clear_successor_is_a_doubt(school):
+    hold_sale(school, "<s><span class=price>{old}</span></s> <i>Save</i> <i>£30</i> <i>{new}</i>")
+    school.teach(*((f"/{n}", {"price": n + 50}) for n in range(3)))
+    assert [(each.data, each.fields["price"]) for each in school.extract()[4:]] == [({}, "disputed")] * 3
+
+
+def test_a_former_price_is_learned_where_every_example_is_one(school):
+    hold_sale(school, "<s>{old}</s> <span class=price>{new}</span>")
+    school.teach(*((f"/{n}", {"price": n + 50}) for n in (4, 5)))
+    assert school.extract()[6].data == {"price": 56}
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        '<a href="https://tracker.example/c?id=1">{}</a>',
+        '<a href="/b/99" rel="sponsored">{}</a>',
+        '<a href="/ads/99">{}</a>',
+        '<a href="/b/99" data-ad-slot="2">{}</a>',
+        '<a href="/b/99">{}</a> <small>Ad</small>',
+    ],
+)
+def test_an_advert_that_is_built_like_a_record_is_told_by_its_links_and_marks(school, link):
+    def row(n):
+        title = (link if n == 9 else f'<a href="/b/{n}">{{}}</a>').format(book(n)["title"])
+        return "<tr><td>{}<td>{author}<td>£{price}".format(title, **book(n))
+
+    hold(school, [f"<table>{''.join(map(row, range(at, at + 6)))}</table>" for at in (0, 6)])
+    school.teach(*(("/0", some(n)) for n in range(3)))
+    complete = [each.data for each in school.extract() if each.status == "complete"]
+    assert complete == [some(n) for n in range(12) if n != 9]
+
+
+def test_values_of_another_schema_are_not_said_to_be_lost(school):
+    school.hold_books(4, {"/help": "<h1>Help</h1><p>Write to us.</p>"})
+    school.collection.replay(schema="article")
+    assert school.teach(*((f"/{n}", book(n)) for n in range(3))).preview.lost == 0
 
 
 def test_the_first_of_several_names_is_given_with_the_rest_as_conflicts(school):
