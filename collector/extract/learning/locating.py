@@ -165,11 +165,16 @@ class Finder:
     def find(self, locator: Locator, field: Field, record: int) -> list[Found]:
         """Return the typed values that a rule finds: a list's items, or else rivals for a single field."""
         field = field.single
-        snippets = self.snippets(locator, record)
-        if field.kind in ("number", "integer") and not locator.pattern and self.struck and not locator.struck:
+        snippets = self._cut(locator, record)
+        if field.kind in ("number", "integer") and self.struck and not locator.struck:
             # The first number after a struck-out one may be the saving, and not the price.
-            whole = self.snippets(structs.replace(locator, struck=True), record)
+            whole = self._cut(structs.replace(locator, struck=True), record)
             snippets = [each for each in snippets if each in whole or is_figure(each.text)]
+        is_cut = bool(locator.pattern)
+        return [self.found(each, field, is_cut=is_cut) for each in snippets if _LETTER.search(each.text)]
+
+    def _cut(self, locator: Locator, record: int) -> list[Snippet]:
+        snippets = self.snippets(locator, record)
         if locator.line:
             snippets = [line for each in snippets for line in _nth(each.split("\n"), locator.line)]
         if locator.pattern:
@@ -180,8 +185,7 @@ class Finder:
             ]
         if locator.split:
             snippets = [part for each in snippets for part in each.split(locator.split)]
-        is_cut = bool(locator.pattern)
-        return [self.found(each, field, is_cut=is_cut) for each in snippets if _LETTER.search(each.text)]
+        return snippets
 
     def found(self, snippet: Snippet, field: Field, *, is_cut: bool = False) -> Found:
         """Turn a snippet into a value of the field's type, with its evidence."""

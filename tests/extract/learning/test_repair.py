@@ -5,9 +5,11 @@ import json
 import pytest
 
 from collector.errors import CollectorError, UsageError
+from collector.web.offer import Offer
 from tests.extract.test_health import Shop, exported, found, prices, with_list_price
 from tests.support.datasets import prose
 from tests.support.policies import policy
+from tests.support.service import serving
 from tests.support.web import page
 
 RIGHT = [n + 20.5 for n in range(1, 9)]
@@ -118,3 +120,14 @@ def test_a_first_job_and_a_notice_cannot_be_repaired(collection, shop, out):
     collection.refresh()
     with pytest.raises(UsageError, match="refresh when the site is back"):
         collection.learn(repair=True, out=out)
+
+
+def test_the_service_repairs_and_replays(collection, shop, tmp_path):
+    (tmp_path / "policy.yaml").write_text(json.dumps(policy().stored))
+    shop.price = with_list_price
+    job = collection.refresh().job
+    with serving(collection, Offer.load([str(tmp_path / "policy.yaml")], (), (), {})) as service:
+        assert service.post(f"/api/jobs/{job}/learn", json={"repair": True}).status_code == 202
+        assert service.ended(f"/jobs/{job}/learn")["report"]["repair"]["agreed"] == 8
+        assert service.post(f"/api/jobs/{job}/replay", json={"learned": True}).status_code == 202
+        assert service.ended(f"/jobs/{job}")["records"] == {"complete": 8}
