@@ -35,24 +35,27 @@ from collector.values import Schema, Seed
 from collector.workspace import jobs, model_calls
 from collector.workspace.checkpoints import public_key as public_key
 from collector.workspace.core import Workspace
-from collector.workspace.counted import Counted, CountedUrls, counted_urls
+from collector.workspace.counted import Counted, CountedUrls, counted_urls, search_urls
 from collector.workspace.jobs import Job
 from collector.workspace.jobs import new_job_id as new_job_id
 from collector.workspace.log import LogPage, log_page
 from collector.workspace.search import FoundRecords, RecordQuery, RecordSearch
+from collector.workspace.view import Audience, View, shown, through_view, verbatim
 from collector.workspace.view import show_to as show_to
-from collector.workspace.view import shown, through_view, verbatim
 from collector.workspace.withdrawals import every_withdrawal
 
 if TYPE_CHECKING:
     from collector.compare.pages import Comparison
     from collector.compare.report import JobComparison
+    from collector.crawl.left_out import LeftOutLinks
+    from collector.crawl.survey.findings import Survey
     from collector.dataset.download import RecordsDownload
     from collector.dataset.review.verdicts import Judgement
     from collector.jobs.agent.tools import Session
     from collector.jobs.guests import Guests
     from collector.jobs.overview import Overview
     from collector.page.blocks import Page
+    from collector.workspace.since import RecordAge
 
 T = TypeVar("T")
 
@@ -100,13 +103,50 @@ class Queries:
         *,
         outcome: str | None = None,
         reason: str | None = None,
+        search: str | None = None,
         start: int = 0,
         limit: int = 100,
     ) -> CountedUrls:
         """List what a job's count counted: `urls`, `seeds`, extracted `pages` or links `left-out`."""
         found = self._collection.job(job)
         with self.workspace.read() as ledger:
-            return counted_urls(ledger, found, of, outcome, reason, start, limit)
+            if not search:
+                return counted_urls(ledger, found, of, outcome, reason, start, limit)
+            rows = search_urls(View(self.workspace, ledger), found, of, outcome, reason, search)
+            return CountedUrls(rows[start:][:limit], len(rows), sum(row.count for row in rows))
+
+    @verbatim
+    def links_left_out(
+        self, job: str | None = None, *, search: str | None = None, reason: str | None = None, after: int = 0
+    ) -> LeftOutLinks:
+        """List the links that a job did not follow, and why. It reads a bounded number of pages."""
+        from collector.crawl.left_out import links_left_out
+
+        found = self._collection.job(job)
+        with self.workspace.read() as ledger:
+            return links_left_out(View(self.workspace, ledger), found, search, reason, after)
+
+    def survey_findings(self, job: str | None = None) -> list[Survey]:
+        """Return what a survey found. One from before this release kept nothing."""
+        from collector.jobs.overview import survey_findings
+
+        name = self._collection.job(job).id
+        with self.workspace.read() as ledger:
+            return survey_findings(View(self.workspace, ledger), name)
+
+    def happened_since(self, job: str, events: int, *, verdicts: bool = False) -> list[str]:
+        """Say what has changed the job's records since `events_logged` gave this number."""
+        from collector.workspace.since import happened_since
+
+        with self.workspace.read() as ledger:
+            return list(happened_since(ledger, job, events, verdicts=verdicts))
+
+    def record_age(self, record: str) -> RecordAge:
+        """Return when a record was made, and what has replaced it."""
+        from collector.workspace.since import record_age
+
+        with self.workspace.read() as ledger:
+            return record_age(View(self.workspace, ledger, Audience.PIPELINE), record)
 
     def model_dollars_spent(self) -> float:
         """Return what all jobs have spent, with what is reserved for calls that have no answer yet."""

@@ -9,6 +9,7 @@ from collector.audit.trace import Trace
 from collector.compare.pages import Comparison
 from collector.compare.report import JobComparison
 from collector.crawl.checking import Checked, Forecast
+from collector.crawl.left_out import LeftOutLinks
 from collector.crawl.survey.findings import Survey
 from collector.dataset.export import ExportReport
 from collector.dataset.review.verdicts import Judgement

@@ -116,6 +116,12 @@ def test_no_method_of_queries_gives_out_what_was_withdrawn(made):
         "latest_refresh": lambda call: call(job),
         "overview": lambda call: call(job),
         "urls": lambda call: [call(job, of) for of in ("urls", "seeds", "pages", "left-out")],
+        "links_left_out": lambda call: call(job),
+        "survey_findings": lambda call: call(
+            made.collection.survey(made.site.url(), policy=made.policy)[0].job
+        ),
+        "happened_since": lambda call: call(job, 0),
+        "record_age": lambda call: [outcome(call, record) for record in made.records],
         "model_dollars_spent": lambda call: call(),
         "seed_hosts": lambda call: call(made.collection.job(job)),
         "events_logged": lambda call: call(),

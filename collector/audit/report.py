@@ -103,7 +103,7 @@ class AuditReport:
 
     @property
     def headline(self) -> str:
-        breaches = sum(finding.is_breach for finding in self.findings)
+        breaches = sum(finding.count for finding in self.findings if finding.is_breach)
         under = f" under the policy {self.judged_by}" if self.judged_by else ""
         if breaches:
             return f"Breach: {breaches:,} finding{'' if breaches == 1 else 's'}{under}."

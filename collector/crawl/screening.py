@@ -204,4 +204,6 @@ def _check_readable(site: SiteFiles) -> None:
         raise Denied(source.reason, source.detail or "")
     cause = ": ".join(filter(None, (source.reason or "unreadable", source.detail)))
     reason = "robots-unreachable" if file.role is Role.ROBOTS else "rules-unreachable"
+    if source.reason == "no-tls" and source.url == file.url and file.role is Role.ROBOTS:
+        reason = source.reason  # to try again would not help
     raise Denied(reason, f"{file.url} could not be read ({cause})", Outcome.FAILED)

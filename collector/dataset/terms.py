@@ -36,7 +36,7 @@ def terms_of(view: View, sites: Iterable[str]) -> dict[str, SiteTerms]:
 
 
 def _terms(view: View, survey: Surveyed) -> SiteTerms:
-    pages = [_clauses(view, request) for request in survey.terms]
+    pages = [clauses_of(view, request) for request in survey.terms]
     read = [page for page in pages if page is not None]
     if survey.unread or len(read) < len(pages):
         state = "partly read" if read else "could not be read"
@@ -46,7 +46,8 @@ def _terms(view: View, survey: Surveyed) -> SiteTerms:
     return SiteTerms(state, day, tuple(clause for page in read for clause in page))
 
 
-def _clauses(view: View, request: str) -> list[tuple[str, str]] | None:
+def clauses_of(view: View, request: str) -> list[tuple[str, str]] | None:
+    """Return the clauses of a captured page of terms, each with its URL, or None if it cannot be read."""
     capture = view.ledger.find(Answer, request)
     if (
         capture is None

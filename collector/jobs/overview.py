@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+import msgspec
+
+from collector.crawl.survey.findings import Survey, TermsPage
+from collector.dataset.terms import clauses_of
 from collector.extract.fields import Field
 from collector.extract.summary import FieldFill, field_fills
-from collector.ledger.events import JobResumed, JobStarted, PolicySet
+from collector.ledger.events import JobResumed, JobStarted, PolicySet, Surveyed
 from collector.ledger.sureness import SureCount, SurePages
 from collector.policy.declared import Policy
 from collector.values import Json, leaves
@@ -81,3 +85,18 @@ def overview(workspace: Workspace, job: Job) -> Overview:
         fields=fields,
         sure=sure.by_site(),
     )
+
+
+def survey_findings(view: View, job: str) -> list[Survey]:
+    """Return what a survey found, with the clauses of the terms read again from the archive."""
+
+    def with_clauses(page: TermsPage) -> TermsPage:
+        if page.request is None:
+            return page
+        if (clauses := clauses_of(view, page.request)) is None:
+            return replace(page, unread="unreadable")
+        return replace(page, clauses=tuple(clause for _, clause in clauses))
+
+    events = (each for each in view.ledger.stream(Surveyed, job) if not view.is_withdrawn(each.url))
+    found = (msgspec.convert(each.findings, Survey) for each in events if each.findings)
+    return [replace(each, terms=tuple(map(with_clauses, each.terms))) for each in found]

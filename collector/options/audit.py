@@ -86,6 +86,9 @@ class LogOptions(Options):
     )
     until: Until | None = option(None, "The same. A date includes its day.", "TIME")
     changed: bool = option(False, "Only pages that differ from their last capture.")
+    counted: bool = option(
+        False, "Only the last request for each URL that a job counts: no rule files, and no retries."
+    )
     after: int = 0  # the `seq` of the last row already seen
     newest_first: bool = False
 

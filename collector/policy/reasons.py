@@ -95,6 +95,9 @@ _TABLE: dict[tuple[str, ...], Reason] = {
     ("too-large",): Reason(
         retry=Retry.UNDER_NEW_POLICY, remedy="If it is over limits.response_bytes, raise that."
     ),
+    ("no-tls",): Reason(
+        remedy="The site does not speak HTTPS: start a new job, with http:// before its address."
+    ),
     ("changed",): Reason(remedy="The page no longer has the hash in the seed list: update the list."),
     ("redirect-loop", "too-many-redirects", "bad-redirect"): _LASTING,
     ("needs-session",): _LASTING,  # only in ledgers of earlier releases

@@ -5,22 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
+from urllib.parse import unquote
 
 import msgspec
 import sqlalchemy as sa
 
-from collector.ledger.events import Conclusion, LinksLeftOut, PageExtracted
+from collector.ledger.events import Conclusion, LinksLeftOut, PageExtracted, Reply
 from collector.privacy.urls import with_shown_urls
-from collector.values import Role, Signal
+from collector.values import Outcome, Role, Signal
 from collector.workspace import frontier, records
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Snapshot
 from collector.workspace.log import shown_signals
 from collector.workspace.sql import tables
+from collector.workspace.view import View
 from collector.workspace.withdrawals import withdrawn
 
 Counted = Literal["urls", "seeds", "pages", "left-out"]
 NO_REASON = "none"  # asks for the rows that have no reason
+_ALL = 2**31
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class CountedUrl:
     signals: tuple[Signal, ...] = ()
     count: int = 1  # of links that were left out, `url` is the first that this page gave
     found_on: str | None = None
+    leads_to: str | None = None  # where a redirect points
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class _Wanted:
     reason: str | None
     start: int
     limit: int
+    search: str | None = None  # a quick test of the URL as it was sent
 
     def among(self, rows: Iterable[CountedUrl]) -> CountedUrls:
         found = [
@@ -70,11 +75,30 @@ class _Wanted:
             yield sa.func.coalesce(reason, NO_REASON) == self.reason
 
 
+def url_holds(url: str | None, typed: str | None) -> bool:
+    """Return whether a URL holds what was typed: a part of it, or all of it in any scheme."""
+    if not typed:
+        return True
+    wanted = unquote(typed.strip().partition("#")[0].split("://", 1)[-1]).casefold()
+    return url is not None and wanted in unquote(url).casefold()
+
+
+def search_urls(
+    view: View, job: Job, of: Counted, outcome: str | None, reason: str | None, search: str
+) -> list[CountedUrl]:
+    """Return the URLs behind a count that hold a text as they are shown, so that no guess is confirmed."""
+    found = _counted(view.ledger, job, of, _Wanted(outcome, reason, 0, _ALL, search))
+    return [row for row in view.show(found.items) if url_holds(row.url, search)]
+
+
 def counted_urls(
     ledger: Snapshot, job: Job, of: Counted, outcome: str | None, reason: str | None, start: int, limit: int
 ) -> CountedUrls:
     """Return one page of the URLs that a count stands for."""
-    wanted = _Wanted(outcome, reason, start, limit)
+    return _counted(ledger, job, of, _Wanted(outcome, reason, start, limit))
+
+
+def _counted(ledger: Snapshot, job: Job, of: Counted, wanted: _Wanted) -> CountedUrls:
     if of == "pages":
         found = _pages(ledger, job, wanted)
     elif of == "left-out":
@@ -92,6 +116,7 @@ def counted_urls(
             detail=row.detail and with_shown_urls(row.detail),
             signals=shown_signals(row.signals),
             found_on=row.found_on and show(row.found_on),
+            leads_to=row.leads_to and show(row.leads_to),
         )
 
     return replace(found, items=list(map(shown, found.items)))
@@ -115,7 +140,11 @@ def _from_frontier(ledger: Snapshot, job: Job, wanted: _Wanted, *, only_seeds: b
     items = []
     for stored, ending, reason, request in rows:
         target = msgspec.json.decode(stored, type=frontier.Target)
+        if not url_holds(target.url, wanted.search):
+            continue
         row = CountedUrl(target.url, ending, reason, target.identity)
+        if ending == Outcome.REDIRECTED and (reply := ledger.find(Reply, request)) and reply.location:
+            row = replace(row, leads_to=reply.location)
         if request and reason and (event := ledger.find(Conclusion, request)) and event.reason == reason:
             row = replace(row, detail=event.detail)
         items.append(row)

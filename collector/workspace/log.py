@@ -20,8 +20,9 @@ from collector.privacy.masking import PLACEHOLDER
 from collector.privacy.urls import shown_url, with_shown_urls, without_secrets
 from collector.values import Outcome, Role, Signal, Verdict
 from collector.workspace.core import Workspace
+from collector.workspace.frontier import State
 from collector.workspace.ledger import Snapshot
-from collector.workspace.sql.tables import events
+from collector.workspace.sql.tables import events, frontier
 from collector.workspace.view import View
 
 NO_RULE_FILE = "no-rule-file"
@@ -47,6 +48,7 @@ class LogFilter:
     since: datetime | None = None
     until: datetime | None = None
     changed: bool = False  # only pages that differ from their last capture
+    counted: bool = False  # only the request with which each of a job's URLs ended
     after: int = 0  # the `seq` of the last row already seen
     newest_first: bool = False
 
@@ -173,6 +175,9 @@ def _queries(ledger: Snapshot, wanted: LogFilter) -> list[sa.Select[int, str, by
         query = query.where(c.at >= wanted.since.timestamp())
     if wanted.until:
         query = query.where(c.at < wanted.until.timestamp())
+    if wanted.counted:
+        ends = sa.select(frontier.c.request).where(frontier.c.state != State.WAITING.value)
+        query = query.where(c.ref.in_(ends.where(frontier.c.job == wanted.job) if wanted.job else ends))
     if wanted.host:
         query = query.where(c.host == wanted.host)
     if wanted.job:
@@ -232,19 +237,23 @@ def _matches(row: LogRow, wanted: LogFilter, port: int | None, page: str | None,
     """Apply the filters that the ledger has no column for."""
     return (
         wanted.identity in (None, row.identity)
-        and wanted.outcome in (None, row.outcome)
+        and wanted.outcome in (None, row.named_outcome)
         and wanted.role in (None, row.role)
         and (bool(row.changed) or not wanted.changed)
         and (port is None or port == urls.split(row.url).port)
         and wanted.reason in (None, row.reason)
-        and (page is None or _is_page(view.people.url(row.url), page))
+        and (page is None or _is_page(_shown(row, view).url, page))
         and (not wanted.text or _says(_shown(row, view), wanted.text.strip().casefold()))
     )
 
 
 def _is_page(url: str, page: str) -> bool:
-    """Return whether a URL is that page in any scheme, since one typed without any is taken for http."""
-    return urls.comparable(shown_url(url)).partition("://")[2] == page.partition("://")[2]
+    """Return whether a URL is that page in any scheme, since one typed without any is taken for http.
+
+    The URL must be the one that is shown, or a filter would confirm a guess at what is masked.
+    """
+    shown = urls.comparable(shown_url(url))
+    return unquote(shown).partition("://")[2] == unquote(page).partition("://")[2]
 
 
 def _says(row: LogRow, words: str) -> bool:

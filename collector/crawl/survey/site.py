@@ -7,6 +7,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TypeVar
 
+import msgspec
+
 from collector import urls
 from collector.crawl.attempt import Attempt, CrawlRequest
 from collector.crawl.checking import check_one
@@ -74,12 +76,9 @@ class _Surveyor:
             f"{shown_url(each)} (more terms than a survey reads)" for each in offers.terms[MOST_TERMS:]
         )
         sitemaps = [await self._size(*each, robots.delay_seconds) for each in named.items()]
-        await self._log(
-            (url, page.url), terms, len(offers.terms) if was_read else 1
-        )  # it may have named some
         is_open = checked.allowed and isinstance(page, Reply) and not (permission.restrictions or page.reason)
-        seeds, depth = _suggestion(page.url, sitemaps) if is_open else ((), 0)
-        return Survey(
+        seeds, depth = _suggestion(page.url, sitemaps, offers.feeds) if is_open else ((), 0)
+        found = Survey(
             site=shown_url(url),
             job=gate.job.id,
             robots=robots,
@@ -97,6 +96,10 @@ class _Surveyor:
             depth=depth,
             command=("run", *seeds, *(("--depth", str(depth)) if depth else ())) if seeds else (),
         )
+        await self._log(
+            (url, page.url), found, len(offers.terms) if was_read else 1
+        )  # it may have named some
+        return found
 
     async def _noting(self, event: Conclusion, reading: Awaitable[T], *, is_needed: bool = False) -> T | None:
         """Return what `reading` gives, or note why the page could not be read and return None."""
@@ -133,16 +136,20 @@ class _Surveyor:
         is_estimate = len(sizes) < len(listed) or any(each.estimated for each in sample)
         return SitemapSize(shown_url(url), pages, is_estimate, pages * delay)
 
-    async def _log(self, addresses: Iterable[str], terms: list[TermsPage], named: int) -> None:
+    async def _log(self, addresses: Iterable[str], found: Survey, named: int) -> None:
+        terms = found.terms
         read = tuple(dict.fromkeys(page.request for page in terms if page.request))
         unread, clauses = (
             named - sum(page.request is not None for page in terms),
             sum(len(page.clauses) for page in terms),
         )
+        kept = replace(found, terms=tuple(replace(page, clauses=()) for page in terms))
+        job, findings = self._gate.job.id, msgspec.json.decode(msgspec.json.encode(kept))
         for url in dict.fromkeys(addresses):
             await self._gate.recorder.log(
-                Surveyed(job=self._gate.job.id, url=url, terms=read, unread=unread, clauses=clauses)
+                Surveyed(job=job, url=url, terms=read, unread=unread, clauses=clauses, findings=findings)
             )
+            findings = None  # once is enough
 
 
 def _robots(attempt: Attempt, delay: float) -> RobotsSummary:
@@ -156,7 +163,12 @@ def _robots(attempt: Attempt, delay: float) -> RobotsSummary:
     return RobotsSummary(site.files[0].state, verdict.allowed, verdict.rule, delay, others)
 
 
-def _suggestion(url: str, sitemaps: list[SitemapSize]) -> tuple[tuple[str, ...], int]:
-    """Return the command that would collect the site. Sitemaps save requests, but list the whole site."""
-    listing = [each.url for each in sitemaps if each.pages] if urls.split(url).target == "/" else []
-    return (tuple(listing), 0) if listing else ((shown_url(url),), 2)
+def _suggestion(url: str, sitemaps: list[SitemapSize], feeds: Sequence[str]) -> tuple[tuple[str, ...], int]:
+    """Return the seeds and the depth that would collect the site.
+
+    Sitemaps save requests, but list the whole site. A feed lists only its latest pages, so links add to it.
+    """
+    if urls.split(url).target == "/" and (listing := [each.url for each in sitemaps if each.pages]):
+        return tuple(listing), 0
+    own = [feed for feed in feeds if urls.split(url).target == "/" or feed.startswith(url)]
+    return tuple(map(shown_url, (*own[:1], url))), 2

@@ -36,6 +36,8 @@ _START = re.compile(rf"{_TOKEN} [!-~]+ HTTP/1\.1\r\nHost: [!-~]+\r\n", re.ASCII)
 _NAME = re.compile(rf"(?!(?:host|transfer-encoding)$){_TOKEN}", re.ASCII | re.IGNORECASE)
 _VALUE = re.compile(r"(?![ \t])[\x01-\t\x0e-\xff]*(?<![ \t])")
 _LEGACY_SERVER_CONNECT = 0x4  # `ssl` names this option from Python 3.12
+# What OpenSSL makes of an answer in plain HTTP, by its version.
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "PACKET_LENGTH_TOO_LONG")
 _UNKNOWN_ISSUER = 20  # X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY
 _LOGIN = re.compile(r"http://([^:]+):(.*)@([^@/]+:\d+)/?", re.IGNORECASE)
 _MOST_DECODED_BYTES = 1024 * 1024
@@ -235,6 +237,8 @@ def _named(error: OSError, *, sent: bool) -> Failure:
                 "or its authority is private; add that certificate to the file that SSL_CERT_FILE names",
             )
         return Failure("tls", f"the certificate was not accepted: {error.verify_message}")
+    if isinstance(error, ssl.SSLError) and error.reason in _NOT_TLS:
+        return Failure("no-tls", "the server does not speak HTTPS on this port", "disconnect")
     if isinstance(error, ssl.SSLError):
         return Failure("tls", error.reason or "the handshake failed", "disconnect")
     detail = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)

@@ -11,6 +11,7 @@ import msgspec
 
 from collector.dataset.columns import Column
 from collector.page.locales.conventions import Conventions
+from collector.page.locales.currencies import is_code, mark_beside
 from collector.page.locales.dates import dates_in
 from collector.page.locales.numbers import as_json, numbers_in
 from collector.page.locales.times import is_iso_moment, moment_of, times_in
@@ -65,6 +66,16 @@ def typed(text: str, column: Column) -> Json:
         return _choice(text, column)
     read = {"date": _day, "date-time": _moment, "time": _time}.get(column.format or "")
     return read(text) if read else text
+
+
+def currency_code(text: str) -> str:
+    """Return the ISO 4217 code that a sign or a name stands for. Raises a `ValueError` if that is unsure."""
+    if is_code(text.upper()):
+        return text.upper()
+    mark = mark_beside(f"1 {text}", 0, 1, _ANYWHERE)
+    if mark is None or mark.code is None:
+        raise ValueError("write the currency's code of three letters, such as USD")
+    return mark.code
 
 
 def _choice(text: str, column: Column) -> Json:

@@ -221,9 +221,14 @@ def judge(
                 )
             except ValueError as problem:
                 raise UsageError(str(problem)) from None
+            if votes and right and right.value == record.data.get(column.name):
+                votes = [Vote(by, "correct")]  # to give the value that is there is to confirm it
             events = verdicts.replace(
                 [Item(record, column.name, votes)], lambda vote: vote.by == by and not vote.sample
             )
+            if verdict is None and not verdicts.on(record, column.name).answers:
+                # A correction from before a replay has no vote on the present value to take back.
+                events += verdicts.view.corrections.settle([], [(record, column.name)])
         with workspace.write() as transaction:
             transaction.log(*events)
         return verdicts_of(workspace, record.id)

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from collector.config.schema_fields import field_validator
 from collector.dataset.columns import Column
-from collector.dataset.review.values import typed
+from collector.dataset.review.values import currency_code, typed
 from collector.ledger.records import Record
 from collector.values import Json, Schema
 
@@ -152,8 +152,16 @@ def read_correction(text: str, column: Column, schema: Schema) -> Json:
     validator = field_validator(dialect, top["properties"][column.name])
     try:
         value = typed(text, column)
+        if isinstance(value, str) and _holds_currency_codes(column, top["properties"][column.name]):
+            value = currency_code(value)
         if value not in (None, []) and (error := next(validator.iter_errors(value), None)):
             raise ValueError(f"it breaks the schema: {error.message[-200:]}")
     except ValueError as problem:
         raise ValueError(f"the correction {text[:40]!r}: {problem}") from None
     return value
+
+
+def _holds_currency_codes(column: Column, definition: Json) -> bool:
+    """Return whether a field's values are ISO 4217 codes. A selector gives the page's own sign instead."""
+    is_selected = any(key.startswith("x-") for key in definition)
+    return "currency" in column.name.lower() and ("4217" in column.description or not is_selected)

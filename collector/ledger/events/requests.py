@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from collector.ledger.events.base import Event
-from collector.values import Outcome, Refusal, Role, Signal, Verdict
+from collector.values import Json, Outcome, Refusal, Role, Signal, Verdict
 
 Truncation = Literal["length", "time", "disconnect", "unspecified"]
 
@@ -187,3 +187,4 @@ class Surveyed(Event, tag="surveyed", frozen=True, kw_only=True):
     terms: tuple[str, ...] = ()  # the requests that gave them
     unread: int = 0  # pages that were named as terms, and could not be read
     clauses: int = 0  # on robots, scraping, mining or AI
+    findings: Json = None  # the rest of what it found, without the clauses, which must stay erasable
