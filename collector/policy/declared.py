@@ -6,7 +6,7 @@ import hashlib
 import json
 import re
 from functools import cached_property
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, IPvAnyNetwork, field_validator, model_validator
 
@@ -33,6 +33,16 @@ SIGNATURE_HEADERS = ("signature-agent", "signature-input", "signature")
 SensitiveCategory = Literal["health", "religion", "sexuality", "ethnicity", "politics", "criminal-record"]
 
 
+def _key(default: object, meaning: str, **limits: Any) -> Any:
+    """Declare a key of the policy. `make reference` prints its meaning."""
+    return Field(default, description=meaning, **limits)
+
+
+def _later_key(default: object, meaning: str, **limits: Any) -> Any:
+    """Declare a key that is stored only if it is set, so that a policy from before it keeps its hash."""
+    return _key(default, meaning, exclude_if=lambda value: value == default, **limits)
+
+
 class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
@@ -52,16 +62,21 @@ class Section(BaseModel):
 
 
 class Identity(Section):
-    token: ProductToken = DEFAULT_TOKEN
-    client: Literal["http", "browser"] = "http"
-    user_agent: HeaderValue | None = None
-    accept: HeaderValue | None = None
-    accept_language: HeaderValue | None = None
-    borrowed: Reason | None = None  # the written reason for presenting as someone else
-    # Not stored unless they are set, so that a policy from before they existed keeps its hash.
-    signature_agent: KeyAddress | None = Field(default=None, exclude_if=lambda value: value is None)
-    signature_form: Literal["string", "dictionary"] = Field(
-        default="string", exclude_if=lambda value: value == "string"
+    """Who a request says it is."""
+
+    token: ProductToken = _key(DEFAULT_TOKEN, "The name by which robots.txt addresses you: letters, _ and -.")
+    client: Literal["http", "browser"] = _key("http", "`browser` runs each page in Chromium.")
+    user_agent: HeaderValue | None = _key(
+        None, "The whole header, in place of `TOKEN/1.0 (+CONTACT)`, which a browser adds to Chromium's own."
+    )
+    accept: HeaderValue | None = _key(None, "The Accept header. Without it, HTML is asked for first.")
+    accept_language: HeaderValue | None = _key(None, "The Accept-Language header. A browser's is `en-US`.")
+    borrowed: Reason | None = _key(None, "Your written reason for presenting as someone else.")
+    signature_agent: KeyAddress | None = _later_key(
+        None, "The HTTPS origin that publishes your keys. The identity then signs its requests."
+    )
+    signature_form: Literal["string", "dictionary"] = _later_key(
+        "string", "Cloudflare's verifier reads `string`, and the current IETF draft has `dictionary`."
     )
 
     @property
@@ -98,69 +113,103 @@ class Identity(Section):
 
 
 class Scope(Section):
-    allow: tuple[ScopeEntry, ...] = ()
-    deny: tuple[ScopeEntry, ...] = ()
-    private_addresses: tuple[IPvAnyNetwork, ...] = ()
-    ignore_parameters: tuple[str, ...] = ()  # left out when telling duplicates, but still sent
+    """Where a job may go.
+
+    An entry is `host`, `host:port` or either with a path prefix, as in `example.org/news/`. It covers
+    subdomains, both schemes and every spelling of a page. A path that ends in `$` is that one page, with or
+    without `www.`. In a path, `*` stands for any characters. In place of the host it stands for any site, as
+    in `"*/*.pdf$"`.
+    """
+
+    allow: tuple[ScopeEntry, ...] = _key(
+        (),
+        "Only these entries are collected, seeds included. "
+        "Without any, links stay on the seeds' hosts and on those that the seeds themselves redirect to.",
+    )
+    deny: tuple[ScopeEntry, ...] = _key((), "Never requested. List the sites whose terms forbid collection.")
+    private_addresses: tuple[IPvAnyNetwork, ...] = _key(
+        (), "Addresses or networks that may be reached although they are not public, such as `10.0.0.0/8`."
+    )
+    ignore_parameters: tuple[str, ...] = _key(
+        (), "Query parameters that do not make another page, such as a session's. They are still sent."
+    )
 
 
 class Pace(Section):
-    delay_seconds: float = Field(default=1, ge=0)
-    connections: int = Field(default=1, ge=1, le=16)
+    """How fast a host is asked. It holds per host name, across a workspace's identities and jobs."""
+
+    delay_seconds: float = _key(1, "Time between requests. A longer Crawl-delay or Request-rate wins.", ge=0)
+    connections: int = _key(1, "Requests at once.", ge=1, le=16)
 
 
 class Limits(Section):
-    pages: int = Field(default=10_000, ge=1)
-    requests: int | None = Field(default=None, ge=1)
-    bytes: int | None = Field(default=None, ge=1)
-    host_pages: int | None = Field(default=None, ge=1)
-    host_requests: int | None = Field(default=None, ge=1)
-    host_bytes: int | None = Field(default=None, ge=1)
-    response_seconds: float = Field(default=60, gt=0)
-    response_bytes: int = Field(default=50_000_000, ge=1)
-    retries: int = Field(default=2, ge=0, le=10)
-    wait_seconds: float = Field(default=300, ge=0)
-    model_dollars: float = Field(default=5, ge=0)
+    """What a job may take. When it reaches a limit, raise that and run `collector resume --policy FILE`."""
+
+    pages: int = _key(10_000, "Requests for pages, with redirect hops and retries but not controls.", ge=1)
+    requests: int | None = _key(None, "All requests.", ge=1)
+    bytes: int | None = _key(None, "Bytes received on the wire.", ge=1)
+    host_pages: int | None = _key(None, "As `pages`, for each host.", ge=1)
+    host_requests: int | None = _key(None, "As `requests`, for each host.", ge=1)
+    host_bytes: int | None = _key(None, "As `bytes`, for each host.", ge=1)
+    response_seconds: float = _key(60, "The deadline for one whole response.", gt=0)
+    response_bytes: int = _key(50_000_000, "The size of one response, on the wire and decoded.", ge=1)
+    retries: int = _key(2, "Further tries after a failure. A refusal is never retried.", ge=0, le=10)
+    wait_seconds: float = _key(300, "The longest wait for a host before its URLs are left to `resume`.", ge=0)
+    model_dollars: float = _key(5, "A hard stop on what a job spends on models, replays included.", ge=0)
 
 
 class Browser(Section):
-    """What one page's visit may take, beyond the page itself."""
+    """What one page's visit may take, beyond the page itself. It counts towards `limits` too."""
 
-    seconds: float = Field(default=30, gt=0)
-    quiet_seconds: float = Field(default=0.5, gt=0)
-    requests: int = Field(default=200, ge=0)
-    bytes: int = Field(default=100_000_000, ge=1)
-    connections: int = Field(default=4, ge=1, le=16)
-    methods: tuple[Literal["GET", "POST", "OPTIONS"], ...] = ("GET",)
-    skip: tuple[Literal["media", "image", "font"], ...] = ("media",)
-    # Not stored unless they are set, so that a policy from before they existed keeps its hash.
-    scroll: int = Field(default=SCREENS, ge=0, exclude_if=lambda value: value == SCREENS)
-    click: tuple[Selector, ...] = Field(default=(), exclude_if=lambda value: not value)
-    wait_for: Selector | None = Field(default=None, exclude_if=lambda value: value is None)
+    seconds: float = _key(30, "How long the page may run. It is then kept as it stands.", gt=0)
+    quiet_seconds: float = _key(0.5, "How long it must make no request and no change to be finished.", gt=0)
+    requests: int = _key(200, "Sub-requests, redirect hops included.", ge=0)
+    bytes: int = _key(100_000_000, "Bytes that they receive on the wire.", ge=1)
+    connections: int = _key(4, "Sub-requests at once.", ge=1, le=16)
+    methods: tuple[Literal["GET", "POST", "OPTIONS"], ...] = _key(
+        ("GET",), "Add `POST` for pages that query by it, and `OPTIONS` if they ask another origin first."
+    )
+    skip: tuple[Literal["media", "image", "font"], ...] = _key(("media",), "Kinds that are not loaded.")
+    scroll: int = _later_key(SCREENS, "The most screens to scroll. 0 turns scrolling off.", ge=0)
+    click: tuple[Selector, ...] = _later_key((), "CSS selectors of controls to press until nothing comes.")
+    wait_for: Selector | None = _later_key(None, "A CSS selector that a finished page must have.")
 
 
 class Policy(Section):
-    name: str = Field(default="research", min_length=1, max_length=200)
-    purpose: Purpose = "research"
-    contact: Contact | None = None
-    identities: dict[IdentityName, Identity] = Field(
-        default_factory=lambda: {"main": Identity()}, min_length=1
+    """Why you collect, who you say you are, where you may go and how much you may take."""
+
+    name: str = _key("research", "A label for the policy.", min_length=1, max_length=200)
+    purpose: Purpose = _key("research", "What the data is for. It decides which signals restrict you.")
+    contact: Contact | None = _key(None, "A URL or `mailto:` address, sent in the default User-Agent.")
+    identities: dict[IdentityName, Identity] = _key(
+        {"main": Identity()}, "Who asks, by name. A job uses the first, or those of `--as`.", min_length=1
     )
-    also_obey: tuple[Token, ...] = ()
+    also_obey: tuple[Token, ...] = _key(
+        (), "Other crawlers' tokens. Where a site names one, its rules, delay and signals bind you too."
+    )
     scope: Scope = Scope()
     pace: Pace = Pace()
     limits: Limits = Limits()
     browser: Browser = Browser()
-    proxy: Proxy | None = None
-    about: dict[str, str] = Field(default_factory=dict)
-    waive: dict[SignalName, Reason] = Field(default_factory=dict)
-    licences: tuple[Licence, ...] = ()  # if any are listed, an export holds only pages under one of them
-    mask_from: Literal["export", "extraction"] = "export"  # personal details; keys are masked from extraction
-    # Not stored unless they are set, so that a policy from before they existed keeps its hash.
-    mask_names_from: Literal["never", "export", "model-input"] = Field(
-        default="never", exclude_if=lambda value: value == "never"
+    proxy: Proxy | None = _key(None, "An HTTP proxy, as `http://host:port`.")
+    about: dict[str, str] = _key(
+        {}, "Free text for the datasheet, such as population, task, legal basis, ethics approval and licence."
     )
-    drop_sensitive: tuple[SensitiveCategory, ...] = Field(default=(), exclude_if=lambda value: not value)
+    waive: dict[SignalName, Reason] = _key({}, "A signal's name, and your reason for setting it aside.")
+    licences: tuple[Licence, ...] = _key(
+        (),
+        "If any are listed, an export holds only pages that claim one of them and no other. "
+        "Use the SPDX names of Creative Commons licences, such as `CC-BY-4.0` or `CC0-1.0`.",
+    )
+    mask_from: Literal["export", "extraction"] = _key(
+        "export", "Where masking of personal details starts. `extraction` covers records and model input."
+    )
+    mask_names_from: Literal["never", "export", "model-input"] = _later_key(
+        "never", "Where masking of people's names starts. `model-input` covers exports too."
+    )
+    drop_sensitive: tuple[SensitiveCategory, ...] = _later_key(
+        (), "The categories whose rows an export drops, or `all`."
+    )
 
     @field_validator("drop_sensitive", mode="before")
     @classmethod
