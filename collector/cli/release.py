@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -60,6 +61,7 @@ def export(
 
     Example: collector export dataset --recheck
     """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would only spin beside our workers
     with opened(workspace) as collection:
         report = collection.export(folder, jobs or (), **options)
     if as_json:

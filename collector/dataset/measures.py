@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from rensa import RMinHash
 
+from collector.dataset.language import language_of
 from collector.page.words import ADDRESS, SENTENCE_END, runs_of, words_of
 from collector.privacy.masking import Detail
 from collector.privacy.sensitive import find_sensitive
@@ -49,6 +50,7 @@ class Masked(NamedTuple):
 class Measures(NamedTuple):
     """What the filters and the search for copies need to know of a row's text."""
 
+    language: str
     words: int
     repetition: float  # 0 unless it was asked for
     identity_terms: list[str]
@@ -65,10 +67,14 @@ def masked(data: Json, quotes: dict[str, str], url: str, personal: bool) -> Mask
     return Masked(data, quotes, url, masker.found)
 
 
-def measured(text: str, own: str | None, with_repetition: bool) -> Measures:
-    """Measure a row's text. For a reply, `own` is the part that it does not quote."""
+def measured(text: str, own: str | None, language: str | None, with_repetition: bool) -> Measures:
+    """Measure a row's text. For a reply, `own` is the part that it does not quote.
+
+    Its `language` is identified unless it is given.
+    """
     words = words_of(text)
     return Measures(
+        language=language or language_of(text),
         words=len(words),
         repetition=repetition(words) if with_repetition else 0,
         identity_terms=identity_terms(words),

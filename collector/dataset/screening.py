@@ -62,6 +62,7 @@ class Screening:
         """Yield each row that passes, with its note. Their fingerprints are written to `prints`."""
         rows = self._rows(spread.map(masked, self._to_mask()))
         for (draft, row), measures in spread.map(measured, self._to_measure(rows)):
+            row.language = measures.language
             self._counts.offer(row, measures.identity_terms)
             if why := row_filter.against(row, measures) or self.sensitive.against(row.id, measures.sensitive):
                 self._counts.exclude(row, measures.identity_terms, *why)
@@ -96,10 +97,13 @@ class Screening:
         with_repetition = self._options.max_repetition is not None
         while batch := list(islice(rows, _BATCH)):
             if self._names:
+                for _, row in batch:
+                    row.language = language_of(row.text)
                 batch = list(compress(batch, self._names.mask([row for _, row in batch], self._report)))
             for draft, row in batch:
                 text, own = row.text, self.maker.conversations.own_text(draft.record, row)
-                yield Task((draft, row), (text, own, with_repetition), len(text))
+                language = row.language if self._names else None
+                yield Task((draft, row), (text, own, language, with_repetition), len(text))
 
     def _count_withdrawn(self, record: str) -> None:
         self._counts.records += 1
@@ -169,7 +173,6 @@ class Screening:
         for path, detail in found:
             if detail.kind == KEY:
                 self._note_key(record, path, detail.issuer or "")
-        row.language = language_of(row.text)
         return row
 
     def _forbid(self, record: Record, verdict: Forbidden) -> None:

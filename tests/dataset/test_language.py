@@ -5,7 +5,7 @@ import unicodedata
 
 import pytest
 
-from collector.dataset.language import language_of
+from collector.dataset.language import _language_model, language_of
 from collector.page import words
 
 TEXTS = (
@@ -31,3 +31,18 @@ def test_languages_are_identified_in_any_script_and_case():
     pytest.importorskip("py3langid")
     found = [language_of(text) for text in ("12 34", *TEXTS)]
     assert found == ["unknown", "en", "de", "fr", "ru", "ja", "hi"]
+
+
+def test_the_cached_model_ranks_alike_and_a_cut_cache_is_written_again(tmp_path, monkeypatch):
+    pytest.importorskip("py3langid")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    load = _language_model.__wrapped__
+    unpacked = load()
+    [table] = tmp_path.rglob("nb_ptc.npy")
+    whole = table.read_bytes()
+    table.write_bytes(whole[: len(whole) // 2])
+    load()
+    assert table.read_bytes() == whole
+    cached = load()
+    assert not cached.nb_ptc.flags.writeable  # it is the file
+    assert [cached.rank(text) for text in TEXTS] == [unpacked.rank(text) for text in TEXTS]
