@@ -122,7 +122,10 @@ class Collection:
         policy, settings = asked.policy_or_default, settings_for(asked) if asked.extract else None
         started = job_started(self._new_id(job_id), asked, policy)
         return self._jobs(create=True, extractor=asked.extractor).run(
-            started, policy, _seeds(seeds), settings
+            started,
+            policy,
+            _seeds(seeds, for_pictures=settings.schema.of_pictures if settings else None),
+            settings,
         )
 
     def refresh(self, job: str | None = None, *, job_id: str | None = None, **options: Any) -> Report:
@@ -469,11 +472,14 @@ def _listed(given: Sources | None) -> list[str]:
     return [str(given)] if isinstance(given, str | Path) else list(map(str, given or ()))
 
 
-def _seeds(sources: Sources | Iterable[Seed]) -> Iterator[Seed]:
-    from collector.config.seeds import read_seeds
+def _seeds(sources: Sources | Iterable[Seed], *, for_pictures: bool | None = False) -> Iterator[Seed]:
+    """Return the seeds of URLs and files. `for_pictures` is None if the job has no schema yet."""
+    from collector.config.picture_lists import read_lists
 
     if not (given := [sources] if isinstance(sources, str | Path) else list(sources or ())):
         raise UsageError("name at least one URL, or a file of URLs")
     return (
-        seed for each in given for seed in ([each] if isinstance(each, Seed) else read_seeds([str(each)]))
+        seed
+        for each in given
+        for seed in ([each] if isinstance(each, Seed) else read_lists(str(each), for_pictures=for_pictures))
     )

@@ -61,6 +61,13 @@ class Seed:
     sha256: str | None = None  # what the body hashed to when the list was made
 
 
+@dataclass(frozen=True, slots=True)
+class PictureSeed(Seed):
+    """A seed that is known to be a picture."""
+
+    cells: str | None = None  # its caption and the list's other columns, as a JSON object
+
+
 @dataclass(frozen=True)  # as with `Markup`, slots would make it slow to pass to a worker
 class Head:
     """A response's status and header lines, in order. Names are lower case."""
@@ -128,6 +135,9 @@ class Markup:
     inline_rsl: tuple[str, ...] = ()
     paywalled: bool = False
     pdf_rights: tuple[tuple[str, str], ...] = ()  # (a signal's name, its value)
+    picture_rights: tuple[tuple[str, str], ...] | None = None  # the same. None unless it is a picture.
+    pictures: tuple[str, ...] | None = None  # every address of each that it shows, if they were looked for
+    content_pictures: tuple[tuple[str, str], ...] = ()  # each at its best, with and without following a link
     nofollow: tuple[str, ...] = ()  # the links that the page gives only with that mark
     moves_to: str | None = None  # the page is only a stub, whose meta refresh leads there
 
@@ -208,6 +218,11 @@ class Schema:
     @property
     def many_a_page(self) -> bool:
         return self.definition.get("x-records") in ("many", "posts") or "x-each" in self.definition
+
+    @property
+    def of_pictures(self) -> bool:
+        """Whether a record is a picture."""
+        return self.definition.get("x-records") == "pictures"
 
     @property
     def of_posts(self) -> bool:

@@ -28,6 +28,7 @@ from collector.policy.feed_terms import FeedTerms
 from collector.policy.outcomes import EDITION, is_from_proxy, judge_answer
 from collector.policy.signals import (
     linked_rsl,
+    passed_to_pictures,
     response_signals,
     rsl_signals,
     was_always_read,
@@ -205,9 +206,13 @@ class History:
         return (*parent.chain, parent.event.url) if parent else ()
 
     def _note_feed(self, step: Step) -> None:
-        """Take a feed's terms from its archived bytes, or from the ledger where those are not here."""
+        """Take a feed's terms, or a page's for its pictures, from its bytes or else from the ledger."""
         event, answered = step.event, step.answered
-        if answered and answered.edition >= 3 and isinstance(event, Reply) and event.outcome in SERVED:
+        if answered and answered.markup.pictures and answered.event.outcome in SERVED:
+            if answered.edition >= 3 and (signals := passed_to_pictures(step.signals)):
+                self.feeds.add(answered.event.url, ((url, signals) for url in answered.markup.pictures))
+                self._feeds_read.add(answered.event.id)
+        elif answered and answered.edition >= 3 and isinstance(event, Reply) and event.outcome in SERVED:
             if step.parsed and step.parsed.feed_terms:
                 self.feeds.add(event.url, step.parsed.feed_terms.items())
                 self._feeds_read.add(event.id)

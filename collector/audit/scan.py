@@ -19,11 +19,20 @@ from collector.audit.history import History, Step
 from collector.audit.opening import ParsedResponse, ReadRequest, open_all, open_records
 from collector.audit.sources import LedgerEntry
 from collector.errors import ConfigError, DamagedEvidence, StorageError, UnreadablePage, short_traceback
-from collector.ledger.events import Answer, Erased, Intent, JobStarted, PageExtracted, PolicySet
+from collector.ledger.events import (
+    Answer,
+    Erased,
+    ExtractionSet,
+    Intent,
+    JobStarted,
+    PageExtracted,
+    PolicySet,
+)
 from collector.policy.declared import Limits
 from collector.values import OnProgress, Progress
 from collector.workspace.inspection import InspectOptions
 from collector.workspace.jobs import stored_policy
+from collector.workspace.picture_links import is_for_pictures
 from collector.workspace.rules import RULE_FILE_BYTES
 from collector.workspace.scratch import ScratchFailed
 from collector.workspace.workers import Workers
@@ -49,6 +58,7 @@ class LedgerPass:
         self._checks = [check for check in checks if not check.not_run]
         self._by_kind: dict[type, list[Check]] = {}
         self._body_limits: dict[str, int] = {}
+        self._picture_jobs: set[str] = set()
         self._agent_jobs: set[str] = set()
         self._failed: set[str] = set()  # checks whose tallies a bug of ours may have left wrong
         self._unindexed: dict[str, type] = {}  # the kind of each capture with no place, until it is erased
@@ -100,13 +110,21 @@ class LedgerPass:
                 self._body_limits[event.job] = stored_policy(event).limits.response_bytes
         elif isinstance(event, JobStarted) and event.source == "agent":
             self._agent_jobs.add(event.job)
+        elif isinstance(event, ExtractionSet) and is_for_pictures(event.settings):
+            self._picture_jobs.add(event.job)
         if entry.place is None or not isinstance(event, Answer):
             return ReadRequest(entry.place, None) if entry.place else None
         if event.role.is_rule_file:
             options = InspectOptions(event.url, event.role, RULE_FILE_BYTES)
         else:
             limit = self._body_limits.get(event.job) or Limits().response_bytes
-            options = InspectOptions(event.url, event.role, limit, links=event.job in self._agent_jobs)
+            options = InspectOptions(
+                event.url,
+                event.role,
+                limit,
+                links=event.job in self._agent_jobs,
+                pictures=event.job in self._picture_jobs and not event.picture,
+            )
         return ReadRequest(entry.place, options, self._finds_secrets(event))
 
     def _judge(self, step: Step) -> None:

@@ -76,6 +76,8 @@ def print_report(report: Report, workspace: Path, *, as_json: bool) -> None:
             _print_archive(archive)
         if report.extraction is not None:
             print_extraction(report.extraction, workspace)
+        if report.links is not None:
+            _print_links(report.links.total, report.links.hosts)
         if changes := report.changes:
             counts = f"{changes.added:,} added, {changes.changed:,} changed, {changes.removed:,} removed"
             say(f"Records since job {changes.since}: {counts}.")
@@ -131,6 +133,14 @@ def _print_agent(account: Account) -> None:
         )
         say(f"{counted(len(alike), 'page')} {what} ({reason}). {alike[0].remedy or ''}".rstrip())
         _print_some([f"{each.url}: {each.detail}" if each.detail else each.url for each in alike])
+
+
+def _print_links(total: dict[str, int], hosts: dict[str, dict[str, int]]) -> None:
+    def in_words(counts: dict[str, int]) -> str:
+        return ", ".join(f"{count:,} {fate}" for fate, count in counts.items())
+
+    say(f"Links to pictures: {in_words(total) or 'none'}.")
+    _print_some([f"{host}: {in_words(n)}" for host, n in hosts.items() if n.keys() != {"collected"}])
 
 
 def _print_some(lines: Sequence[str]) -> None:

@@ -74,7 +74,7 @@ def _pattern(value: Json) -> str | None:
 _RULE_KEYS: dict[str, _Check] = {
     "x-urls": _url_patterns,
     "x-skip-urls": _url_patterns,
-    "x-records": _one_of("one", "many", "posts"),
+    "x-records": _one_of("one", "many", "posts", "pictures"),
     "x-each": _each,
     "x-learned": fault_in,
     "x-sponsored": _one_of("separate", "omit", "include"),
@@ -99,7 +99,7 @@ def check_record(schema: dict[str, Json], error: ErrorAt) -> None:
     _check_keys(schema, _RULE_KEYS, error)
     if type_names(schema) != ["object"] or not schema.get("properties"):
         raise error(schema, "type", "a schema needs `type: object` and its fields under `properties`")
-    if "x-each" in schema and (records := schema.get("x-records")) in ("one", "posts"):
+    if "x-each" in schema and (records := schema.get("x-records")) in ("one", "posts", "pictures"):
         raise error(schema, "x-each", f"`x-each` makes many records a page, but `x-records` says {records}")
     _check_properties(schema, "", error)
     each = schema.get("x-each")

@@ -16,7 +16,7 @@ from collector.config.yaml_file import YamlFile, load_yaml
 from collector.errors import ConfigError
 from collector.values import Json, Schema
 
-BUILT_IN = ("article", "document", "product", "post")
+BUILT_IN = ("article", "document", "product", "post", "image")
 _FOLDER = Path(__file__).with_name("schemas")
 _TYPES = "string, number, integer, boolean, array, object or null"
 
@@ -33,10 +33,14 @@ def load_schema(source: str | Path) -> Schema:
     definition = _one_record(expander.expand(file.data, ()), expander)
     check_record(definition, expander.error)
     try:
-        canonical = json.dumps(definition, sort_keys=True, separators=(",", ":"), allow_nan=False)
+        return schema_of(path.name if path.stem.lower() == "schema" else path.stem, definition)
     except ValueError:
         raise ConfigError(path, None, "JSON has no infinite or not-a-number values") from None
-    name = path.name if path.stem.lower() == "schema" else path.stem
+
+
+def schema_of(name: str, definition: dict[str, Json]) -> Schema:
+    """Return a checked definition with its name and its hash."""
+    canonical = json.dumps(definition, sort_keys=True, separators=(",", ":"), allow_nan=False)
     return Schema(name, definition, hashlib.sha256(canonical.encode()).hexdigest())
 
 

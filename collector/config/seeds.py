@@ -57,7 +57,7 @@ def _read_text(name: str, text: TextLines | str) -> Iterator[Seed]:
         if "\ufffd" in address or (not isinstance(text, str) and text.guessed and not address.isascii()):
             raise ConfigError(name, line, "the letters in this URL are uncertain; save the file as UTF-8")
         found = True
-        yield _seed(name, line, address, digest)
+        yield checked_seed(name, line, address, digest)
     if not found:
         raise ConfigError(name, None, "holds no URL; put one on each line, or in a column headed `url`")
 
@@ -89,7 +89,8 @@ def _list_entries(name: str, rows: Iterable[Row]) -> Iterator[Entry]:
                 yield line, word, ""
 
 
-def _seed(name: str, line: int, address: str, digest: str) -> Seed:
+def checked_seed(name: str, line: int, address: str, digest: str) -> Seed:
+    """Return the seed on one line of a file, or raise `ConfigError` with its place."""
     found = DIGEST.fullmatch(digest) if digest else None
     if digest and not found:
         raise ConfigError(name, line, f"{_shown(digest)}: a sha256 is 64 hexadecimal digits")

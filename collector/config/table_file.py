@@ -42,10 +42,13 @@ def numbered(text: str | Iterable[str]) -> Lines:
     return enumerate((found[1] for found in _LINE.finditer(text)) if isinstance(text, str) else text, 1)
 
 
-def table_rows(file: str, lines: Lines, separator: str) -> Iterator[Row]:
-    """Yield a table's rows, without comments, empty rows and padding."""
+def table_rows(file: str, lines: Lines, separator: str, *, hashtags: bool = False) -> Iterator[Row]:
+    """Yield a table's rows, without comments, empty rows and padding.
+
+    With `hashtags`, a line that starts with # is a row if it has several cells and a URL.
+    """
     for number, line in lines:
-        if not _NO_CONTENT.match(line.strip(_PADDING)):
+        if not _NO_CONTENT.match(line.strip(_PADDING)) or (hashtags and separator in line and "://" in line):
             try:
                 cells = _quoted_cells(line, lines, separator) if '"' in line else line.split(separator)
             except csv.Error as error:

@@ -51,6 +51,7 @@ class CrawlRequest:
     subrequest: Subrequest | None = None
     for_visit: bool = False  # a page that is being rendered needs it, so no limit on pages applies
     redirected_seed: bool = False  # a seed's redirects, and nothing else, led here
+    picture: bool = False  # a list named it as one, or its parent shows it
 
     @property
     def is_seed(self) -> bool:
@@ -84,6 +85,7 @@ class CrawlRequest:
             "depth": self.depth,
             "attempt": self.retries,
             "method": self.subrequest.method if self.subrequest else "GET",
+            "picture": self.picture,
         }
 
     def after(self, event: Conclusion, most_retries: int) -> CrawlRequest | None:
@@ -120,6 +122,7 @@ class Leads(NamedTuple):
     bad_entries: int = 0  # of a sitemap
     nofollow: tuple[str, ...] = ()  # links that the page asks us not to follow, to be counted
     listing: Listing = Listing()
+    pictures: tuple[str, ...] = ()  # of its content
 
 
 @dataclass(slots=True, eq=False)

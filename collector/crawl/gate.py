@@ -19,7 +19,7 @@ from collector.crawl.responses import ResponseReader, bare_reply
 from collector.crawl.screening import JobScope, Screen
 from collector.crawl.site_rules import RuleReader
 from collector.crawl.wire.client import Client
-from collector.crawl.wire.connection import WRITE_SECONDS, most_connections
+from collector.crawl.wire.connection import WRITE_SECONDS, most_connections, room_for_silent
 from collector.crawl.wire.exchange import Exchange, Failure, Request
 from collector.ledger.events import Conclusion, Denial, Intent, new_id
 from collector.policy.cookies import cookie_header
@@ -35,12 +35,15 @@ from collector.workspace.core import Workspace
 from collector.workspace.frontier import Update
 from collector.workspace.jobs import Job
 from collector.workspace.packing import Packed, pack_exchange
+from collector.workspace.picture_links import wants_pictures
 from collector.workspace.recorder import Recorder, recording
 from collector.workspace.request_key import request_signer
 
 if TYPE_CHECKING:
     from collector.crawl.browser.rendering import Renderer
     from collector.policy.signatures import Signer
+
+SILENT_SECONDS = 1.0
 
 Plan = Callable[[Attempt], Update]
 
@@ -82,12 +85,18 @@ class Gate:
         self.rules = RuleReader(self.workspace, job, self.fetch_to_end)
         self.screen = Screen(self.workspace, job, self.scope, self.rules)
         self.control = TrafficControl(job, recorder.writer, self.planner)
-        self.reader = ResponseReader(self.workspace, job.policy, paginate=job.paginate)
+        pictures = wants_pictures(job)
+        self.reader = ResponseReader(self.workspace, job.policy, paginate=job.paginate, pictures=pictures)
         signing = (name for name in job.identities if job.policy.identities[name].signature_agent)
         self._signers = {name: request_signer(self.workspace) for name in signing}
         self._sender, self._renderer = Sender(job.policy, client, recorder, self._signers), renderer
         self._headers = cache(job.policy.headers)
-        self._in_flight = asyncio.Semaphore(most_connections())
+        self._spare_places = room_for_silent() if pictures else 0  # old lists name many dead hosts
+        self._in_flight = asyncio.Semaphore(most_connections() + self._spare_places)
+
+    def silent_requests(self) -> int:
+        """Return how many requests only wait for a host that says nothing, and so need hold nothing up."""
+        return self._spare_places and min(self._spare_places, self._sender.count_silent())
 
     async def fetch(self, request: CrawlRequest) -> Conclusion:
         """Make one attempt, and return once its outcome is committed. Raises Deferred."""
@@ -275,12 +284,23 @@ class Sender:
         self._policy, self._client, self._recorder, self._signers = policy, client, recorder, signers
         self._next_write_at: dict[str, float] = {}
         self._paused_until: dict[str, float] = {}
+        self._open: dict[Attempt, float] = {}  # with when each was begun
+
+    def count_silent(self) -> int:
+        begun_by = clock.now() - SILENT_SECONDS
+        return sum(at < begun_by and attempt.exchange.head is None for attempt, at in self._open.items())
 
     async def send(self, attempt: Attempt, headers: Headers) -> None:
         exchange, host = attempt.exchange, urls.split(attempt.request.url).host
         if (early := attempt.not_before - clock.now()) > 0:
             await asyncio.sleep(early)
-        await self._client.send(self._on_wire(attempt, headers), exchange, self._turn_to_write(host, attempt))
+        self._open[attempt] = clock.now()
+        try:
+            await self._client.send(
+                self._on_wire(attempt, headers), exchange, self._turn_to_write(host, attempt)
+            )
+        finally:
+            del self._open[attempt]
         if exchange.head and exchange.head_at and (until := retry_after(exchange.head, exchange.head_at)):
             self._paused_until[host] = max(until, self._paused_until.get(host, 0))
 

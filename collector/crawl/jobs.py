@@ -8,7 +8,7 @@ from itertools import chain, islice
 from msgspec.structs import replace
 
 from collector import clock, urls
-from collector.crawl.planning import Planner, row_key
+from collector.crawl.planning import Planner
 from collector.crawl.screening import JobScope
 from collector.ledger.events import Denial, Reply, SeedHosts, new_id
 from collector.policy.outcomes import RefusalInForce, presented_as, refusal_names
@@ -16,7 +16,7 @@ from collector.urls.traps import MOST_REDIRECTS
 from collector.values import OnProgress, Outcome, Progress, Role, Seed
 from collector.workspace import frontier, origins, traffic
 from collector.workspace.core import Workspace
-from collector.workspace.frontier import NewRow, QueueRow, Rank, State, Update
+from collector.workspace.frontier import NewRow, QueueRow, Rank, State, Update, row_key
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.origins import Lease

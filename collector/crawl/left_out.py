@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from collector.crawl.planning import row_key
 from collector.crawl.screening import JobScope
 from collector.ledger.events import Answer, Conclusion, NotRefetched, Reply
 from collector.policy.use import judge_use
@@ -20,6 +19,7 @@ from collector.values import SERVED, Head, Role
 from collector.workspace import frontier
 from collector.workspace.captures import read_captures
 from collector.workspace.counted import CountedUrl, url_holds
+from collector.workspace.frontier import row_key
 from collector.workspace.inspection import Inspection, InspectOptions, inspect
 from collector.workspace.jobs import Job
 from collector.workspace.sealed import SealedCapture

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -19,10 +18,10 @@ from collector.privacy.urls import masked_link
 from collector.urls import traps
 from collector.urls.link_kinds import PageLinks
 from collector.urls.pages import page_name
-from collector.values import Outcome, Role, Seed
+from collector.values import Outcome, PictureSeed, Role, Seed
 from collector.workspace import frontier, origins
 from collector.workspace.core import Workspace
-from collector.workspace.frontier import NewRow, QueueRow, Rank, Sequel, State, Target, Update
+from collector.workspace.frontier import NewRow, QueueRow, Rank, Sequel, State, Target, Update, row_key
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Transaction
 from collector.workspace.origins import Lease
@@ -50,6 +49,8 @@ class Planner:
         """Return the rows with which a seed starts."""
         url = people.link(seed.url) if (people := self._scope.people) else seed.url
         target = Target(url, self._job.identities[0], sha256=seed.sha256)
+        if isinstance(seed, PictureSeed):
+            return self._first_turns(replace(target, url=target.address, picture=True, cells=seed.cells), 0)
         if "sitemap" in url.lower() and is_named_sitemap(url):  # the first test is the quicker
             return [self._row(replace(target, url=target.address, role=Role.SITEMAP), Rank.SITEMAP, 0)]
         return self._first_turns(target, 0)
@@ -82,6 +83,7 @@ class Planner:
         update.rows += (self._hop(row, request.hop(event.id, url)) for url in self._scope.within(moves))
         update.outside = len(moves) - len(self._scope.within(moves))
         if isinstance(event, Reply):
+            self._add_pictures(update, event, attempt.leads.pictures)
             self._add_leads(update, event, self._add_next_pages(update, event, attempt.leads), row.depth + 1)
         return update
 
@@ -109,6 +111,15 @@ class Planner:
                 frontier.mark_sequels(transaction, self._job.id, rows)
             with_work -= {update.lease.origin for update in ours}
             origins.wake(transaction, self._job.id, with_work, clock.now())
+
+    def _add_pictures(self, update: Update, source: Reply, pictures: tuple[str, ...]) -> None:
+        """Queue a page's pictures. They are part of it, so they keep its depth and may lie on any host."""
+        depth = update.row.depth
+        for url in pictures:
+            self._queued[url] = min(depth, self._queued.get(url, depth))
+            update.rows += self._first_turns(
+                self._target(url, source.url, parent=source.id, picture=True), depth
+            )
 
     def _add_next_pages(self, update: Update, source: Reply, leads: Leads) -> Leads:
         """Queue a list's next pages at its own depth, and return the leads that are left for the next.
@@ -265,11 +276,6 @@ class Planner:
 
     def _name(self, url: str) -> str:
         return page_name(url, self._job.policy.ignored_parameters)
-
-
-def row_key(owner: str, name: str) -> bytes:
-    """Return the frontier's key for a page's name and the identity, if any, that asks for it."""
-    return hashlib.blake2b(f"{owner}\n{name}".encode(), digest_size=16).digest()
 
 
 def _moves(event: Conclusion) -> list[str]:

@@ -20,7 +20,7 @@ from collector.policy.declared import Policy
 from collector.policy.outcomes import is_from_proxy, judge_answer
 from collector.policy.pace import retry_after
 from collector.policy.refusals import find_refusal
-from collector.policy.signals import linked_rsl, response_signals
+from collector.policy.signals import linked_rsl, passed_to_pictures, response_signals
 from collector.policy.use import judge_use
 from collector.privacy.urls import masked_link
 from collector.values import SERVED, Head, Outcome, Role, Signal
@@ -42,8 +42,8 @@ MOST_VALIDATOR_CHARACTERS = 200
 class ResponseReader:
     """Has a job's responses inspected, and fills in their attempts from what is found."""
 
-    def __init__(self, workspace: Workspace, policy: Policy, *, paginate: bool) -> None:
-        self._paginate = paginate
+    def __init__(self, workspace: Workspace, policy: Policy, *, paginate: bool, pictures: bool) -> None:
+        self._paginate, self._pictures = paginate, pictures
         self._workspace, self._policy, self._workers = workspace, policy, workspace.workers
         self._tokens = cache(policy.tokens)
         self._large_bodies = asyncio.Lock()  # one at a time leaves its spool for memory
@@ -146,6 +146,7 @@ class ResponseReader:
             if found.sitemap is None:
                 attempt.leads = attempt.leads._replace(licences=linked_rsl(request.url, head, found.markup))
                 attempt.opted_out = bool(permission.restrictions)
+                attempt.feed_terms = _terms_of_pictures(reply, found.markup.pictures or ())
             elif found.feed_terms:
                 pages = tuple(
                     PageTerms(masked_link(page, request.url), stated)
@@ -171,14 +172,18 @@ class ResponseReader:
             return original or reply, seal(self._workspace, ledger, reply).open()
 
     def _options(self, request: CrawlRequest) -> InspectOptions:
+        paginate = self._paginate and not request.picture
         return InspectOptions(
             url=request.url,
             role=request.role,
             limit=request.body_limit(self._policy),
-            links=request.wants_links or (self._paginate and request.role is Role.PAGE),
-            paginate=self._paginate and request.role is not Role.RESOURCE,
+            links=request.wants_links or (paginate and request.role is Role.PAGE),
+            pictures=self._pictures and request.role is Role.PAGE and not request.picture,
+            paginate=paginate and request.role is not Role.RESOURCE,
             keep_routes=self._is_browser(request),
-            may_be_sitemap=request.depth == 0 and request.role not in (Role.RESOURCE, Role.CONTROL),
+            may_be_sitemap=request.depth == 0
+            and not request.picture
+            and request.role not in (Role.RESOURCE, Role.CONTROL),
             decoded_hash=request.listed_sha256 is not None,
         )
 
@@ -241,16 +246,31 @@ def _judged(attempt: Attempt, head: Head, found: Inspection) -> Reply:
     return replace(reply, outcome=outcome)
 
 
+def _terms_of_pictures(page: Reply, pictures: tuple[str, ...]) -> TermsListed | None:
+    """Return the event that binds a page's pictures to its restrictions, if it has both."""
+    if not (pictures and (signals := passed_to_pictures(page.signals))):
+        return None
+    terms = tuple(PageTerms(masked_link(url, page.url), signals) for url in dict.fromkeys(pictures))
+    return TermsListed(job=page.job, id=page.id, url=page.url, pages=terms)
+
+
 def _leads(found: Inspection, follow_links: bool) -> Leads:
     markup = found.markup
     if (listed := found.sitemap) is not None:
         onward = Leads(next_pages=markup.next_pages, listing=markup.listing, bad_entries=listed.bad_entries)
         return onward._replace(listed_pages=listed.pages, sitemaps=listed.sitemaps)
+    pictures = tuple(linked if follow_links else shown for linked, shown in markup.content_pictures)
     if not follow_links:
         goes_on = markup.listing.obstacle or (markup.next_pages and not markup.listing.is_guess)
         listing = markup.listing._replace(obstacle="nofollow" if goes_on else None)
-        return Leads(nofollow=markup.links + markup.nofollow, listing=listing)
-    return Leads(markup.links, next_pages=markup.next_pages, nofollow=markup.nofollow, listing=markup.listing)
+        return Leads(nofollow=markup.links + markup.nofollow, listing=listing, pictures=pictures)
+    return Leads(
+        markup.links,
+        next_pages=markup.next_pages,
+        nofollow=markup.nofollow,
+        listing=markup.listing,
+        pictures=pictures,
+    )
 
 
 def _validator(head: Head, name: str) -> str | None:

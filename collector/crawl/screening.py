@@ -80,6 +80,7 @@ class JobScope:
             raise Denied("skipped", f"--skip names {pattern}")
         # A site may keep its sitemaps on another host, but the pages that they list are links like any other.
         is_exempt = not self.allow and request.depth == 0 and (request.is_seed or role is not Role.PAGE)
+        is_exempt |= request.picture and not self.allow
         if not (role.is_rule_file or role is Role.RESOURCE or is_exempt or self.within([request.url])):
             raise Denied("scope", "not in scope.allow" if self.allow else "not a seed's host")
 
@@ -125,7 +126,8 @@ class Screen:
         attempt.site = site = await self._rules.all_rules(request)
         _check_readable(site)
         attempt.signals = site.rules.signals(request.url)
-        if request.parent and request.depth == 0 and request.role is Role.PAGE:  # a feed may have listed it
+        # A feed that lists a page may state terms for it, and so may a page that shows a picture.
+        if request.parent and (request.depth == 0 or request.picture) and request.role is Role.PAGE:
             attempt.signals += self._terms_in(request.parent).signals(request.url)
         permission = judge_use(self._policy, attempt.signals)
         if permission.restrictions and request.role is not Role.SITEMAP:
@@ -180,7 +182,7 @@ def _check_loops_and_traps(attempt: Attempt) -> None:
     if request.role is Role.SITEMAP and request.steps > traps.MOST_NESTED_SITEMAPS:
         raise Denied("trap", f"sitemaps nested over {traps.MOST_NESTED_SITEMAPS} deep")
     is_link = request.depth > 0 and not request.chain and request.role is not Role.RESOURCE
-    if is_link and (trap := traps.trap(request.url, request.steps)):
+    if is_link and not request.picture and (trap := traps.trap(request.url, request.steps)):
         raise Denied("trap", trap)
 
 

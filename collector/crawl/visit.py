@@ -118,7 +118,7 @@ class _OriginVisit:
             depth=row.depth,
             retries=row.attempts,
             steps=target.steps,
-            wants_links=row.depth < self._gate.job.depth,
+            wants_links=row.depth < self._gate.job.depth and not target.picture,
             listed_sha256=target.sha256,
             earlier=earlier,
             afresh=target.afresh or self._gate.job.asks_for == "all",
@@ -126,6 +126,7 @@ class _OriginVisit:
             patience=PATIENCE_SECONDS,
             route=target.url.removeprefix(target.address),
             redirected_seed=target.redirected_seed,
+            picture=target.picture,
         )
 
     async def _work_on(self, row: QueueRow, request: CrawlRequest) -> None:

@@ -12,9 +12,10 @@ from itertools import groupby, islice
 from collector import urls
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer, Conclusion, Denial, PageExtracted, PolicySet, Reply
-from collector.ledger.records import Record, top_field
+from collector.ledger.records import PICTURE, Record, top_field
 from collector.policy.declared import Policy
 from collector.policy.scope import ScopeList
+from collector.policy.signals import passed_to_pictures
 from collector.policy.site import SiteRules
 from collector.policy.use import judge_use
 from collector.values import SERVED, Json, Role, RuleFile, Signal, Tokens, leaves
@@ -135,7 +136,11 @@ class Rights:
             ):
                 self._check_charset(capture)
             answers = filter(None, (self._ledger.find(Answer, request) for request in loaded))
-            own = [signal for each in (capture, *answers) for signal in self.signals(each)]
+            theirs = [signal for each in answers for signal in self.signals(each)]
+            own = [
+                *self.signals(capture),
+                *(passed_to_pictures(theirs) if PICTURE in record.flags else theirs),
+            ]
             own += self._rule_book.feeds.signals(capture.url, capture.asked)
             signals = [*own, *(signal for each in later for signal in self.signals(each))]
         except UnreadablePage as error:
@@ -150,6 +155,8 @@ class Rights:
         if restrictions:
             first = restrictions[0]
             return Forbidden(first.name, f"{first.name}: {first.value} ({first.source})")
+        if PICTURE in record.flags and not permission.pass_on:
+            return Forbidden("noarchive", "a picture has no short form")
         # A licence goes with the text that carried it. Of several, any could be the one that binds.
         licences = sorted(judge_use(policy, own).licences)
         licence = " AND ".join(licences) or UNKNOWN

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -31,6 +31,9 @@ from collector.workspace.packing import pack_conversion
 from collector.workspace.recorder import Recorder
 from collector.workspace.records import PageResult, keep_pages
 
+if TYPE_CHECKING:
+    from collector.extract.pictures import PictureReader
+
 _DAMAGED = "damaged-evidence"
 
 
@@ -47,6 +50,7 @@ class PageExtractor:
     models: ModelCalls | None
     teacher: ModelTeacher | None = None
     external: Extractor | None = None
+    pictures: PictureReader | None = None
 
     async def extract(self, capture: Answer, attempt: int) -> PageOutcome | None:
         """Extract and keep one page. Return its outcome, or None if it must wait for a model's answer."""
@@ -56,8 +60,12 @@ class PageExtractor:
                 return keep("extracted", [], ruled.result, ruled)
             work = without_model(self.settings.schema) if self.models is None else page_work.read_for_model
             work = self.external.extract if self.external else work
-            admitted: Admitted[Any] | Excluded = await self.admission.read(
-                capture, partial(work, self.settings.schema, self.policy.masks_early)
+            admitted: Admitted[Any] | Excluded = await (
+                self.pictures.read(self.admission, capture)
+                if self.pictures
+                else self.admission.read(
+                    capture, partial(work, self.settings.schema, self.policy.masks_early)
+                )
             )
             if isinstance(admitted, Excluded):
                 return keep(admitted.outcome, [admitted.reason], signals=admitted.signals)

@@ -23,6 +23,7 @@ from collector.extract.unchanged import Unchanged
 from collector.ledger.events import Answer, ExtractionEnded, ExtractionStarted, PageOutcome, new_id
 from collector.ledger.records import Provenance
 from collector.llm.calls import CONCURRENCY, ModelCalls, open_budget
+from collector.page.pictures import require_pillow
 from collector.page.read import CONVERTER
 from collector.policy.declared import Policy
 from collector.privacy.masking import mask
@@ -45,6 +46,10 @@ RemoteExtractor = Callable[[Workspace, ExtractionStarted, OnProgress], Awaitable
 def check_ready(settings: ExtractionSettings, *, key_needed: bool = True) -> None:
     """Raise a `UsageError` for whatever would keep an extraction from starting."""
     model = settings.chosen_model
+    if settings.schema.of_pictures:
+        require_pillow()
+        if model or settings.extractor:
+            raise OptionError("pictures are read with no `model` and no `extractor`")
     if settings.extractor:
         _check_extractor(settings)
     if model is None:
@@ -133,7 +138,12 @@ async def extract_chunk(
     """Extract those of a chunk's pages that are not done. The caller keeps other processes off the chunk."""
     if settings.extractor and external is None:
         raise OptionError("a job's `extractor` runs only in the command that names it")
-    plan = Plan(settings)
+    plan, pictures = Plan(settings), None
+    if settings.schema.of_pictures:
+        from collector.extract.pictures import PictureReader  # it needs the extra
+
+        pictures = PictureReader(workspace, extraction.job, policy, settings.schema)
+        await pictures.read_pages()
     async with (
         recording(workspace) as recorder,
         _model_calls(recorder, extraction, policy, settings) as models,
@@ -145,7 +155,7 @@ async def extract_chunk(
             else None
         )
         pages = PageExtractor(
-            extraction, settings, plan, policy, recorder, admission, models, teacher, external
+            extraction, settings, plan, policy, recorder, admission, models, teacher, external, pictures
         )
         done, deferred = await _extract_all(pages, chunk, on_progress)
     if models is None:

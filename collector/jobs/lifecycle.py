@@ -55,8 +55,16 @@ from collector.workspace.job_status import CrawlSummary, Gap, JobStatus, crawl_s
 from collector.workspace.jobs import Job, find_job, keep_model_path, new_job_id, policy_set, start_job
 from collector.workspace.ledger import Transaction
 from collector.workspace.people import withdrawn_people
+from collector.workspace.picture_links import (
+    LinkRot,
+    link_endings,
+    link_rot,
+    wants_pictures,
+    with_listed_columns,
+)
 from collector.workspace.records import current_extraction
 from collector.workspace.surveys import seeds_with_clauses
+from collector.workspace.withdrawals import withdrawn
 
 if TYPE_CHECKING:
     from collector.crawl.survey.findings import Survey
@@ -83,6 +91,7 @@ class Report:
     alarms: tuple[AlarmReport, ...] = ()  # each is among the shortfalls too
     notification: Notification | None = None  # if a refresh had something to tell its webhook
     terms: tuple[str, ...] = ()  # the seeds' hosts whose surveyed terms speak of robots, mining or AI
+    links: LinkRot | None = None  # of a job for pictures
 
 
 class Jobs:
@@ -341,6 +350,7 @@ class Jobs:
             if settings is not None:
                 from collector.extract.run import extract_job  # slow to import, and a crawl can do without
 
+                settings = self._with_listed_columns(job, settings)
                 extracted = wait(
                     extract_job(
                         workspace,
@@ -360,6 +370,10 @@ class Jobs:
         )
         alarms = tuple(alarm_reports(workspace, job.id))
         report = Report(job.id, status.complete, status.shortfalls, extraction=extraction, alarms=alarms)
+        if extraction and wants_pictures(job):
+            with workspace.read() as ledger:
+                endings = link_endings(ledger, job.id, extraction.extraction)
+                report = replace(report, links=link_rot(endings, withdrawn(ledger).covering))
         if collect is None:
             return report
         with workspace.read() as ledger:
@@ -382,7 +396,20 @@ class Jobs:
     def _extractor_for(self, settings: ExtractionSettings) -> Extractor | None:
         return self._external or (_load(TRAFILATURA) if settings.extractor == TRAFILATURA else None)
 
+    def _with_listed_columns(self, job: Job, settings: ExtractionSettings) -> ExtractionSettings:
+        """Give a schema of pictures a field for each further column of the job's lists."""
+        if not settings.schema.of_pictures:
+            return settings
+        with self._workspace.read() as ledger:
+            schema = with_listed_columns(ledger, job.id, settings.schema)
+        if schema != settings.schema:
+            settings = msgspec.structs.replace(settings, schema=schema)
+            self._log(*settings_set(job.id, settings))
+        return settings
+
     def _check_health(self, job: Job) -> None:
+        if wants_pictures(job):  # the alarms are about misread text
+            return
         from collector.extract.health.check import check_health  # it reads pages, which is slow to import
 
         check_health(self._workspace, job, self._report)

@@ -23,7 +23,12 @@ async def crawl_job(workspace: Workspace, job: Job, report: OnProgress) -> None:
     async with open_gate(workspace, job) as gate:
         crawl = Crawl(gate)
         await visit_until_done(
-            workspace, job, crawl.visit, lambda: report(Progress("Collecting", crawl.concluded)), MOST_VISITS
+            workspace,
+            job,
+            crawl.visit,
+            lambda: report(Progress("Collecting", crawl.concluded)),
+            MOST_VISITS,
+            gate.silent_requests,
         )
 
 
@@ -36,10 +41,11 @@ async def visit_until_done(
     visit: Callable[[str], Coroutine[None, None, None]],
     on_turn: Callable[[], None],
     most_visits: int,
+    silent: Callable[[], int] = lambda: 0,
 ) -> None:
     """Start a visit to each origin as its work falls due, until none has any.
 
-    `on_turn` is called between looks for work.
+    `on_turn` is called between looks for work. Visits that wait for `silent` hosts do not count as visits.
     """
     visits: dict[str, asyncio.Task[None]] = {}
 
@@ -47,8 +53,9 @@ async def visit_until_done(
         """Return whether any origin has work, due or not."""
         with workspace.read() as ledger:
             upcoming = origins.upcoming(ledger, job.id, most_visits)
+        room = most_visits + (silent() if upcoming else 0)
         for origin, due_at in upcoming:
-            if due_at <= clock.now() and origin not in visits and len(visits) < most_visits:
+            if due_at <= clock.now() and origin not in visits and len(visits) < room:
                 visits[origin] = asyncio.create_task(visit(origin))
         return bool(upcoming)
 

@@ -22,6 +22,7 @@ LabelledBy = Literal["people", "model", "rules", "classifier"]
 CORRECTED = "corrected"  # the method of a value that a reviewer gave
 REDACTED = "withdrawn-passage"  # the flag of a record from which a withdrawn page's words were cut
 LISTING = "listing"
+PICTURE = "picture"  # the flag of a record that stands for a picture
 UNCERTAIN = "uncertain-text"  # the flag of a record whose confidence is under `SURE`
 SURE = 0.5
 ALARM = "alarm"  # the flag of a record that is held back, because its site has changed

@@ -15,6 +15,7 @@ from w3lib.encoding import html_to_unicode
 from collector.errors import UnreadablePage
 from collector.html_tree import Attributes, html_root
 from collector.page.formats import json_as_html, markdown_as_html, text_as_html
+from collector.page.pictures.files import picture_format
 from collector.values import Document
 
 if TYPE_CHECKING:
@@ -42,6 +43,8 @@ _OPENS_AS_HTML = re.compile(rb"[\s\xef\xbb\xbf]*<(?:!doctype html|html|head|body
 
 def format_of(document: Document) -> str | None:
     """Return html, markdown, text, json or pdf, or None for a type that is no page."""
+    if picture_format(document.data):
+        return None
     media_type = document.media_type
     stated = "json" if media_type.endswith("+json") else _FORMATS.get(media_type)
     # Readers look for a PDF's header in its first kilobyte, but a page of text may mention one.

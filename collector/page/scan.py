@@ -18,6 +18,7 @@ from collector.page.elements import ROUTES_HAVE_ANCHORS as ROUTES_HAVE_ANCHORS
 from collector.page.elements import Attributes, Elements
 from collector.page.pagination import is_sequel, next_links, obstacle
 from collector.page.parse import Parsed
+from collector.page.pictures import files as picture_files
 from collector.urls import canonical, resolve, resolve_each
 from collector.values import Document, Headers, Listing, Markup, RelatedLink
 
@@ -49,6 +50,8 @@ def scan(
     may_spare_tree = isinstance(document, Document) and not (refresh or paginate)
     parsed = document if isinstance(document, Parsed) else Parsed(document)
     document = parsed.document
+    if parsed.format is None and picture_files.picture_format(document.data):
+        return Markup(picture_rights=picture_files.stated_rights(document.data))
     if parsed.format == "pdf":
         from collector.page.pdf.rights import stated_rights  # most workers meet no PDF
 

@@ -60,6 +60,7 @@ _NO_PAGE = Reason(incomplete=False)
 _NEEDS_BROWSER = Reason(remedy="If its scripts show the text, collect it as a browser identity.")
 
 GONE = ("http-404", "http-410")  # a result for a link, but a seed that is gone leaves its job incomplete
+BAD_PICTURES = ("not-a-picture", "cut-picture", "bad-picture", "too-many-pixels")
 
 _TABLE: dict[tuple[str, ...], Reason] = {
     # The site forbade it.
@@ -87,6 +88,7 @@ _TABLE: dict[tuple[str, ...], Reason] = {
     ("robots-unreachable", "rules-unreachable"): Reason(retry=Retry.ON_RESUME, remedy=_LATER, deferred=True),
     # There is no page to read.
     (*GONE, "unsupported-type"): _NO_PAGE,
+    (*BAD_PICTURES, "icon", "web-page"): _NO_PAGE,
     # The request failed. Any other `http-` status is added by `of`.
     ("connect", "reset", "cut-short", "dns-unavailable", "timeout", "http-408", "http-429"): _PASSING,
     ("browser-died", "parser-killed"): _PASSING,

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from collector.policy import rsl
 from collector.policy.licences import creative_commons
 from collector.policy.preferences import PREFERENCE_READERS, robots_directives, tdm_reservation
+from collector.policy.use import FOLLOW_LINKS, ON_PICTURE, restricted_uses
 from collector.urls import MAX_LENGTH, resolve
 from collector.values import Head, Markup, RelatedLink, RuleFile, Signal, Tokens
 
@@ -18,6 +19,7 @@ _RIGHTS_METAS = ("license", "dc.rights", "dc.rights.uri", "dc.license", "dcterms
 # Web archives serve a site's own headers under these prefixes, and some tools store them so.
 _ARCHIVE_PREFIX = re.compile(r"x-archive-(?:orig-)?")
 _ARCHIVED_HEADER, _PDF = "archived header", "PDF metadata"
+_PICTURE, _SHOWN_ON = "picture metadata", "the page that shows it"
 _LINK = re.compile(r'<([^<>]*)>((?:[^<"]|"[^"]*")*+)')
 _LINK_PARAMETER = re.compile(r';\s*(\w+)\s*=\s*(?:"([^"]*)"|([^\s;,]*))')
 
@@ -50,12 +52,30 @@ def response_signals(url: str, head: Head, markup: Markup, tokens: Tokens) -> tu
         signals.append(rsl.unlicensed(f"links to more than {rsl.MAX_DOCUMENTS} RSL documents"))
     if markup.paywalled:
         signals.append(Signal("paywall", "isAccessibleForFree=false", "page markup"))
+    if markup.picture_rights is not None:
+        signals = [*map(_on_picture, signals), *(Signal(*each, _PICTURE) for each in markup.picture_rights)]
     return tuple(dict.fromkeys(signals))
+
+
+def passed_to_pictures(of_page: Iterable[Signal]) -> tuple[Signal, ...]:
+    """Return the restrictions of a page as they bind the pictures that it shows.
+
+    Its licence does not pass, since pages often show pictures that are not their own.
+    """
+    binding = (each for each in map(_on_picture, of_page) if set(restricted_uses(each)) - {FOLLOW_LINKS})
+    return tuple(
+        dict.fromkeys(Signal(each.name, each.value, f"{_SHOWN_ON}: {each.source}") for each in binding)
+    )
+
+
+def _on_picture(signal: Signal) -> Signal:
+    return Signal(signal.name, ON_PICTURE, signal.source) if signal.name == "noimageai" else signal
 
 
 def was_always_read(signal: Signal) -> bool:
     """Return whether a response's signal was looked for before edition 3 of the gate's rules."""
-    return signal.name != "nosnippet" and not signal.source.startswith((_ARCHIVED_HEADER, _PDF))
+    is_new = signal.name in ("nosnippet", "noimageai")
+    return not (is_new or signal.source.startswith((_ARCHIVED_HEADER, _PDF, _PICTURE)))
 
 
 def needs_pdf_extra(signal: Signal) -> bool:

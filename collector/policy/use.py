@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # a policy checks its waivers against this module
 
 KEEP_BODY, PASS_ON, FOLLOW_LINKS = "keep-body", "pass-on", "follow-links"
 MODEL_CALL = "ai-input"  # a model call is that purpose, whatever the job's own
+ON_PICTURE = "picture"  # the value of `noimageai` on a picture. On a page it leaves the text free.
 
 _EVERY_PURPOSE: tuple[str, ...] = get_args(Purpose)
 _AI = ("ai-train", "ai-input")
@@ -35,6 +36,7 @@ _RESTRICTS: dict[str, dict[str, tuple[str, ...]]] = {
     "ai-use": _if_no("ai-input"),
     "nosnippet": {_ANY_VALUE: ("ai-input",)},
     "noai": {_ANY_VALUE: _AI},
+    "noimageai": {ON_PICTURE: _AI},
     "search": _if_no("search"),
     "noindex": {_ANY_VALUE: ("search",)},
     "tdm-reservation": {"1": _EVERY_PURPOSE},
@@ -45,6 +47,12 @@ _RESTRICTS: dict[str, dict[str, tuple[str, ...]]] = {
         "prohibited-genaimltraining": ("ai-train",),
         "prohibited-exceptsearchengineindexing": ("research", *_AI),
         _ANY_VALUE: _EVERY_PURPOSE,  # an outright no, or one whose terms are for a person to read
+    },
+    "c2pa": {
+        "no-ai-training": ("ai-train",),
+        "no-ai-generative-training": ("ai-train",),
+        "no-ai-inference": ("ai-input",),
+        "no-data-mining": _EVERY_PURPOSE,
     },
     "no-copying": {_ANY_VALUE: _EVERY_PURPOSE},
     "paywall": {_ANY_VALUE: _EVERY_PURPOSE},

@@ -24,6 +24,7 @@ from collector.workspace.core import Workspace
 from collector.workspace.erasure_targets import ErasureTargets, erasure_targets
 from collector.workspace.labels import erase_labels
 from collector.workspace.ledger import Snapshot, Transaction
+from collector.workspace.picture_links import erase_cells
 from collector.workspace.records import PageResult, keep_pages
 from collector.workspace.sql.database import Database
 from collector.workspace.sql.tables import model_calls, records
@@ -56,6 +57,7 @@ def erase(
                 found = erasure_targets(transaction, SiteList(entries), requests)
                 staying = list(reissued(transaction))
                 old_files = _remove(workspace, transaction, found, writer, report)
+                erase_cells(transaction, SiteList(entries).covering, found.requests)
                 transaction.log(*_erased(entries, requests.values(), found))
                 if staying:
                     keep_pages(transaction, staying)

@@ -6,6 +6,7 @@ So whenever a process dies, the rows still waiting are exactly the work that is 
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
@@ -66,6 +67,8 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     redirected_seed: bool = False  # a seed's redirects, and nothing else, led here
     sequel: Sequel | None = None  # if it is a list's next page
     afresh: bool = False  # a refresh asks for it without conditions
+    picture: bool = False  # a list named it as one, or its parent shows it
+    cells: str | None = None  # what else that list said of it, as a JSON object
     # Only jobs of 0.2.0 and before have these. See `upgrade_rows`.
     with_session: str | None = None  # the link as it was found, if `url` leaves a session id out
     overflow: int = msgspec.field(default=0, name="spare")  # the row stands for its parent's unqueued leads
@@ -137,6 +140,11 @@ _CHANGE = f"""
         rank = ?, attempts = ?, outcome = ?, reason = ?, request = ?, leads_to = ?
     WHERE id = ?
 """
+
+
+def row_key(owner: str, name: str) -> bytes:
+    """Return the frontier's key for a page's name and the identity, if any, that asks for it."""
+    return hashlib.blake2b(f"{owner}\n{name}".encode(), digest_size=16).digest()
 
 
 def add(ledger: Snapshot, job: str, entries: Sequence[NewRow]) -> set[str]:

@@ -31,6 +31,7 @@ from collector.workspace.agent_account import last_stop, unread_pages
 from collector.workspace.alarms import alarms_of, in_words
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Snapshot
+from collector.workspace.picture_links import FINDINGS, link_endings, wants_pictures
 from collector.workspace.sql import tables
 from collector.workspace.withdrawals import withdrawn
 
@@ -96,7 +97,9 @@ def find_gaps(
         gaps.append(_interruption(ledger, job, is_replaying=made != ledger.latest(ExtractionStarted, job.id)))
     if job.state != "running":
         gaps += _goal_gaps(ledger, job)
-        gaps += _url_gaps(ledger, job, urls)
+        gaps += (
+            _picture_gaps(ledger, job, urls, made) if wants_pictures(job) else _url_gaps(ledger, job, urls)
+        )
         gaps += _cut_short(ledger, job)
         gaps += _unfinished_lists(ledger, job)
         gaps += _record_gaps(ledger, job, pages, ledger.find(ExtractionEnded, made.id) if made else None)
@@ -184,6 +187,20 @@ def _leaves_a_gap(tally: Tally) -> bool:
     return tally.outcome == "deferred" or reasons.of(tally.outcome, tally.reason).incomplete
 
 
+def _picture_gaps(
+    ledger: Snapshot, job: Job, urls: tuple[Tally, ...], made: ExtractionStarted | None
+) -> Iterator[Gap]:
+    """Yield the gaps of a job for pictures. A dead link is a finding, unless no picture came at all."""
+    rotten, fates = Counter[tuple[str, str | None]](), set()
+    for link in link_endings(ledger, job.id, made.id if made else None):
+        fates.add(link.fate)
+        rotten[link.outcome, link.reason] += link.fate in FINDINGS
+    rest = (replace(tally, count=tally.count - rotten[tally.outcome, tally.reason]) for tally in urls)
+    yield from _url_gaps(ledger, job, tuple(tally for tally in rest if tally.count > 0))
+    if "collected" not in fates and not fates.isdisjoint(FINDINGS):
+        yield Gap("no link gave a picture", "Check the list and your connection.", ("resume", job.id))
+
+
 def _url_gaps(ledger: Snapshot, job: Job, urls: tuple[Tally, ...]) -> Iterator[Gap]:
     for tally in filter(_leaves_a_gap, urls):
         if tally.reason == "host-paused":
@@ -217,7 +234,11 @@ def _seeds_ending_in(ledger: Snapshot, job: Job, causes: tuple[str, ...]) -> Cou
         onward[key], target = leads_to, msgspec.json.decode(stored, type=frontier.Target)
         if depth == 0 and target.role is Role.SITEMAP:
             seeds.append((key, "sitemap"))
-        elif target.role is Role.PAGE and target.parent is None:
+        elif (
+            target.role is Role.PAGE
+            and target.parent is None
+            and not (target.picture and wants_pictures(job))
+        ):
             seeds.append((key, "seed"))
         elif target.sequel and target.sequel.job == job.id and not target.sequel.is_guess:
             seeds.append((key, "next page"))

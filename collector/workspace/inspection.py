@@ -34,6 +34,7 @@ class InspectOptions(NamedTuple):
     may_be_sitemap: bool = False
     decoded_hash: bool = False
     paginate: bool = False
+    pictures: bool = False
     from_tree: bool = False  # parse the whole page, where the quick scan would do
 
 
@@ -72,14 +73,17 @@ def inspect(options: InspectOptions, head: Head, body: bytes) -> Inspection:
                 sitemap=sitemap,
                 feed_terms=feed_signals(xml, options.url, set(sitemap.pages)) if xml else None,
             )
+        page = Parsed(document)
         markup = scan(
-            Parsed(document) if options.from_tree else document,
+            page if options.from_tree or options.pictures else document,
             links=options.links,
             keep_routes=options.keep_routes,
             refresh=head.get("refresh"),
             paginate=options.paginate,
             headers=head.headers,
         )
+        if options.pictures and page.format == "html":
+            markup = _with_pictures(markup, page)
     except UnreadablePage as problem:
         return Inspection(find_refusal(head, b""), problem)
     if markup.moves_to and not options.role.loads_page:
@@ -89,6 +93,13 @@ def inspect(options: InspectOptions, head: Head, body: bytes) -> Inspection:
     digest = hashlib.sha256(data).hexdigest() if options.decoded_hash else None
     markup = _with_next_pages(markup, options, head)
     return Inspection(markup=markup, decoded_sha256=digest, is_html=is_html(document))
+
+
+def _with_pictures(markup: Markup, page: Parsed) -> Markup:
+    from collector.page.pictures.shown import content_pictures, every_picture  # most jobs want none
+
+    best = ((each.urls[0], each.urls[each.is_linked]) for each in content_pictures(page))
+    return replace(markup, pictures=every_picture(page), content_pictures=tuple(dict.fromkeys(best)))
 
 
 def _feed_markup(options: InspectOptions, feed: Sitemap) -> Markup:
@@ -131,4 +142,6 @@ def with_rendered(served: Markup, rendered: Markup) -> Markup:
         licences=tuple(dict.fromkeys(served.licences + rendered.licences)),
         inline_rsl=tuple(dict.fromkeys(served.inline_rsl + rendered.inline_rsl)),
         paywalled=served.paywalled or rendered.paywalled,
+        pictures=None if rendered.pictures is None else (*(served.pictures or ()), *rendered.pictures),
+        content_pictures=rendered.content_pictures,
     )

@@ -28,7 +28,7 @@ from collector.ledger.events import (
     RecordsKept,
     Withdrawn,
 )
-from collector.ledger.records import LISTING, Content, Provenance, Record
+from collector.ledger.records import LISTING, PICTURE, Content, Provenance, Record
 from collector.privacy.urls import shown_url
 from collector.values import People, Schema
 from collector.workspace import stored_records
@@ -204,8 +204,12 @@ def withdrawn_pages(ledger: Snapshot, extraction: ExtractionStarted) -> set[str]
 
 
 def resources_of(ledger: Snapshot, page: Sequence[Record]) -> dict[str, str]:
-    """Return the URL, by request, of each script's answer that gave these records of one page a value."""
-    if not any(each.json_in for record in page for each in record.evidence.values()):
+    """Return the URL, by request, of each other answer that gave one capture's records a value.
+
+    That is an answer to a page's scripts, or the page that shows a picture.
+    """
+    is_shown = any(PICTURE in record.flags and "page" in record.evidence for record in page)
+    if not (is_shown or any(each.json_in for record in page for each in record.evidence.values())):
         return {}
     events = ledger.about(PageExtracted, page[0].request)
     return next((event.resources for event in events if event.extraction == page[0].extraction), {})

@@ -99,9 +99,22 @@ class WithinScope(Check):
             self.history.source.site
             or (intent.role in (Role.SITEMAP, Role.SURVEY) and self.history.answers.get(intent.parent))
         )
-        is_exempt = is_rule_file or intent.role is Role.RESOURCE or terms.allow or is_led_to
+        is_shown = intent.picture and intent.parent is not None
+        if is_shown and not self._was_shown(intent):
+            yield Finding("it is logged as a picture of a page that does not show it")
+        is_exempt = is_rule_file or intent.role is Role.RESOURCE or terms.allow or is_led_to or is_shown
         if not (is_exempt or self._hosts.get(f"{intent.job} {parts.host}")):
             yield Finding("its host is not a seed's, nor one that a seed redirected to")
+
+    def _was_shown(self, picture: Intent) -> bool:
+        """Tell whether a picture's parent shows it or redirected to it, or could have done so unseen."""
+        if (parent := self.history.answers.get(picture.parent or "")) is None:
+            return bool(self.history.source.site)
+        if picture.asked:
+            return parent.event.picture
+        if parent.markup.pictures is None or parent.is_copy:
+            return parent.event.outcome in SERVED and not parent.event.picture
+        return picture.url in parent.markup.pictures
 
     def _pattern_breaches(self, intent: Intent) -> Iterator[Finding]:
         """Report a link that --follow or --skip had ruled out."""
@@ -114,7 +127,7 @@ class WithinScope(Check):
         choice, paginates = self._choices[intent.job]
         if pattern := choice.skipped_by(intent.url):
             yield Finding(f"--skip names {pattern}")
-        elif intent.role is Role.PAGE and choice.is_unasked(intent.url):
+        elif intent.role is Role.PAGE and not intent.picture and choice.is_unasked(intent.url):
             if answered := self.history.answers.get(intent.parent):
                 parent = answered.event
                 is_hop = parent.location or (parent.rendering and parent.rendering.moved_to)

@@ -16,6 +16,7 @@ from collector.ledger.events import (
     PageExtracted,
     PageHandedOver,
 )
+from collector.policy.signals import passed_to_pictures
 from collector.policy.use import Permission, judge_use
 from collector.values import SERVED, Role, Signal
 
@@ -56,7 +57,9 @@ class Signals(Check):
         )
         if (file := rules.site.unreachable) and file.role is not Role.ROBOTS:
             yield Finding(f"the site's {file.role} file could not be read, which closes the site")
-        permission = judge_use(terms.policy, rules.site.signals(intent.url))
+        page = self.history.answers.get(intent.parent or "") if intent.picture and not intent.asked else None
+        of_page = passed_to_pictures(page.signals) if page else ()
+        permission = judge_use(terms.policy, (*rules.site.signals(intent.url), *of_page))
         if permission.restrictions and intent.role is not Role.SITEMAP:
             yield signal_breach(f"it was asked for, for {terms.policy.purpose},", permission.restrictions)
         elif (

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from collector.ledger.events import Answer, Conclusion, NotRefetched, PageExtracted, Reply
 from collector.policy import reasons
 from collector.urls.pages import page_name
-from collector.values import SERVED, Outcome, Role, Seed
+from collector.values import SERVED, Outcome, PictureSeed, Role, Seed
 from collector.workspace import spans
 from collector.workspace.alarms import held_pages
 from collector.workspace.captures import is_gone, last_served
@@ -40,7 +40,13 @@ class KnownPage:
 def seeds_of(ledger: Snapshot, job: Job) -> list[Seed]:
     """Return a job's seeds, from its frontier."""
     targets = (row.target for row in rows_of(ledger, job.id) if _is_seed(row))
-    return list(dict.fromkeys(Seed(each.with_session or each.url, each.sha256) for each in targets))
+    seeds = (
+        PictureSeed(each.url, each.sha256, each.cells)
+        if each.picture
+        else Seed(each.with_session or each.url, each.sha256)
+        for each in targets
+    )
+    return list(dict.fromkeys(seeds))
 
 
 def known_pages(ledger: Snapshot, job: Job, *, many_a_page: bool) -> list[KnownPage]:

@@ -10,6 +10,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from typing import cast
 
 from aiohappyeyeballs import AddrInfoType, start_connection
@@ -22,6 +23,7 @@ IDLE_SECONDS = 20
 MOST_CONNECTIONS = 256  # in use, and as many again that are idle
 MOST_HEAD_BYTES = 256 * 1024  # as in Chromium
 _MOST_BUFFERED_BYTES = 256 * 1024
+MOST_SILENT = 8192  # further requests, which only wait for their host's first word
 _OTHER_FILES = 128  # left for the database, the archive and the worker processes
 
 # In a cluster, these two and the time for which a worker trusts its lease add up to less than the lease.
@@ -38,6 +40,17 @@ def most_connections() -> int:
     if limit == resource.RLIM_INFINITY:
         return MOST_CONNECTIONS
     return max(8, min(MOST_CONNECTIONS, (limit - _OTHER_FILES) // 3))
+
+
+def room_for_silent() -> int:
+    """Raise the limit on open files as far as is useful, and return how many more sockets then fit."""
+    (limit, most), taken = resource.getrlimit(resource.RLIMIT_NOFILE), _OTHER_FILES + 3 * MOST_CONNECTIONS
+    wanted = taken + 2 * MOST_SILENT  # a host may be tried at two addresses at once
+    if limit == resource.RLIM_INFINITY or limit >= wanted:
+        return MOST_SILENT
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, most) if most > 0 else wanted, most))
+    return max(0, (resource.getrlimit(resource.RLIMIT_NOFILE)[0] - taken) // 2)
 
 
 class Connection(asyncio.Protocol):

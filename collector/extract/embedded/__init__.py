@@ -59,6 +59,7 @@ def fillable(schema: Schema, *, selectors_only: bool = False) -> frozenset[str]:
         name
         for name, field in fields.items()
         if field.has_selector
+        or (not selectors_only and schema.of_pictures)
         or (not selectors_only and schema.of_posts and name in POST_FIELDS)
         or (not selectors_only and (field.from_page or not schema.many_a_page) and _finder(field))
     )

@@ -25,6 +25,7 @@ class WebEvent(Event, frozen=True, kw_only=True):
     attempt: int = 0  # 1 on the first retry
     rules: tuple[str, ...] = ()  # the requests that gave the rule files then in force, robots.txt first
     method: str = "GET"  # any other is a rendered page's own request
+    picture: bool = False  # a list named it as a picture, or its parent shows it or redirected here
 
 
 class Intent(WebEvent, tag="intent", frozen=True, kw_only=True):
@@ -122,7 +123,20 @@ class Imported(Answer, tag="import", frozen=True, kw_only=True):
     edition: int = 1  # of the rules by which its signals were read
 
 
-_REPEATED = ("job", "id", "url", "identity", "role", "parent", "asked", "depth", "attempt", "rules", "method")
+_REPEATED = (
+    "job",
+    "id",
+    "url",
+    "identity",
+    "role",
+    "parent",
+    "asked",
+    "depth",
+    "attempt",
+    "rules",
+    "method",
+    "picture",
+)
 repeated_fields = attrgetter(*_REPEATED)
 
 
@@ -174,7 +188,10 @@ class PageTerms(Struct, frozen=True):
 
 
 class TermsListed(Event, tag="terms-listed", frozen=True, kw_only=True):
-    """The RSL terms that the feed at this URL gave for its pages. The id is that of the feed's request."""
+    """The terms that the feed at this URL gave for its pages, or the page for its pictures.
+
+    The id is that of its request.
+    """
 
     url: str
     pages: tuple[PageTerms, ...]
