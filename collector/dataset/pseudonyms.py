@@ -81,7 +81,7 @@ class Pseudonyms:
     ) -> None:
         """Learn every page's people. Without `names`, nobody gets a pseudonym, and only threads are noted."""
         workspace, data, unread = self._workspace, self._data, set()
-        note = partial(self._note_page, names=names)
+        note, has_named_fields = partial(self._note_page, names=names), names and data.holds_people
         for part in source.parts:
             for request, body in bodies(ledger, part.extraction.id):
                 record = decoded(body, _OUTLINE)
@@ -90,7 +90,7 @@ class Pseudonyms:
                     unread.add(request)  # an earlier release made it
                 if record.people:
                     note(request, record.url, record.people)
-                if data.holds_people and names:
+                if has_named_fields:
                     named = _named(data, decoded(bytes(record.data), _VALUES))
                     self._note(request, record.url, People(tuple(named)))
         captures = (

@@ -11,9 +11,10 @@ from itertools import groupby, islice
 
 from collector import urls
 from collector.errors import DamagedEvidence, UnreadablePage
-from collector.ledger.events import Answer, Conclusion, Denial, PageExtracted, PolicySet, Reply
+from collector.ledger.events import Answer, Conclusion, Denial, Imported, PageExtracted, PolicySet, Reply
 from collector.ledger.records import PICTURE, Record, top_field
 from collector.policy.declared import Policy
+from collector.policy.outcomes import EDITION
 from collector.policy.scope import ScopeList
 from collector.policy.signals import passed_to_pictures
 from collector.policy.site import SiteRules
@@ -219,10 +220,17 @@ class Rights:
             opened.markup(self.fetched_under(capture).limits.response_bytes)
 
     def _must_be_opened(self, capture: Answer) -> bool:
-        """Return whether the ledger may lack some signals: an imported page's, or a linked RSL file's."""
+        """Return whether the ledger may lack some of a capture's signals.
+
+        It lacks a linked RSL file's. An imported page's hold only for the rules and the policy that read them.
+        """
         if capture.id in self._erased:
             return False
-        return not isinstance(capture, Reply) or (capture.body_kept and self._read_rsl(capture.job))
+        if isinstance(capture, Imported) and (
+            capture.signals is None or capture.edition != EDITION or self._policies.has_changed(capture.job)
+        ):
+            return True
+        return capture.body_kept and self._read_rsl(capture.job)
 
     def signals(self, capture: Answer) -> tuple[Signal, ...]:
         """Return a capture's own signals. Those of an erased one were logged with its reissued records."""
@@ -230,9 +238,9 @@ class Rights:
             for page in self._ledger.about(PageExtracted, capture.id):
                 if page.of_erased is not None:
                     return page.of_erased
-        logged = capture.signals if isinstance(capture, Reply) else ()
         if not self._must_be_opened(capture):
-            return logged
+            return (capture.signals or ()) if isinstance(capture, Reply | Imported) else ()
+        logged = capture.signals if isinstance(capture, Reply) else ()
         opened, then = seal(self._workspace, self._ledger, capture).open(), self.fetched_under(capture)
         markup = opened.markup(then.limits.response_bytes)
         return (*logged, *self._rule_book.signals(capture, opened.head, markup, then))

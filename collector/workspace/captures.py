@@ -56,6 +56,10 @@ class PolicyBook:
                 break
         return [declared[sha256] for sha256 in used]
 
+    def has_changed(self, job: str) -> bool:
+        """Return whether the job was ever given another policy than its first."""
+        return len(self._of_any_run(job)) > 1
+
     def _of_any_run(self, job: str) -> dict[str, Policy]:
         if job not in self._declared:
             events = self._ledger.stream(PolicySet, job)

@@ -219,6 +219,7 @@ class _Importer:
             truncated="unspecified" if is_cut else None,
             location=location,
             refusal=found.refusal,
+            signals=signals,
             body_kept=judge_use(policy, signals).keep_body,
         )
 

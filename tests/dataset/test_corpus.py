@@ -11,13 +11,15 @@ import pyarrow.parquet as pq
 import pytest
 from ruamel.yaml import YAML
 
+from benchmarks.accuracy import pack
 from collector.dataset import export as exporting
-from collector.dataset import spread
+from collector.dataset import rights, spread
 from collector.errors import ConfigError, UsageError
 from collector.labels.exported import _stored_rows
 from collector.options.release import ExportOptions
 from collector.workspace.workers import Workers
 from tests.support.datasets import entry, prose, read_csv, sites
+from tests.support.policies import policy
 from tests.support.readers import reader_file
 
 QUESTION = "Which tide brings the larger boats over the bar, and at what hour does it turn in March?"
@@ -237,3 +239,23 @@ def test_workers_give_the_same_files_even_if_one_dies(stocked, real_workers, mon
     assert len(calls) == 120
     assert files[0] == files[1]
     assert {"length", "shared-paragraph"} <= set(out.reasons.values())
+
+
+def test_an_imported_opt_out_binds_without_opening_the_page_again(collection, tmp_path, monkeypatch):
+    heads = {"free": "", "reserved": '<meta name="robots" content="noai">'}
+    pages = (
+        (f"https://a.example/{name}", f"<title>{name}</title>{head}<p>{prose(name)}.</p>".encode())
+        for name, head in heads.items()
+    )
+    pack(pages, tmp_path / "pages.warc.gz")
+    collection.replay(tmp_path / "pages.warc.gz", schema="document", policy=policy())
+    opened, seal = [], rights.seal
+    monkeypatch.setattr(rights, "seal", lambda *arguments: opened.append(1) or seal(*arguments))
+
+    def reasons():
+        report = collection.export(tmp_path / "out", policy=policy(purpose="ai-train"), formats="jsonl")
+        return report.rows, report.gates["rights"].reasons, len(opened)
+
+    assert reasons() == (1, {"noai": 1}, 0)
+    monkeypatch.setattr(rights, "EDITION", rights.EDITION + 1)  # a later release may read more
+    assert reasons() == (1, {"noai": 1}, 2)

@@ -121,6 +121,7 @@ class Imported(Answer, tag="import", frozen=True, kw_only=True):
 
     archive: str
     edition: int = 1  # of the rules by which its signals were read
+    signals: tuple[Signal, ...] | None = None  # under the job's first policy, if they were logged
 
 
 _REPEATED = (
