@@ -80,7 +80,10 @@ $(LLAMA)/smollm2.gguf: | .venv/installed
 		--with huggingface-hub==2.9.0 --with safetensors==0.8.0 --with ml-dtypes==0.7.0 \
 		python -I tests/support/smollm2.py $@
 
-.venv-peers/installed: benchmarks/requirements.txt | .venv/installed
+.venv-peers/installed: benchmarks/requirements.txt benchmarks/requirements-datatrove.txt | .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-peers
 	$(BIN)/uv pip install --quiet --python .venv-peers/bin/python --compile-bytecode --requirement $<
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-peers/datatrove
+	$(BIN)/uv pip install --quiet --python .venv-peers/datatrove/bin/python --compile-bytecode \
+		--requirement benchmarks/requirements-datatrove.txt
 	touch $@

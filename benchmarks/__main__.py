@@ -13,6 +13,7 @@ from benchmarks.ratios import CHECKOUT, HEADING, Bench, compile_all
 ROWS = {
     "crawl": "crawl:against_crawlers",
     "replay": "commands:replay",
+    "corpus": "corpus:against_datatrove",
     "reports": "commands:reports",
     "refresh": "refresh:rows",
     "start-up": "commands:start_up",

@@ -33,16 +33,17 @@ waive:
 CANNOT_BE_HAD = {"OutOfStock", "SoldOut", "Discontinued"}
 
 
-def pack(pages: Iterable[tuple[str, bytes]], archive: Path) -> None:
+def pack(pages: Iterable[tuple[str, bytes]], archive: Path, warc_fields: dict | None = None) -> None:
     """Each page is its URL and its body."""
     with archive.open("wb") as file:
         writer = WARCWriter(file)
         for url, body in pages:
             fields = [("Content-Type", "text/html"), ("Content-Length", str(len(body)))]
             head = StatusAndHeaders("200 OK", fields, protocol="HTTP/1.1")
-            writer.write_record(
-                writer.create_warc_record(url, "response", io.BytesIO(body), http_headers=head)
+            record = writer.create_warc_record(
+                url, "response", io.BytesIO(body), warc_headers_dict=warc_fields, http_headers=head
             )
+            writer.write_record(record)
 
 
 def collector(folder: Path, *arguments: str) -> str:

@@ -28,6 +28,7 @@ class Bench:
     rounds: int
     peer_python: Path
     pages: Path | None
+    datatrove_python: Path = CHECKOUT / ".venv-peers/datatrove/bin/python"  # it needs an older trafilatura
 
     @cached_property
     def versions(self):
