@@ -222,7 +222,7 @@ class Rights:
     def _must_be_opened(self, capture: Answer) -> bool:
         """Return whether the ledger may lack some of a capture's signals.
 
-        It lacks a linked RSL file's. An imported page's hold only for the rules and the policy that read them.
+        It lacks a linked RSL file's. An imported page's hold only for the rules and policy that read them.
         """
         if capture.id in self._erased:
             return False
