@@ -15,7 +15,7 @@ import sys
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from collector.errors import CollectorError
 from collector.text import printable
@@ -40,7 +40,61 @@ MODULES = {
     "share": ("serve", "tokens", "mcp", "worker"),
 }
 COMMANDS = {name: module for module, names in MODULES.items() for name in names}
+GUIDES = {
+    name: f"{page}.md"
+    for page, names in {
+        "tutorial": ("demo", "init"),
+        "collecting": ("run", "resume", "jobs", "check", "survey", "log"),
+        "extraction": ("records", "replay", "trace"),
+        "learning": ("learn",),
+        "refresh": ("refresh", "accept"),
+        "signing": ("keys",),
+        "browser": ("compare",),
+        "audit": ("audit", "checkpoint"),
+        "export": ("export",),
+        "privacy": ("withdraw", "download"),
+        "review": ("review",),
+        "labels": ("classify", "diagnose"),
+        "agents": ("agent", "mcp"),
+        "serve": ("serve", "tokens"),
+        "deploy": ("worker",),
+    }.items()
+    for name in names
+}
+NEXT = {
+    "demo": "Next, `collector init` starts a study of your own.",
+    "init": "Next, edit policy.yaml, and then `collector run URL --depth 1 --policy policy.yaml`.",
+    "survey": "Next, `collector run` collects the site.",
+    "run": "Next, `collector records` shows what it found, and `collector resume` finishes a stopped job.",
+    "records": "Next, `collector audit` checks the evidence, or `collector replay` tries another schema.",
+    "learn": "Next, `collector replay --schema FILE` extracts the job by the learned rules.",
+    "audit": "Next, `collector export DIR` writes the dataset.",
+    "export": "Later, `collector refresh` comes back for what has changed.",
+}
+FIRST_STEPS = """\b
+A first study:
+  collector init
+  collector run https://example.org/ --depth 1 --policy policy.yaml
+  collector records
+  collector export dataset
+
+`collector COMMAND --help` has an example of each command. The manual starts at docs/tutorial.md."""
+# Options that mean nothing without `--model`. Help lists them last, out of a newcomer's way.
+MODEL_OPTIONS = {"estimate", "model_url", "price", "context_tokens", "completeness", "runs", "batch", "learn"}
 INTERRUPTED = 130
+
+
+class _Sectioned(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": [], "With --model": []}
+        for parameter in self.get_params(ctx):
+            heading = "With --model" if parameter.name in MODEL_OPTIONS else "Options"
+            if row := parameter.get_help_record(ctx):
+                sections["Arguments" if parameter.param_type_name == "argument" else heading].append(row)
+        for heading, rows in sections.items():
+            if rows:
+                with formatter.section(heading):
+                    formatter.write_dl(rows)
 
 
 class _Grouped(TyperGroup):
@@ -74,6 +128,7 @@ def build(asked: str = "") -> typer.Typer:
     app = typer.Typer(
         cls=_Grouped,
         help="Build datasets from the web, and show afterwards how you did it.",
+        epilog=FIRST_STEPS,
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
@@ -84,10 +139,11 @@ def build(asked: str = "") -> typer.Typer:
     is_enough = asked in COMMANDS and asked != "demo"  # the demo runs the others
     for name in [asked] if is_enough else COMMANDS:
         command = getattr(importlib.import_module(f"{__name__}.{COMMANDS[name]}"), name)
+        epilog = f"{NEXT.get(name, '')}\n\nGuide: docs/{GUIDES[name]}".strip()
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+            app.add_typer(command, name=name, epilog=epilog)
         else:
-            app.command(name)(command)
+            app.command(name, cls=_Sectioned, epilog=epilog)(command)
     return app
 
 
