@@ -85,14 +85,16 @@ def _command(name: str, command: Any) -> Paragraphs:
     yield re.sub(r"Example: (.*)", r"Example: `\1`", command.help)
     guide = cli.GUIDES[name.split()[0]]
     yield f"Guide: [{guide}](../{guide})"
-    yield table(("Argument or option", "Default", "Meaning"), map(_parameter_row, command.params))
+    rows = (_parameter_row(command, parameter) for parameter in command.params)
+    yield table(("Argument or option", "Default", "Meaning"), rows)
 
 
-def _parameter_row(parameter: Any) -> tuple[str, str, str]:
+def _parameter_row(command: Any, parameter: Any) -> tuple[str, str, str]:
     flags = [*parameter.opts, *parameter.secondary_opts] if parameter.param_type_name == "option" else []
     usage = " ".join(filter(None, [", ".join(flags), parameter.metavar]))
-    choices = getattr(parameter.type, "choices", None)
-    meaning = f"{parameter.help} Values: {code(choices)}." if choices else parameter.help
+    printed, _ = parameter.get_help_record(command.context_class(command))
+    choices = re.search(r"\w+(\|[\w-]+)+", printed)
+    meaning = f"{parameter.help} Values: {code(choices[0].split('|'))}." if choices else parameter.help
     return code([usage]), "required" if parameter.required else shown(parameter.default), meaning
 
 

@@ -27,6 +27,42 @@ UNCERTAIN = "uncertain-text"  # the flag of a record whose confidence is under `
 SURE = 0.5
 ALARM = "alarm"  # the flag of a record that is held back, because its site has changed
 
+# What each flag means, for docs/reference/flags.md.
+FLAGS = {
+    "listing": "The page mostly leads to other pages. Exports leave it out unless told otherwise.",
+    "picture": "The record stands for a picture.",
+    "not-found": "It was served as a page, but only says that there is none. It is never complete.",
+    "needs-scripts": "The page is a shell that its scripts would fill. Collect it as a browser identity.",
+    "no-visible-text": "The page shows nothing. It is never complete.",
+    "mostly-hidden": "The page shows next to nothing of its text. It is never complete.",
+    "consent-only": "The page shows only a cookie notice. It is never complete.",
+    "more-to-load": "A rendered page has more than it showed. The record is partial, and says what to set.",
+    "uncertain-text": "The record's `confidence` is under a half, so it is partial.",
+    "main-text-hidden": "A third or more of the content is hidden. A record of that text is partial.",
+    "main-text-partial": "The main text leaves out more than it keeps. A record of that text is partial.",
+    "undecodable-text": (
+        "Some bytes do not fit the encoding, a PDF's font does not name some signs, or OCR doubts many "
+        "words. The record is partial."
+    ),
+    "metadata-cut": "The page's metadata passed 20,000 characters in the head or in the body.",
+    "hidden-text": (
+        "Some text is hidden from readers, and is in no value. An ordinary comment is not counted."
+    ),
+    "addresses-agents": "Some text speaks to AI agents, and is in no value.",
+    "sponsored-text": "Sponsored text was left out of a value that came from JSON.",
+    "unreadable-json": "Embedded or fetched JSON is broken. The record is partial if a field is absent.",
+    "ocr": "Some text was recognised in a picture, so expect misread letters. It can still be complete.",
+    "pdf-pages-without-text": "Part of a PDF needs OCR, which is missing or failed. It is never complete.",
+    "pdf-pages-damaged": "A page of a PDF is broken, or the file was cut short. It is never complete.",
+    "relative-date": "A post's time, such as “3 hours ago”, was counted back from the capture.",
+    "unusual-row": "A listing's row is unlike the others, and may be an advert. The record is partial.",
+    "same-text-as-another-url": "Another URL of the job gave the same text.",
+    "alarm": "The site has changed under the job. The record is partial, and exports leave it out.",
+    "withdrawn-passage": "Words of a withdrawn page or person were cut. Its row in an export is partial.",
+    "capture-erased": "The page was erased for another person's sake, and this record was kept.",
+    "masked-key:ISSUER": "The page showed a key or a token of that issuer, which was masked.",
+}
+
 
 def top_field(path: str) -> str:
     """Return the field that a path lies in, such as `offers` for `offers[0].price`."""

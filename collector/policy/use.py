@@ -1,6 +1,6 @@
 """Which signal restricts which use, and so what a policy may do with a page.
 
-Any restriction wins over any permission. A signal that `_RESTRICTS` does not list is only recorded.
+Any restriction wins over any permission. A signal that `RESTRICTS` does not list is only recorded.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ def _if_no(purpose: str) -> dict[str, tuple[str, ...]]:
 
 
 # By a signal's name and then its value, the uses that it restricts.
-_RESTRICTS: dict[str, dict[str, tuple[str, ...]]] = {
+RESTRICTS: dict[str, dict[str, tuple[str, ...]]] = {
     "ai-train": _if_no("ai-train"),
     "train-ai": _if_no("ai-train"),
     "ai.txt": {_ANY_VALUE: ("ai-train",)},
@@ -60,12 +60,37 @@ _RESTRICTS: dict[str, dict[str, tuple[str, ...]]] = {
     "noarchive": {_ANY_VALUE: (PASS_ON,)},
     "nofollow": {_ANY_VALUE: (FOLLOW_LINKS,)},
 }
-WAIVABLE = (*_RESTRICTS, "rsl")
+WAIVABLE = (*RESTRICTS, "rsl")
+
+# What a site writes, and where, for docs/reference/signals.md.
+SOURCES = {
+    "ai-train": "`ai-train=no`, in Content-Signal",
+    "train-ai": "`train-ai=n`, in Content-Usage",
+    "ai.txt": "Disallow, in `/ai.txt`, where a path with no extension also counts as `.html`",
+    "ai-input": "`ai-input=no`, in Content-Signal",
+    "ai-use": "`ai-use=n`, in Content-Usage",
+    "nosnippet": "`nosnippet` or `max-snippet:0`, in a robots tag",
+    "noai": "`noai`, in a robots tag",
+    "noimageai": "`noimageai`, in a robots tag of a picture or of its page. The page's text stays free.",
+    "search": "`search=no` in Content-Signal, or `search=n` in Content-Usage",
+    "noindex": "`noindex` or `none`, in a robots tag",
+    "tdm-reservation": "`1`, in tdmrep.json, a header, a meta tag or a file's XMP",
+    "data-mining": "`plus:DataMining`, in the XMP of a PDF or of a picture",
+    "c2pa": "A training and mining assertion, in a picture's C2PA manifest",
+    "no-copying": "Copying is not permitted, in a PDF's permissions",
+    "paywall": "`isAccessibleForFree: false`, in JSON-LD or microdata, unless it is of an event or a place",
+    "use": (
+        "`use=`, in Content-Signal. Cloudflare adds `use=reference` to the robots.txt files that it manages."
+    ),
+    "noarchive": "`noarchive` or `nocache`, in a robots tag",
+    "nofollow": "`nofollow` or `none`, in a robots tag",
+    "rsl": "Licence terms, by `License:` in robots.txt, a Link header or `<link>`, inline, or in a feed",
+}
 
 
 def signals_against(purpose: str) -> list[str]:
     """Return the names of the signals by which a site can forbid this purpose."""
-    names = (name for name, uses in _RESTRICTS.items() if any(purpose in each for each in uses.values()))
+    names = (name for name, uses in RESTRICTS.items() if any(purpose in each for each in uses.values()))
     return [*names, "rsl"]
 
 
@@ -74,7 +99,7 @@ def restricted_uses(signal: Signal) -> tuple[str, ...]:
     if signal.name == "rsl":
         purpose, _, terms = signal.value.partition("=")
         return () if terms == "permitted" else _EVERY_PURPOSE if purpose == "all" else (purpose,)
-    by_value = _RESTRICTS.get(signal.name, {})
+    by_value = RESTRICTS.get(signal.name, {})
     return by_value.get(signal.value, by_value.get(_ANY_VALUE, ()))
 
 
