@@ -9,7 +9,7 @@ WITH_SERVERS := PATH="$(abspath $(SERVERS))/bin:$$PATH"
 # The demo and the benchmarks must not write to a cluster that the shell points at.
 unexport COLLECTOR_DATABASE_URL COLLECTOR_ARCHIVE_URL
 
-.PHONY: demo test test-coverage test-cluster test-model readers lint bench lock
+.PHONY: demo test test-coverage test-cluster test-model readers lint reference bench lock
 
 demo: .venv/installed
 	$(BIN)/collector demo
@@ -41,6 +41,10 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Rewrites the pages of docs/reference/ that come from the code.
+reference: .venv/installed
+	$(BIN)/python -m tools.reference
 
 # Needs nginx, wget and what test-cluster needs. Choose rows as in `make bench ROWS="crawl seeds"`.
 bench: .venv/installed .venv-peers/installed $(if $(filter cluster,$(or $(ROWS),cluster)),$(SERVERS)/installed)
