@@ -145,15 +145,23 @@ class Listing:
         if not earlier or self._record(heading := max(earlier, key=self._start)) is not None:
             return False
         inside = [spot for other in fields for spot in other if self._record(spot) == index]
-        return self._count(heading) <= 0.7 * min(map(self._count, inside))
+        return self._count(heading) <= 0.7 * min(self._count(spot, closely=True) for spot in inside)
 
-    def _count(self, spot: Spot) -> int:
-        """Return how many of the page's elements have the same path as this one."""
+    def _count(self, spot: Spot, *, closely: bool = False) -> int:
+        """Return how many of the page's elements have the same path as this one.
+
+        Nested boxes share a path, and a record may have a badge for its number and another for its kind.
+        So `closely` counts only those of the same class, and with figures if this one has any.
+        """
         lineage = list(islice([element := self._element(spot), *element.iterancestors()], 4))
         path = " > ".join(
             _last(each) if each.tag == "td" else simple_selectors(each)[-1] for each in reversed(lineage)
         )
-        return len(self._finder.matches(path))
+        found = [each for each, _ in self._finder.matches(path)]
+        if not closely:
+            return len(found)
+        alike = (each for each in found if _class(each) == _class(element))
+        return sum(_has_figures(each) >= _has_figures(element) for each in alike)
 
     def _shapes(self) -> list[_RecordShape]:
         finder = self._finder
@@ -174,6 +182,14 @@ class Listing:
                 _RecordShape(frozenset({"", *held}), cells, size, where, bool(block and block.content))
             )
         return shapes
+
+
+def _class(element: HtmlElement) -> list[str]:
+    return str(element.get("class", "")).split()[:1]
+
+
+def _has_figures(element: HtmlElement) -> bool:
+    return any(map(str.isdecimal, element.text_content()))
 
 
 def _table_runs(lineages: list[list[HtmlElement]]) -> Iterator[Rows]:

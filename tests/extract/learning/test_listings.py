@@ -71,6 +71,15 @@ def test_a_heading_gives_its_value_to_the_records_under_it(school):
     assert [record.data for record in school.extract()] == wanted
 
 
+def test_a_records_own_title_is_no_heading_over_its_badges(school):
+    row = "<article><h3>{title}</h3><p><b class=badge>£{price}</b> <b class=badge>New</b></p></article>"
+    names = ("title", "price")
+    hold(school, [f"<main>{''.join(row.format(**book(n)) for n in range(8))}</main>"], names)
+    school.teach(*(("/0", some(n, names)) for n in (0, 2, 5)))
+    assert [record.data for record in school.extract()] == [some(n, names) for n in range(8)]
+    assert "above" not in school.out.read_text()
+
+
 def test_columns_are_known_by_their_headings(school):
     def table(names, numbers):
         rows = ["".join(f"<td>{book(n)[name]}" for name in names) for n in numbers]
