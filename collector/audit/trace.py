@@ -190,7 +190,7 @@ def trace(workspace: Workspace, record_id: str) -> Trace:
             made_by=record.made_by,
             record=record,
             corrections={name: now.data[name] for name in now.corrected},
-            conversion=_archived(workspace, ledger, extracted) if extracted.stored else None,
+            conversion=_archived(workspace, ledger, extracted) if extracted.has_blocks else None,
             route=tuple(
                 replace(step, url=show(step.url))
                 for step in (_route(ledger, answer, picks) if goal else route)

@@ -13,6 +13,8 @@ from lxml.html import HtmlElement
 
 from collector import urls
 from collector.errors import UnreadablePage
+from collector.page.blocks import HiddenText
+from collector.page.kept import restore_reading
 from collector.page.layout import Layout
 from collector.page.parse import Parsed
 from collector.page.read import read_outline
@@ -101,25 +103,37 @@ class ComparedBlock:
     is_shown: bool = False  # without a changed word too, if the other page adds one to it
 
 
+def _passages(parsed: Parsed, kept: bytes | None) -> tuple[list[DifferingPassage], list[HiddenText]]:
+    """Return a page's visible and hidden text, from its kept reading if it has one."""
+    if kept and restore_reading(parsed, kept) and parsed.reading:
+        page = parsed.reading.page
+        shown = [DifferingPassage(each.text, each.sponsored, each.addresses_agents) for each in page.blocks]
+        return shown, list(page.hidden)
+    outline = read_outline(parsed)  # it spares the search for the main text
+    shown = [
+        DifferingPassage(run.text, outline.sponsored.get(number), number in outline.speaking)
+        for number, run in enumerate(outline.layout.runs)
+    ]
+    return shown, [*outline.hidden, *outline.facts.unseen]
+
+
 class PageText:
     """A page's visible and hidden blocks."""
 
-    def __init__(self, parsed: Parsed) -> None:
+    def __init__(self, parsed: Parsed, kept: bytes | None = None) -> None:
         self.visible: list[ComparedBlock] = []
         self.hidden: list[ComparedBlock] = []
         try:
-            page = read_outline(parsed)
+            shown, hidden = _passages(parsed, kept)
         except UnreadablePage as problem:
             if problem.reason != "no-text" or parsed.format == "pdf":
                 raise
             return  # to be sent an empty page is a difference too
-        for number, run in enumerate(page.layout.runs):
+        for passage in shown:
             before = self.visible[-1].passage.text if self.visible else ""
-            passage = DifferingPassage(run.text, page.sponsored.get(number), number in page.speaking)
             self.visible.append(ComparedBlock(passage, before))
-        self.visible = _with_signs(self.visible, page.layout, parsed.document.url)
+        self.visible = _with_signs(self.visible, parsed.layout, parsed.document.url)
         # Comments carry build numbers and the like, so only those that speak to agents count.
-        hidden = (*page.hidden, *page.facts.unseen)
         unseen = (each for each in hidden if each.how != "comment" or each.addresses_agents)
         self.hidden = [
             ComparedBlock(DifferingPassage(each.text, None, each.addresses_agents, hidden=True))

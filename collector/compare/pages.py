@@ -25,6 +25,7 @@ from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Snapshot
+from collector.workspace.readings import Readings
 from collector.workspace.sealed import SealedCapture
 from collector.workspace.withdrawals import erased_requests, withdrawn
 
@@ -132,6 +133,7 @@ class _Captures(NamedTuple):
     url: str
     views: dict[str, IdentityView]
     sealed: dict[str, SealedCapture]
+    readings: dict[str, bytes | None]  # as extraction kept them
     limit: int
     personal: bool
     control: SealedCapture | None = None
@@ -144,6 +146,7 @@ class _JobReader:
         self._workspace, self._ledger, self._job = workspace, ledger, job
         self._withdrawn, self._erased = withdrawn(ledger), erased_requests(ledger)
         self._personal = job.policy.masks_early
+        self._readings = Readings(workspace)
         self._by_url: dict[str, list[Conclusion]] = {}
         self._controls: dict[str | None, Reply] = {}  # by the request that each repeats
 
@@ -180,9 +183,11 @@ class _JobReader:
         ids = [chain[-1].id for each in chains for chain in each.values() if chain]
         events = list(map(codec.decode, scans.bodies_with_ids(self._ledger, ids)))
         self._workspace.read_ahead(self._ledger, (event for event in events if isinstance(event, Reply)))
+        self._readings.read_ahead(self._ledger, [event.id for event in events if isinstance(event, Reply)])
         verdicts = {event.id: event.verdict for event in events if isinstance(event, Intent)}
         for url, by_identity in zip(wanted, chains, strict=True):
-            page = _Captures(self._shown(url), {}, {}, self._job.policy.limits.response_bytes, self._personal)
+            limit = self._job.policy.limits.response_bytes
+            page = _Captures(self._shown(url), {}, {}, {}, limit, self._personal)
             for identity, chain in by_identity.items():
                 view = IdentityView(identity=identity)
                 if chain:
@@ -212,6 +217,7 @@ class _JobReader:
             except (UnreadablePage, DamagedEvidence) as problem:
                 return _reason(problem)
             page.sealed[last.identity] = capture
+            page.readings[last.identity] = self._readings.of(self._ledger, last.id)
         return None
 
     def _view(self, last: Conclusion, verdict: Verdict | None) -> IdentityView:
@@ -329,7 +335,7 @@ def _compare_page(page: _Captures) -> Comparison:
     texts: dict[str, PageText] = {}
     for identity, document in documents.items():
         try:
-            texts[identity] = PageText(Parsed(document))
+            texts[identity] = PageText(Parsed(document), page.readings[identity])
         except UnreadablePage as problem:
             views[identity] = replace(views[identity], unreadable=problem.reason)
     first_identity = next(iter(views))

@@ -44,7 +44,7 @@ def reissued(view: View, requests: Iterable[str], people: Mapping[str, People]) 
             contents = [_content(record) for record in records]
             contents[0] = structs.replace(contents[0], people=_without(view.people, people[request]))
             yield PageResult(
-                structs.replace(event, stored=(), calls=(), of_erased=signals),
+                structs.replace(event, stored=(), reader=None, calls=(), of_erased=signals),
                 structs.replace(capture, url=capture.page_url, rendering=None),
                 records[0].made_by,
                 state.attempt + 1,

@@ -18,6 +18,7 @@ from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
 from collector.workspace.people import withdrawn_people
+from collector.workspace.readings import Readings
 from collector.workspace.rules import RuleBook
 from collector.workspace.view import View
 from collector.workspace.withdrawals import erased_requests, withdrawn
@@ -33,6 +34,7 @@ class Admitted(Generic[Result]):
     withheld: tuple[Missing, ...] = ()  # and those that may not be used
     people: People | None = None
     is_masked: bool = False  # against the names of people who have withdrawn
+    reading: bytes | None = None  # for the archive, if the page was read afresh
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,10 +59,15 @@ class Admission:
         self._through_view = through_view
         self._workspace, self._workers, self._policy = workspace, workspace.workers, policy
         self._rule, self._to_model = rule, to_model
-        self._rule_book = RuleBook(workspace)
+        self._rule_book, self._readings = RuleBook(workspace), Readings(workspace)
         with workspace.read() as ledger:
             self._withdrawn, self._erased = withdrawn(ledger), erased_requests(ledger)
             self._people = withdrawn_people(workspace, ledger)
+
+    def read_ahead(self, ledger: Snapshot, captures: list[Answer]) -> None:
+        """Start to fetch what the archive has of some captures that will soon be read."""
+        self._workspace.read_ahead(ledger, captures)
+        self._readings.read_ahead(ledger, [capture.id for capture in captures])
 
     async def read(self, capture: Answer, work: Callable[[Parsed], Result]) -> Admitted[Result] | Excluded:
         """Run `work` on a capture if it may be used, and otherwise return why not.
@@ -81,6 +88,7 @@ class Admission:
                 sealed = View(self._workspace, ledger).capture(capture)
             else:
                 sealed = seal(self._workspace, ledger, capture)
+            kept = self._readings.of(ledger, capture.id)
             loaded = _loaded_by(ledger, capture) if self._rule.reads_json and capture.rendering else []
             fetched, withheld, waived = {}, [], list[Signal]()
             for answer in loaded:
@@ -105,6 +113,7 @@ class Admission:
             [each for _, each in fetched.values()],
             self._rule.reads_json,
             capture.sent_at or capture.at,
+            kept,
         )
         permission = self._use(capture, head, markup)
         if excluded := self._against(permission):
@@ -113,12 +122,13 @@ class Admission:
             raise result
         assert result is not None  # the worker judged a part of the same signals
         return Admitted(
-            result[0],
+            result.result,
             tuple(dict.fromkeys([*permission.waived, *waived])),
             tuple(each for each, _ in fetched.values()),
             tuple(withheld),
-            result[1],
+            result.people,
             sealed.masked is not None,
+            result.reading,
         )
 
     def _use(self, answer: Answer, head: Head, markup: Markup) -> Permission:

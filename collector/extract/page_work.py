@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
@@ -18,11 +18,13 @@ from collector.extract.fields import Field, Rule
 from collector.extract.masking import masked_content, masked_page
 from collector.ledger.records import Content
 from collector.page.blocks import Page
+from collector.page.kept import dump_reading, restore_reading
 from collector.page.parse import Parsed
 from collector.page.read import CONVERTER
 from collector.policy.declared import Policy
 from collector.policy.signals import response_signals
 from collector.policy.use import judge_use
+from collector.privacy.masking import KEY_FLAG, find_details
 from collector.privacy.people.posters import people_in
 from collector.privacy.values import Masker
 from collector.values import Head, Markup, People, Schema, Tokens
@@ -41,6 +43,15 @@ class Extracted:
     text_key: int | None = None
     conversion: bytes | None = None  # the blocks and metadata, if they are to be archived
     json_in: frozenset[str | None] = frozenset()  # where JSON values came from, before masking
+    shows_key: bool = False
+
+
+class Examined(NamedTuple, Generic[Result]):
+    """What some work made of a page, with the page's people."""
+
+    result: Result
+    people: People
+    reading: bytes | None  # for the archive, if the page was read afresh
 
 
 def look_over(sealed: SealedCapture, limit: int) -> tuple[Head, Markup]:
@@ -58,8 +69,12 @@ def examine(
     fetched: Sequence[SealedCapture],
     reads_json: bool,
     captured: float,
-) -> tuple[Head, Markup, tuple[Result, People] | UnreadablePage | None]:
-    """Read what a page says of its use and, unless that forbids it, run `work` on the same tree."""
+    kept: bytes | None,
+) -> tuple[Head, Markup, Examined[Result] | UnreadablePage | None]:
+    """Read what a page says of its use and, unless that forbids it, run `work` on the same tree.
+
+    `kept` is the page's reading from the archive. What the page says of its use is never taken from that.
+    """
     capture, limit = sealed.open(), policy.limits.response_bytes
     parsed = Parsed(capture.document(limit), (each.open().as_served(limit) for each in fetched))
     parsed.captured = datetime.fromtimestamp(captured, UTC)
@@ -68,11 +83,22 @@ def examine(
     if permission.restrictions or (to_model and permission.against_model):
         return capture.head, markup, None
     try:
+        is_restored = kept is not None and restore_reading(parsed, kept)
         result = work(parsed)  # first, so that its layout serves the search for people too
-        people = people_in(parsed, (each.open().as_served(limit) for each in fetched), with_data=reads_json)
-        return capture.head, markup, (result, people)
+        if reads_json:
+            people = people_in(parsed, (each.open().as_served(limit) for each in fetched), with_data=True)
+        else:
+            people = parsed.people = parsed.people or people_in(parsed)
+        is_kept = not (is_restored or policy.masks_early or _links_to_key(parsed))
+        return capture.head, markup, Examined(result, people, dump_reading(parsed) if is_kept else None)
     except UnreadablePage as problem:  # a rule that the caller has yet to look up may still forbid the page
         return capture.head, markup, problem
+
+
+def _links_to_key(parsed: Parsed) -> bool:
+    """Return whether a post's links hold a key. They are in a reading, but not in the page that is masked."""
+    links = (link for post in parsed.conversation.posts for link in (post.link, post.profile))
+    return bool(find_details("\n".join(links), personal=False))
 
 
 def read_for_model(schema: Schema, personal: bool, parsed: Parsed) -> tuple[Page, list[Row], Masker]:
@@ -117,6 +143,7 @@ def extracted(page: Page, contents: list[Content], masker: Masker, *, by_model: 
     digest = hashlib.blake2b(text.encode(), digest_size=8).digest()
     key = int.from_bytes(digest, signed=True) if text else None
     cites_table = any(evidence.table for content in contents for evidence in content.evidence.values())
-    if not (by_model or cites_table or any(block.pdf_page for block in page.blocks)):
-        return Extracted(contents, key, None, json_in)
-    return Extracted(contents, key, msgspec.json.encode({"converter": CONVERTER, "page": page}), json_in)
+    is_archived = by_model or cites_table or any(block.pdf_page for block in page.blocks)
+    conversion = msgspec.json.encode({"converter": CONVERTER, "page": page}) if is_archived else None
+    shows_key = any(flag.startswith(KEY_FLAG) for flag in page.flags)
+    return Extracted(contents, key, conversion, json_in, shows_key)

@@ -27,7 +27,8 @@ from collector.privacy.masking import mask
 from collector.privacy.people.ownership import is_theirs
 from collector.privacy.urls import shown_url
 from collector.values import Signal
-from collector.workspace.packing import pack_conversion
+from collector.workspace.packing import pack_conversions
+from collector.workspace.readings import reader_version
 from collector.workspace.recorder import Recorder
 from collector.workspace.records import PageResult, keep_pages
 
@@ -111,7 +112,8 @@ class PageExtractor:
         if found.contents and not kept:
             return self._keep(capture, attempt, "skipped", ["withdrawn"], calls=calls)
         kept[:1] = [replace(each, people=admitted.people) for each in kept[:1]]
-        packed = pack_conversion(capture, found.conversion) if found.conversion else None
+        reading = None if found.shows_key else admitted.reading
+        packed = pack_conversions(capture, found.conversion, reading)
         event = PageExtracted(
             job=self.extraction.job,
             id=capture.id,
@@ -127,6 +129,7 @@ class PageExtractor:
                 each.id: each.url for each in admitted.resources if shown_url(each.url) in found.json_in
             },
             calls=calls,
+            reader=reader_version() if reading else None,
         )
         again = any(reasons.of(outcome, cause).retry is not reasons.Retry.NEVER for cause in causes)
         made_by = self.extraction.made_by

@@ -247,7 +247,7 @@ async def _extract_all(pages: PageExtractor, chunk: Chunk, on_progress: OnProgre
                 if unchanged:
                     kept = unchanged.keep(ledger, [capture for capture in some if capture.id not in states])
                     states.update(dict.fromkeys(kept, PageState(0, "extracted", try_again=False)))
-                workspace.read_ahead(ledger, (capture for capture in some if capture.id not in states))
+                pages.admission.read_ahead(ledger, [capture for capture in some if capture.id not in states])
             yield from some
 
     async def extract(capture: Answer) -> PageOutcome | None:

@@ -28,7 +28,7 @@ from collector.workspace import frontier
 from collector.workspace.alarms import held_pages
 from collector.workspace.captures import seal
 from collector.workspace.ledger import Snapshot
-from collector.workspace.packing import pack_conversion
+from collector.workspace.packing import pack_conversions
 from collector.workspace.recorder import Recorder
 from collector.workspace.records import PageResult, current_extraction, extracted_pages, keep_pages
 from collector.workspace.rules import RuleBook
@@ -80,8 +80,8 @@ class Unchanged:
             if event.policy != self._policy.sha256 or event.id in self._held or self._is_restricted(capture):
                 continue
             with suppress(DamagedEvidence):  # then it is read again
-                blocks = self._workspace.records(ledger, event)[0].block if event.stored else None
-                packed = pack_conversion(capture, blocks) if blocks else None
+                blocks = self._workspace.records(ledger, event)[0].block if event.has_blocks else None
+                packed = pack_conversions(capture, blocks)
                 event = replace(
                     event,
                     job=self._extraction.job,
@@ -89,6 +89,7 @@ class Unchanged:
                     at=clock.now(),
                     extraction=self._extraction.id,
                     stored=packed.stored if packed else (),
+                    reader=None,
                 )
                 page = replace(capture, url=capture.page_url, rendering=None)
                 result = PageResult(event, page, self._extraction.made_by, 0, contents, text_key)

@@ -16,11 +16,12 @@ from collector.errors import UnreadablePage
 from collector.html_tree import Attributes, html_root
 from collector.page.formats import json_as_html, markdown_as_html, text_as_html
 from collector.page.pictures.files import picture_format
-from collector.values import Document
+from collector.values import Document, People
 
 if TYPE_CHECKING:
     from collector.page.layout import Layout
     from collector.page.posts import Conversation
+    from collector.page.read import Reading
 
 MAX_MARKDOWN_BYTES = 2_000_000  # its parser is far slower than the one for HTML
 
@@ -67,6 +68,9 @@ class Parsed:
         self.fetched = fetched  # the answers that a rendered page's scripts got: read once, one at a time
         self.format = format_of(document)
         self.captured: datetime | None = None  # from which "yesterday" is counted, where the reader knows it
+        # These are set by whoever finds them first, or from the archive: see `kept.py`.
+        self.reading: Reading | None = None
+        self.people: People | None = None
 
     @cached_property
     def _decoded(self) -> tuple[str, str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from collector.errors import UnreadablePage
@@ -86,6 +86,25 @@ def read_document(
 
     `marks=False` skips links and emphasis, which plain text does not need. Only training gives a `model`.
     """
+    if converter != CONVERTER or model:
+        reading = _read_afresh(parsed, converter, model)
+    else:
+        reading = parsed.reading = parsed.reading or _read_afresh(parsed, converter, model)
+    return _with_marks(reading) if marks else reading
+
+
+def _with_marks(reading: Reading) -> Reading:
+    page, marked = reading.page, find_marks(reading.layout, reading.page.url)
+    blocks = tuple(
+        replace(block, marks=marks)
+        if (marks := tuple(marked.get(block.number, ()))) != block.marks
+        else block
+        for block in page.blocks
+    )
+    return replace(reading, page=replace(page, blocks=blocks))
+
+
+def _read_afresh(parsed: Parsed, converter: str, model: TextModel | None) -> Reading:
     from collector.page.main_text import find_main  # it loads numpy, which most commands can do without
 
     layout, facts, sponsored, speaking, hidden, format_ = read_outline(parsed, converter)
@@ -97,7 +116,7 @@ def read_document(
     for running_head in (margin for sheet in sheets for margin in sheet.iterchildren("header", "footer")):
         main.numbers.difference_update(layout.numbers(running_head))
         main.content.difference_update(layout.numbers(running_head))
-    marked = find_marks(layout, document.url, only_struck=not marks)
+    marked = find_marks(layout, document.url, only_struck=True)
     blocks = tuple(
         Block(
             number,

@@ -140,14 +140,9 @@ def lay_out(attributes: Attributes, source: str, *, rendered: bool = False, lite
 
     `literal` takes icons, side notes, inner tables and the frames of code as they stand in the markup.
     """
-    root = attributes.root
-    computed = rendered and COMPUTED in root.attrib
-    if not computed and _attach_shadow_roots(root):  # a browser has attached those that it showed
+    if prepare_tree(attributes.root, rendered=rendered):
         attributes.read()
-    for button in list(root.iter("button")):
-        if button.get("aria-expanded") is not None and _IS_ENTRY(button):
-            button.tag = "div"
-    styles = Styles(attributes, source, computed=computed)
+    styles = Styles(attributes, source, computed=rendered and COMPUTED in attributes.root.attrib)
     layout = _Walk(attributes, styles, noscript=False, literal=literal).run()
     # Most readers never see <noscript>, so it counts only where it is what the page has to say.
     fallbacks = (text for top, (_, text) in layout.undisplayed.items() if top.tag == "noscript")
@@ -155,6 +150,16 @@ def lay_out(attributes: Attributes, source: str, *, rendered: bool = False, lite
     if said > sum(len(run.text) for run in layout.runs):
         return _Walk(attributes, styles, noscript=True, literal=literal).run()
     return layout
+
+
+def prepare_tree(root: HtmlElement, *, rendered: bool) -> bool:
+    """Change a tree into the one that a reader sees, and return whether elements were added or moved."""
+    is_attached = rendered and COMPUTED in root.attrib  # a browser has attached the roots that it showed
+    has_moved = not is_attached and _attach_shadow_roots(root)
+    for button in list(root.iter("button")):
+        if button.get("aria-expanded") is not None and _IS_ENTRY(button):
+            button.tag = "div"
+    return has_moved
 
 
 def asks_for_scripts(text: str) -> bool:

@@ -94,6 +94,10 @@ class Snapshot:
 
     def find_all(self, family: type[E], refs: Iterable[str]) -> dict[str, E]:
         """Return, by id, the newest event of a family for each of many ids."""
+        return dict(self.about_all(family, refs))
+
+    def about_all(self, family: type[E], refs: Iterable[str]) -> list[tuple[str, E]]:
+        """Return every event of a family that has one of many ids, with that id, oldest first."""
         kinds, wanted, rows = {kind.kind() for kind in codec.kinds_of(family)}, list(refs), list[Any]()
         for start in range(0, len(wanted), _IDS_A_QUERY):
             query = "SELECT seq, kind, ref, body FROM events WHERE ref IN (?)"
@@ -102,7 +106,7 @@ class Snapshot:
                 for row in plain.select(self.sql, query, wanted[start : start + _IDS_A_QUERY])
                 if row[1] in kinds
             )
-        return {ref: cast(E, codec.decode(body)) for _, _, ref, body in sorted(rows)}
+        return [(ref, cast(E, codec.decode(body))) for _, _, ref, body in sorted(rows)]
 
     def during(self, family: type[E], job: str, ref: str) -> Iterator[E]:
         """Yield the events of a family that were logged while the request with this id was open."""

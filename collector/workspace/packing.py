@@ -61,12 +61,23 @@ def pack_exchange(
     return pack(records)
 
 
-def pack_conversion(capture: Answer, conversion: bytes) -> Packed:
-    """Return the WARC record that keeps the text blocks made from a capture."""
+def pack_conversions(capture: Answer, blocks: bytes | None, reading: bytes | None = None) -> Packed | None:
+    """Return the WARC records that keep a capture's text blocks and its reading, or None if it has neither.
+
+    They get URNs, since under the page's own URL pywb would replay them in the page's place.
+    """
+    if not (blocks or reading):
+        return None
     source = next((stored for stored in capture.stored if stored.type != "request"), capture.stored[0])
     headers = {"WARC-Refers-To": record_uri(source.id)}
-    target = f"urn:blocks:{capture.url}"  # under the page's own URL, pywb would replay it in the page's place
-    return pack([NewRecord("conversion", time.time(), "application/json", conversion, target, headers)])
+    kinds = (("blocks", "application/json", blocks), ("reading", "application/octet-stream", reading))
+    return pack(
+        [
+            NewRecord("conversion", time.time(), content_type, block, f"urn:{name}:{capture.url}", headers)
+            for name, content_type, block in kinds
+            if block
+        ]
+    )
 
 
 def _derived(rendered: Rendered, response: NewRecord) -> list[NewRecord]:

@@ -284,7 +284,7 @@ def test_a_large_schema_is_asked_for_in_groups_and_makes_one_record(job, model):
 def test_the_converted_text_is_archived_beside_its_capture(job, model):
     job.add(NEWS)
     job.extract(model=CLAUDE)
-    (conversion,) = job.archived(job.events(PageExtracted)[0])
+    conversion, _reading = job.archived(job.events(PageExtracted)[0])
     assert conversion.headers["WARC-Type"] == "conversion" and "WARC-Refers-To" in conversion.headers
     assert json.loads(conversion.block)["page"]["blocks"][0]["text"] == "Lifeboat news"
 

@@ -62,7 +62,7 @@ class RecordName(Struct, frozen=True):
 class PageExtracted(Event, tag="page-extracted", frozen=True, kw_only=True):
     """What came of the capture with this id. A later one in the same extraction supersedes it.
 
-    `stored` is the conversion record, if the page's blocks were archived.
+    `stored` has its conversions: the blocks if they were archived, then the reading if it was kept.
     """
 
     extraction: str
@@ -77,6 +77,12 @@ class PageExtracted(Event, tag="page-extracted", frozen=True, kw_only=True):
     # By request, the URL of each sub-request whose answer gave a value.
     resources: dict[str, str] = field(default_factory=dict)
     of_erased: tuple[Signal, ...] | None = None  # the capture's signals, if these records outlive its erasure
+    reader: str | None = None  # the version of the reader, if its reading was kept
+
+    @property
+    def has_blocks(self) -> bool:
+        """Whether the first of `stored` holds the page's blocks, as the extraction saw them."""
+        return len(self.stored) > bool(self.reader)
 
     @property
     def urls(self) -> tuple[str, ...]:
