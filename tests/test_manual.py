@@ -39,7 +39,7 @@ CANNOT_RUN = {
     "needs Docker; tests/cluster runs what leads up to it": r"docker |\(umask|echo |install -m",
     "needs macOS, Claude Code or a model": r"security |claude mcp |llama-server |collector download ",
     "sets what the test sets itself, or must leave unset": r"export [A-Z_]+=",
-    "is a test or a benchmark": r"make |python (-m )?benchmarks|COLLECTOR_TEST_\w+=",
+    "is a test, a benchmark or training": r"make |python (-m )?(benchmarks|training)|COLLECTOR_TEST_\w+=",
     "is quoted from the demo, which tests/demo runs": r"\$ collector ",
 }
 BENCHMARKS_OPTIONS = {"--pages"}
