@@ -72,9 +72,11 @@ def _judged(layout: Layout, shape: Shape, metadata: Sequence[Metadatum], url: st
     features = {**features, **second_pass_features(shape, model.first_pass.chances(features, len(shape)))}
     text = pick_text(shape, model.text.forest.chances(features, len(shape)), layout.headline)
     document = pick_document(shape, model.document.forest.chances(features, len(shape)), layout.headline)
+    is_menu = shape.lies_in("menu", "<nav>") & (shape.linked > 0.15)
+    points_away = features["points away"] & (shape.linked > 0)
     return _Kept(
-        text.kept,
-        document.kept,
+        text.kept & ~is_menu & ~points_away,
+        document.kept & ~is_menu,
         round(model.text.calibration.chance(text.expected_f1), 3),
         round(model.document.calibration.chance(document.expected_f1), 3),
     )
@@ -130,7 +132,7 @@ def _plain_page(layout: Layout, shape: Shape) -> _Kept | None:
         return None
     is_among = (here > said[0]) & (here < said[-1]) & ~(is_caption | shape.is_notice)
     start = said[0] if layout.headline is None else min(said[0], layout.headline)
-    content = is_inside & (is_own | is_among) & (here >= start)
+    content = (is_inside & is_own & (here >= start)) | (is_among & (is_inside | ~shape.is_chrome))
     is_listed = np.array([run.kind in ("item", "row", "term", "heading") for run in runs])
     points_away = np.array([run.linked > 0 and bool(POINTER.match(run.text)) for run in runs])
     return _Kept(content & (is_listed | ~is_link) & ~points_away, content)

@@ -11,7 +11,7 @@ from tests.page.written_pages import STORY, document, paragraphs
 PLAIN = f"<nav><a href=/>Home</a></nav><h1>Dredging</h1>{paragraphs()}<footer>The Gazette</footer>"
 # Short offers in boxes of many makes: any of them might be the page's text.
 JUMBLE = "<title>Harbour</title>" + "".join(
-    f"<div class={name}><div><a href=/{name}>More</a></div><div>{name.title()}: {text[:70]}</div></div>"
+    f"<div class={name}><div><a href=/{name}>More</a></div><div>{name.title()}: {text[:25]}</div></div>"
     for name, text in zip(
         ("quay", "boats", "fuel", "ice", "nets", "rope", "tea", "maps"), STORY * 2, strict=True
     )

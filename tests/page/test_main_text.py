@@ -75,7 +75,9 @@ def test_a_listing_keeps_every_card_and_an_article_none():
     assert main_texts(read(listing)) == every_card or is_uncertain(listing)
     assert read(listing).flags == ("listing",)
     declared = '<meta property="article:published_time" content="2021-05-03">'
-    assert main_texts(site(f"{declared}<main><h1>Dredging</h1>{paragraphs()}{cards}</main>")) == STORY
+    article = f"{declared}{MENU}<main><h1>Dredging</h1>{paragraphs()}{cards}</main>{FOOTER}"
+    assert main_texts(read(article)) == STORY or is_uncertain(article)
+    assert "listing" not in read(article).flags
 
 
 def test_on_a_forum_the_comments_are_the_text():

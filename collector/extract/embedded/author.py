@@ -97,10 +97,11 @@ def author_candidates(source: Source) -> list[Candidate]:
     ]
     # Of places that give the same words, the one that tells most names apart is cited.
     seen.sort(key=lambda sighting: -len(sighting.found))
-    for sighting in list(seen):
+    for place, sighting in enumerate(list(seen)):
         found, block = sighting.found, sighting.block
         line = _mention(source, found[0].value) if block is None else source.blocks[block]
         if line and (longer := _completed(source, found, line)) is not found:
+            seen[place] = Sighting(sighting.how, longer)
             seen.append(Sighting("completed", longer))
     return gather(source, seen, _KINDS, _NAMES_AROUND, _describe)
 

@@ -77,7 +77,9 @@ def _shown(source: Source) -> Iterator[Sighting]:
                 for how, text in (("in headline", part), ("rest of headline", rest)):
                     if len(whole) / 3 < len(text) < len(whole):
                         yield Sighting(how, [found_in_text(headline, text)])
-    for level, most in ((1, 5), (2, 2 if headline is not None or any(source.facts("title")) else 0)):
+    elif any(source.facts(*TITLE_KEYS)):
+        return  # its headings were found to be logos or sections
+    for level, most in ((1, 5), (2, 0 if headline is None else 2)):
         headings = (block for block in source.blocks.values() if block.level == level)
         for block in islice(headings, most):
             if block.number != headline and len(block.text) <= _LONGEST:
