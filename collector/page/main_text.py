@@ -72,7 +72,7 @@ def _judged(layout: Layout, shape: Shape, metadata: Sequence[Metadatum], url: st
     features = {**features, **second_pass_features(shape, model.first_pass.chances(features, len(shape)))}
     text = pick_text(shape, model.text.forest.chances(features, len(shape)), layout.headline)
     document = pick_document(shape, model.document.forest.chances(features, len(shape)), layout.headline)
-    is_menu = shape.lies_in("menu", "<nav>") & (shape.linked > 0.15)
+    is_menu = shape.lies_in("menu", "<nav>") & (features["links"] > 1) & ~features["ends sentence"]
     points_away = features["points away"] & (shape.linked > 0)
     return _Kept(
         text.kept & ~is_menu & ~points_away,
