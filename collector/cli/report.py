@@ -20,20 +20,19 @@ from collector.cli.output import (
 from collector.text import counted
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-from collector.results import (
-    Account,
-    CrawlSummary,
-    Estimate,
-    ExtractionSummary,
-    Gap,
-    ImportSummary,
-    LearningUse,
-    ModelUse,
-    Obstacle,
-    Report,
-    SurePages,
-)
+    from collector.results import (
+        Account,
+        CrawlSummary,
+        Estimate,
+        ExtractionSummary,
+        Gap,
+        ImportSummary,
+        LearningUse,
+        ModelUse,
+        Obstacle,
+        Report,
+        SurePages,
+    )
 
 _ORDER = (
     "fetched",

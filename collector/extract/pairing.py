@@ -31,17 +31,37 @@ def differing_fields(before: Record | None, after: Record | None) -> dict[str, t
     fields = {name: (old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)}
     if not (before and after):
         return fields
-    return {name: values for name, values in fields.items() if _steady(before, name) != _steady(after, name)}
+    return {name: values for name, values in fields.items() if _differ(before, after, name)}
 
 
-def _steady(record: Record, name: str) -> str:
+def _differ(before: Record, after: Record, name: str) -> bool:
+    """Compare a field line by line, up to the first difference, because the search for ages is slow."""
+    if before.data.get(name) is None or after.data.get(name) is None:
+        return True
+    old, new = _lines(before, name), _lines(after, name)
+    return len(old) != len(new) or any(
+        one != other and _without_ages(one) != _without_ages(other)
+        for one, other in zip(old, new, strict=True)
+    )
+
+
+def _steady(record: Record, name: str) -> list[str]:
+    return list(map(_without_ages, _lines(record, name)))
+
+
+def _lines(record: Record, name: str) -> list[str]:
+    """Return a field's value as lines of text, without the signatures of its links."""
+    evidence = record.evidence.get(name)
+    if evidence and evidence.conversion and _without_ages(evidence.quote) != evidence.quote:
+        return [evidence.quote]  # the date was counted back from the capture
+    lines = msgspec.json.encode(record.data.get(name)).decode().split("\\n")
+    return [_QUERY.sub(lambda query: _unsigned(query[0]), line) for line in lines]
+
+
+def _without_ages(text: str) -> str:
     from collector.page.locales.ages import without_ages  # slow to import, and most refreshes do without
 
-    evidence = record.evidence.get(name)
-    if evidence and evidence.conversion and (quote := without_ages(evidence.quote)) != evidence.quote:
-        return quote  # the date was counted back from the capture
-    text = msgspec.json.encode(record.data.get(name)).decode().replace("\\n", " \\n ")
-    return without_ages(_QUERY.sub(lambda query: _unsigned(query[0]), text))
+    return without_ages(text)
 
 
 def _unsigned(query: str) -> str:

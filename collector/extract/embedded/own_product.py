@@ -11,10 +11,12 @@ from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import replace
 from decimal import Decimal
-from functools import partial
+from functools import cache, partial
 from itertools import islice, takewhile
+from typing import cast
 from urllib.parse import parse_qsl, urlsplit
 
+from lxml import etree
 from lxml.html import HtmlElement
 
 from collector import urls
@@ -30,6 +32,9 @@ _ELSEWHERE = re.compile(
     r"related|recommend|similar|up-?sell|cross-?sell|carousel|also|recent|accessor|mini-?cart|menu", re.I
 )
 _HEADINGS = ("h2", "h3", "h4", "h5", "h6")
+_TYPE_OF_NAMED = etree.XPath(
+    "descendant-or-self::*[@itemprop='name'][1]/ancestor::*[@itemscope][1]/@itemtype"
+)
 _MOST_IN_A_TILE = 12  # blocks
 _MOST_LINKS = 2000
 _VARYING = ("sku", "price", "availability")
@@ -81,12 +86,14 @@ def _tiles(source: Source) -> Iterator[HtmlElement]:
     it, or a title that is the link.
     """
     alike: dict[tuple[HtmlElement, str], dict[HtmlElement, str]] = defaultdict(dict)  # each box's target
-    for link in islice(source.layout.root.iter("a"), _MOST_LINKS):
+    has_price = cache(partial(_has_price, source))  # a text lies in many boxes
+    links = islice(source.layout.root.iter("a"), _MOST_LINKS)
+    for link in (each for each in links if each in source.layout.spans):
         is_title, target = _is_title(link), link.get("href", "").partition("#")[0]
-        if link not in source.layout.spans or not (is_title or link.find(".//img") is not None):
+        if not (is_title or link.find(".//img") is not None):
             continue
         around = takewhile(partial(_may_be_tile, source), (link, *islice(link.iterancestors(), 8)))
-        priced = [box for box in around if _shows_price(source, box)]
+        priced = [box for box in around if any(has_price(text) for _, text in source.layout.pieces(box))]
         if not (priced and _is_elsewhere(source, target)):
             continue
         if is_title:
@@ -101,7 +108,7 @@ def _tiles(source: Source) -> Iterator[HtmlElement]:
 def _is_title(link: HtmlElement) -> bool:
     if link.getparent().tag in _HEADINGS or next(link.iter(*_HEADINGS), None) is not None:
         return True
-    item = link.xpath("descendant-or-self::*[@itemprop='name'][1]/ancestor::*[@itemscope][1]/@itemtype")
+    item = cast(list[str], _TYPE_OF_NAMED(link))
     return bool(item) and item[0].endswith("Product")
 
 
@@ -109,9 +116,8 @@ def _may_be_tile(source: Source, box: HtmlElement) -> bool:
     return not _holds_headline(source, box) and len(source.layout.numbers(box)) <= _MOST_IN_A_TILE
 
 
-def _shows_price(source: Source, box: HtmlElement) -> bool:
-    texts = (text for _, text in source.layout.pieces(box) if len(text) < 300)
-    return any(next(sums_in(text, source.conventions), None) for text in texts)
+def _has_price(source: Source, text: str) -> bool:
+    return len(text) < 300 and bool(next(sums_in(text, source.conventions), None))
 
 
 def _is_elsewhere(source: Source, address: str) -> bool:

@@ -47,6 +47,7 @@ PROFILE = re.compile(
     r"|(?:member|profile|user)\w*\.(?:php|aspx?|cgi)\?|[/?&;](?:user|member)[-_]\d|\buser\?id="
     r"|[?&;](?:u|uid|user(?:_?id|name)?|showuser|nick)=|=profile\b"
 )
+_may_be_profile = any_of("u/|u=|uid=|/@|/~|user|member|profil|mitglied|people|nick")
 
 
 # A page has thousands of classes, so only those that this finds are taken apart.
@@ -93,6 +94,11 @@ def hints(classes: str) -> Hints:
     if _BODY.search(first) and not _QUOTE.search(first):  # it can be quoted, and is no quotation
         quote = False
     return Hints(person, no_name, comment, thread, body, quote, signature, furniture)
+
+
+def is_profile(link: str) -> bool:
+    """Return whether a link matches `PROFILE`. A page has hundreds, so cues first rule out most."""
+    return bool(_may_be_profile(link) and PROFILE.search(link))
 
 
 def class_words(classes: str) -> list[str]:

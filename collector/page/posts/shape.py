@@ -24,7 +24,7 @@ from collector.page.locales.conventions import Conventions
 from collector.page.locales.dates import dates_in
 from collector.page.posts import slots
 from collector.page.posts.body import Stretch, read_body
-from collector.page.posts.hints import PROFILE, hints, may_mark_person
+from collector.page.posts.hints import PROFILE, hints, is_profile, may_mark_person
 from collector.page.posts.model import Conversation, Piece, Post
 from collector.page.posts.names import thread_key
 from collector.page.posts.slots import Unit
@@ -130,7 +130,7 @@ class _Finder:
     def _marked_names(self) -> list[int]:
         named = self._tree.layout.named(_marks_name)
         linked = (each for kind, each in self._tree.layout.marked if kind == "link" and self._stamps)
-        links = (each for each in linked if PROFILE.search(each.get("href", "")[:300]))
+        links = (each for each in linked if is_profile(each.get("href", "")[:300]))
         small = (each for each in (*named, *links) if self._tree.layout.size(each) <= _LONGEST_STAMP)
         return sorted({part for each in small for part in self._first_part(each)})
 

@@ -57,7 +57,7 @@ class Forest(msgspec.Struct, dict=True):
         table, odds = as_table(features, self.features, rows), np.empty(rows)
         for start in range(0, rows, _ROWS_AT_ONCE):
             some = slice(start, start + _ROWS_AT_ONCE)
-            goes_right = table[:, some][tested] > thresholds
+            goes_right = table[:, some].take(tested, axis=0) > thresholds
             ruled_out = np.bitwise_or.reduce(goes_right * left_leaves, axis=0)
             reached = np.bitwise_count(ruled_out & ~(ruled_out + 1))  # the lowest bit that is not set
             odds[some] = np.take_along_axis(leaves, reached, axis=1).sum(axis=0)

@@ -23,7 +23,7 @@ from collector import urls
 from collector.html_tree import Attributes
 from collector.page.parse import Parsed
 from collector.page.posts import Conversation, Post
-from collector.page.posts.hints import PROFILE, hints, is_beside_name, may_mark_person
+from collector.page.posts.hints import PROFILE, hints, is_beside_name, is_profile, may_mark_person
 from collector.page.posts.names import LEAD, LONGEST_NAME, name_in, thread_key
 from collector.page.posts.times import looks_like_time
 from collector.privacy.people.spelling import places_of, words_in
@@ -170,7 +170,7 @@ class _Found:
         for element in chain.from_iterable(marked):
             self._read_element(element)
         for link in root.iter("a"):
-            if PROFILE.search(link.get("href", "")[-200:]) and not (around := self._around(link)).control:
+            if is_profile(link.get("href", "")[-200:]) and not (around := self._around(link)).control:
                 self._read_profile_link(link, in_post=around.post)
 
     def _read_profile_link(self, link: HtmlElement, *, in_post: bool) -> None:
