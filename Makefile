@@ -46,8 +46,8 @@ lint: .venv/installed
 reference: .venv/installed
 	$(BIN)/python -m tools.reference
 
-# Needs nginx, wget and what test-cluster needs. Choose rows as in `make bench ROWS="crawl seeds"`.
-bench: .venv/installed .venv-peers/installed $(if $(filter cluster,$(or $(ROWS),cluster)),$(SERVERS)/installed)
+# Needs nginx, wget and what test-cluster needs. Choose rows as in `make bench ROWS="crawl replay"`.
+bench: .venv/installed .venv-peers/installed $(if $(filter cluster lock,$(or $(ROWS),cluster)),$(SERVERS)/installed)
 	$(WITH_SERVERS) $(BIN)/python -m benchmarks $(ROWS)
 
 lock: .venv/installed

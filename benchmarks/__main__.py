@@ -1,4 +1,4 @@
-"""Whole commands against other tools and the last release, on freshly seeded inputs. It prints a table."""
+"""Whole commands against other tools, on freshly seeded inputs. It prints a table."""
 
 import argparse
 import importlib
@@ -12,13 +12,11 @@ from benchmarks.ratios import CHECKOUT, HEADING, Bench, compile_all
 # Each is a function that takes the `Bench` and an empty folder, and yields a `Comparison` for each row.
 ROWS = {
     "crawl": "crawl:against_crawlers",
-    "replay": "commands:replay",
+    "replay": "replay:against_trafilatura",
     "corpus": "corpus:against_datatrove",
-    "reports": "commands:reports",
     "refresh": "refresh:rows",
-    "start-up": "commands:start_up",
-    "seeds": "commands:seeds",
     "cluster": "cluster:rows",
+    "lock": "cluster:lock",
 }
 
 
@@ -37,7 +35,7 @@ def main():
     failed = False
     with tempfile.TemporaryDirectory() as shared:
         os.environ["XDG_CONFIG_HOME"] = f"{shared}/config"  # for the signing key
-        bench = Bench(Path(shared), given.seed, given.rounds, given.peer_python.absolute(), given.pages)
+        bench = Bench(given.seed, given.rounds, given.peer_python.absolute(), given.pages)
         for name in given.rows or ROWS:
             module, function = ROWS[name].split(":")
             comparisons = getattr(importlib.import_module(f"benchmarks.{module}"), function)

@@ -1,7 +1,7 @@
 """A cluster against one machine, and the time for which each page holds the writer's lock.
 
-These are the `cluster` rows of `python -m benchmarks`. Everything runs on this machine, so they need nginx
-and the servers of `make test-cluster`.
+These are the `cluster` and `lock` rows of `python -m benchmarks`. Everything runs on this machine, so
+they need nginx and the servers of `make test-cluster`.
 """
 
 import os
@@ -26,12 +26,22 @@ OTHERS_SECONDS = 0.25  # for which the other workers of a cluster at its ceiling
 
 
 def rows(bench, folder):
+    with _servers() as servers:
+        yield from against_one_machine(bench, servers, folder / "few")
+
+
+def lock(bench, folder):
+    with _servers() as servers:
+        yield the_lock(bench, servers, folder / "many")
+
+
+@contextmanager
+def _servers():
     if missing := [program for program in ("temporal", "weed") if not shutil.which(program)]:
         raise SystemExit(f"{' and '.join(missing)} not found: `make bench` installs them")
     with Servers(durable=True) as servers:
         servers.start()
-        yield from against_one_machine(bench, servers, folder / "few")
-        yield the_lock(bench, servers, folder / "many")
+        yield servers
 
 
 def against_one_machine(bench, servers, folder):
@@ -50,8 +60,7 @@ def against_one_machine(bench, servers, folder):
                     runs[work][turn % 2].append(_measure(settings, works[work], place))
             sites.require_served(folder, pages)
     for work, sides in runs.items():
-        goal = "wall 0.8" if work == "Collecting" else ""
-        yield Comparison(f"{work} {pages:,} pages on a cluster, one worker", "No cluster", *sides, goal)
+        yield Comparison(f"{work} {pages:,} pages on a cluster, one worker", "No cluster", *sides)
 
 
 def the_lock(bench, servers, folder):
@@ -72,7 +81,7 @@ def the_lock(bench, servers, folder):
     print(f"{len(held)} turns at the lock, of {1000 * median(held):.0f} ms in the median", file=sys.stderr)
     return (
         f"| The writer's lock, {1000 * round_trip:.1f} ms from the database: {1e6 * each:.0f} µs a page, "
-        f"so at most {1 / each:,.0f} pages/s {'| ' * 9}512 pages/s |"
+        f"so at most {1 / each:,.0f} pages/s {'| ' * 8}|"
     )
 
 

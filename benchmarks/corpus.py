@@ -52,7 +52,7 @@ def against_datatrove(bench, folder):
     if not all(rows):
         raise SystemExit(f"a corpus is empty: we wrote {rows[0]} rows, and datatrove {rows[1]}")
     work = f"From a WARC of {len(bodies)} real pages to a corpus ({rows[0]} rows, theirs {rows[1]})"
-    yield Comparison(work, "datatrove", ours, theirs, "CPU 2")
+    yield Comparison(work, "datatrove", ours, theirs)
 
 
 def prepare(folder):

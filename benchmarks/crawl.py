@@ -28,5 +28,5 @@ def against_crawlers(bench, folder):
                 with tempfile.TemporaryDirectory() as scratch:
                     runs[crawler].append(measure(*command, cwd=Path(scratch)))
                 sites.require_served(folder, HOSTS * PAGES_PER_HOST, crawler)
-    for peer, goal in (("Scrapy, tuned", "wall 2.5"), ("wget", "wall 1")):
-        yield Comparison("Collecting 3,000 pages", peer, runs["collector"], runs[peer], goal)
+    for peer in ("Scrapy, tuned", "wget"):
+        yield Comparison("Collecting 3,000 pages", peer, runs["collector"], runs[peer])

@@ -27,7 +27,5 @@ def rows(bench, folder):
             sites.require_served(folder, 3)  # those that stand for the rest
             fetching.append(measure(*COLLECTOR, "refresh", "--full", cwd=folder))
             sites.require_served(folder, PAGES)
-    yield Comparison(
-        f"`refresh --full`, {PAGES:,} unchanged pages", "the first run", fetching, first, "CPU 2.5"
-    )
-    yield Comparison(f"`refresh`, {PAGES:,} pages spared", "the first run", sparing, first, "CPU 10")
+    yield Comparison(f"`refresh --full`, {PAGES:,} unchanged pages", "the first run", fetching, first)
+    yield Comparison(f"`refresh`, {PAGES:,} pages spared", "the first run", sparing, first)

@@ -1,18 +1,16 @@
-"""Time `collector replay FILE`, import included, against a trafilatura loop over the same pages.
+"""A first `replay FILE`, import included, and a second with another schema, against a trafilatura loop.
 
-PAGES is a folder with `*.html` or `*.html.gz` files at any depth. The default is the manuals that are
+The pages are the `*.html` or `*.html.gz` files under `--pages`. The default is the manuals that are
 installed on this machine, such as those of Debian's python3-doc and postgresql-doc.
 """
 
-import argparse
 import gzip
 import random
-import tempfile
 from pathlib import Path
-from statistics import median
 
 from benchmarks.accuracy import POLICY, pack
 from benchmarks.measure import COLLECTOR, measure
+from benchmarks.ratios import Comparison
 
 MANUALS = Path("/usr/share/doc")
 FEWEST_PAGES, MOST_PAGES = 300, 500
@@ -32,44 +30,27 @@ def chosen(folder, seed):
     ]
 
 
-def compare(bodies, peer_python, rounds):
-    """Our runs and trafilatura's, which take turns."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "pages").mkdir()
-        for number, body in enumerate(bodies):
-            (folder / "pages" / f"{number}.html.gz").write_bytes(gzip.compress(body))
-        pack(
-            ((f"https://site-{n}.example/", body) for n, body in enumerate(bodies)), folder / "pages.warc.gz"
-        )
-        (folder / "policy.yaml").write_text(POLICY, encoding="utf-8")
-        replay = (*COLLECTOR, "replay", "pages.warc.gz", "--schema", "article", "--policy", "policy.yaml")
-        loop = (peer_python, Path(__file__).with_name("peer_trafilatura.py").absolute(), "pages")
-        ours, theirs = [], []
-        for turn in range(rounds):
-            theirs.append(measure(*loop, cwd=folder))
-            ours.append(measure(*replay, "-w", turn, cwd=folder, statuses=ENDED))
-        print((folder / "output.txt").read_text(), end="")
-        measure(*COLLECTOR, "audit", "-w", 0, cwd=folder)
-    return ours, theirs
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("pages", type=Path, nargs="?", default=MANUALS, metavar="PAGES")
-    parser.add_argument("--peer-python", type=lambda path: Path(path).absolute(), required=True)
-    parser.add_argument("--seed", type=int, default=random.randrange(10_000), help="chooses among many pages")
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    bodies = chosen(arguments.pages, arguments.seed)
+def against_trafilatura(bench, folder):
+    bodies = chosen(bench.pages or MANUALS, bench.seed)
     if len(bodies) < FEWEST_PAGES:
-        parser.error(f"{arguments.pages} has {len(bodies)} pages, and {FEWEST_PAGES} are needed")
-    sides = compare(bodies, arguments.peer_python, arguments.rounds)
-    print(f"{len(bodies)} pages of {sum(map(len, bodies)) // len(bodies) // 1000} KB, seed {arguments.seed}.")
-    for name, figure in (("Wall", "seconds"), ("CPU", "cpu_seconds")):
-        ours, theirs = (median(getattr(run, figure) for run in side) for side in sides)
-        print(f"{name} seconds: replay {ours:.1f}, trafilatura {theirs:.1f}. Ratio: {theirs / ours:.2f}")
-
-
-if __name__ == "__main__":
-    main()
+        raise SystemExit(f"{len(bodies)} pages were found, and {FEWEST_PAGES} are needed: give --pages")
+    (folder / "pages").mkdir()
+    for number, body in enumerate(bodies):
+        (folder / "pages" / f"{number}.html.gz").write_bytes(gzip.compress(body))
+    pack(((f"https://site-{n}.example/", body) for n, body in enumerate(bodies)), folder / "pages.warc.gz")
+    (folder / "policy.yaml").write_text(POLICY, encoding="utf-8")
+    replays = {
+        "The first `replay FILE`, as `article`": ("pages.warc.gz", "--schema", "article"),
+        "A second `replay`, as `product`": ("--schema", "product"),
+        "A later `replay`, as `article`": ("--schema", "article"),
+    }
+    loop = (bench.peer_python, Path(__file__).with_name("peer_trafilatura.py").absolute(), "pages")
+    ours, theirs = {work: [] for work in replays}, []
+    for turn in range(bench.rounds):
+        theirs.append(measure(*loop, cwd=folder))
+        for work, words in replays.items():
+            command = (*COLLECTOR, "replay", *words, "--policy", "policy.yaml", "-w", turn)
+            ours[work].append(measure(*command, cwd=folder, statuses=ENDED))
+    measure(*COLLECTOR, "audit", "-w", 0, cwd=folder)
+    for work, runs in ours.items():
+        yield Comparison(f"{work}, {len(bodies)} real pages", "trafilatura", runs, theirs)
