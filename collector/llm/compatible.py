@@ -15,7 +15,7 @@ from collector.llm.messages import ApiResponse, ModelReply, TokenUsage
 _OLLAMA = "fp_ollama"
 _SMALLEST_WINDOW = 256  # a lower count of prompt tokens means that the server does not count them
 _MOST_CHARACTERS_A_TOKEN = 8
-_USUAL_BYTES_A_TOKEN = 5  # English prose stays under this
+_FEW_BYTES_A_TOKEN = 2.5  # as in a table of figures
 _USUAL_WINDOWS = tuple(2**power for power in range(11, 19))
 _MOST_TOKENS_KEPT = 16  # Ollama keeps a few from the start of a prompt that it cuts
 _MOST_DOLLARS = 10**6
@@ -107,7 +107,7 @@ class Compatible:
 
         The count is then too low for the text, or just over half of a window, or in older versions just under
         a whole one. It drops the start too when the reply reaches the window's end. A server with no
-        fingerprint may be Ollama behind a gateway, so there the text must also be long for the count.
+        fingerprint may be Ollama behind a gateway, so there the text must also be able to fill the window.
         """
         tokens = usage.input_tokens
         if self._window is None or tokens < _SMALLEST_WINDOW:
@@ -117,11 +117,14 @@ class Compatible:
             return True
         if fingerprint == _OLLAMA and tokens + usage.output_tokens > self._window:
             return True
-        is_long = len(text.encode()) > tokens * _USUAL_BYTES_A_TOKEN
-        return (fingerprint == _OLLAMA or (fingerprint is None and is_long)) and any(
-            0 <= window - tokens < 8 or 0 < tokens - window // 2 <= _MOST_TOKENS_KEPT
+        windows = [
+            window
             for window in (*_USUAL_WINDOWS, self._window)
-        )
+            if 0 <= window - tokens < 8 or 0 < tokens - window // 2 <= _MOST_TOKENS_KEPT
+        ]
+        if fingerprint is None:
+            return any(len(text.encode()) > window * _FEW_BYTES_A_TOKEN for window in windows)
+        return fingerprint == _OLLAMA and bool(windows)
 
     async def close(self) -> None:
         await self._http.aclose()

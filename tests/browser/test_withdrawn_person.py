@@ -27,5 +27,7 @@ def test_it_leaves_records_and_screenshots_and_can_be_erased(shared, tmp_path):
     assert "The skipper is Withdrawn-Person" in after and "Quennell" not in after
     assert "data:image/png" not in after
     collection.withdraw(person="Tobiah Quennell", erase=True)
-    assert [record.identity for record in collection.records()] == ["main"]
+    left = {record.identity: record for record in collection.records()}
+    assert ["capture-erased" in left[name].flags for name in ("main", "browser")] == [False, True]
+    assert "Quennell" not in repr(left)
     assert not collection.audit().findings

@@ -14,5 +14,7 @@ def test_pseudonyms_are_stable_and_a_person_is_withdrawn_and_erased(workspace, t
         after = stocked.export()
         assert {row["data"]["who"] for row in after.rows} < before and b"Ruiz" not in after.everything
         assert collection.withdraw(person="Ada Ruiz", erase=True).held.records == 2
-        assert [record.data["who"] for record in collection.records()] == ["Marisol"]
+        left = list(collection.records())
+        assert [record.data["who"] for record in left] == ["Tobiah Quennell", "Marisol"]
+        assert "Ruiz" not in repr(left)
     stocked.workspace.close()

@@ -27,6 +27,7 @@ def test_the_bundled_schemas_load_and_so_does_the_starter_with_its_comments_take
         ["title", "markdown"],
         ["name", "price", "currency", "sku", "brand", "availability"],
         ["thread", "author", "date", "text", "quoted", "link"],
+        ["caption", "width", "height", "format", "page"],
     ]
     assert list(load_schema(STARTER).definition["properties"]) == ["title", "date", "text"]
     taken_up = re.sub(r"(?m)^( *)# (?= *[a-z-]+:)", r"\1", STARTER.read_text())

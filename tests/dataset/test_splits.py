@@ -173,8 +173,8 @@ def test_the_check_of_the_files_sees_a_shared_paragraph(stocked, monkeypatch):
 
 def test_a_split_that_was_asked_for_is_not_set_aside(stocked, tmp_path):
     stocked.job([entry(f"https://a.example/{n}", author=f"Writer {n % 4}", text=prose(n)) for n in range(40)])
-    for by in ("author", "site", "time"):
-        with pytest.raises(UsageError, match="needs 10 groups"):
+    for by, cause in {"author": "needs 10 groups", "site": "needs 10 groups", "time": "no row has"}.items():
+        with pytest.raises(UsageError, match=cause):
             stocked.export(tmp_path / "refused", split_by=by)
     assert not (tmp_path / "refused").exists()
     found = homes(stocked.export(split_by="author", split="1/1/1"), lambda row: row["data"]["author"])

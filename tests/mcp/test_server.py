@@ -83,7 +83,7 @@ def test_the_five_tools_make_an_ordinary_job(collection, web, tmp_path):
         assert offered == {
             "fetch": {"url", "part"},
             "check": {"url"},
-            "extract": {"url", "schema"},
+            "extract": {"url", "schema", "part"},
             "log": {"after"},
             "audit": set(),
         }
