@@ -163,10 +163,19 @@ class Collection:
         return self._jobs(extractor=asked.extractor).resume(self.job(job), asked.policy, _steer)
 
     def replay(self, source: Sources | None = None, **options: Any) -> Report:
-        """Extract again from a job, or from WARC and WACZ files as a new job. It takes `ReplayOptions`."""
+        """Extract again from a job, or from WARC and WACZ files or their URLs as a new job.
+
+        It takes `ReplayOptions`.
+        """
         from collector.workspace.importing import archives_named
 
         asked, named = ReplayOptions(**options), _listed(source)
+        if remote := [name for name in named if name.lower().startswith(("http://", "https://"))]:
+            if remote != named:
+                raise UsageError("replay files on disk and URLs in separate commands")
+            files, settings = list(_seeds(remote)), settings_for(asked)
+            new = self._jobs(create=True, extractor=asked.extractor)
+            return new.replay_urls(files, asked.policy_or_default, settings)
         if archives := archives_named(named):
             settings = settings_for(asked)
             new = self._jobs(create=True, extractor=asked.extractor)

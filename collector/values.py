@@ -43,6 +43,7 @@ class Role(StrEnum):
     CONTROL = "control"  # a page again, so that `compare` can tell what is noise. It gives no record.
     SITEMAP = "sitemap"
     SURVEY = "survey"  # to learn of the site, such as its terms or what has changed. It gives no record.
+    ARCHIVE = "archive"  # of an archive's index or files. Its body is not kept, but the captures in it are.
     ROBOTS = "robots.txt"
     TDMREP = "tdmrep"
     AI_TXT = "ai.txt"
@@ -51,6 +52,17 @@ class Role(StrEnum):
     def __init__(self, value: str) -> None:
         self.is_rule_file = value in ("robots.txt", "tdmrep", "ai.txt", "rsl")
         self.loads_page = value in ("page", "control")  # so a browser renders it
+
+
+@dataclass(frozen=True)
+class Archive:
+    """The web archive that a job reads. With the dialect `files`, the seeds are WARC files or lists."""
+
+    name: str
+    dialect: Literal["commoncrawl", "wayback", "files"]
+    index: str = ""
+    data: str = ""
+    until: str | None = None  # no later capture is taken; 14 digits, in UTC
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from collector.audit.sources import EvidenceSource, LedgerEntry
 from collector.ledger.events import (
     Answer,
     Conclusion,
+    CrawlChosen,
     Event,
     Imported,
     Intent,
@@ -23,6 +24,7 @@ from collector.ledger.events import (
     TermsListed,
     WebEvent,
 )
+from collector.policy.archives import judge_archive_answer, lists_crawls, of_crawl, published
 from collector.policy.declared import Policy
 from collector.policy.feed_terms import FeedTerms
 from collector.policy.outcomes import EDITION, is_from_proxy, judge_answer
@@ -36,7 +38,7 @@ from collector.policy.signals import (
 )
 from collector.policy.subrequests import inherited, kind_of
 from collector.policy.use import judge_use
-from collector.values import SERVED, Head, Markup, Outcome, Role, RuleFile, Signal, Tokens
+from collector.values import SERVED, Archive, Head, Markup, Outcome, Role, RuleFile, Signal, Tokens
 from collector.workspace.inspection import InspectOptions, inspect
 from collector.workspace.jobs import stored_policy
 from collector.workspace.scratch import Scratch, Shelf
@@ -50,6 +52,7 @@ class JobState:
     source: JobSource
     identities: tuple[str, ...]
     depth: int
+    archive: Archive | None = None
     terms: Terms | None = None
 
     @property
@@ -69,7 +72,9 @@ class LoggedRequest:
 
     @property
     def delay(self) -> float:
-        return max(self.terms.policy.pace.delay_seconds, self.rules.site.delay if self.rules.site else 0)
+        offered = published(self.intent.url, self.intent.role)
+        asked = offered.delay if offered else self.rules.site.delay if self.rules.site else 0
+        return max(self.terms.policy.pace.delay_seconds, asked)
 
     @property
     def is_browsers(self) -> bool:
@@ -148,18 +153,23 @@ class History:
         """Fill in a step, before the checks see it."""
         event = step.event
         if isinstance(event, JobStarted):
-            self.jobs.setdefault(event.job, JobState(event.source, event.identities, event.depth))
+            self.jobs.setdefault(
+                event.job, JobState(event.source, event.identities, event.depth, event.archive)
+            )
         job = self.jobs.get(event.job) if event else None
+        if job and job.archive and isinstance(event, CrawlChosen) and lists_crawls(job.archive):
+            job.archive = of_crawl(job.archive, event.crawl)
         if job and isinstance(event, PolicySet):
             job.terms = Terms(event.sha256, stored_policy(event), self._other)
         step.terms = terms = job.terms if job else None
         if isinstance(event, Intent) and terms:
-            rules = RulesInForce() if event.role is Role.ROBOTS else self.rules.in_force(event, terms)
+            is_exempt = event.role is Role.ROBOTS or published(event.url, event.role)
+            rules = RulesInForce() if is_exempt else self.rules.in_force(event, terms)
             step.request = LoggedRequest(step.entry.seq, event, terms, rules)
         elif isinstance(event, Answer) and terms:
             step.request = self.open.pop(event.id, None) if isinstance(event, Reply) else None
             step.answered = self._answered(event, step, terms)
-            if not event.role.is_rule_file:
+            if not event.role.is_rule_file and event.role is not Role.ARCHIVE:
                 signals = self._signals(step.answered, step.request.terms if step.request else terms)
                 step.signals = step.answered.binding(signals)
 
@@ -242,7 +252,9 @@ class History:
             answered.edition = step.request.intent.edition
         loaded = self._inherited.pop(event.id, ())
         answered.inherited = tuple(dict.fromkeys(loaded)) if event.rendering else ()
-        if not event.role.is_rule_file:
+        if isinstance(event, Imported) and event.rules:  # those that were captured with it
+            answered.rules = event.rules
+        elif not event.role.is_rule_file:
             answered.rules = (step.request.rules if step.request else self.rules.in_force(event, terms)).ids
         answered.is_lost, answered.is_copy = bool(parsed and parsed.damage), bool(step.entry.copies)
         self.has_losses |= answered.is_lost
@@ -289,6 +301,12 @@ def _as_archived(event: Answer, parsed: ParsedResponse, intent: Intent | None) -
     if intent and isinstance(event, Reply) and is_from_proxy(event.url, head, event.address):
         failed = replace(event, outcome=Outcome.FAILED, reason="proxy")
         return replace(failed, status=head.status, refusal=None, location=None)
+    if intent and intent.role is Role.ARCHIVE:
+        judged, refused = judge_archive_answer(event.url, head, is_ranged=intent.byte_range is not None)
+        ended = (
+            Outcome.FAILED if judged.outcome in SERVED and event.outcome is Outcome.FAILED else judged.outcome
+        )
+        return replace(event, status=head.status, refusal=refused, outcome=ended, location=judged.location)
     has_body = event.body_kept and event.same_as is None and not parsed.unread
     refusal = parsed.refusal if has_body else parsed.refusal or event.refusal
     moves_to = parsed.markup.moves_to if has_body else event.location

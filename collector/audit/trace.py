@@ -103,6 +103,7 @@ class Trace:
     status: int | None
     sha256: str | None  # of the page's body
     imported_from: str | None  # the outside archive; we then made no request, and gave no verdict
+    crawl: str | None = None  # of that archive
     verdict: Verdict | None
     signals: tuple[Signal, ...]
     waived: tuple[Signal, ...]
@@ -152,6 +153,7 @@ def _from_events(
         status=answer.status,
         sha256=answer.sha256,
         imported_from=answer.archive if isinstance(answer, Imported) else None,
+        crawl=answer.crawl if isinstance(answer, Imported) else None,
         verdict=intent.verdict if intent else None,
         signals=answer.signals if isinstance(answer, Reply) else (),
         waived=extracted.waived,

@@ -75,6 +75,8 @@ def run(
             if estimate and settings.model is None:
                 raise UsageError("--estimate needs --model: the embedded extractor costs nothing")
         if dry_run:
+            if asked.archive is not None:
+                raise UsageError("--dry-run asks the sites for their rules, so it cannot go with --from")
             _print_forecast(collection.dry_run(seeds, **asked.given(FetchOptions)), as_json)
             return
         if estimate:

@@ -198,7 +198,8 @@ def _route(found: Trace) -> Iterator[str]:
 
 def _permission(found: Trace) -> Iterator[str]:
     if found.imported_from:
-        yield f"copied from {found.imported_from}; another tool made the request"
+        crawl = f", crawl {found.crawl}" if found.crawl else ""
+        yield f"copied from {found.imported_from}{crawl}; another tool made the request"
     if verdict := found.verdict:
         rule = f"line {verdict.line}, {verdict.rule}" if verdict.rule else "no rule applies"
         yield f"robots.txt {'allows' if verdict.allowed else 'disallows'} {verdict.token}: {rule}"

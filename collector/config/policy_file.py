@@ -13,11 +13,11 @@ from pydantic_core import ErrorDetails
 from collector.bundled import bundled
 from collector.config.yaml_file import Keys, YamlFile, load_yaml
 from collector.errors import ConfigError
-from collector.policy.declared import Browser, Identity, Limits, Pace, Policy, Scope, Section
+from collector.policy.declared import Browser, DeclaredArchive, Identity, Limits, Pace, Policy, Scope, Section
 from collector.values import Json
 
 _SECTIONS: dict[str, type[Section]] = {"scope": Scope, "pace": Pace, "limits": Limits, "browser": Browser}
-_CHOICES = ("purpose", "client", "mask_from", "mask_names_from")
+_CHOICES = ("purpose", "client", "dialect", "mask_from", "mask_names_from")
 _COUNTS = ("pages", "requests", "bytes")
 _GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}([,. '’\xa0\u202f]\d{3})+")
 _CAUSES = {
@@ -82,6 +82,8 @@ def _tidy(data: Json, section: type[Section]) -> Json:
             value = _tidy(value, _SECTIONS[key])
         elif key == "identities" and isinstance(value, dict):
             value = {name: _tidy(identity, Identity) for name, identity in value.items()}
+        elif key == "archives" and isinstance(value, dict):
+            value = {name: _tidy(archive, DeclaredArchive) for name, archive in value.items()}
         elif isinstance(value, str) and kind is tuple:
             value = [value]
         elif isinstance(value, str) and key in _CHOICES:
@@ -106,7 +108,8 @@ def _explain(file: YamlFile, details: ErrorDetails) -> ConfigError:
 
 def _unknown_key(keys: Keys) -> str:
     name = str(keys[-1]).lower().replace("-", "_")
-    known = list((Policy if len(keys) == 1 else _SECTIONS.get(str(keys[0]), Identity)).model_fields)
+    named = DeclaredArchive if keys[0] == "archives" else Identity
+    known = list((Policy if len(keys) == 1 else _SECTIONS.get(str(keys[0]), named)).model_fields)
     homes: dict[str, type[Section]] = {
         "at the top level": Policy,
         "under an identity in `identities`": Identity,

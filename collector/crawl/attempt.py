@@ -44,6 +44,7 @@ class CrawlRequest:
     wants_links: bool = False
     listed_sha256: str | None = None
     earlier: Reply | None = None  # this identity's last capture of the URL, to ask whether it has changed
+    byte_range: tuple[int, int] | None = None  # the first and last byte, of an archive's file
     afresh: bool = False  # ask for the whole page all the same
     lease: Lease | None = None
     patience: float | None = None  # raise NotYet instead of waiting longer than this for the host
@@ -68,7 +69,9 @@ class CrawlRequest:
 
     @property
     def conditions(self) -> Headers:
-        """The headers that ask whether the page has changed since its earlier capture."""
+        """The headers that ask whether the page has changed since its earlier capture, or for a part."""
+        if self.byte_range:
+            return (("Range", "bytes={}-{}".format(*self.byte_range)),)
         if self.earlier is None or self.afresh:
             return ()
         headers = (("If-None-Match", self.earlier.etag), ("If-Modified-Since", self.earlier.last_modified))

@@ -191,7 +191,7 @@ class TrafficControl:
                     used.bytes += attempt.reply.wire_bytes
             if attempt.reply.role is Role.ROBOTS:
                 self._note_robots(transaction, attempt)
-            elif attempt.reply.role in (Role.PAGE, Role.CONTROL, Role.SITEMAP, Role.SURVEY):
+            elif attempt.reply.role in (Role.PAGE, Role.CONTROL, Role.SITEMAP, Role.SURVEY, Role.ARCHIVE):
                 lifted += self._note_page(transaction, attempt, state.usage[self._job, host], walls)
         traffic.lift_refusals(transaction, lifted)
         traffic.close_requests(transaction, [attempt.reply.id for attempt in attempts])

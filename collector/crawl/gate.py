@@ -22,6 +22,7 @@ from collector.crawl.wire.client import Client
 from collector.crawl.wire.connection import WRITE_SECONDS, most_connections, room_for_silent
 from collector.crawl.wire.exchange import Exchange, Failure, Request
 from collector.ledger.events import Conclusion, Denial, Intent, new_id
+from collector.policy.archives import published
 from collector.policy.cookies import cookie_header
 from collector.policy.declared import Policy
 from collector.policy.outcomes import EDITION
@@ -193,6 +194,8 @@ class Gate:
         request, site = attempt.request, attempt.site
         if request.role is not Role.RESOURCE:  # the delay applies between visits
             attempt.delay = max(self.policy.pace.delay_seconds, site.rules.delay if site else 0)
+        if terms := published(request.url, request.role):
+            attempt.delay = max(attempt.delay, terms.delay)
         signer = self._signers.get(request.identity)
         attempt.intent = Intent(
             **request.event_fields(),
@@ -204,6 +207,7 @@ class Gate:
             verdict=attempt.verdict,
             waived=attempt.waived,
             edition=EDITION,
+            byte_range=request.byte_range,
             signed_by=signer.public_key if signer else None,
         )
         while True:

@@ -16,6 +16,7 @@ from collector.crawl.wire.exchange import Exchange
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import PageTerms, Reply, TermsListed, request_fields
 from collector.page.sitemap import is_named_sitemap
+from collector.policy.archives import judge_archive_answer, published
 from collector.policy.declared import Policy
 from collector.policy.outcomes import is_from_proxy, judge_answer
 from collector.policy.pace import retry_after
@@ -57,6 +58,9 @@ class ResponseReader:
         if is_from_proxy(request.url, head, exchange.address):
             hint = ": to sign in, set COLLECTOR_PROXY_LOGIN" if head.status == 407 else ""
             attempt.reply = replace(reply, reason="proxy", detail=f"the proxy answered {head.status}{hint}")
+            return
+        if request.role is Role.ARCHIVE:
+            attempt.reply = _from_archive(attempt, head)
             return
         page_head = head
         if head.status == 304 and request.earlier is not None and request.conditions:
@@ -220,7 +224,24 @@ def bare_reply(attempt: Attempt) -> Reply:
         sha256=exchange.sha256,
         truncated=failure.truncated if failure and head else None,
         retry_at=retry_after(head, exchange.head_at) if head and exchange.head_at else None,
+        # An archive's answer holds many sites' pages, and each must be judged, kept and erased by itself.
+        body_kept=attempt.request.role is not Role.ARCHIVE,
     )
+
+
+def _from_archive(attempt: Attempt, head: Head) -> Reply:
+    """Return the reply to a request for an archive's index or data, which is judged by its head alone."""
+    request, reply = attempt.request, attempt.reply
+    (outcome, reason, location), refusal = judge_archive_answer(
+        request.url, head, is_ranged=request.byte_range is not None
+    )
+    if outcome in SERVED and reply.reason is not None:  # the wire failed before the body's end
+        return reply
+    terms = published(request.url, request.role)
+    if terms and terms.pause and head.status == 429 and outcome is Outcome.THROTTLED and not reply.retry_at:
+        reply = replace(reply, retry_at=reply.at + terms.pause)
+    detail = terms.why if terms else None
+    return replace(reply, outcome=outcome, reason=reason, detail=detail, location=location, refusal=refusal)
 
 
 def _judged(attempt: Attempt, head: Head, found: Inspection) -> Reply:

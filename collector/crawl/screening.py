@@ -17,6 +17,7 @@ from collector.crawl.attempt import Attempt, CrawlRequest, Denied
 from collector.crawl.site_rules import RuleReader, SiteFiles
 from collector.crawl.wire.resolver import SystemResolver
 from collector.ledger.events import TermsListed
+from collector.policy.archives import published
 from collector.policy.cookies import is_redirect_loop
 from collector.policy.feed_terms import FeedTerms
 from collector.policy.scope import ScopeList, is_permitted
@@ -81,7 +82,12 @@ class JobScope:
         # A site may keep its sitemaps on another host, but the pages that they list are links like any other.
         is_exempt = not self.allow and request.depth == 0 and (request.is_seed or role is not Role.PAGE)
         is_exempt |= request.picture and not self.allow
-        if not (role.is_rule_file or role is Role.RESOURCE or is_exempt or self.within([request.url])):
+        if not (
+            role.is_rule_file
+            or role in (Role.RESOURCE, Role.ARCHIVE)
+            or is_exempt
+            or self.within([request.url])
+        ):
             raise Denied("scope", "not in scope.allow" if self.allow else "not a seed's host")
 
 
@@ -106,7 +112,7 @@ class Screen:
         _check_loops_and_traps(attempt)
         self._scope.check(request)
         attempt.addresses = await self._vetted_addresses(urls.split(request.url).host)
-        if request.role is not Role.ROBOTS:
+        if request.role is not Role.ROBOTS and not published(request.url, request.role):
             await self._check_rules(attempt)
 
     def _was_queued_unmasked(self, request: CrawlRequest) -> bool:

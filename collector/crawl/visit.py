@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 from collector import clock
+from collector.crawl.archives.visit import ArchiveVisits
 from collector.crawl.attempt import Attempt, CrawlRequest, Deferred, NotYet, was_interrupted, worth_retrying
 from collector.crawl.gate import Gate
 from collector.crawl.site_rules import SiteFiles
@@ -33,6 +34,7 @@ class Crawl:
     def __init__(self, gate: Gate) -> None:
         self.gate = gate
         self.concluded = 0
+        self._archive = ArchiveVisits(gate) if gate.job.archive else None
 
     async def visit(self, origin: str) -> None:
         """Work through an origin's queue until it is empty, must wait, or the time is up."""
@@ -40,8 +42,13 @@ class Crawl:
         taken = await recorder.run(
             lambda transaction: origins.take(transaction, job, origin, recorder.writer)
         )
-        if taken is not None:
+        if taken is not None and self._archive:
+            await self._archive.visit(taken[0], self._count)
+        elif taken is not None:
             await _OriginVisit(self, *taken).run()
+
+    def _count(self) -> None:
+        self.concluded += 1
 
 
 class _OriginVisit:

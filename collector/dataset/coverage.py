@@ -71,7 +71,7 @@ def _endings(ledger: Snapshot, part: JobRecords) -> dict[tuple[str, str], tuple[
     endings: dict[tuple[str, str], tuple[str, str]] = {}
     for event in ledger.stream(Conclusion, part.job.id):
         key = event.url, event.identity
-        if event.role in (Role.RESOURCE, Role.SURVEY, Role.CONTROL) or event.role.is_rule_file:
+        if event.role in (Role.RESOURCE, Role.SURVEY, Role.CONTROL, Role.ARCHIVE) or event.role.is_rule_file:
             continue
         if event.role is Role.SITEMAP or event.outcome is Outcome.REDIRECTED:
             endings.pop(key, None)

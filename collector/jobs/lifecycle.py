@@ -15,6 +15,7 @@ import msgspec
 
 from collector import urls
 from collector.crawl import jobs as crawl
+from collector.crawl.archives import visit as archives
 from collector.crawl.checking import Checked, check_urls
 from collector.crawl.gate import require_browser
 from collector.crawl.refresh.known import known_pages, seeds_of
@@ -44,13 +45,13 @@ from collector.options.collect import RefreshOptions
 from collector.policy import reasons
 from collector.policy.declared import Policy
 from collector.tasks import wait
-from collector.values import OnProgress, Outcome, Seed
+from collector.values import Archive, OnProgress, Outcome, Seed
 from collector.workspace import origins, refreshes
 from collector.workspace.agent_account import Account, account
 from collector.workspace.alarms import held_pages
 from collector.workspace.checkpoints import sign_checkpoint, signing_key
 from collector.workspace.core import Workspace
-from collector.workspace.importing import ImportSummary, import_archives
+from collector.workspace.importing import ImportSummary, import_archives, summary_of
 from collector.workspace.job_status import CrawlSummary, Gap, JobStatus, crawl_summary, standing
 from collector.workspace.jobs import Job, find_job, keep_model_path, new_job_id, policy_set, start_job
 from collector.workspace.ledger import Transaction
@@ -120,10 +121,17 @@ class Jobs:
     ) -> Report:
         workspace = self._workspace
         self._require_browser(policy, started.identities)
+        if started.archive and settings and settings.schema.of_pictures:
+            raise UsageError(
+                "pictures cannot be taken from an archive's host: download its files, and replay those"
+            )
         with workspace.lock(started.job):
             with workspace.write() as transaction:  # so a bad line in a seed list leaves no job behind
                 job = self._start(transaction, started, policy, settings)
-                merged = crawl.queue_seeds(workspace, transaction, job, seeds, self._report)
+                if job.archive:
+                    merged = archives.queue_seeds(workspace, transaction, job, seeds)
+                else:
+                    merged = crawl.queue_seeds(workspace, transaction, job, seeds, self._report)
             return replace(self._finish(job, self._crawl), merged_seeds=merged)
 
     def refresh(self, named: Job, options: RefreshOptions, name: str) -> Report:
@@ -220,12 +228,23 @@ class Jobs:
                 # An interrupted job goes on where it was. One that had ended tries its failures again.
                 crawl.reopen(transaction, job, retry_failed=job.state == "incomplete")
                 collect = {"web": self._collector(transaction, job), "agent": steer}.get(job.source)
+                collect = self._crawl if job.archive else collect
             return self._finish(find_job(self._workspace, job.id), collect)
 
     def replay(self, job: Job, policy: Policy | None, settings: ExtractionSettings) -> Report:
         with self._taken_up(job):
             self._log(*self._resumed(job, policy), *self._settings_set(job.id, settings))
             return self._finish(find_job(self._workspace, job.id), replaying=True)
+
+    def replay_urls(self, files: Iterable[Seed], policy: Policy, settings: ExtractionSettings) -> Report:
+        """Read WARC files, or lists of them, from an archive's host."""
+        started = JobStarted(
+            job=new_job_id(),
+            source="archive",
+            identities=plain_identity(policy),
+            archive=Archive("", "files"),
+        )
+        return self.run(started, policy, files, settings)
 
     def replay_archives(self, paths: Sequence[Path], policy: Policy, settings: ExtractionSettings) -> Report:
         from collector.audit.bundle import pages_in  # the audit is slow to import
@@ -239,10 +258,10 @@ class Jobs:
             )
         started = JobStarted(job=new_job_id(), source="archive")
         with self._begun(started, policy, *self._settings_set(started.job, settings)) as job:
-            archives = wait(import_archives(self._workspace, job, paths, self._report))
-            for summary, pages in zip(archives, withheld, strict=True):
+            summaries = wait(import_archives(self._workspace, job, paths, self._report))
+            for summary, pages in zip(summaries, withheld, strict=True):
                 summary.others += Counter({"withheld page": pages})
-            return replace(self._finish(job), archives=tuple(archives))
+            return replace(self._finish(job), archives=tuple(summaries))
 
     def check(
         self, policy: Policy, identities: tuple[str, ...], seeds: Iterable[Seed], tokens: Sequence[str]
@@ -376,6 +395,8 @@ class Jobs:
                 report = replace(report, links=link_rot(endings, withdrawn(ledger).covering))
         if collect is None:
             return report
+        if job.archive and job.archive.dialect == "files":
+            report = replace(report, archives=(summary_of(workspace, job),))
         with workspace.read() as ledger:
             report = replace(report, terms=seeds_with_clauses(ledger, job.id))
             if job.source == "agent":
@@ -441,7 +462,11 @@ class Jobs:
 
     def _require_import(self, job: Job) -> None:
         with self._workspace.read() as ledger:
-            if job.source == "archive" and ledger.latest(ArchivesImported, job.id) is None:
+            if (
+                job.source == "archive"
+                and not job.archive
+                and ledger.latest(ArchivesImported, job.id) is None
+            ):
                 raise CollectorError(
                     f"job {job.id} was stopped while reading its archives: replay the files again"
                 )

@@ -12,6 +12,7 @@ from collector.extract.settings import TRAFILATURA, ExtractionSettings
 from collector.ledger.events import JobStarted
 from collector.options.collect import CheckOptions, RunOptions
 from collector.options.extract import ExtractionOptions
+from collector.policy.archives import find_archive
 from collector.policy.crawlers import AI_CRAWLERS, is_product_token
 from collector.policy.declared import Policy
 from collector.values import EMBEDDED, Schema
@@ -20,10 +21,13 @@ from collector.workspace.jobs import Job
 
 def job_started(job: str, options: RunOptions, policy: Policy) -> JobStarted:
     """Return the event that starts a crawl. It keeps the options for `resume`, `refresh` and the audit."""
+    until = options.at and options.at.replace("-", "") + "235959"
+    archive = None if options.archive is None else find_archive(options.archive, policy, until)
     return JobStarted(
         job=job,
-        source="web",
-        identities=in_turn(policy, options.identities),
+        source="archive" if archive else "web",
+        archive=archive,
+        identities=plain_identity(policy) if archive else in_turn(policy, options.identities),
         depth=options.depth,
         sitemaps=options.sitemaps,
         follow=options.follow,
@@ -92,11 +96,11 @@ def in_turn(policy: Policy, names: Sequence[str] | None) -> tuple[str, ...]:
 
 
 def plain_identity(policy: Policy) -> tuple[str]:
-    """Return the identity for a model's requests: our own, and no browser, whose scripts would add more."""
+    """Return the identity for a model's or an archive's job: our own, and no browser."""
     for name, identity in policy.identities.items():
         if identity.client == "http" and not identity.borrowed:
             return (name,)
-    raise UsageError("an agent needs an identity in the policy that is neither borrowed nor a browser")
+    raise UsageError("this job needs an identity in the policy that is neither borrowed nor a browser")
 
 
 def stored_settings(job: Job) -> ExtractionSettings | None:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import calendar
+import re
+from datetime import date
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from collector.errors import OptionError
 from collector.options.base import Names, PolicyOptions, Texts, option
@@ -22,6 +25,19 @@ def _link_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
     return patterns
 
 
+def _last_day(given: object) -> str:
+    """Return the last day of a year, a month or a day, as YYYY-MM-DD."""
+    found = re.fullmatch(r"(\d{4})(?:-?(\d\d)(?:-?(\d\d))?)?", str(given).strip())
+    try:
+        if found:
+            year, month = int(found[1]), int(found[2] or 12)
+            return date(year, month, int(found[3] or calendar.monthrange(year, month)[1])).isoformat()
+    except ValueError:
+        pass
+    raise ValueError(f"takes a date such as 2024, 2024-05 or 2024-05-31, not {given!r}")
+
+
+Day = Annotated[str, BeforeValidator(_last_day)]
 LinkPatterns = Annotated[Texts, AfterValidator(_link_patterns)]
 
 
@@ -42,7 +58,23 @@ class _LinkOptions(FetchOptions):
 class RunOptions(ExtractionOptions, _LinkOptions):
     """The options of `run`. `job_started` in `jobs/settings.py` stores those of the crawl with the job."""
 
+    archive: str | None = option(
+        None,
+        "Take captures from this archive, and ask no site: commoncrawl, wayback, or one in the policy.",
+        "NAME",
+        flags=("--from",),
+    )
+    at: Day | None = option(None, "With an archive, take each page's last capture up to this date.", "DATE")
     extract: bool = option(True, "Extract records after collecting.")
+
+    @model_validator(mode="after")
+    def _suits_an_archive(self) -> Self:
+        if self.at and self.archive is None:
+            raise OptionError("`at` chooses among an archive's captures, so it needs `archive`")
+        for name in ("identities", "sitemaps", "paginate"):
+            if self.archive is not None and getattr(self, name):
+                raise OptionError(f"`archive` cannot go with `{name}`")
+        return self
 
     @model_validator(mode="after")
     def _keeps_what_it_is_given(self) -> Self:

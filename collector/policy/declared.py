@@ -12,6 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, IPvAnyNetwork, field_validato
 
 from collector.policy.crawlers import BROWSER_WORDS, well_known_in
 from collector.policy.entries import (
+    ArchiveAddress,
+    ArchiveName,
     Contact,
     HeaderValue,
     IdentityName,
@@ -175,6 +177,16 @@ class Browser(Section):
     wait_for: Selector | None = _later_key(None, "A CSS selector that a finished page must have.")
 
 
+class DeclaredArchive(Section):
+    """An archive that `run --from` may name."""
+
+    index: ArchiveAddress = _key(..., "The address of its index. In Common Crawl's dialect, of one crawl's.")
+    data: ArchiveAddress = _key(
+        ..., "The address under which its WARC files lie, or its captures are replayed."
+    )
+    dialect: Literal["commoncrawl", "wayback"] = _key("commoncrawl", "Whose protocol it speaks.")
+
+
 class Policy(Section):
     """Why you collect, who you say you are, where you may go and how much you may take."""
 
@@ -191,6 +203,9 @@ class Policy(Section):
     pace: Pace = Pace()
     limits: Limits = Limits()
     browser: Browser = Browser()
+    archives: dict[ArchiveName, DeclaredArchive] = _later_key(
+        {}, "Archives for `run --from`, by name. Each has `index`, `data`, and perhaps `dialect: wayback`."
+    )
     proxy: Proxy | None = _key(None, "An HTTP proxy, as `http://host:port`.")
     about: dict[str, str] = _key(
         {}, "Free text for the datasheet, such as population, task, legal basis, ethics approval and licence."

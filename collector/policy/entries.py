@@ -157,6 +157,22 @@ def _url(text: str) -> str:
 
 Token = Annotated[str, AfterValidator(_token)]
 ProductToken = Annotated[Token, AfterValidator(_product_token)]
+
+
+def _archive_name(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]+", text) or text.lower() in ("commoncrawl", "wayback"):
+        raise ValueError("an archive's name is one word, other than the built-in commoncrawl and wayback")
+    return text
+
+
+def _archive_address(text: str) -> str:
+    if "?" in text or "#" in text:
+        raise ValueError("give the address without a query")
+    return _url(text)
+
+
+ArchiveName = Annotated[str, AfterValidator(_archive_name)]
+ArchiveAddress = Annotated[str, AfterValidator(_archive_address)]
 IdentityName = Annotated[str, AfterValidator(_identity_name)]
 HeaderValue = Annotated[str, AfterValidator(_header_value)]
 Contact = Annotated[str, AfterValidator(_contact)]

@@ -104,6 +104,17 @@ _TABLE: dict[tuple[str, ...], Reason] = {
     ("redirect-loop", "too-many-redirects", "bad-redirect"): _LASTING,
     ("needs-session",): _LASTING,  # only in ledgers of earlier releases
     ("bad-request", "unknown-coding", "http-501", "http-505"): _LASTING,
+    # An archive did not give it.
+    ("rate-limited",): _PASSING,
+    ("archive-failed", "bad-archive"): _MAY_PASS,
+    ("archive-denied",): Reason(
+        retry=Retry.UNDER_NEW_POLICY,
+        remedy="See `collector log` for the rule that closes the archive's host.",
+    ),
+    ("archive-refused",): Reason(remedy="Ask the archive's owner."),
+    ("not-archived",): Reason(remedy="Try another archive, crawl or date."),
+    ("link-not-archived",): _NO_PAGE,
+    ("archive-changed", "archive-damaged", "captures-lost", "no-captures"): _LASTING,
     # The page cannot be read.
     ("no-visible-text", "mostly-hidden", "needs-scripts"): _NEEDS_BROWSER,
     ("missing-extra",): _mend("Install the extra that the error names."),
@@ -140,6 +151,17 @@ DECLARED = {name: reason for names, reason in _TABLE.items() for name in names}
 
 # What each name means, for docs/reference/reasons.md. `make reference` fails if one is missing.
 MEANINGS = {
+    "rate-limited": "An archive answered 403 to slow us down.",
+    "archive-failed": "A request to the archive failed.",
+    "bad-archive": "The archive's answer was not what had been asked for.",
+    "archive-denied": "The policy or the archive's own robots.txt rules out the request to the archive.",
+    "archive-refused": "The archive refused the request.",
+    "not-archived": "The archive has no capture of this seed.",
+    "link-not-archived": "The archive has no capture of this linked page.",
+    "archive-changed": "The WARC file was replaced while it was being read.",
+    "archive-damaged": "The WARC file is damaged or cut short. The captures before that are kept.",
+    "captures-lost": "A capture is of no use, for example because the archive truncated it.",
+    "no-captures": "The file holds no responses, and is no list of files that do.",
     "robots": "robots.txt disallows it.",
     "signal": "A signal that was known beforehand restricts the policy's purpose.",
     "ban": "The site answered 403 or 999.",

@@ -18,6 +18,7 @@ import sqlalchemy as sa
 from collector import urls
 from collector.ledger.events import LinksLeftOut
 from collector.values import Outcome, Role
+from collector.workspace.archive_rows import ArchiveWork
 from collector.workspace.ledger import Snapshot
 from collector.workspace.origins import Lease
 from collector.workspace.sql import plain
@@ -69,6 +70,7 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     afresh: bool = False  # a refresh asks for it without conditions
     picture: bool = False  # a list named it as one, or its parent shows it
     cells: str | None = None  # what else that list said of it, as a JSON object
+    work: ArchiveWork | None = None  # if an archive is asked in its site's place
     # Only jobs of 0.2.0 and before have these. See `upgrade_rows`.
     with_session: str | None = None  # the link as it was found, if `url` leaves a session id out
     overflow: int = msgspec.field(default=0, name="spare")  # the row stands for its parent's unqueued leads
@@ -168,8 +170,9 @@ def encoded(job: str, entries: Iterable[NewRow]) -> list[Encoded]:
     """Return the entries as they are stored."""
     encode, origin_of = msgspec.json.encode, urls.origin_of
     return [
-        (job, key, origin_of(target.url), str(state), int(rank), depth, 0, encode(target))
+        (job, key, origin, str(state), int(rank), depth, 0, encode(target))
         for key, rank, depth, target, state in entries
+        for origin in [target.work.lane if target.work else origin_of(target.url)]
     ]
 
 
@@ -228,6 +231,11 @@ def change(ledger: Snapshot, updates: Sequence[Update]) -> None:
         for each in updates
     ]
     plain.change_each(ledger.sql, _CHANGE, rows)
+
+
+def retarget(ledger: Snapshot, row: int, target: Target) -> None:
+    """Replace what a row asks for, to keep how far it has got."""
+    ledger.sql.execute(frontier.update().where(_c.id == row).values(target=msgspec.json.encode(target)))
 
 
 def defer(ledger: Snapshot, job: str, origin: str | None, reason: str) -> None:

@@ -299,7 +299,7 @@ def _stopped(job: Job, what: str, cause: str | None, at_limit: bool) -> Gap:
 
 
 def _interruption(ledger: Snapshot, job: Job, *, is_replaying: bool) -> Gap:
-    if job.source == "archive" and not ledger.latest(ArchivesImported, job.id):
+    if job.source == "archive" and not job.archive and not ledger.latest(ArchivesImported, job.id):
         return Gap("it was interrupted while reading its archives", "Replay the files again.")
     what = "it was interrupted"
     if is_replaying:

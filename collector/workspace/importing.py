@@ -10,12 +10,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from collector.errors import ConfigError, UnreadablePage
 from collector.http.messages import split_message
-from collector.ledger.events import ArchivesImported, Imported, new_id
+from collector.ledger.events import ArchivesImported, Conclusion, Imported, new_id
 from collector.policy.outcomes import EDITION, judge_answer
 from collector.policy.refusals import find_refusal
 from collector.policy.use import judge_use
@@ -28,8 +29,9 @@ from collector.workspace.recorder import Recorder, recording
 from collector.workspace.rules import RuleBook
 from collector.workspace.warc.outside import ARCHIVE_SUFFIXES, OutsideRecord, read_archive
 from collector.workspace.warc.outside_captures import CaptureReader, OutsideCapture, oldest_first
-from collector.workspace.warc.records import NewRecord, pack, response_of
+from collector.workspace.warc.records import NewRecord, Packed, pack, response_of
 
+IDENTITY = "archive"  # stands for whoever made a capture
 AT_A_TIME = 16
 _BYTES_BETWEEN_FLUSHES = 2_000_000  # bounds what waits in the recorder's queue
 _JOB_NAME = re.compile(r"[\w-]+")
@@ -58,7 +60,25 @@ class ImportSummary:
             self.pages += 1
         else:
             self.others[f"{event.outcome} ({event.reason})" if event.reason else event.outcome] += 1
-            self.failed += event.outcome is Outcome.FAILED and event.reason != f"http-{event.status}"
+            self.failed += is_loss(event)
+
+
+def is_loss(event: Imported) -> bool:
+    """Tell whether a capture should have been a page, and is of no use."""
+    is_failure = event.outcome is Outcome.FAILED and event.reason != f"http-{event.status}"
+    return is_failure and not event.role.is_rule_file
+
+
+def summary_of(workspace: Workspace, job: Job) -> ImportSummary:
+    """Count what a job has taken from the files on an archive's host, in all of its runs."""
+    summary = ImportSummary("The files")
+    with workspace.read() as ledger:
+        for event in ledger.stream(Conclusion, job.id):
+            if isinstance(event, Imported):
+                summary.count(event)
+            elif event.role is Role.PAGE:
+                summary.others[f"{event.outcome} ({event.reason})"] += 1
+    return summary
 
 
 def archives_named(names: Sequence[str]) -> list[Path]:
@@ -82,12 +102,12 @@ async def import_archives(
     summaries = {path: ImportSummary(path.name) for path in paths}
     ordered, limit = oldest_first(paths), job.policy.limits.response_bytes
     async with recording(workspace) as recorder:
-        importer = _Importer(job, recorder)
+        importer = _FileCopier(job, recorder)
         # Rule files first, since they say what may be kept. Revisits last, when their bodies are in.
         reader = CaptureReader(limit)
         for done, path in enumerate(ordered):
             report(Progress("Reading archives", done, len(paths)))
-            await importer.copy_all(_rule_files(reader, path), summaries[path])
+            await importer.copy_all(_rule_files(reader, path, importer.needed), summaries[path])
         await recorder.flush()
         reader = CaptureReader(limit)
         revisits: dict[Path, list[OutsideCapture]] = {path: [] for path in ordered}
@@ -97,7 +117,7 @@ async def import_archives(
             captures = _pages(reader, path, summaries[path], revisits[path], doubtful[path])
             await together(importer.copy_all(captures, summaries[path]) for _ in range(AT_A_TIME))
         for path in ordered:
-            await importer.copy_all(importer.only_captures(doubtful[path]), summaries[path])
+            await importer.copy_doubtful(doubtful[path], summaries[path])
         for path in ordered:
             await importer.copy_all(revisits[path], summaries[path])
         pages = sum(summary.pages for summary in summaries.values())
@@ -106,13 +126,19 @@ async def import_archives(
     return list(summaries.values())
 
 
-def _rule_files(reader: CaptureReader, path: Path) -> Iterator[OutsideCapture]:
-    """Yield the rule files in an archive, apart from revisits."""
+def _rule_files(reader: CaptureReader, path: Path, needed: set[str]) -> Iterator[OutsideCapture]:
+    """Yield the rule files in an archive, apart from revisits.
+
+    `needed` gets the names that revisits and doubtful rule files will ask for, so only those are remembered.
+    """
     with suppress(ConfigError):  # the pass over its pages notes the damage
         for found in reader.read(path):
-            if isinstance(found, OutsideRecord) or found.record.type in ("request", "revisit"):
+            if isinstance(found, OutsideRecord) or found.record.type == "request":
                 continue
-            if found.role.is_rule_file:
+            if found.record.type == "revisit":
+                needed.update(found.original_names)
+            elif found.role.is_rule_file:
+                needed.add(found.url)
                 yield found
 
 
@@ -143,15 +169,45 @@ def _pages(
         summary.damage = error.cause
 
 
-class _Importer:
-    """Judges each capture as the crawl would have, and logs it with a copy of its record."""
+class _FileCopier:
+    """Logs the captures of files on disk as they are judged."""
 
     def __init__(self, job: Job, recorder: Recorder) -> None:
-        self._job, self._recorder, self._workers = job, recorder, recorder.workspace.workers
-        self._rules = RuleBook(recorder.workspace)
+        self._recorder, self._importer = recorder, Importer(recorder.workspace, job)
+        self.needed = self._importer.needed = set[str]()
+        self._unflushed = 0
+
+    async def copy_all(self, captures: Iterable[OutsideCapture], summary: ImportSummary) -> None:
+        for found in captures:
+            event, packed, _ = await self._importer.copy(found, archive=summary.archive)
+            self._recorder.post_events(event, packed=packed)
+            summary.count(event)
+            self._unflushed += len(packed.data)
+            if self._unflushed > _BYTES_BETWEEN_FLUSHES:
+                self._unflushed = 0
+                await self._recorder.flush()
+
+    async def copy_doubtful(self, doubtful: Iterable[OutsideCapture], summary: ImportSummary) -> None:
+        await self.copy_all(self._importer.only_captures(doubtful), summary)
+
+
+class Copy(NamedTuple):
+    """A capture that has been judged: its event, its record for our archive, and the links to follow."""
+
+    event: Imported
+    packed: Packed
+    links: tuple[str, ...]
+
+
+class Importer:
+    """Judges each capture as the crawl would have, and makes a copy of its record."""
+
+    def __init__(self, workspace: Workspace, job: Job) -> None:
+        self._workspace, self._job, self._workers = workspace, job, workspace.workers
+        self._rules = RuleBook(workspace)
         self._bodies: dict[str, tuple[str, str | None]] = {}  # by each name that a revisit could use
         self._pages: set[str] = set()  # the URLs that have been copied as pages
-        self._unflushed = 0
+        self.needed: set[str] | None = None  # if it is known which pages' names are worth remembering
 
     def only_captures(self, doubtful: Iterable[OutsideCapture]) -> Iterator[OutsideCapture]:
         """Yield as pages those rule files whose URL has no other capture, or the page would be lost."""
@@ -159,48 +215,66 @@ class _Importer:
             if found.url not in self._pages:
                 yield OutsideCapture(found.record, found.url, Role.PAGE)
 
-    async def copy_all(self, captures: Iterable[OutsideCapture], summary: ImportSummary) -> None:
-        for found in captures:
-            await self._copy(found, summary)
+    async def copy_batch(self, captures: Sequence[OutsideCapture], **fields: Any) -> list[Copy]:
+        """Copy some captures from the middle of a file. Revisits come last, when their bodies are in."""
+        whole, copies = [each for each in captures if each.record.type != "revisit"], []
+        for start in range(0, len(whole), AT_A_TIME):
+            copies += await together(self.copy(each, **fields) for each in whole[start : start + AT_A_TIME])
+        doubtful = self.only_captures(each for each in whole if each.may_be_page)
+        for found in (*doubtful, *(each for each in captures if each.record.type == "revisit")):
+            copies.append(await self.copy(found, **fields))
+        return copies
 
-    async def _copy(self, found: OutsideCapture, summary: ImportSummary) -> None:
-        record = found.record
+    async def copy(self, found: OutsideCapture, *, links: bool = False, **fields: Any) -> Copy:
+        """Judge one capture. `fields` are those of its event that say where it came from."""
+        record, leads = found.record, tuple[str, ...]()
         event = Imported(
             job=self._job.id,
             id=new_id(),
             url=found.url,
-            identity="archive",
+            identity=IDENTITY,
             role=found.role,
             asked=found.asked,
             outcome=Outcome.FAILED,
             sent_at=record.at,
-            archive=summary.archive,
             edition=EDITION,
+            digest=(found.digest or None) if self._job.archive else None,
+            **fields,
         )
         try:
             if record.type == "revisit":
                 event = self._judge_revisit(event, found)
             else:
-                event = await self._judge(event, record)
+                event, leads = await self._judge(event, record, links)
         except UnreadablePage as problem:
             event = replace(event, reason=problem.reason, detail=problem.detail or None)
         packed = pack([_copy_of(record, event)])
-        self._recorder.post_events(replace(event, stored=packed.stored), packed=packed)
-        if event.outcome is Outcome.FETCHED:
-            self._bodies.update(dict.fromkeys(found.names, (event.id, event.sha256)))
-        if event.role is Role.PAGE and event.outcome in SERVED:
-            self._pages.add(event.url)
-        summary.count(event)
-        self._unflushed += len(packed.data)
-        if self._unflushed > _BYTES_BETWEEN_FLUSHES:
-            self._unflushed = 0
-            await self._recorder.flush()
+        if self.needed is None or event.role.is_rule_file or not self.needed.isdisjoint(found.names):
+            if event.outcome is Outcome.FETCHED:
+                self._bodies.update(dict.fromkeys(found.names, (event.id, event.sha256)))
+            if event.role is Role.PAGE and event.outcome in SERVED:
+                self._pages.add(event.url)
+        return Copy(replace(event, stored=packed.stored), packed, leads)
 
-    async def _judge(self, event: Imported, record: OutsideRecord) -> Imported:
+    def _logged_original(self, found: OutsideCapture) -> tuple[str, str | None] | None:
+        """Return the capture that a revisit repeats, among those that earlier batches have logged."""
+        names = found.original_names
+        pages = {found.url, found.record.headers.get("warc-refers-to-target-uri", found.url).strip("<>")}
+        with self._workspace.read() as ledger:
+            for each in reversed(ledger.about_urls(Imported, pages)):
+                is_body = each.job == self._job.id and each.outcome is Outcome.FETCHED
+                is_earlier = (each.sent_at or 0) <= (found.record.at or 0)
+                if is_body and (each.digest in names or (each.url in names and is_earlier)):
+                    return each.id, each.sha256
+        return None
+
+    async def _judge(
+        self, event: Imported, record: OutsideRecord, links: bool
+    ) -> tuple[Imported, tuple[str, ...]]:
         policy = self._job.policy
         head, body, whole = response_of(record.type, record.headers.get("content-type", ""), record.block)
         try:
-            options = InspectOptions(event.url, event.role, policy.limits.response_bytes)
+            options = InspectOptions(event.url, event.role, policy.limits.response_bytes, links)
             found = await self._workers.run(inspect, options, head, body)
         except UnreadablePage as problem:
             found = Inspection(problem=problem)
@@ -210,7 +284,8 @@ class _Importer:
             cut = "too-large" if record.is_too_large else "cut-short"
             outcome, reason = Outcome.FAILED, found.problem.reason if found.problem and not is_cut else cut
         signals = () if event.role.is_rule_file else self._rules.signals(event, head, found.markup, policy)
-        return replace(
+        permission = judge_use(policy, signals)
+        judged = replace(
             event,
             outcome=outcome,
             reason=reason,
@@ -220,8 +295,9 @@ class _Importer:
             location=location,
             refusal=found.refusal,
             signals=signals,
-            body_kept=judge_use(policy, signals).keep_body,
+            body_kept=permission.keep_body,
         )
+        return judged, found.markup.links if permission.follow_links else ()
 
     def _judge_revisit(self, event: Imported, found: OutsideCapture) -> Imported:
         head = response_of("revisit", "", found.record.block)[0]
@@ -229,6 +305,8 @@ class _Importer:
         if outcome not in SERVED:
             return replace(event, outcome=outcome, reason=reason, status=head.status, location=location)
         original = next((self._bodies[name] for name in found.original_names if name in self._bodies), None)
+        if original is None and self._job.archive:
+            original = self._logged_original(found)
         if original is None:
             raise UnreadablePage(
                 "original-missing", "it revisits a capture that is in none of these archives"

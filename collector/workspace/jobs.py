@@ -29,7 +29,7 @@ from collector.ledger.events import (
 )
 from collector.policy.declared import Policy
 from collector.text import without_path
-from collector.values import Json
+from collector.values import Archive, Json
 from collector.workspace.checkpoints import events_signed
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot, Transaction
@@ -58,6 +58,7 @@ class Job:
     outcomes: dict[str, int]  # as of its last end
     started_by: str | None = None  # the name of a token, if the service started it
     refreshes: str | None = None
+    archive: Archive | None = None  # if it asks one for captures
     asks_for: Revisit = "changed"  # which of that job's pages
 
     @property
@@ -165,6 +166,7 @@ def _job(workspace: Workspace, ledger: Snapshot, started: JobStarted, signed: in
         outcomes=ended.outcomes if ended else {},
         started_by=started.caller.name if started.caller else None,
         refreshes=started.refreshes,
+        archive=started.archive,
         asks_for=started.asks_for,
     )
 

@@ -41,7 +41,7 @@ def pack_exchange(
         return None
     request_id, at, url = new_record_id(), exchange.sent_at, reply.url
     address = {"WARC-IP-Address": exchange.address} if exchange.address else {}
-    if reply.role is Role.CONTROL:
+    if reply.role in (Role.CONTROL, Role.ARCHIVE):
         address[ROLE_HEADER] = reply.role.value
     tied = {"WARC-Concurrent-To": record_uri(request_id)}
     records = [

@@ -39,7 +39,7 @@ _LULL_SECONDS, _MOST_LULLS = 0.005, 6
 class _Work:
     handler: Callable[[Transaction, list[Any]], Any]
     item: Any
-    packed: Packed | None = None
+    packed: Sequence[Packed] = ()
     result: asyncio.Future[Any] | None = None
     if_late: Callable[[Transaction, list[Any]], None] | None = None
 
@@ -89,13 +89,15 @@ class Recorder:
 
         If the recorder fails first, `if_late` gets the item once our open requests are logged as unknown.
         """
-        self._put(_Work(handler, item, packed, if_late=if_late))
+        self._put(_Work(handler, item, [packed] if packed else (), if_late=if_late))
 
-    async def submit(self, handler: Callable[[Transaction, list[T]], Sequence[R]], item: T) -> R:
-        """Return the handler's result for this item, once it is committed."""
+    async def submit(
+        self, handler: Callable[[Transaction, list[T]], Sequence[R]], item: T, packed: Sequence[Packed] = ()
+    ) -> R:
+        """Return the handler's result for this item, once it is committed with all of these records."""
         self.check()
         result: asyncio.Future[R] = self._loop.create_future()
-        self._put(_Work(handler, item, result=result))
+        self._put(_Work(handler, item, packed, result))
         return await result
 
     async def run(self, work: Callable[[Transaction], R]) -> R:
@@ -178,7 +180,7 @@ class Recorder:
         return [first, *(self._queue.get() for _ in range(self._queue.qsize()))]
 
     def _commit(self, group: list[_Work]) -> list[tuple[_Work, Any]]:
-        started, located = self._write_records([work.packed for work in group if work.packed])
+        started, located = self._write_records([packed for work in group for packed in work.packed])
         by_handler: dict[Callable[[Transaction, list[Any]], Any], list[_Work]] = {}
         for work in sorted(group, key=lambda work: work.result is not None):
             by_handler.setdefault(work.handler, []).append(work)

@@ -137,7 +137,9 @@ class RuleBook:
         """Return all that the site said of this capture's use, given its head and its `scan`."""
         identity = answer.identity if answer.identity in policy.identities else next(iter(policy.identities))
         tokens, url = policy.tokens(identity), answer.url
-        rules = self._imported_rules(answer, tokens, policy) if isinstance(answer, Imported) else answer.rules
+        rules = answer.rules
+        if isinstance(answer, Imported) and not rules:
+            rules = self._imported_rules(answer, tokens, policy)
         signals = [*self.site(rules, tokens).signals(url), *response_signals(url, head, markup, tokens)]
         for licence in linked_rsl(url, head, markup):
             last = self._filed(answer.job, licence, Role.RSL)

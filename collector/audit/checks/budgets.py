@@ -9,7 +9,7 @@ from collector import urls
 from collector.audit.checks.base import Check
 from collector.audit.findings import Finding
 from collector.audit.history import History, Step
-from collector.ledger.events import Intent, ModelIntent, ModelOutcome, Reply
+from collector.ledger.events import Imported, Intent, ModelIntent, ModelOutcome, Reply
 from collector.policy.declared import Limits
 from collector.values import SERVED, Role
 
@@ -38,7 +38,7 @@ class Budgets(Check):
 
     name = "budgets"
     title = "No limit on pages, requests, bytes or dollars was passed"
-    sees = (Intent, Reply, ModelIntent, ModelOutcome)
+    sees = (Intent, Reply, Imported, ModelIntent, ModelOutcome)
 
     def __init__(self, history: History) -> None:
         super().__init__(history)
@@ -54,6 +54,10 @@ class Budgets(Check):
         if isinstance(event, Intent):
             for unit in ("requests", "pages") if event.role is Role.PAGE else ("requests",):
                 yield from self._allowance.take(event.job, event.url, unit, 1, limits)
+        elif isinstance(event, Imported):
+            archive = self.history.jobs[event.job].archive
+            if archive and archive.dialect != "files" and event.role is Role.PAGE:
+                yield from self._allowance.take(event.job, event.url, "pages", 1, limits)
         elif isinstance(event, Reply):
             archived, body = (step.parsed.response_bytes, step.parsed.body_bytes) if step.parsed else (0, 0)
             if taken := max(archived, event.wire_bytes):

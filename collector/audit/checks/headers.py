@@ -105,6 +105,8 @@ def _declared(request: LoggedRequest, sent: Headers) -> Headers:
     """
     policy, intent = request.terms.declared, request.intent
     if not request.is_browsers:
-        return request.terms.headers(intent.identity)
+        is_ranged = intent.byte_range and intent.role is Role.ARCHIVE
+        part = [("Range", "bytes={}-{}".format(*intent.byte_range or ()))] if is_ranged else []
+        return (*request.terms.headers(intent.identity), *part)
     chromium = chromium_in(dict(sent).get("user-agent", ""))
     return to_send(policy, intent.identity, chromium, sent, is_page=intent.role.loads_page)

@@ -10,7 +10,8 @@ from collector import urls
 from collector.audit.checks.base import Check
 from collector.audit.findings import Finding
 from collector.audit.history import History, Step
-from collector.ledger.events import Answer, Intent, Reply
+from collector.ledger.events import Answer, Imported, Intent, Reply
+from collector.policy.archives import names_that_bar
 from collector.policy.budgets import Usage, why_host_is_closed
 from collector.policy.declared import Identity, Policy
 from collector.policy.outcomes import RefusalInForce, presented_as, refusal_names, ruled_out_by
@@ -26,7 +27,7 @@ class Refusals(Check):
 
     name = "refusals"
     title = "No request was made that a refusal had ruled out"
-    sees = (Intent, Reply)
+    sees = (Intent, Reply, Imported)
 
     def __init__(self, history: History) -> None:
         super().__init__(history)
@@ -35,6 +36,12 @@ class Refusals(Check):
         self._streaks: dict[tuple[str, str], Usage] = defaultdict(Usage)
 
     def see(self, step: Step) -> Iterator[Finding]:
+        event = step.event
+        if isinstance(event, Imported) and event.carried_by and not event.role.is_rule_file and step.terms:
+            for refusal in self._refusals_of(names_that_bar(step.terms.declared, event.url))[:1]:
+                yield Finding(
+                    f"it was taken from an archive after its site refused request {refusal.request}"
+                )
         if (request := step.request) is None:
             return
         intent, policy = request.intent, request.terms.declared
@@ -46,7 +53,7 @@ class Refusals(Check):
             yield from self._asked(intent, policy, streaks)
         elif intent.role is Role.ROBOTS and intent.edition >= 2:
             self._note_robots(step.answered.event, identity)
-        elif intent.role in (Role.PAGE, Role.CONTROL, Role.SITEMAP, Role.SURVEY):
+        elif intent.role in (Role.PAGE, Role.CONTROL, Role.SITEMAP, Role.SURVEY, Role.ARCHIVE):
             reply = step.answered.event
             if reply.outcome is Outcome.REFUSED:
                 streaks.note_refused(reply.identity)

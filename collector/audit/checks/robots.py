@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator
 from functools import lru_cache
 from itertools import takewhile
+from urllib.parse import parse_qs
 
 from collector import urls
 from collector.audit.checks.base import Check
@@ -12,8 +13,11 @@ from collector.audit.findings import Finding, cannot_tell
 from collector.audit.history import History, Step
 from collector.audit.second_reader import SecondReader
 from collector.audit.site_rules import DAY_SECONDS, RuleReading, RulesInForce, Terms
-from collector.ledger.events import Intent
+from collector.ledger.events import Imported, Intent
+from collector.policy.archives import published, spellings
+from collector.policy.rule_files import url_of
 from collector.values import Role, Tokens, Verdict
+from collector.workspace.scratch import Shelf
 
 
 class Robots(Check):
@@ -21,17 +25,25 @@ class Robots(Check):
 
     name = "robots"
     title = "The robots.txt then in force allowed each request, for its identity"
-    sees = (Intent,)
+    sees = (Intent, Imported)
     reads_rule_files = True
 
     def __init__(self, history: History) -> None:
         super().__init__(history)
         self._second_reader = lru_cache(maxsize=256)(self._read_again)
+        self._looked_up: Shelf[bool] = history.scratch.shelf()  # robots.txt in an archive, by job and URL
 
     def see(self, step: Step) -> Iterator[Finding]:
+        if isinstance(step.event, Imported) and step.terms:
+            yield from self._as_archived(step.event, step.terms)
         if (request := step.request) is None:
             return
         intent, terms = request.intent, request.terms
+        if intent.role is Role.ARCHIVE and "robots.txt" in intent.url:
+            for url in parse_qs(intent.url.partition("?")[2]).get("url", ()):
+                self._looked_up[f"{intent.job} {url}"] = True
+        if published(intent.url, intent.role):
+            return
         if intent.role is Role.ROBOTS:
             yield from self._exemption(intent)
             return
@@ -45,6 +57,27 @@ class Robots(Check):
         if reading and verdict and verdict.allowed:
             yield from self._second_reader(reading.id, terms.tokens(intent.identity)).doubts(intent.url)
         yield from self._said_to_others(intent, terms)
+
+    def _as_archived(self, capture: Imported, terms: Terms) -> Iterator[Finding]:
+        """Judge a page from an archive's index by the robots.txt that was captured with it."""
+        history, job = self.history, self.history.jobs[capture.job]
+        if job.archive is None or job.archive.dialect == "files" or capture.role is not Role.PAGE:
+            return
+        url = url_of(Role.ROBOTS, urls.split(capture.url).origin)
+        named = (history.answers.get(request) for request in capture.rules[:1])
+        robots = next((each.event for each in named if each and each.event.role is Role.ROBOTS), None)
+        if robots is None:
+            read = history.rules.latest(capture, Role.ROBOTS, url)
+            if read and (file := history.rules.file(read.id)) and file.state == "found":
+                yield Finding("it was taken without regard to the robots.txt that the archive had given")
+            elif not (history.source.site or self._looked_up.get(f"{capture.job} {url}")):
+                yield Finding("it was taken before its site's robots.txt had been looked up in the archive")
+        elif (robots.asked or robots.url) not in spellings(url):
+            yield Finding("it names another site's robots.txt")
+        elif (site := history.rules.site((robots.id,), terms.tokens(job.identities[0]))) is None:
+            yield cannot_tell("the site's robots.txt is damaged or withheld")
+        elif not (verdict := site.verdict(capture.url)).allowed:
+            yield robots_breach(verdict)
 
     def _read_again(self, request: str, tokens: Tokens) -> SecondReader:
         file = self.history.rules.file(request)

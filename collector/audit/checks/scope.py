@@ -9,8 +9,9 @@ from collector.audit.checks.base import Check
 from collector.audit.findings import Finding
 from collector.audit.history import History, LoggedRequest, Step
 from collector.audit.site_rules import Terms, tokens_of
-from collector.ledger.events import Intent, JobStarted, Reply, SeedHosts
+from collector.ledger.events import Imported, Intent, JobStarted, Reply, SeedHosts
 from collector.policy import rule_files
+from collector.policy.archives import is_address_of, spellings
 from collector.policy.declared import Policy
 from collector.policy.scope import is_permitted
 from collector.privacy.urls import masked_link
@@ -24,7 +25,7 @@ class WithinScope(Check):
 
     name = "scope"
     title = "Each request was in scope, and went to a permitted address"
-    sees = (JobStarted, SeedHosts, Intent, Reply)
+    sees = (JobStarted, SeedHosts, Intent, Reply, Imported)
 
     def __init__(self, history: History) -> None:
         super().__init__(history)
@@ -41,6 +42,8 @@ class WithinScope(Check):
         elif isinstance(event, SeedHosts):
             for host in event.hosts:
                 self._hosts[f"{event.job} {host}"] = True
+        elif isinstance(event, Imported) and step.terms and self.history.jobs[event.job].archive:
+            yield from self._capture_outside(event, step.terms)
         elif request and isinstance(event, Intent):
             yield from self._outside(event, request.terms)
             yield from self._pattern_breaches(event)
@@ -71,6 +74,10 @@ class WithinScope(Check):
     def _outside(self, intent: Intent, terms: Terms) -> Iterator[Finding]:
         parts, job = urls.split(intent.url), self.history.jobs[intent.job]
         is_rule_file = intent.role.is_rule_file
+        if intent.role is Role.ARCHIVE:
+            yield from self._not_the_archives(intent)
+            yield from list_breaches(intent.url, terms, intent.role, is_hop=bool(intent.asked))
+            return
         if job.source in ("check", "archive") and not is_rule_file:
             yield Finding("its job was to ask for no pages")
         if (
@@ -115,6 +122,36 @@ class WithinScope(Check):
         if parent.markup.pictures is None or parent.is_copy:
             return parent.event.outcome in SERVED and not parent.event.picture
         return picture.url in parent.markup.pictures
+
+    def _not_the_archives(self, intent: Intent) -> Iterator[Finding]:
+        """Report a request that is logged as one to the job's archive, and went elsewhere."""
+        archive = self.history.jobs[intent.job].archive
+        if archive is not None and archive.dialect == "files":
+            is_named = self._hosts.get(f"{intent.job} {urls.split(intent.url).host}")
+            if is_named or (intent.asked and self.history.is_hop(intent)):
+                return
+        elif archive is not None and is_address_of(archive, intent.url):
+            return
+        yield Finding("it is logged as a request to the job's archive, which has no such address")
+
+    def _capture_outside(self, capture: Imported, terms: Terms) -> Iterator[Finding]:
+        """Report a capture that no answer of the archive had brought, or whose own URL was ruled out."""
+        carrier = self.history.answers.get(capture.carried_by or "")
+        is_carried = carrier and carrier.event.role is Role.ARCHIVE and carrier.event.outcome in SERVED
+        if not (is_carried or self.history.source.site):
+            yield Finding("no logged answer of the archive had brought it")
+        if capture.role.is_rule_file:
+            return
+        if entry := next(filter(None, map(terms.deny.covering, spellings(capture.url))), None):
+            yield Finding(f"scope.deny lists {entry}")
+        elif terms.allow and not terms.allow.covering(capture.url):
+            yield Finding("it is not in scope.allow")
+        if capture.job in self._choices and capture.parent:
+            choice, parent = self._choices[capture.job][0], self.history.answers.get(capture.parent)
+            if pattern := choice.skipped_by(capture.url):
+                yield Finding(f"--skip names {pattern}")
+            elif parent and not parent.event.location and choice.is_unasked(capture.url):
+                yield Finding("no --follow pattern names it")
 
     def _pattern_breaches(self, intent: Intent) -> Iterator[Finding]:
         """Report a link that --follow or --skip had ruled out."""

@@ -11,6 +11,7 @@ from collector.ledger.events import (
     Answer,
     Erased,
     Event,
+    Imported,
     Intent,
     ModelIntent,
     ModelOutcome,
@@ -53,6 +54,9 @@ class Withdrawals(Check):
             self._of_people.add(event.id)
         elif isinstance(event, Intent) and (entry := self._covering(event, step)):
             yield Finding(f"it was asked for after {entry} was withdrawn")
+        elif isinstance(event, Imported) and event.carried_by and not event.role.is_rule_file:
+            if entry := self._withdrawn.covering(event.url):
+                yield Finding(f"it was taken from an archive after {entry} was withdrawn")
         elif isinstance(event, ModelIntent | ModelReplyReused):
             self._calls[event.id] = (*(self._calls.get(event.id) or ()), event.url)
         elif isinstance(event, Answer) and event.rendering:

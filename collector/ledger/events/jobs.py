@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from collector.ledger.events.base import Event
-from collector.values import Json, Role, Seed, Signal
+from collector.values import Archive, Json, Role, Seed, Signal
 
 JobSource = Literal["web", "archive", "check", "recheck", "survey", "agent", "mcp"]
 NO_RECORDS = ("check", "recheck", "survey")  # such jobs only find out what sites allow and offer
@@ -35,6 +35,7 @@ class JobStarted(Event, tag="job-started", frozen=True, kw_only=True):
     refreshes: str | None = None  # the job that this one collects again
     asks_for: Revisit = "changed"  # which of that job's pages
     release: str = ""  # of the collector that began it, since another may read the same bytes differently
+    archive: Archive | None = None  # if it asks one for captures
     caller: Caller | None = None
 
 
@@ -62,6 +63,12 @@ class ArchivesImported(Event, tag="archives-imported", frozen=True, kw_only=True
 
     pages: int
     losses: int  # damaged files, and captures of pages that could not be used
+
+
+class CrawlChosen(Event, tag="crawl-chosen", frozen=True, kw_only=True):
+    """The job reads this one of its archive's crawls."""
+
+    crawl: str
 
 
 class JobResumed(Event, tag="job-resumed", frozen=True, kw_only=True):

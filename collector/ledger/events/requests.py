@@ -36,6 +36,7 @@ class Intent(WebEvent, tag="intent", frozen=True, kw_only=True):
     verdict: Verdict | None = None
     waived: tuple[Signal, ...] = ()
     edition: int = 1  # of the gate's rules: the audit holds a request to none that came later
+    byte_range: tuple[int, int] | None = None  # the first and last byte that an archive is asked for
     signed_by: str | None = None  # the public Ed25519 key that signs the request, in base64url
 
 
@@ -117,9 +118,14 @@ class Reply(Answer, tag="outcome", frozen=True, kw_only=True):
 
 
 class Imported(Answer, tag="import", frozen=True, kw_only=True):
-    """A capture copied from an outside archive. We made no request for it."""
+    """A capture copied from an outside archive. We made no request to its site."""
 
     archive: str
+    # These are set if the archive was asked for it, and was no file on disk.
+    carried_by: str | None = None  # the request that brought it
+    address: str | None = None  # of its WARC file, or of its replay
+    crawl: str | None = None
+    digest: str | None = None  # the archive's own, by which a later revisit may name it
     edition: int = 1  # of the rules by which its signals were read
     signals: tuple[Signal, ...] | None = None  # under the job's first policy, if they were logged
 

@@ -7,7 +7,7 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
@@ -52,17 +52,20 @@ class OutsideRecord:
     is_too_large: bool  # then `block` is only its start
 
 
-def read_archive(path: Path, limit: int) -> Iterator[OutsideRecord]:
-    """Yield every record of a WARC or WACZ file. A damaged file raises after its sound records."""
+def read_archive(path: Path, limit: int, opened: IO[bytes] | None = None) -> Iterator[OutsideRecord]:
+    """Yield every record of a WARC or WACZ file, which may be `opened` already.
+
+    A damaged file raises after its sound records.
+    """
     count = 0
     try:
         with suppress(isal_zlib.error, *_DAMAGE):  # type: ignore[arg-type]  # its stub mistypes the class
-            for record in _all_records(path, limit, igzip.GzipFile):
+            for record in _all_records(path, opened, limit, igzip.GzipFile):
                 yield record
                 count += 1
             return
         # isal is thrice as fast, but reads ahead, and so loses the last sound record before damage.
-        for record in islice(_all_records(path, limit, gzip.GzipFile), count, None):
+        for record in islice(_all_records(path, opened, limit, gzip.GzipFile), count, None):
             yield record
             count += 1
     except _DAMAGE as error:
@@ -80,13 +83,18 @@ class _Damage(Exception):
 _DAMAGE = (_Damage, ArchiveLoadFailed, zstd.ZstdError, *UNZIPPING_ERRORS)
 
 
-def _all_records(path: Path, limit: int, unzip: type[gzip.GzipFile]) -> Iterator[OutsideRecord]:
+def _all_records(
+    path: Path, opened: IO[bytes] | None, limit: int, unzip: type[gzip.GzipFile]
+) -> Iterator[OutsideRecord]:
     """Yield the records of each WARC file that `path` is or holds.
 
     gzip reads all members as one stream, so where one of them ends cannot matter.
     """
-    with path.open("rb") as whole:
-        for file in _warc_files(whole) if whole.peek(2).startswith(b"PK") else [whole]:
+    with nullcontext(opened) if opened else path.open("rb") as whole:
+        whole.seek(0)
+        is_zip = whole.read(2) == b"PK"
+        whole.seek(0)
+        for file in _warc_files(whole) if is_zip else [whole]:
             yield from _records(_uncompressed(file, unzip), limit + HEAD_BYTES)
 
 

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
+
 from collector import urls
 from collector.errors import InvalidURL, UnreadablePage
 from collector.http.codings import is_stored_decoded
@@ -24,6 +26,7 @@ from collector.workspace.warc.outside import OutsideRecord, read_archive
 from collector.workspace.warc.records import response_of
 
 _WEB_RECORDS = ("request", "response", "revisit", "resource")
+_MOST_REMEMBERED = 200
 _OUR_SOFTWARE = re.compile(rb"^software: *collector\b", re.MULTILINE)
 _OF_THE_CODED_BODY = re.compile(rb"^(?=content-(?:encoding|length)[ \t]*:)", re.IGNORECASE | re.MULTILINE)
 
@@ -38,6 +41,11 @@ class OutsideCapture:
     asked: str | None = None  # the rule file's own URL, if that redirected here
     moves_to: str | None = None  # where this rule file redirects
     may_be_page: bool = False  # its tool may have asked for it as a page, and not for the rule file
+
+    @property
+    def digest(self) -> str:
+        """The payload's digest as its archive gives it, or nothing."""
+        return _payload_digest(self.record)
 
     @property
     def names(self) -> list[str]:
@@ -76,10 +84,17 @@ class CaptureReader:
     HTML `may_be_page` too.
     """
 
-    def __init__(self, body_limit: int) -> None:
+    def __init__(self, body_limit: int, memory: bytes = b"") -> None:
         self._body_limit = body_limit
         self._awaited: dict[str, dict[str, _Awaited]] = {}  # by target, then by the rule file's own URL
         self._is_ours = False  # we wrote the file that is being read
+        if memory:
+            kind = tuple[dict[str, dict[str, _Awaited]], bool]
+            self._awaited, self._is_ours = msgspec.json.decode(memory, type=kind)
+
+    def memory(self) -> bytes:
+        """Return what another reader needs to go on from here. A redirect's target comes soon after it."""
+        return msgspec.json.encode((dict(list(self._awaited.items())[-_MOST_REMEMBERED:]), self._is_ours))
 
     def read(self, path: Path) -> Iterator[OutsideCapture | OutsideRecord]:
         """Yield each record of one file, as a capture if it is about a web URL.
@@ -87,14 +102,17 @@ class CaptureReader:
         A damaged file raises `ConfigError` after its sound records.
         """
         self._is_ours = False
-        for record in read_archive(path, self._body_limit):
-            if record.type == "warcinfo":
-                self._is_ours = _OUR_SOFTWARE.search(record.block) is not None
-            url = _web_url(record)
-            if url is None:
-                yield record
-            else:  # we keep the exact bytes, so our own headers describe them
-                yield self._identify(record if self._is_ours else _with_true_headers(record), url)
+        yield from map(self.identify, read_archive(path, self._body_limit))
+
+    def identify(self, record: OutsideRecord) -> OutsideCapture | OutsideRecord:
+        """Return the next record, as a capture if it is about a web URL."""
+        if record.type == "warcinfo":
+            self._is_ours = _OUR_SOFTWARE.search(record.block) is not None
+        url = _web_url(record)
+        if url is None or record.headers.get(ROLE_HEADER.lower()) == Role.ARCHIVE:
+            return record
+        # We keep the exact bytes, so our own headers describe them.
+        return self._identify(record if self._is_ours else _with_true_headers(record), url)
 
     def _identify(self, record: OutsideRecord, url: str) -> OutsideCapture:
         if record.headers.get(ROLE_HEADER.lower()) == Role.CONTROL:
