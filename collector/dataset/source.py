@@ -17,6 +17,7 @@ from collector.ledger.records import Record
 from collector.policy.declared import Policy
 from collector.values import Json, Schema
 from collector.workspace.core import Workspace
+from collector.workspace.importing import ArchivedPeriod, periods_of
 from collector.workspace.job_status import Gap, standing
 from collector.workspace.jobs import Job, find_job, list_jobs
 from collector.workspace.ledger import Snapshot
@@ -35,6 +36,7 @@ class JobRecords:
     policy: Policy  # the one that the export applies
     shortfall: str | None  # why its records are not those of all its pages
     goal: GoalSet | None  # if a model chose its pages
+    archived: tuple[ArchivedPeriod, ...] = ()  # if it asked an archive for them
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,8 @@ def _part(ledger: Snapshot, job: Job, policy: Policy) -> JobRecords:
         raise UsageError(f"job {job.id} has no records: extract them with `collector {command} {job.id}`")
     lacks = standing(ledger, job).records_lack
     how = "is unfinished" if job.state == "interrupted" else "is incomplete"
-    return JobRecords(job, made, policy, how + _why(lacks) if lacks else None, ledger.latest(GoalSet, job.id))
+    shortfall = how + _why(lacks) if lacks else None
+    return JobRecords(job, made, policy, shortfall, ledger.latest(GoalSet, job.id), periods_of(ledger, job))
 
 
 def _why(lacks: tuple[Gap, ...]) -> str:

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ from collector.values import SERVED, OnProgress, Outcome, Progress, Role
 from collector.workspace.core import Workspace
 from collector.workspace.inspection import Inspection, InspectOptions, inspect
 from collector.workspace.jobs import Job
+from collector.workspace.ledger import Snapshot
 from collector.workspace.recorder import Recorder, recording
 from collector.workspace.rules import RuleBook
 from collector.workspace.warc.outside import ARCHIVE_SUFFIXES, OutsideRecord, read_archive
@@ -79,6 +81,31 @@ def summary_of(workspace: Workspace, job: Job) -> ImportSummary:
             elif event.role is Role.PAGE:
                 summary.others[f"{event.outcome} ({event.reason})"] += 1
     return summary
+
+
+class ArchivedPeriod(NamedTuple):
+    """The times between which one archive, in one crawl, captured a job's pages."""
+
+    archive: str
+    crawl: str | None
+    first: float
+    last: float
+
+    def __str__(self) -> str:
+        first, last = (datetime.fromtimestamp(at, UTC).date() for at in (self.first, self.last))
+        crawl = f", crawl {self.crawl}," if self.crawl else ","
+        return f"the archive {self.archive}{crawl} which captured them from {first} to {last}"
+
+
+def periods_of(ledger: Snapshot, job: Job) -> tuple[ArchivedPeriod, ...]:
+    """Return each archive and crawl that gave a job pages, if it asked any."""
+    times: dict[tuple[str, str | None], tuple[float, float]] = {}
+    for each in ledger.stream(Imported, job.id) if job.archive else ():
+        if each.role is Role.PAGE and each.outcome in SERVED:
+            at = each.sent_at or each.at
+            first, last = times.get((each.archive, each.crawl), (at, at))
+            times[each.archive, each.crawl] = min(first, at), max(last, at)
+    return tuple(ArchivedPeriod(*source, *span) for source, span in times.items())
 
 
 def archives_named(names: Sequence[str]) -> list[Path]:

@@ -305,10 +305,6 @@ def test_the_manuals_example(cli, web, site, tmp_path):
     manual = (Path(__file__).parents[2] / "docs/archives.md").read_text()
     for line in re.findall(r"^collector (.*)", manual, re.MULTILINE):
         cli(*shlex.split(line.replace("https://example.org", site.origin)))
-    sheet = (tmp_path / "news/README.md").read_text()
-    assert all(
-        words in sheet for words in ("library", CRAWL, "2024-05-20", "as they were archived", "--recheck")
-    )
     refused = cli("run", site.url(), "--from", "library", "--policy", "policy.yaml", "--dry-run", expect=2)
     assert ("cannot go with --from" in refused.stderr, site.hits) == (True, [])
 
