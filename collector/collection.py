@@ -29,6 +29,7 @@ from collector.options.collect import (
 from collector.options.extract import LearnOptions, ReplayOptions, ResumeOptions
 from collector.options.labels import ClassifyOptions, DiagnoseOptions, SampleOptions, ScoreOptions
 from collector.options.release import DownloadOptions, ExportOptions, WithdrawOptions
+from collector.options.selection import RecordQuery
 from collector.tasks import wait
 from collector.text import taking_whole_text
 from collector.values import Json, OnProgress, Seed
@@ -38,7 +39,7 @@ from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job, new_job_id
 from collector.workspace.log import LogFilter, LogRow, read_log
 from collector.workspace.tokens import NamedToken, Right, issue_token, list_tokens, revoke_token
-from collector.workspace.view import read_records, shown, through_view, verbatim
+from collector.workspace.view import shown, through_view, verbatim
 from collector.workspace.workers import Workers
 
 if TYPE_CHECKING:
@@ -242,10 +243,12 @@ class Collection:
 
     @verbatim
     def records(
-        self, job: str | None = None, *, status: str | None = None, after: str | None = None
+        self, job: str | None = None, *, after: str | None = None, **options: Any
     ) -> Generator[Record, None, None]:
-        """Yield the job's records, or those behind the one whose id is `after`."""
-        return read_records(self.workspace, self.job(job).id, after=after, status=status)
+        """Yield the job's records, or those behind the one whose id is `after`. It takes `RecordQuery`."""
+        from collector.workspace.search import read_matches
+
+        return read_matches(self.workspace, self.job(job).id, RecordQuery(**options), after)
 
     def changes(self, job: str | None = None) -> Iterator[Change]:
         """Show how the job's records differ from the extraction before, or from the job that it refreshes."""

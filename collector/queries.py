@@ -25,9 +25,11 @@ from collector.jobs.settings import (
     settings_for,
 )
 from collector.ledger.events import Withdrawn
+from collector.ledger.records import Record
 from collector.options.audit import LogOptions
 from collector.options.base import load_policy
 from collector.options.extract import ExtractionOptions
+from collector.options.selection import RecordQuery
 from collector.policy.declared import Policy
 from collector.tasks import wait
 from collector.text import taking_whole_text
@@ -39,7 +41,8 @@ from collector.workspace.counted import Counted, CountedUrls, counted_urls, sear
 from collector.workspace.jobs import Job
 from collector.workspace.jobs import new_job_id as new_job_id
 from collector.workspace.log import LogPage, log_page
-from collector.workspace.search import FoundRecords, RecordQuery, RecordSearch
+from collector.workspace.records import schema_with_hash
+from collector.workspace.search import FoundRecords, RecordSearch
 from collector.workspace.view import Audience, View, shown, through_view, verbatim
 from collector.workspace.view import show_to as show_to
 from collector.workspace.withdrawals import every_withdrawal
@@ -171,20 +174,36 @@ class Queries:
         limit: int = 50,
         after: str | None = None,
         before: str | None = None,
+        at: str | None = None,
     ) -> FoundRecords:
-        """Return one page of the records that match, and their total. `after` and `before` are their ids."""
+        """Return one page of the records that match, and their total. The places are records' ids."""
         job, query = self._collection.job(job).id, query or RecordQuery()
-        return self._search.page(self.workspace, job, query, limit, after, before)
+        return self._search.page(self.workspace, job, query, limit, after, before, at)
+
+    def thread(self, record: str) -> list[Record]:
+        """Return the posts of the thread that this one is in, oldest first."""
+        from collector.workspace.threads import thread_of
+
+        with self.workspace.read() as ledger:
+            return thread_of(View(self.workspace, ledger), self._search, record)
 
     @verbatim
-    def records_csv(self, job: str | None = None, *, keep_personal: bool = False) -> Iterator[str]:
-        """Yield the job's records as the lines of a CSV file, by default with an export's masks."""
+    def schema_of(self, record: Record) -> Schema:
+        """Return the schema that a record was made with."""
+        with self.workspace.read() as ledger:
+            return schema_with_hash(ledger, record.job, record.made_by.schema_sha256)
+
+    @verbatim
+    def records_csv(
+        self, job: str | None = None, query: RecordQuery | None = None, *, keep_personal: bool = False
+    ) -> Iterator[str]:
+        """Yield the records that match as the lines of a CSV file, by default with an export's masks."""
         from collector.dataset.download import records_csv
 
         context = copy_context()  # the lines are made as they are read, and the caller is no guest
         if not keep_personal:
             context.run(show_to, guests())
-        lines = context.run(records_csv, self.workspace, self._collection.job(job).id)
+        lines = context.run(records_csv, self.workspace, self._collection.job(job).id, query or RecordQuery())
         return iter(partial(context.run, next, lines, ""), "")
 
     @verbatim

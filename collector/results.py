@@ -29,6 +29,7 @@ from collector.ledger.events import Caller, JobSource
 from collector.ledger.records import Evidence, Mention, Provenance, Record, Status
 from collector.ledger.sureness import SurePages
 from collector.llm.calls import LoggedCall
+from collector.options.selection import RecordQuery
 from collector.page.blocks import Block, Metadatum, Page
 from collector.policy.declared import Policy
 from collector.workspace.agent_account import Account, Obstacle
@@ -37,5 +38,5 @@ from collector.workspace.importing import ImportSummary
 from collector.workspace.job_status import CrawlSummary, ExtractionState, Gap, JobStatus
 from collector.workspace.jobs import Job
 from collector.workspace.log import LogPage, LogRow
-from collector.workspace.search import FoundRecords, RecordQuery
+from collector.workspace.search import FoundRecords
 from collector.workspace.tokens import OPERATOR, NamedToken, Right

@@ -126,6 +126,8 @@ def test_no_method_of_queries_gives_out_what_was_withdrawn(made):
         "seed_hosts": lambda call: call(made.collection.job(job)),
         "events_logged": lambda call: call(),
         "find_records": lambda call: [call(job, RecordQuery(sort=by)) for by in (None, "url", "markdown")],
+        "thread": lambda call: [outcome(call, record) for record in made.records],
+        "schema_of": lambda call: call(next(made.collection.records(job))),
         "records_csv": lambda call: list(call(job)),
         "download_records": lambda call: [list(call(job, kind, by="a").lines) for kind in ("csv", "jsonl")],
         "page": lambda call: [outcome(call, record) for record in made.records],
@@ -154,12 +156,12 @@ def test_a_search_cannot_tell_a_right_guess_from_a_wrong_one(made, right, wrong)
     queries = Queries(made.collection)
 
     def answers(words):
-        query = RecordQuery(text=words)
+        query = RecordQuery(search=words)
         download = queries.download_records(made.job, "jsonl", query, by="a reader")
         return queries.find_records(made.job, query), download.rows, queries.log_page(100, text=words).items
 
     assert answers(right) == answers(wrong)
-    assert queries.find_records(made.job, RecordQuery(text="about the tides")).total == 1
+    assert queries.find_records(made.job, RecordQuery(search="about the tides")).total == 1
 
 
 def test_rules_label_records_as_they_are_shown(made, tmp_path):

@@ -16,10 +16,10 @@ from collector.options.base import File, Texts, option
 from collector.options.collect import RunOptions
 from collector.options.extract import ExtractionOptions
 from collector.options.release import FormatName
-from collector.templates import environment
 from collector.web import inputs
 from collector.web.inputs import options_in, validated
 from collector.web.offer import Offer
+from collector.web.rendering import TEMPLATES
 from tests.support.service import serving
 
 
@@ -55,7 +55,7 @@ def test_one_declaration_gives_a_key_and_a_forms_field_unless_it_is_local():
         with pytest.raises(UsageError, match=next(iter(refused))):
             validated(Body, refused)
 
-    parts = environment("collector.web").get_template("parts.html").module
+    parts = TEMPLATES.get_template("parts.html").module
     shown = {name: parts.option(each, {"tags": ["<a>"]}) for name, each in Body.offered.items()}
     assert all(f'name="{name}"' in field for name, field in shown.items())
     assert 'max="9"' in shown["width"] and "&lt;a&gt;" in shown["tags"] and "checked" in shown["polish"]

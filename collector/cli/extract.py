@@ -33,6 +33,7 @@ from collector.cli.output import (
 from collector.cli.report import print_estimate, print_report, shortfall_lines
 from collector.errors import UsageError
 from collector.options.extract import LearnOptions, ReplayOptions
+from collector.options.selection import RecordQuery
 from collector.text import changed_words, counted
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ _TABLE_WIDTH = 36
 _MOST_UNUSED = 20
 
 
+@with_options(RecordQuery)
 def records(
     job: JobArgument = None,
     diff: Annotated[
@@ -60,10 +62,11 @@ def records(
     ] = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Show the records of a job's latest extraction. The table shortens values; --json and --csv do not.
 
-    Example: collector records --csv > records.csv
+    Example: collector records --search "teapot moss" --sort -price --csv > records.csv
     """
     from msgspec.structs import asdict
 
@@ -71,6 +74,9 @@ def records(
 
     if as_csv and (as_json or diff):
         raise UsageError("--csv cannot go with --json or --diff")
+    query = RecordQuery(**options)
+    if diff and not query.is_everything:
+        raise UsageError("--diff shows every change, so it takes no search, filter or order")
     with opened(workspace) as collection:
         stands = collection.standing(job)
         job = stands.job
@@ -80,7 +86,7 @@ def records(
             for change in collection.changes(job):
                 print_json(change)
         elif as_json:
-            for record in collection.records(job):
+            for record in collection.records(job, **options):
                 print_json(dict.fromkeys(_FIRST_COLUMNS) | asdict(record))
         elif diff:
             made = collection.extraction(job)
@@ -91,10 +97,10 @@ def records(
                 nothing = "What changed is not known, as not every page could be read."
             _print_changes(collection.changes(job), nothing)
         elif as_csv:
-            for line in Queries(collection).records_csv(job, keep_personal=keep_personal):
+            for line in Queries(collection).records_csv(job, query, keep_personal=keep_personal):
                 print(line, end="")
         else:
-            _print_records(collection.records(job))
+            _print_records(collection.records(job, **options))
     if stands.state == "running":
         note("The job is running, so more records may follow.")
         return

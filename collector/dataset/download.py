@@ -16,6 +16,7 @@ from collector.dataset.source import find_source
 from collector.errors import CollectorError, UsageError
 from collector.ledger.events import Exported, ExportHolds, ExtractionStarted
 from collector.ledger.records import Record
+from collector.options.selection import RecordQuery
 from collector.text import CELL_UNITS, csv_lines, printable, spreadsheet_cell, value_cells
 from collector.values import Json
 from collector.workspace import records
@@ -23,8 +24,8 @@ from collector.workspace.checkpoints import sign_checkpoint
 from collector.workspace.core import Workspace
 from collector.workspace.labels import labels_in
 from collector.workspace.records import schema_with_hash
-from collector.workspace.search import RecordQuery, RecordSearch
-from collector.workspace.view import Audience, View, read_records
+from collector.workspace.search import RecordSearch, read_matches
+from collector.workspace.view import Audience, View
 from collector.workspace.withdrawals import every_withdrawal
 
 _FIRST_COLUMNS = ("id", "url", "identity", "sha256", "status")
@@ -39,12 +40,16 @@ class RecordsDownload:
     lines: Iterator[str]
 
 
-def records_csv(workspace: Workspace, job: str) -> Iterator[str]:
-    """Return the lines of a CSV file of a job's records, as the view shows them."""
+def records_csv(workspace: Workspace, job: str, query: RecordQuery) -> Iterator[str]:
+    """Return the lines of a CSV file of a job's records that match, as the view shows them."""
     with workspace.read() as ledger:
         if (made := records.current_extraction(ledger, job)) is None:
             raise UsageError(f"job {job} has no records")
-    return _as_csv(workspace, made, read_records(workspace, job), _FIRST_COLUMNS)
+    rest = read_matches(workspace, job, query)
+    found = chain(
+        list(islice(rest, 1)), rest
+    )  # so that a fault in the query is raised before the file begins
+    return _as_csv(workspace, made, found, _FIRST_COLUMNS)
 
 
 def download_records(

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import IO
 
@@ -38,6 +39,7 @@ from collector.dataset.recheck import Rechecker, wanted_rechecks
 from collector.dataset.release import Release, reviews_of
 from collector.dataset.rows import SPLITS, Candidate, DatasetRow, Grouping
 from collector.dataset.screening import Screening
+from collector.dataset.selection import SelectedRecords
 from collector.dataset.source import find_source
 from collector.dataset.sources import write_sources
 from collector.dataset.splits import Splitter
@@ -105,7 +107,10 @@ class _Export:
             if not self._source.size(ledger):
                 raise UsageError("there are no records to export: `collector log` shows what was collected")
             self._labels = ReleasedLabels(ledger, self._source)
-            self._row_filter = RowFilter(options, self._data, self._labels.column)
+            self._selected = None
+            if not options.is_everything:
+                self._selected = SelectedRecords(View(workspace, ledger), self._source, options)
+            self._row_filter = RowFilter(options, self._data, self._labels.column, self._selected)
             self._splitter = Splitter(ledger, self._grouping.name, options.split, options.seed)
             self._earlier = list(ledger.stream(Exported))
             self._withdrawals = every_withdrawal(ledger)
@@ -206,10 +211,9 @@ class _Export:
             )
 
     def _share_out(self, waiting: IO[bytes], draft: Path, counts: ExportCounts) -> None:
-        waiting.seek(0)
         with ExitStack() as stack:
             files = {split: stack.enter_context((draft / f"{split}.jsonl").open("wb")) for split in SPLITS}
-            for done, (line, candidate) in enumerate(zip(waiting, self._rows, strict=True)):
+            for done, (line, candidate) in enumerate(self._in_order(waiting)):
                 self._report(Progress("Writing rows", done, len(self._rows)))
                 row = msgspec.json.decode(line, type=DatasetRow)
                 if candidate.dropped:
@@ -220,6 +224,17 @@ class _Export:
                     files[candidate.split].write(line)
                     counts.keep(row, candidate.split, candidate.waived, candidate.words)
                     self._labels.count(row)
+
+    def _in_order(self, waiting: IO[bytes]) -> Iterator[tuple[bytes, Candidate]]:
+        """Yield each waiting row with its note. Sorting comes last, so that it changes no split."""
+        waiting.seek(0)
+        if not (self._selected and self._options.sort):
+            yield from zip(waiting, self._rows, strict=True)
+            return
+        places, starts = self._selected.places, [0, *accumulate(map(len, waiting))]
+        for number in sorted(range(len(self._rows)), key=lambda number: places[self._rows[number].id]):
+            waiting.seek(starts[number])
+            yield waiting.readline(), self._rows[number]
 
     def _write_formats(self, draft: Path, counts: ExportCounts) -> dict[str, Sequence[Column]]:
         files = tuple(draft / f"{split}.jsonl" for split in SPLITS if counts.rows_by["split"][split])

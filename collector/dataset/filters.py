@@ -20,6 +20,7 @@ from collector.dataset.language import check_languages
 from collector.dataset.measures import Measures
 from collector.dataset.overlap import RUN_WORDS, HeldOutTexts, hashed_runs
 from collector.dataset.rows import DatasetRow
+from collector.dataset.selection import SelectedRecords
 from collector.dataset.where import RowTest
 from collector.errors import ConfigError, UsageError
 from collector.options.release import ExportOptions
@@ -35,8 +36,14 @@ _LONGEST_REASON = 100
 class RowFilter:
     """The filters that an export's options ask for."""
 
-    def __init__(self, filters: ExportOptions, data: Column, labels: Column | None) -> None:
-        self._filters = filters
+    def __init__(
+        self,
+        filters: ExportOptions,
+        data: Column,
+        labels: Column | None,
+        selected: SelectedRecords | None = None,
+    ) -> None:
+        self._filters, self._selected = filters, selected
         self._languages = tuple(re.split("[-_]", code.strip().lower())[0] for code in filters.languages)
         if self._languages:
             check_languages(self._languages)
@@ -51,6 +58,7 @@ class RowFilter:
         filters = self._filters
         bounds = {"at least": filters.min_words, "at most": filters.max_words}
         stated = {
+            "selection": self._selected.setting if self._selected else "",
             "language": ", ".join(self._languages),
             "length": " and ".join(f"{side} {n} words" for side, n in bounds.items() if n is not None),
             "repetition": "" if filters.max_repetition is None else f"at most {filters.max_repetition:g}",
@@ -65,6 +73,8 @@ class RowFilter:
         """Return the name of the first filter that excludes a row, and why, or None."""
         filters, language, words = self._filters, row.language, measures.words
         failed = [(name, f"fails {test.text}") for name, test in self._tests.items() if not test.passes(row)]
+        if self._selected and not self._selected.holds(row):
+            return "selection", "not selected"
         if self._languages and language not in self._languages:
             return "language", f"language {language}"
         if words < (filters.min_words or 0) or (filters.max_words is not None and words > filters.max_words):

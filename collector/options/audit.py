@@ -53,7 +53,7 @@ class AuditOptions(Options):
     checkpoint: File | None = option(None, "A checkpoint that you kept.", "FILE")
     key: NameOrFile | None = option(None, "The signer's public key, or its file.", "KEY", local=True)
     policy: LoadedPolicy | None = option(None, "Judge by this policy instead.", "P", local=True)
-    site: str | None = option(None, "Only what this host's owner may see.", "HOST")
+    site: str | None = option(None, "Only what this host's owner may see.", "HOST", title="Only this site")
     server_log: File | None = option(None, "That host's access log, to reconcile.", "FILE")
     html: NewPage | None = option(None, "Also write the report as a page.", "FILE.html")
     bundle: NewBundle | None = option(None, "Pack the evidence for someone else.", "FILE.wacz")
@@ -71,21 +71,27 @@ class AuditOptions(Options):
 class LogOptions(Options):
     job: str | None = option(None, "Only this job.", "JOB")
     host: str | None = option(
-        None, "Only this host, without its subdomains, or this URL.", "HOST", flags=("--host", "--site")
+        None,
+        "Only this host, without its subdomains, or this URL.",
+        "HOST",
+        flags=("--host", "--site"),
+        title="Host or URL",
     )
-    url: str | None = option(None, "Only this page, also if it is a site's front page.", flags=())
+    url: str | None = option(
+        None, "Only this page, also if it is a site's front page.", flags=(), title="Page"
+    )
     text: str | None = option(
         None, "Only those with this in their URL or their reason.", "TEXT", flags=("--search",)
     )
     reason: str | None = option(None, "Only this reason.", flags=())
     identity: str | None = option(None, "Only this identity.", "ID", flags=("--identity", "--as"))
     outcome: Annotated[Outcome, ANY_CASE] | None = option(None, "Only this outcome.")
-    role: Role | None = option(None, "Only what was asked for in this role.", flags=())
+    role: Role | None = option(None, "Only what was asked for in this role.", flags=(), title="Asked for")
     since: Since | None = option(
         None, "An ISO date or time (UTC unless it says otherwise), or an age such as 2h.", "TIME"
     )
     until: Until | None = option(None, "The same. A date includes its day.", "TIME")
-    changed: bool = option(False, "Only pages that differ from their last capture.")
+    changed: bool = option(False, "Only pages that differ from their last capture.", title="Changed pages")
     counted: bool = option(
         False, "Only the last request for each URL that a job counts: no rule files, and no retries."
     )

@@ -24,6 +24,13 @@ _COMPLAINTS = {
     "less_than_equal": "`{name}` must be at most {le:,}",
     "literal_error": "`{name}` cannot be {input!r}: choose from {expected}",
     "enum": "`{name}` cannot be {input!r}: choose from {expected}",
+    "int_parsing": "`{name}` must be a whole number",
+    "int_from_float": "`{name}` must be a whole number",
+    "float_parsing": "`{name}` must be a number",
+    "datetime_from_date_parsing": "`{name}` must be a time, such as 2026-12-31T14:30",
+    "string_too_long": "`{name}` may have at most {max_length:,} characters",
+    "too_long": "`{name}` may have at most {max_length:,} entries",
+    "string_pattern_mismatch": "`{name}` holds a character that it may not",
     "value_error": "`{name}` {error}",
 }
 
@@ -90,7 +97,7 @@ class Options(BaseModel):
                 **{k: value for k, value in given.items() if value is not None or k not in known}
             )
         except ValidationError as error:
-            raise OptionError(_complaint(error.errors()[0])) from None
+            raise OptionError(complaint(error.errors()[0])) from None
 
     @classmethod
     def declared(cls) -> dict[str, Option]:
@@ -110,7 +117,8 @@ class Options(BaseModel):
         return {name: value for name, value in values.items() if value is not None}
 
 
-def _complaint(fault: Mapping[str, Any]) -> str:
+def complaint(fault: Mapping[str, Any]) -> str:
+    """Put one of pydantic's errors into our own words, with the option's keyword in backticks."""
     wording = _COMPLAINTS.get(fault["type"], "`{name}`: {said}")
     context = fault.get("ctx", {})
     return wording.format(name=fault["loc"][0], input=fault["input"], said=fault["msg"].lower(), **context)

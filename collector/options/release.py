@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, model_validator
 
 from collector.errors import OptionError
 from collector.options.base import File, LoadedPolicy, Names, Options, Texts, listed, names, option
+from collector.options.selection import RecordQuery
 
 FormatName = Literal[
     "jsonl", "parquet", "csv", "markdown", "text"
@@ -32,7 +33,7 @@ Files = Annotated[tuple[File, ...], BeforeValidator(listed)]
 Shares = Annotated[tuple[float, ...], BeforeValidator(_shares, json_schema_input_type=str | list[float])]
 
 
-class ExportOptions(Options):
+class ExportOptions(RecordQuery):
     jobs: Names = ()  # none means the latest, and `all` every one with records
     formats: Formats = option(
         (), "jsonl, parquet, csv, markdown or text. Default: the first two.", "F", flags=("--format",)

@@ -14,12 +14,13 @@ from fastapi.openapi.utils import get_openapi
 from fastapi.responses import FileResponse, StreamingResponse
 
 from collector.errors import UnreadablePage
-from collector.results import CountedUrls, FoundRecords, LogPage, Page, Trace
+from collector.results import CountedUrls, FoundRecords, LeftOutLinks, LogPage, Page, Trace
 from collector.web import operations, views
 from collector.web.access import TheVisitor
 from collector.web.inputs import (
     CompareQuery,
     JobsQuery,
+    LinksQuery,
     LogQuery,
     NewAudit,
     NewExport,
@@ -42,7 +43,7 @@ from collector.web.service import TheJob, TheService
 _ANSWERS = (
     *(views.Problem, views.OfferView, views.JobsPage, views.JobDetail, LogPage),
     *(FoundRecords, views.ComparisonsPage, views.AuditView, Trace, Page),
-    *(CountedUrls, views.VerdictsView, views.WorkView, views.TokensView, views.AlarmsView),
+    *(CountedUrls, LeftOutLinks, views.VerdictsView, views.WorkView, views.TokensView, views.AlarmsView),
 )
 _PROBLEMS = {
     400: "The Host header is not one of the service's names, or the body cannot be read.",
@@ -180,7 +181,13 @@ def accept_job(service: TheService, visitor: TheVisitor, job: TheJob) -> Respons
 @router.get("/jobs/{job}/urls", **answers(CountedUrls, 404))
 def list_urls(service: TheService, job: TheJob, query: Annotated[UrlsQuery, Query()]) -> Response:
     """List the URLs behind one of the job's counts."""
-    return as_json(service.queries.urls(job.id, **query.model_dump()))
+    return as_json(service.urls(job.id, query))
+
+
+@router.get("/jobs/{job}/links", **answers(LeftOutLinks, 404))
+def list_links(service: TheService, job: TheJob, query: Annotated[LinksQuery, Query()]) -> Response:
+    """List the links that the job did not follow, each with the reason. They are read from the archive."""
+    return as_json(service.links(job.id, query))
 
 
 @router.get("/jobs/{job}/records.{kind}", **sends_file(*_MEDIA_TYPES.values()))
@@ -254,7 +261,8 @@ def get_learning(service: TheService, job: TheJob) -> Response:
 
 @router.get("/jobs/{job}/learned.yaml", **sends_file())
 def download_rules(service: TheService, job: TheJob) -> Response:
-    return _file(service.operations.file("learn", job.id, operations.SCHEMA))
+    file = service.operations.file("learn", job.id, operations.SCHEMA)
+    return _file(file, f"learned{_mark_if_old(service.work('learn', job.id))}.yaml")
 
 
 @router.post("/jobs/{job}/export", **answers(views.WorkView, 404, 409, 429, status=202))
@@ -270,7 +278,8 @@ def get_export(service: TheService, job: TheJob) -> Response:
 
 @router.get("/jobs/{job}/export.zip", **sends_file())
 def download_export(service: TheService, job: TheJob) -> Response:
-    return _file(service.operations.file("export", job.id, operations.DATASET), f"dataset-{job.id}.zip")
+    file = service.operations.file("export", job.id, operations.DATASET)
+    return _file(file, f"dataset-{job.id}{_mark_if_old(service.work('export', job.id))}.zip")
 
 
 @router.post("/surveys", **answers(views.WorkView, 429, status=202))
@@ -323,6 +332,10 @@ def issue_token(service: TheService, asked: NewToken) -> Response:
 def revoke_token(service: TheService, name: str) -> Response:
     service.collection.revoke_token(name)
     return as_json(service.tokens())
+
+
+def _mark_if_old(work: views.WorkView) -> str:
+    return "-outdated" if work.since else ""
 
 
 def _file(path: Path, name: str | None = None) -> Response:

@@ -16,12 +16,12 @@ from starlette.datastructures import FormData
 
 from collector.errors import InvalidURL, UsageError
 from collector.options.audit import AuditOptions, LogOptions
-from collector.options.base import Option, Options
+from collector.options.base import Option, Options, complaint
 from collector.options.collect import RefreshOptions, RunOptions
 from collector.options.extract import ReplayOptions
 from collector.options.release import ExportOptions
 from collector.queries import read_seed
-from collector.results import Counted, RecordQuery, Right, Status
+from collector.results import Counted, RecordQuery, Right
 from collector.text import HALF_CHARACTER, has_surrogate
 from collector.values import Seed
 from collector.web.access import MOST_FORM_BYTES
@@ -35,6 +35,7 @@ MOST_NUMBER = 10**9
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
 Text = Annotated[str, Field(min_length=1, max_length=8000, pattern=r"^[^\x00]*$")]
 Seq = Annotated[int, Field(ge=0, lt=2**53)]
+Extractor = Literal["trafilatura"]  # any other would run the caller's code
 Limit = Annotated[int, Field(ge=1, le=MOST_ROWS)]
 
 
@@ -97,11 +98,18 @@ class Replay(Resume):
     learned: bool = Field(False, description="Use the rules that were just learned for this job.")
     schema_name: Name | None = Field(None, alias="schema")
     model: Name | None = None
+    extractor: Extractor | None = None
 
 
 @with_options(RefreshOptions, without=("only_new", "full"))  # `pages` stands for both
 class NewRefresh(Resume):
     pages: Literal["changed", "new", "all"] = Field("changed", description="Which of them to ask for.")
+
+
+class RefreshForm(NewRefresh):
+    """The page's form. Only the operator's may name a webhook, since no policy guards what is posted."""
+
+    notify: Text | None = None
 
 
 class NewSurvey(Input):
@@ -132,6 +140,7 @@ class NewJob(NewSurvey):
     )
     schema_name: Name | None = Field(None, alias="schema")
     model: Name | None = None
+    extractor: Extractor | None = None
 
 
 @with_options(AuditOptions)
@@ -177,25 +186,19 @@ class JobsQuery(Input):
     limit: Limit = 50
 
 
+@with_options(RecordQuery, without=("search",))
 class RecordsFilter(Input):
-    q: Text | None = Field(None, description="In any value or in the URL, in any letter case.")
-    status: Status | None = None
-    flag: Name | None = None
-    label: Name | None = Field(None, description="Such as `kind=forum` or `quality>=3`.")
-    has: Name | None = Field(None, description="A field that has a value.")
-    lacks: Name | None = None
-    sort: Name | None = Field(
-        None, description="A field, `url`, `status`, `identity` or `fetched`; `-` reverses."
-    )
+    q: Text | None = Field(None, description=RecordQuery.model_fields["search"].description)
 
     @property
     def query(self) -> RecordQuery:
-        return RecordQuery(text=self.q, **self.model_dump(include=RecordsFilter.model_fields.keys() - {"q"}))
+        return RecordQuery(search=self.q, **self.options)
 
 
 class RecordsQuery(RecordsFilter):
     after: Name | None = None
     before: Name | None = None
+    at: Name | None = Field(None, description="A record, to get the page of the list that holds it.")
     limit: Limit = 50
 
 
@@ -205,9 +208,16 @@ class OffsetQuery(Input):
 
 
 class UrlsQuery(OffsetQuery):
+    q: Text | None = Field(None, description="All or part of a URL.")
     of: Counted = "urls"
     outcome: Name | None = None
     reason: Name | None = Field(None, description="`none` asks for those without one.")
+
+
+class LinksQuery(Input):
+    q: Text | None = Field(None, description="All or part of a URL.")
+    reason: Name | None = None
+    after: Seq = 0
 
 
 class CompareQuery(Input):
@@ -245,7 +255,8 @@ def validated(kind: type[T], fields: Mapping[str, object]) -> T:
     try:
         return kind.model_validate({name: value for name, value in fields.items() if value != ""})
     except ValidationError as error:
-        raise UsageError(explained(error.errors())) from None
+        faults = ({**fault, "input": str(fault["input"])[:80]} for fault in error.errors()[:5])
+        raise UsageError("; ".join(map(complaint, faults))) from None
 
 
 def options_in(form: FormData, kind: type[Input]) -> dict[str, object]:

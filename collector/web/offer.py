@@ -59,17 +59,23 @@ class Offer:
     def policy(self, name: str | None) -> Policy:
         return _chosen("policy", self.policies, name)
 
-    def extraction(self, schema: str | None, model: str | None, job: Job | None = None) -> Keywords:
+    def extraction(
+        self, schema: str | None, model: str | None, job: Job | None = None, extractor: str | None = None
+    ) -> Keywords:
         """Return the extraction options for these names.
 
         What is not named stays as the job has it, or else takes the default.
         """
         stored = (job.extraction if job else None) or {}
+        kept = None if stored and schema is None else _chosen("schema", self.schemas, schema)
+        if extractor and model not in (None, EMBEDDED):
+            raise UsageError(f"{extractor} reads pages by itself, so choose no model with it")
+        if extractor or (stored.get("extractor") and model is None):
+            return {"schema": kept, "extractor": extractor}
         if (own := stored.get("model")) and model in (None, without_path(own)):
             model = without_path(own)
             if model not in self.models or self.models[model].get("model_url") != stored.get("model_url"):
                 raise Conflict(f"this job's model, {model}, is not on offer here: replay it with one that is")
-        kept = None if stored and schema is None else _chosen("schema", self.schemas, schema)
         return _chosen("model", self.models, model) | {"schema": kept}
 
     def policy_change(self, job: Job, name: str | None) -> Policy | None:

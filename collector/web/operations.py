@@ -42,6 +42,7 @@ class Operation:
     folder: Path
     asked: object  # for the form that asks again
     withdrawals: int  # logged before it began
+    events: int  # likewise
     earlier: Operation | None  # the last audit with a verdict, which one that cannot run must not wipe
 
 
@@ -83,16 +84,14 @@ class Operations:
             earlier = None
             if last and kind == "audit":
                 earlier = replace(last, earlier=None) if last.task.result else last.earlier
-            folder, withdrawals = (
-                Path(tempfile.mkdtemp(dir=self._folder)),
-                self._queries.count_withdrawals(),
-            )
+            folder = Path(tempfile.mkdtemp(dir=self._folder))
+            withdrawals, events = self._queries.count_withdrawals(), self._queries.events_logged()
             task = Task(self._collection.path, by, partial(work, folder=folder))
             self._drop(kind, name)
             ended = [key for key, each in self._latest.items() if key[0] == kind and not each.task.running]
             for key in ended[:-MOST_KEPT]:
                 self._drop(*key)
-            begun = self._latest[kind, name] = Operation(task, folder, asked, withdrawals, earlier)
+            begun = self._latest[kind, name] = Operation(task, folder, asked, withdrawals, events, earlier)
         return begun
 
     def get(self, kind: Kind, name: str = "") -> Operation | None:
@@ -106,10 +105,6 @@ class Operations:
                 f"there is no {file}: it has not been made, or a withdrawal has outdated it", "make it"
             )
         return made.folder / file
-
-    def forget(self, kind: Kind, name: str) -> None:
-        with self._lock:
-            self._drop(kind, name)
 
     def close(self) -> None:
         self._closed.set()

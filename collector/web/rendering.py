@@ -15,10 +15,14 @@ from collector.errors import CollectorError
 from collector.templates import STYLE, environment
 from collector.web.access import MOST_FORM_BYTES
 from collector.web.problems import cause_of, status_of
+from collector.web.wording import choices_of, in_form_words, label_of
 
 # Inline, so that the sign-in page has it too and no route need be open without a token.
 _SCRIPT = Markup(files(__package__).joinpath("site.js").read_text(encoding="utf-8"))
-_PLACES = ("after", "before", "start")
+_PLACES = ("after", "before", "at", "start", "note")
+
+TEMPLATES = environment("collector.web")
+TEMPLATES.globals.update(label_of=label_of, choices_of=choices_of, in_form_words=in_form_words)
 
 
 def _source(text: str) -> str:
@@ -43,22 +47,18 @@ def render(
         return "?" + urlencode({key: value for key, value in kept.items() if value})
 
     here = quote(scope["path"]) + (f"?{asked}" if asked else "") if request.method == "GET" else "/"
-    page = (
-        environment("collector.web")
-        .get_template(f"{name}.html")
-        .render(
-            values,
-            error=error and cause_of(error),
-            asked=asked,
-            query=query,
-            base=scope.get("base", ""),
-            visitor=scope.get("visitor"),
-            onward=scope.get("onward", here),
-            has_tried="onward" in scope,
-            unsent=scope.get("unsent"),
-            script=_SCRIPT,
-            most_form_bytes=MOST_FORM_BYTES,
-        )
+    page = TEMPLATES.get_template(f"{name}.html").render(
+        values,
+        error=error and cause_of(error),
+        asked=asked,
+        query=query,
+        base=scope.get("base", ""),
+        visitor=scope.get("visitor"),
+        onward=scope.get("onward", here),
+        has_tried="onward" in scope,
+        unsent=scope.get("unsent"),
+        script=_SCRIPT,
+        most_form_bytes=MOST_FORM_BYTES,
     )
     return HTMLResponse(page, status_of(error) if error else 200)
 

@@ -13,13 +13,22 @@ from collector.errors import CollectorError, UsageError
 from collector.options.extract import ExtractionOptions
 from collector.options.release import ExportOptions
 from collector.queries import Queries, new_job_id, read_schemas
-from collector.results import Caller, Job
+from collector.results import OPERATOR, Caller, Job
 from collector.values import Seed
 from collector.web import operations
-from collector.web.inputs import NewAudit, NewExport, NewJob, NewRefresh, NewSurvey, Replay, Resume
+from collector.web.inputs import (
+    NewAudit,
+    NewExport,
+    NewJob,
+    NewRefresh,
+    NewSurvey,
+    RefreshForm,
+    Replay,
+    Resume,
+)
 from collector.web.offer import Offer
 from collector.web.operations import Operation, Operations
-from collector.web.problems import Busy, Conflict
+from collector.web.problems import Busy, Conflict, NotAllowed
 from collector.web.tasks import Task
 
 STOP_SECONDS = 20
@@ -48,7 +57,9 @@ class Runner:
 
     def start(self, asked: NewJob, seeds: Sequence[Seed], by: str) -> str:
         policy, job = self._offer.policy(asked.policy), new_job_id()
-        options = self._offer.extraction(asked.schema_name, asked.model) | asked.options
+        options = (
+            self._offer.extraction(asked.schema_name, asked.model, extractor=asked.extractor) | asked.options
+        )
         if not options.get("extract", True):  # a form sends its schema and model all the same
             options = {
                 name: each for name, each in options.items() if name not in ExtractionOptions.declared()
@@ -59,12 +70,15 @@ class Runner:
 
     def refresh(self, job: Job, asked: NewRefresh, by: str) -> str:
         """Start a refresh, and return its id. The last refresh's policy and model must be on offer."""
+        notify = asked.notify if isinstance(asked, RefreshForm) else None
+        if notify and by != OPERATOR:
+            raise NotAllowed("only the operator may name an address for the service to post to")
         with self._refreshing:  # so that the second of two callers finds the first one's job
             last, new = self._queries.latest_refresh(job.id), new_job_id()
             self._offer.extraction(None, None, last)
             policy = self._offer.policy_change(last, asked.policy)
             asks = asked.options
-            asks.update(only_new=asked.pages == "new", full=asked.pages == "all")
+            asks.update(notify=notify, only_new=asked.pages == "new", full=asked.pages == "all")
             ended_id(last)
             self._launch(
                 new, None, by, partial(Collection.refresh, job=job.id, policy=policy, job_id=new, **asks)
@@ -78,8 +92,8 @@ class Runner:
 
     def replay(self, job: Job, asked: Replay, by: str) -> None:
         if not asked.learned:
-            options = self._offer.extraction(asked.schema_name, asked.model, job)
-        elif asked.schema_name or asked.model:
+            options = self._offer.extraction(asked.schema_name, asked.model, job, asked.extractor)
+        elif asked.schema_name or asked.model or asked.extractor:
             raise UsageError("learned rules go with no other schema, and need no model")
         else:
             options = {"schema": read_schemas(self.operations.file("learn", job.id, operations.SCHEMA))[-1]}
@@ -165,7 +179,6 @@ class Runner:
         while True:
             ended = task.ended.wait(_LOOK_SECONDS)
             if self._has_begun(job, before):
-                self.operations.forget("learn", job)  # its preview was of the records as they were
                 return
             if ended:
                 with self._lock:

@@ -15,11 +15,30 @@ from msgspec import structs
 from collector.collection import Collection
 from collector.errors import NotFound
 from collector.queries import Queries, guests, show_to
-from collector.results import FoundRecords, Job, JobStatus, Judgement, LogPage, Overview, Place
+from collector.results import (
+    CountedUrls,
+    FoundRecords,
+    Job,
+    JobStatus,
+    Judgement,
+    LeftOutLinks,
+    LogPage,
+    Overview,
+    Place,
+)
 from collector.text import without_path
 from collector.web import views
 from collector.web.access import TheVisitor
-from collector.web.inputs import CompareQuery, JobsQuery, LogQuery, NewVerdict, RecordsQuery
+from collector.web.inputs import (
+    CompareQuery,
+    JobsQuery,
+    LinksQuery,
+    LogQuery,
+    NewVerdict,
+    RecordsQuery,
+    UrlsQuery,
+)
+from collector.web.notes import Notes
 from collector.web.offer import Offer
 from collector.web.operations import Kind, Operation
 from collector.web.problems import Conflict
@@ -42,7 +61,7 @@ class Service:
     def __init__(self, collection: Collection, offer: Offer, max_jobs: int) -> None:
         self.collection, self.offer = collection.create(), offer
         self.queries = Queries(collection)
-        self.guests = guests()
+        self.guests, self.notes = guests(), Notes()
         self.runner = Runner(collection, offer, max_jobs)
         self.operations = self.runner.operations
         self._kept: dict[object, _Kept] = {}
@@ -98,7 +117,7 @@ class Service:
 
     def records(self, job: str, asked: RecordsQuery) -> FoundRecords:
         return self.queries.find_records(
-            job, asked.query, limit=asked.limit, after=asked.after, before=asked.before
+            job, asked.query, limit=asked.limit, after=asked.after, before=asked.before, at=asked.at
         )
 
     def judge(self, record: str, asked: NewVerdict, by: str) -> list[Judgement]:
@@ -116,7 +135,17 @@ class Service:
         return views.ComparisonsPage(found, following)
 
     def work(self, kind: Kind, name: str) -> views.WorkView:
-        return structs.replace(self.work_view(self.operations.get(kind, name)), id=name)
+        made = self.operations.get(kind, name)
+        view = structs.replace(self.work_view(made), id=name)
+        if made and view.state == "done" and kind in ("export", "learn"):
+            view.since = self.queries.happened_since(name, made.events, verdicts=kind == "learn")
+        return view
+
+    def urls(self, job: str, asked: UrlsQuery) -> CountedUrls:
+        return self.queries.urls(job, search=asked.q, **asked.model_dump(exclude={"q"}))
+
+    def links(self, job: str, asked: LinksQuery) -> LeftOutLinks:
+        return self.queries.links_left_out(job, search=asked.q, reason=asked.reason, after=asked.after)
 
     def work_view(self, operation: Operation | None) -> views.WorkView:
         """Return how some work stands. Its report was made for the operator, and before later withdrawals."""
@@ -125,7 +154,7 @@ class Service:
     def survey(self, name: str) -> views.WorkView:
         if (found := self.work("survey", name)).state == "none":
             raise NotFound(
-                "there is no such survey; they are kept only until the service stops", "run another"
+                "the service has no such survey; an earlier one's findings are with its job", "run another"
             )
         return found
 
@@ -162,6 +191,7 @@ class Service:
             depth=job.depth,
             schema=settings["schema"]["name"] if settings else None,
             model=without_path(settings["model"]) if settings and settings.get("model") else None,
+            extractor=settings.get("extractor") if settings else None,
             extraction=stands.extraction,
             outcomes=stands.outcomes,
             progress=task.progress if task else None,

@@ -71,13 +71,21 @@ if (quoted?.offsetTop > paper?.clientHeight / 2) paper.scrollTop = quoted.offset
 
 // Text that is selected on the archived page can be given as a field's right value.
 const selected = document.getElementById("selected");
-let quote = "";
+let picks = []; // each stretch that was selected since the form opened
 
+// A list gains an item for each stretch. Any other field takes the last.
 function offer() {
   const items = selected.elements.field.selectedOptions[0].dataset.items;
-  selected.elements.correction.value = items && !items.split("\n").includes(quote) ? `${items}\n${quote}` : quote;
+  const words = picks.map((pick) => pick.words);
+  const lines = items === undefined ? words.slice(-1) : [...new Set([...items.split("\n"), ...words])].filter(Boolean);
+  const isOneWithComma = items !== undefined && lines.length === 1 && /[,;]/.test(lines[0]);
+  selected.elements.correction.value = isOneWithComma ? JSON.stringify(lines) : lines.join("\n");
   selected.elements.correction.rows = Math.min(4, selected.elements.correction.value.split("\n").length);
 }
+
+// A selection grows as it is dragged, so one that touches an earlier one takes its place.
+const touches = (one, other) =>
+  one.compareBoundaryPoints(Range.END_TO_START, other) <= 0 && one.compareBoundaryPoints(Range.START_TO_END, other) >= 0;
 
 // The part of one block that a range covers. Places count code points, as Python does.
 function covered(text, range) {
@@ -103,12 +111,16 @@ if (selected) {
     if (!parts.length) return;
     const place = { block: parts[0].block, start: parts[0].start, end_block: parts.at(-1).block, end: parts.at(-1).end };
     for (const [name, value] of Object.entries(place)) selected.elements[name].value = value;
-    quote = parts.map((part) => part.words).join("\n").trim();
+    const words = parts.map((part) => part.words).join("\n").trim();
+    picks = [...picks.filter((pick) => !touches(pick.range, range)), { range: range.cloneRange(), words }];
     offer();
     selected.hidden = false;
   });
   selected.elements.field.addEventListener("change", offer);
-  selected.addEventListener("reset", () => (selected.hidden = true));
+  selected.addEventListener("reset", () => {
+    selected.hidden = true;
+    picks = [];
+  });
   addEventListener("keydown", (event) => event.key === "Escape" && selected.reset());
 }
 

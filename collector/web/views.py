@@ -40,6 +40,7 @@ class JobView(Struct, kw_only=True):
     depth: int
     schema: str | None
     model: str | None
+    extractor: str | None  # MODULE:FUNCTION, or trafilatura
     extraction: ExtractionState
     outcomes: dict[str, int]
     progress: Progress | None
@@ -135,6 +136,7 @@ class WorkView(Struct, kw_only=True):
     progress: Progress | None = None
     error: str | None = None
     report: Json = None
+    since: list[str] = []  # what has happened to the job since it began, and so is not in it
 
 
 class AuditView(WorkView, kw_only=True):

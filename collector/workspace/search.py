@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -19,32 +19,21 @@ import msgspec
 from collector.errors import UsageError
 from collector.ledger.events import ExtractionStarted, Labelled, PageExtracted
 from collector.ledger.records import REDACTED, Record
+from collector.options.selection import RecordQuery
 from collector.values import Json, leaves
 from collector.workspace import labels, records
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
-from collector.workspace.view import Outline, Place, View
+from collector.workspace.search_terms import Term, folded, missing_terms, terms_of
+from collector.workspace.view import Outline, Place, View, read_records
 
-OWN_COLUMNS = ("url", "status", "identity", "fetched")  # a field of such a name is `data.url`
+OWN_COLUMNS = ("url", "status", "identity", "fetched", "confidence")  # a field of such a name is `data.url`
 _QUERIES_KEPT = 8
 _READ_AT_A_TIME = 200
 _SORTED_BY_FIRST = 100  # characters
 
 
-@dataclass(frozen=True, kw_only=True)
-class RecordQuery:
-    text: str | None = None  # in any value or in the URL, in any letter case
-    status: str | None = None
-    flag: str | None = None
-    label: str | None = None  # such as `kind=forum` or `quality>=3`
-    has: str | None = None  # a field that has a value
-    lacks: str | None = None  # one that has none, in a record that did not fail
-    sort: str | None = None  # a field or one of `OWN_COLUMNS`; `-` before it for descending
-
-    @property
-    def words(self) -> str:
-        """Return `text` in the form in which it is compared."""
-        return (self.text or "").strip().casefold()
+_Row = tuple[Json, str, str]  # what a record is sorted by, its id and its request
 
 
 @dataclass(frozen=True)
@@ -57,6 +46,7 @@ class FoundRecords:
     fields: tuple[str, ...] = ()  # of the schema
     flags: tuple[str, ...] = ()  # that any of the job's records has
     labels: tuple[str, ...] = ()  # tests to offer, such as `kind=forum`
+    replaced: bool = False  # paging has stayed in an extraction that a replay has replaced since
 
     @property
     def columns(self) -> dict[str, str]:
@@ -73,6 +63,7 @@ class Matches(NamedTuple):
     fields: tuple[str, ...]
     flags: tuple[str, ...]
     labels: tuple[str, ...]
+    keys: list[Json]  # what each was sorted by
 
     def read(self, view: View, part: slice = slice(None)) -> Iterator[Record]:
         """Yield the records that matched, in the query's order."""
@@ -83,6 +74,11 @@ class Matches(NamedTuple):
             yield from (found[name] for name in ids[some] if name in found)
 
 
+class _Quoted(msgspec.Struct):
+    quote: str = ""
+
+
+_QUOTES = msgspec.json.Decoder(dict[str, _Quoted])
 _BY_NAME = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
@@ -101,21 +97,19 @@ class RecordSearch:
         limit: int,
         after: str | None = None,
         before: str | None = None,
+        at: str | None = None,
     ) -> FoundRecords:
-        """Return one page of the records that match.
+        """Return one page of the records that match. `at` asks for the page that holds that record.
 
         Paging stays in the extraction of the record that is named, so a replay cannot mix two.
         """
         if after and before:
             raise UsageError("give `after` or `before`, not both")
         with workspace.read() as ledger:
-            view, edge = View(workspace, ledger), after or before
+            view, edge = View(workspace, ledger), after or before or at
             place = view.place_of(job, edge) if edge else None
-            extraction = (
-                ledger.find(ExtractionStarted, place.extraction)
-                if place
-                else records.current_extraction(ledger, job)
-            )
+            current = records.current_extraction(ledger, job)
+            extraction = ledger.find(ExtractionStarted, place.extraction) if place else current
             if extraction is None:
                 return FoundRecords([])
             found, start = self.matches(view, extraction, query), 0
@@ -123,6 +117,8 @@ class RecordSearch:
                 start = found.ids.index(place.id) + bool(after)
             elif place:
                 start = _where_it_stood(view, extraction, query, place)
+            if at and limit and not (after or before):
+                start = min(start, max(0, len(found.ids) - 1)) // limit * limit
             start, end = (max(0, start - limit), start) if before else (start, start + limit)
             ids = found.ids[start:end]
             return FoundRecords(
@@ -134,6 +130,7 @@ class RecordSearch:
                 fields=found.fields,
                 flags=found.flags,
                 labels=found.labels,
+                replaced=extraction != current,
             )
 
     def matches(self, view: View, extraction: ExtractionStarted, query: RecordQuery) -> Matches:
@@ -155,19 +152,42 @@ class RecordSearch:
         return found
 
 
+def ids_in_order(view: View, extractions: Sequence[ExtractionStarted], query: RecordQuery) -> list[str]:
+    """Return the ids of the records that match in several jobs, in one order."""
+    each_job = (_search(view, extraction, query) for extraction in extractions)
+    rows = [row for found in each_job for row in zip(found.keys, found.ids, found.requests, strict=True)]
+    return [row[1] for row in _in_order(rows, query.sort)]
+
+
+def read_matches(
+    workspace: Workspace, job: str, query: RecordQuery, after: str | None = None
+) -> Generator[Record, None, None]:
+    """Yield a job's records that match, or those behind the one whose id is `after`."""
+    if query.given(RecordQuery).keys() <= {"status"}:  # these need no search
+        yield from read_records(workspace, job, after=after, status=query.status)
+        return
+    search = RecordSearch()
+    while True:
+        found = search.page(workspace, job, query, _READ_AT_A_TIME, after)
+        yield from found.items
+        if (after := found.next) is None:
+            return
+
+
 def _search(
     view: View, extraction: ExtractionStarted, query: RecordQuery, also: str | None = None
 ) -> Matches:
     """Read the extraction once. The record whose id is `also` is kept even if it does not match."""
-    tests, column = list(_tests(query)), (query.sort or "").removeprefix("-")
-    found: list[tuple[object, str, str]] = []
+    terms, column = terms_of(query.search), (query.sort or "").removeprefix("-")
+    tests, may_match = list(_tests(query, terms)), partial(_may_hold, terms) if terms else None
+    found: list[_Row] = []
     fields: tuple[str, ...] = ()
     flags: set[str] = set()
     has_label = labels.label_test(view.ledger, query.label) if query.label else None
     reads_values = bool(
         query.has or query.lacks or query.flag == REDACTED or column not in ("", *OWN_COLUMNS)
     )
-    for record in view.outlines(extraction, text=query.words, values=reads_values, urls=column == "url"):
+    for record in view.outlines(extraction, may_match=may_match, values=reads_values, urls=column == "url"):
         fields = fields or tuple(_BY_NAME.decode(record.fields))
         flags.update(record.flags)
         is_wanted = all(test(record) for test in tests) and (
@@ -175,7 +195,7 @@ def _search(
         )
         if is_wanted or record.id == also:
             found.append((_sort_key(record, column) if column else None, record.id, record.request))
-    flags.discard(REDACTED)  # which records were cut to look for `text` would give a guess away
+    flags.discard(REDACTED)  # which records were cut to be searched would give a guess away
     for name in filter(None, (query.has, query.lacks)):
         if fields and re.split(r"[.\[]", name)[0] not in fields and name not in fields:
             raise UsageError(f"there is no field {name[:80]!r}; there are {', '.join(fields)}")
@@ -183,7 +203,7 @@ def _search(
         if fields and column not in OWN_COLUMNS and column.removeprefix("data.") not in fields:
             known = ", ".join((*OWN_COLUMNS, *fields))
             raise UsageError(f"there is no field {column[:80]!r} to sort by; there are {known}")
-        found = _in_order(found, descending=column != query.sort)
+        found = _in_order(found, query.sort)
     return Matches(
         extraction.id,
         [row[1] for row in found],
@@ -191,6 +211,7 @@ def _search(
         fields,
         tuple(sorted(flags)),
         tuple(_label_tests(view.ledger, extraction)),
+        [row[0] for row in found],
     )
 
 
@@ -203,7 +224,7 @@ def _where_it_stood(view: View, extraction: ExtractionStarted, query: RecordQuer
     return 0 if query.sort else sum(request < place.request for request in found.requests)
 
 
-def _tests(query: RecordQuery) -> Iterator[Callable[[Outline], bool]]:
+def _tests(query: RecordQuery, terms: list[Term]) -> Iterator[Callable[[Outline], bool]]:
     if query.status:
         yield lambda record: record.status == query.status
     if query.flag:
@@ -212,15 +233,24 @@ def _tests(query: RecordQuery) -> Iterator[Callable[[Outline], bool]]:
         yield lambda record: _is_filled(record, has)
     if lacks := query.lacks:
         yield lambda record: record.status != "failed" and not _is_filled(record, lacks)
-    if words := query.words:
-        yield lambda record: _says(record, words)
+    if terms:
+        yield lambda record: _holds(terms, record)
 
 
-def _says(record: Outline, words: str) -> bool:
-    if not record.may_say(words):
+def _may_hold(terms: list[Term], record: Outline) -> bool:
+    """Return False if the record surely lacks a term. It is quick, since it decodes nothing."""
+    stored = (str(part, "utf-8", "replace") for part in (record.data, record.evidence))
+    source = folded(" ".join((*stored, record.url, unquote(record.url))))
+    return all(term.may_be_in(source) for term in terms)
+
+
+def _holds(terms: list[Term], record: Outline) -> bool:
+    """Return whether each term is in a value, in the page's own words for one, or in the URL."""
+    if not record.url:  # the view has left it blank, because it cannot match
         return False
-    values = (str(value) for _, value in leaves(msgspec.json.decode(record.data)) if value is not None)
-    return any(words in text.casefold() for text in (*values, record.url, unquote(record.url)))
+    values = (value for _, value in leaves(msgspec.json.decode(record.data)))
+    quotes = (each.quote for each in _QUOTES.decode(record.evidence).values())
+    return not missing_terms(terms, (*values, *quotes, record.url, unquote(record.url)))
 
 
 def _label_tests(ledger: Snapshot, extraction: ExtractionStarted) -> Iterator[str]:
@@ -237,6 +267,8 @@ def _is_filled(record: Outline, field: str) -> bool:
 def _sort_key(record: Outline, column: str) -> tuple[bool, float | str] | None:
     """Return what a record is sorted by. Numbers come before texts, and a list goes by its first value."""
     value: Json
+    if column == "confidence":
+        return None if record.confidence is None else (False, record.confidence)
     if column in OWN_COLUMNS:
         return True, getattr(record, column)
     value = msgspec.json.decode(_BY_NAME.decode(record.data).get(column.removeprefix("data."), b"null"))
@@ -247,7 +279,8 @@ def _sort_key(record: Outline, column: str) -> tuple[bool, float | str] | None:
     return None if value is None else (False, value)
 
 
-def _in_order(rows: Sequence[tuple[Json, str, str]], *, descending: bool) -> list[tuple[object, str, str]]:
+def _in_order(rows: Sequence[_Row], sort: str | None) -> list[_Row]:
     """Sort rows by their keys. Those without one come last in either direction."""
+    descending = (sort or "").startswith("-")
     having = sorted((row for row in rows if row[0] is not None), key=lambda row: row[0], reverse=descending)
     return [*having, *(row for row in rows if row[0] is None)]

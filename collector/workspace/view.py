@@ -16,7 +16,6 @@ from enum import Enum, auto
 from functools import cache, cached_property, partial, wraps
 from itertools import chain
 from typing import Any, NamedTuple, Protocol, TypeVar
-from urllib.parse import unquote
 
 import msgspec
 from msgspec import structs
@@ -105,14 +104,7 @@ class Outline(msgspec.Struct, gc=False):
     evidence: msgspec.Raw = msgspec.Raw(b"{}")
     fields: msgspec.Raw = msgspec.Raw(b"{}")
     flags: tuple[str, ...] = ()
-
-    def may_say(self, words: str) -> bool:
-        """Return False if these words, in lower case, are in no value and not in the URL. It is quick."""
-        in_json = msgspec.json.encode(words)[1:-1].decode()
-        if in_json in str(self.data, "utf-8", "replace").casefold() or words in self.url.casefold():
-            return True
-        # Masking can take a part from the middle of a query.
-        return "?" in words or ("%" in self.url and words in unquote(self.url).casefold())
+    confidence: float | None = None
 
 
 class Yield(msgspec.Struct):
@@ -215,19 +207,24 @@ class View:
         return Place(record.id, record.extraction, record.request, record.position)
 
     def outlines(
-        self, extraction: ExtractionStarted, *, text: str = "", values: bool = False, urls: bool = False
+        self,
+        extraction: ExtractionStarted,
+        *,
+        may_match: Callable[[Outline], bool] | None = None,
+        values: bool = False,
+        urls: bool = False,
     ) -> Iterator[Outline]:
         """Yield an outline of each record, far more quickly than `records`, and with no check of hashes.
 
         Masking is the slow part, so the values and the URL are blank unless they are asked for: with
-        `values` and `urls` for all records, or with `text` for those that may hold it.
+        `values` and `urls` for all records, or with `may_match` for those that pass it as stored.
         """
         show_url = self._url_mask(extraction.job)
         for body in self._bodies(extraction):
             outline = stored_records.decoded(body, _OUTLINE)
             if outline.id in self._withdrawn_records:
                 continue
-            is_candidate = bool(text) and (self._guest is not None or outline.may_say(text))
+            is_candidate = may_match is not None and (self._guest is not None or may_match(outline))
             has_values = values or is_candidate
             may_be_masked = has_values and (self.people or self._passages_of(outline.url))
             is_held = outline.request in self._held(extraction.id)

@@ -15,7 +15,7 @@ def test_records_the_log_and_counts_are_searched(workspace, web, tmp_path):
         # Without a cluster's workers, this process collects into its database and bucket.
         collection.create().workspace.cluster_id = None
         job = collection.run(site.url(), policy=policy(), depth=1, schema=shop.schema_file(tmp_path)).job
-        found = Queries(collection).find_records(job, RecordQuery(text="KELPSTONE", sort="-price"), limit=2)
+        found = Queries(collection).find_records(job, RecordQuery(search="KELPSTONE", sort="-price"), limit=2)
         assert ([each.data["name"] for each in found.items], found.total) == (["Galley stove", "Écope"], 4)
         assert (
             "".join(Queries(collection).download_records(job, "csv", by="Board").lines).count("[EMAIL]") == 7

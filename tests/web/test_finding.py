@@ -51,10 +51,13 @@ def test_a_search_finds_values_and_urls_as_they_are_shown(queries, stock):
     expected = {
         **dict.fromkeys(("STRASSE", "café", "caf%c3", "24.5"), (first,)),
         **dict.fromkeys(('50% "cut" \\', "/b?p=2"), (second,)),
-        " écope ": (third,),
-        **dict.fromkeys(("title", "only quoted", "0123456789", "_", "complete"), ()),
+        **dict.fromkeys((" écope ", "ECOPE", "quoted only", '"only quoted"'), (third,)),
+        **dict.fromkeys(("£24.50", "24,50 €", "cafe strasse"), (first,)),
+        **dict.fromkeys(
+            ("title", '"quoted only"', "£24", "cafe sale", 'quote":', "0123456789", "_", "complete"), ()
+        ),
     }
-    assert {text: tuple(titles(queries, text=text)) for text in expected} == expected
+    assert {text: tuple(titles(queries, search=text)) for text in expected} == expected
     assert titles(queries, flag="listing") == [third] and queries.find_records().flags == ("listing",)
     assert (titles(queries, has="price"), titles(queries, lacks="price")) == ([first], [second, third])
 
@@ -87,11 +90,11 @@ def test_what_is_withdrawn_is_neither_found_nor_counted(collection, stock, queri
     people = ["Ingrid Aldersey wins", "Tide tables", "Ingrid Aldersey again", "Bay closed"]
     stock([entry(f"{SITE}/{n}", title=title) for n, title in enumerate(people)])
     second = queries.find_records().items[1].id
-    assert len(titles(queries, text="aldersey")) == 2 and titles(queries, text="tide")
+    assert len(titles(queries, search="aldersey")) == 2 and titles(queries, search="tide")
     collection.withdraw(f"{SITE}/1", reason="the owner asked")
     collection.withdraw(person="Ingrid Aldersey", reason="she asked")
     for text in ("aldersey", "grid ald", "tide"):
-        assert queries.find_records(query=RecordQuery(text=text)).total == 0
+        assert queries.find_records(query=RecordQuery(search=text)).total == 0
     assert queries.find_records().total == 3 and "Aldersey" not in str(titles(queries, sort="title"))
     assert queries.find_records(after=second).start == 1  # paging goes on past it
 

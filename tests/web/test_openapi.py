@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
-from collector.web import operations
+from collector.web import api, operations
 from tests.support.service import TOKEN
 
 EXAMPLES = int(os.environ.get("COLLECTOR_TEST_EXAMPLES", 3))
@@ -39,7 +39,7 @@ def test_the_api_keeps_to_its_description(writer, made, monkeypatch):
         cases = st.one_of(operation.as_strategy(generation_mode=mode) for mode in GenerationMode)
         quick = settings(max_examples=EXAMPLES, suppress_health_check=list(HealthCheck))
         quick(given(cases)(check))()
-    assert len(statuses) == 31
+    assert len(statuses) == sum(route.include_in_schema for route in api.router.routes)
     never = {label for label, seen in statuses.items() if label.startswith("GET") and 200 not in seen}
     assert {label.rpartition("/")[2] for label in never} == {
         "{survey}",

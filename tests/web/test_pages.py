@@ -112,6 +112,10 @@ def test_records_are_found_sorted_paged_and_downloaded(tab, chandlery, width):
         tab.locator("td.url a").nth(1).press("Enter")
     press(tab, "link", "Next record")
     assert tab.inner_text("#field-name b") == "Écope"
+    press(tab, "link", "Next record")
+    press(tab, "link", "Next record")
+    press(tab, "link", f"Records of job {chandlery.job.removeprefix('/jobs/')}")
+    assert "5 to 8 of 8" in tab.inner_text(".pager")
 
 
 def test_each_count_opens_what_it_counted(tab, chandlery):
@@ -275,6 +279,7 @@ def test_a_token_is_issued_and_its_cookie_goes_to_no_other_port(tab, writer, web
     enter(tab, writer, "/tokens", 390)
     tab.get_by_label("Name").fill("Ethics board")
     press(tab, "button", "Issue")
+    tab.reload()
     token = tab.get_by_label("The token of").input_value()
     press(tab, "button", "Sign out")
     tab.goto(f"{writer.url}/?token={token}")

@@ -24,20 +24,19 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/new")
 def new_job(
-    request: Request, service: TheService, visitor: TheVisitor, survey: str = "", site: int | None = None
+    request: Request,
+    service: TheService,
+    visitor: TheVisitor,
+    survey: str = "",
+    seeds: str = "",
+    depth: str = "",
 ) -> Response:
-    """Show the form. After a survey it is as it was left, with what the survey suggests for one site."""
+    """Show the form. After a survey it is as it was left, with the seeds that were picked from it."""
     if not visitor.may_run:
         raise NotAllowed("this token may only read")
     surveyed = service.operations.get("survey", survey)
     form = surveyed.asked if surveyed and isinstance(surveyed.asked, FormData) else FormData()
-    found = surveyed.task.result or [] if surveyed else []
-    if site is not None and 0 <= site < len(found):
-        suggested = {"seeds": "\n".join(found[site].seeds), "depth": str(found[site].depth)}
-        form = FormData(
-            [*(pair for pair in form.multi_items() if pair[0] not in suggested), *suggested.items()]
-        )
-    return _job_form(request, service, form, None)
+    return _job_form(request, service, form, None, {"seeds": seeds, "depth": depth or "0"} if seeds else {})
 
 
 @router.post("/new")
@@ -52,7 +51,7 @@ def start(request: Request, service: TheService, visitor: TheVisitor, form: Form
         asked = validated(inputs.NewJob, _options(form) | named)
         return redirect(request, f"/jobs/{service.runner.start(asked, seeds, visitor.name)}")
     except CollectorError as error:
-        return _job_form(request, service, form, error)
+        return _job_form(request, service, form, error, {})
 
 
 @router.get("/surveys/{name}")
@@ -85,7 +84,9 @@ def _seeds(text: str, most: int) -> list[Seed]:
     return seeds
 
 
-def _job_form(request: Request, service: Service, form: FormData, error: CollectorError | None) -> Response:
+def _job_form(
+    request: Request, service: Service, form: FormData, error: CollectorError | None, picked: dict[str, str]
+) -> Response:
     values = {"offer": service.offer, "spent": service.queries.model_dollars_spent(), "form": form}
-    chosen = options_in(form, inputs.NewJob) if form else {}
+    chosen = ({**form, **options_in(form, inputs.NewJob)} if form else {}) | picked
     return render(request, "new", error, options=inputs.NewJob.offered, chosen=chosen, **values)

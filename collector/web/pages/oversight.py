@@ -8,11 +8,11 @@ from urllib.parse import parse_qsl
 from fastapi import APIRouter, Depends, Request, Response
 
 from collector.errors import CollectorError, UsageError
-from collector.values import Outcome, Role
 from collector.web import inputs, operations
-from collector.web.access import UNSENT
+from collector.web.access import UNSENT, TheVisitor
 from collector.web.api import only_operator
 from collector.web.inputs import Form, validated
+from collector.web.notes import KEPT_MINUTES
 from collector.web.rendering import redirect, render
 from collector.web.service import Service, TheService
 
@@ -21,12 +21,17 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/log")
 def log(request: Request, service: TheService) -> Response:
-    choices = {"outcomes": list(Outcome), "roles": list(Role)}
+    """Show the log. A filter by outcome alone counts as a job's overview does, unless `counted` says no."""
+    asked = {name: value for name, value in request.query_params.items() if value}
+    if "outcome" in asked and not asked.keys() & {"role", "q", "url"}:
+        asked.setdefault("counted", "yes")
+    options = inputs.LogQuery.offered
     try:
-        page = service.log(validated(inputs.LogQuery, request.query_params))
+        wanted = validated(inputs.LogQuery, asked)
+        page, counted = service.log(wanted), wanted.options.get("counted", False)
     except UsageError as error:
-        return render(request, "log", error, page=None, **choices)
-    return render(request, "log", page=page, **choices)
+        return render(request, "log", error, page=None, options=options)
+    return render(request, "log", page=page, options=options, counted=counted)
 
 
 @router.get("/audit")
@@ -58,7 +63,16 @@ def _audit(
     files = [
         name for name in (operations.REPORT, operations.BUNDLE) if made and (made.folder / name).exists()
     ]
-    return render(request, "audit", error, latest=latest, audit=audit, files=files, form=form)
+    return render(
+        request,
+        "audit",
+        error,
+        latest=latest,
+        audit=audit,
+        files=files,
+        form=form,
+        options=inputs.NewAudit.offered,
+    )
 
 
 @router.post(UNSENT)
@@ -69,12 +83,14 @@ def unsent(request: Request, form: Form) -> Response:
 
 
 @router.get("/tokens", dependencies=[Depends(only_operator)])
-def tokens(request: Request, service: TheService) -> Response:
-    return render(request, "tokens", tokens=service.tokens(), form={})
+def tokens(request: Request, service: TheService, visitor: TheVisitor, note: str = "") -> Response:
+    name, secret = service.notes.read(visitor.name, note) or (None, None)
+    tokens = service.tokens(secret)
+    return render(request, "tokens", tokens=tokens, form={"name": name}, minutes=KEPT_MINUTES)
 
 
 @router.post("/tokens", dependencies=[Depends(only_operator)])
-def change_tokens(request: Request, service: TheService, form: Form) -> Response:
+def change_tokens(request: Request, service: TheService, visitor: TheVisitor, form: Form) -> Response:
     try:
         if revoked := form.get("revoke"):
             service.collection.revoke_token(str(revoked))
@@ -83,4 +99,4 @@ def change_tokens(request: Request, service: TheService, form: Form) -> Response
         secret = service.collection.issue_token(asked.name, asked.may)
     except UsageError as error:
         return render(request, "tokens", error, tokens=service.tokens(), form=form)
-    return render(request, "tokens", tokens=service.tokens(secret), form=form)
+    return redirect(request, f"/tokens?note={service.notes.leave(visitor.name, (asked.name, secret))}")

@@ -110,7 +110,7 @@ def test_search_sorting_and_filters_use_corrections(collection, web, schema):
     correct(collection, "Lamp", "987654")
     correct(collection, "Rope", "(none)")
     assert found(sort="price") == ["Bell", "Lamp", "Rope"]
-    assert (found(text="987654"), found(lacks="price")) == (["Lamp"], ["Rope"])
+    assert (found(search="987654"), found(lacks="price")) == (["Lamp"], ["Rope"])
 
 
 def test_a_lost_correction_is_an_error_until_it_is_given_again(collection, web, schema):
