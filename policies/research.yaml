@@ -1,5 +1,5 @@
 # A collection policy. The values here are the defaults, and an unknown key is an error.
-# Every key and signal is explained in docs/policy.md.
+# Every key and signal is listed in docs/reference/. docs/policy.md is the guide.
 name: research
 
 # What the data is for: research, search, ai-input or ai-train.

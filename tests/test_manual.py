@@ -4,9 +4,9 @@ A new page or command needs nothing here, unless it uses a file that the page do
 or cannot run in a test (`CANNOT_RUN`).
 """
 
+import json
 import re
 import shlex
-import shutil
 from datetime import datetime
 from pathlib import Path
 
@@ -33,16 +33,20 @@ from tests.support.web import reply
 
 ROOT = Path(__file__).parent.parent
 PAGES = {page.stem: page for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
+PAGES |= {f"reference/{page.stem}": page for page in sorted(ROOT.glob("docs/reference/*.md"))}
+PAGES["benchmarks"] = ROOT / "benchmarks/README.md"
 
 CANNOT_RUN = {
     "installs software": r"apt-get |pip install|python3 -m venv|/path/to/venv|for package in|find pdfs",
     "needs Docker; tests/cluster runs what leads up to it": r"docker |\(umask|echo |install -m",
-    "needs macOS, Claude Code or a model": r"security |claude mcp |llama-server |collector download ",
+    "needs macOS, Claude Code or a model": r"security |claude mcp |llama-server ",
+    "needs a download": r"collector download |collector export .*--mask-names",
     "sets what the test sets itself, or must leave unset": r"export [A-Z_]+=",
     "is a test, a benchmark or training": r"make |python (-m )?(benchmarks|training)|COLLECTOR_TEST_\w+=",
     "is quoted from the demo, which tests/demo runs": r"\$ collector ",
 }
 BENCHMARKS_OPTIONS = {"--pages"}
+POSTERS = ("Marisol Okonkwo", "Tobias Lindqvist", "Priya Raghavan")
 
 
 def cannot_run(line):
@@ -70,15 +74,35 @@ def a_dataset(reader):
 
 
 def a_line_of_jobs(reader):
+    reader.type(f"collector run {reader.sites.url('shop')}products/tide-clock.html --schema product")
     reader.swaps["20270101-070640-5431"] = rows_of("jobs")[0]["id"]
     reader.swaps["/srv/harbour/collection"] = str(reader.folder / "collection")
 
 
-def a_shop_with_examples(reader):
-    shop = reader.sites.url("shop")
-    reader.type(f"collector run {shop}sitemap.xml")
-    shutil.copy(ROOT / "fixtures/stock.yaml", reader.folder / "schema.yaml")
-    (reader.folder / "three.csv").write_text((ROOT / "fixtures/stock.csv").read_text().replace("SHOP/", shop))
+def a_shop(reader):
+    reader.type(f"collector run {reader.sites.url('shop')}sitemap.xml")
+
+
+def a_forum(reader):
+    """One thread of six posts, on two pages."""
+
+    def page(numbers, more=""):
+        posts = "".join(
+            f'<div class="post" id="p{n}"><a class="author" href="/members/{n % 3}">{POSTERS[n % 3]}</a>'
+            f'<time datetime="2026-03-0{n + 1}T09:00">{n + 1} March 2026</time>'
+            f'<div class="body"><p>{text_of("forum", str(n))}</p></div></div>'
+            for n in numbers
+        )
+        return reply(200, f"<title>Moorings</title><h1>Moorings</h1><main>{posts}</main>{more}")
+
+    site = reader.web.site(
+        {
+            "/": reply(200, '<h1>Threads</h1><ul><li><a href="/threads/1">Moorings</a></ul>'),
+            "/threads/1": page(range(3), '<a rel="next" href="/threads/1?page=2">Next</a>'),
+            "/threads/1?page=2": page(range(3, 6)),
+        }
+    )
+    reader.swaps["https://forum.example/"] = site.url("/")
 
 
 def a_steering_model(reader):
@@ -127,15 +151,16 @@ PREPARED = {
     "audit": [a_crawl, a_record, a_dataset, others_evidence],
     "collecting": [starter_files, seed_files],
     "export": [a_crawl],
-    "extraction": [a_crawl, starter_files, a_record],
+    "extraction": [a_crawl, a_record],
     "labels": [pages_of_three_kinds, some_labels, starter_files],
-    "learning": [a_shop_with_examples],
-    "models": [a_crawl, starter_files],
+    "learning": [a_shop],
+    "models": [a_crawl],
     "pdf": [a_crawl],
-    "refresh": [a_crawl, a_line_of_jobs],
+    "posts": [a_forum],
+    "privacy": [a_crawl],
+    "refresh": [a_line_of_jobs],
     "review": [pages_of_three_kinds, a_job_to_label],
     "serve": [starter_files],
-    "withdrawal": [a_crawl],
 }
 
 
@@ -168,7 +193,52 @@ def after_the_tutorial(reader):
     assert "complete Sea wall repairs finish early" in shown["python"] and "fee USD 0.01" in shown["python"]
 
 
-OUTCOMES = {"README": after_the_readme, "labels": after_the_labels_page, "tutorial": after_the_tutorial}
+def after_the_corpus_page(reader):
+    files = (reader.folder / "corpus/text").glob("*/*.jsonl")
+    rows = [json.loads(line) for file in files for line in file.read_text().splitlines()]
+    assert any(row["text"].startswith("# ") for row in rows)
+    assert not any(re.search("newspaper|/products/", row["metadata"]["url"]) for row in rows)
+    assert "/products/" in (reader.folder / "corpus/dropped.csv").read_text()
+    assert ("newspaper.localhost", "/") not in reader.sites.requests  # it has opted out of training
+
+
+def after_the_extractors_page(reader):
+    assert {row["made_by"]["extractor"] for row in rows_of("records")} == {"harbour:read"}
+    assert "Sea wall repairs" in reader.shown["records"]
+
+
+def after_the_learning_page(reader):
+    assert "Storm lantern" in reader.shown["records"]  # which was no example
+
+
+def after_the_posts_page(reader):
+    assert [row["data"]["author"] for row in rows_of("records") if row["data"].get("text")] == [*POSTERS] * 2
+    assert "person-" in exported(reader)
+    assert not any(name in exported(reader) for name in POSTERS)
+
+
+def after_the_refresh_page(reader):
+    rows = Output(reader.folder / "prices").rows
+    assert {row["data"]["name"]: row["data"]["price"] for row in rows}["Tide clock"] == 27.9
+
+
+def after_the_schemas_page(reader):
+    link = reader.sites.url("shop", "/products/tide-clock.html")
+    wanted = {"item": "Tide clock", "link": link, "section": "Catalogue"}
+    assert wanted in [row["data"] for row in rows_of("records")]
+
+
+OUTCOMES = {
+    "README": after_the_readme,
+    "corpus": after_the_corpus_page,
+    "extractors": after_the_extractors_page,
+    "labels": after_the_labels_page,
+    "learning": after_the_learning_page,
+    "posts": after_the_posts_page,
+    "refresh": after_the_refresh_page,
+    "schemas": after_the_schemas_page,
+    "tutorial": after_the_tutorial,
+}
 
 
 @pytest.fixture

@@ -1,1 +1,1 @@
-"""Train the reader that picks a page's text, title and author. docs/reader.md is the guide."""
+"""Train the reader that picks a page's text, title and author. See docs/reference/reader.md."""

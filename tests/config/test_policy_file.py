@@ -105,7 +105,10 @@ def test_a_fault_names_its_line_and_cause(load, content, line, cause):
 
 
 def test_the_manual_covers_every_key_and_signal(load):
+    reference = MANUAL.parent / "reference"
+    listed = "".join((reference / page).read_text("utf-8") for page in ("policy-keys.md", "signals.md"))
+    named = set(re.findall(r"^(?:\| `(?:\w+\.(?:NAME\.)?)??|## )(ai\.txt|[\w-]+)(?:`|$)", listed, re.M))
     manual = MANUAL.read_text(encoding="utf-8")
     keys = [key for section in (Policy, Identity, Scope, Pace, Limits) for key in section.model_fields]
-    assert [name for name in (*keys, *WAIVABLE) if f"`{name}`" not in manual] == []
+    assert [name for name in (*keys, *WAIVABLE) if name not in named] == []
     assert load(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1]).name == "harbour-study"

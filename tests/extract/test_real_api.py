@@ -1,4 +1,4 @@
-"""The only test that calls Anthropic's API. It is capped at five cents: see docs/models.md."""
+"""The only test that calls Anthropic's API, capped at five cents: see docs/reference/model-calls.md."""
 
 import os
 

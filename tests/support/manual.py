@@ -14,6 +14,7 @@ import yaml
 from typer.main import get_command
 from typer.testing import CliRunner
 
+from collector.bundled import bundled
 from collector.cli import build
 from collector.config.policy_file import load_policy
 from collector.config.schema_file import load_schema
@@ -31,7 +32,7 @@ def blocks(text):
     """Each block of code: its language, its text, and the last file that the prose before it names."""
     end = 0
     for found in BLOCK.finditer(text):
-        files = re.findall(r"`([\w.-]+\.(?:yaml|yml|txt|csv))`", text[end : found.start()])
+        files = re.findall(r"`([\w.-]+\.(?:yaml|yml|txt|csv|py))`", text[end : found.start()])
         end = found.end()
         yield "sh" if found[3] else found[1], found[3] or found[2], files[-1] if files else None
 
@@ -50,7 +51,7 @@ def command_lines(language, block):
 
 def check_words(words, command=COMMAND_LINE):
     """The command and its options exist. Prose may leave out or abbreviate their values."""
-    if words and words[0].isalpha() and hasattr(command, "commands"):
+    if words and words[0].isalpha() and words[0].islower() and hasattr(command, "commands"):
         assert words[0] in command.commands, f"there is no command {words[0]}"
         check_words(words[1:], command.commands[words[0]])
     else:
@@ -73,6 +74,11 @@ def printed_by(*words):
 
 def rows_of(*words):
     return [json.loads(line) for line in printed_by(*words, "--json").splitlines()]
+
+
+def with_loopback(policy):
+    keys = yaml.safe_load(policy.read_text())
+    return json.dumps(keys | {name: keys.get(name, {}) | section for name, section in settings().items()})
 
 
 class Reader(ExitStack):
@@ -102,6 +108,9 @@ class Reader(ExitStack):
             if lines := command_lines(language, block):
                 for line in filterfalse(cannot_run, lines):
                     self.type(line)
+            elif language == "python" and file and file.endswith(".py"):
+                compile(block, file, "exec")
+                (self.folder / file).write_text(block)
             elif language == "python":
                 self.shown["python"] = self._process(sys.executable, "-c", block)
             elif language == "json":
@@ -134,6 +143,7 @@ class Reader(ExitStack):
         assert program == "collector", f"nothing runs this line: {line}"
         assert not re.search(r"\bexample\.(org|net|com)|\.example\b", " ".join(words)), line
         words, target = (words[:-2], words[-1]) if words[-2:-1] == [">"] else (words, None)
+        words = [self._on_loopback(word) if word == "ai-training" else word for word in words]
         words += self._allow_loopback(words)
         if words[0] == "serve" or "--sites" in words:
             self._leave_running(words)
@@ -152,12 +162,15 @@ class Reader(ExitStack):
         """In the reader's own policy, or else in one that stands in for the defaults."""
         own = self.folder / "policy.yaml"
         if own.exists():
-            keys = yaml.safe_load(own.read_text())
-            local = {name: keys.get(name, {}) | section for name, section in settings().items()}
-            own.write_text(json.dumps(keys | local))
+            own.write_text(with_loopback(own))
         elif words[0] in ("run", "check", "survey", "agent") and "--policy" not in words:
             return ["--policy", policy_file(self.folder / "loopback.yaml")]
         return []
+
+    def _on_loopback(self, ready_policy):
+        copy = self.folder / f"{ready_policy}.yaml"
+        copy.write_text(with_loopback(bundled("policies") / copy.name))
+        return copy.name
 
     def _fill_in(self, words):
         """As labellers would. The second of them doubts the first row, which leaves one to adjudicate."""

@@ -22,7 +22,7 @@ from tests.support.web import page
 
 COUNT = int(os.environ.get("COLLECTOR_TEST_REPLIES", 200))
 LIMIT = 100_000
-DOCS = (Path(__file__).parents[2] / "docs" / "http.md").read_text()
+DOCS = (Path(__file__).parents[2] / "docs" / "reference" / "http.md").read_text()
 LISTED = [
     re.compile(f"{reason}: {re.escape(detail).replace('…', '.+')}")
     for reason, detail in re.findall(r"^\| `([a-z-]+)` \| `(.+?)` \|", DOCS, re.M)
