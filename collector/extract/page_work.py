@@ -135,7 +135,7 @@ def extract_without_model(schema: Schema, personal: bool, parsed: Parsed) -> Ext
 def extracted(page: Page, contents: list[Content], masker: Masker, *, by_model: bool = False) -> Extracted:
     """Mask a page's records, and add its blocks if they are to be archived.
 
-    The blocks are archived wherever a converter's error could pass for another: see docs/reference/records.md.
+    The blocks are archived wherever a converter's error could pass for the extractor's.
     """
     json_in = frozenset(each.json_in for content in contents for each in content.evidence.values())
     contents = [masked_content(content, masker) for content in contents]
