@@ -178,8 +178,8 @@ if __name__ == "__main__":
 
 
 def test_the_manuals_filter_calls_datatrove_and_datatrove_reads_the_export(stocked, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "export.md").read_text("utf-8")
-    (tmp_path / "quality.py").write_text(re.search(r"```text\n(from datatrove.*?)```", manual, re.S)[1])
+    manual = (Path(__file__).parents[2] / "docs" / "corpus.md").read_text("utf-8")
+    (tmp_path / "quality.py").write_text(re.search(r"```python\n(from datatrove.*?)```", manual, re.S)[1])
     good = {f"https://site.example/{n}": f"The boats come to the quay with {prose(n)}." for n in range(2)}
     texts = good | {"https://site.example/short": "Too short."}
     stocked.job((entry(url, markdown=text) for url, text in texts.items()), schema="document")

@@ -55,7 +55,7 @@ def check_words(words, command=COMMAND_LINE):
         assert words[0] in command.commands, f"there is no command {words[0]}"
         check_words(words[1:], command.commands[words[0]])
     else:
-        assert {word for word in words if re.match("--?[a-z]", word)} <= options_of(command), words
+        assert {word for word in words if re.match("--[a-z]|-[a-z]$", word)} <= options_of(command), words
 
 
 def options_of(command, *, deep=False):
