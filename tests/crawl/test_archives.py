@@ -371,3 +371,17 @@ def _write_zipnum(folder, captures, host_key):
     (folder / "cdx.gz").write_bytes(blocks)
     (folder / "cluster.idx").write_text(summary)
     (folder / "cluster.loc").write_text(f"cdx\t{folder / 'cdx.gz'}\n")
+
+
+def test_a_recheck_applies_todays_rules(collection, web, site, tmp_path):
+    take(
+        collection,
+        common_crawl(web, [story(site.url("/kept")), story(site.url("/since"))])[1],
+        site.url("/*"),
+    )
+    assert not failing(audit(collection.path, site=site.host))
+    site.routes["/robots.txt"] = text("User-agent: *\nDisallow: /since")
+    collection.export(tmp_path / "out", recheck=True)
+    exported = "".join(file.read_text() for file in (tmp_path / "out").rglob("*.jsonl"))
+    assert (site.url("/kept") in exported, site.url("/since") in exported) == (True, False)
+    assert not failing(audit(collection.path))
