@@ -25,6 +25,7 @@ from collector.ledger.events import (
     Withdrawn,
 )
 from collector.policy.scope import ANY, SiteList
+from collector.values import Archive
 from collector.workspace.jobs import stored_policy
 
 WITHHELD_HOST = "withheld.invalid"
@@ -63,7 +64,8 @@ class SiteView:
             return event
         if isinstance(event, JobStarted) and event.job in self._jobs:
             # Its patterns may name other sites, and its caller is a person.
-            return replace(event, follow=(), skip=(), caller=None)
+            archive = event.archive and Archive("withheld", event.archive.dialect)
+            return replace(event, follow=(), skip=(), caller=None, archive=archive)
         if isinstance(event, SeedHosts) and self._site.host in event.hosts:
             return replace(event, hosts=(self._site.host,))
         return self._narrowed(event) if isinstance(event, PolicySet) and event.job in self._jobs else None
@@ -89,7 +91,7 @@ class SiteView:
             missing = tuple(each for each in event.rendering.missing if self._site.has(each.url))
             event = replace(event, rendering=replace(event.rendering, missing=missing))
         if isinstance(event, Imported):
-            return replace(event, archive="withheld")
+            return replace(event, archive="withheld", address=None, crawl=None)
         if isinstance(event, ModelIntent) and event.server:
             return replace(event, server=WITHHELD_HOST)
         return event
@@ -112,6 +114,7 @@ class SiteView:
         proxy = policy.proxy and f"http://{WITHHELD_HOST}:1"
         waive = {name: why if name in self._waived else "withheld" for name, why in policy.waive.items()}
         narrowed = {"scope": scope, "about": {}, "proxy": proxy, "waive": waive}
+        narrowed |= {"archives": {}} if policy.archives else {}
         return replace(event, policy=event.policy | narrowed)
 
     def _covers_site(self, entry: str) -> bool:

@@ -137,7 +137,7 @@ class SitePart:
                         self._whole_jobs.add(event.job)  # any site's page could have named it
                 elif event.id in self._requests or self._may_govern(event):
                     self._take(event)
-                elif isinstance(event, JobStarted) and event.source in ("agent", "mcp"):
+                elif isinstance(event, JobStarted) and (event.source in ("agent", "mcp") or event.archive):
                     self._whole_jobs |= {event.job} & visiting  # its route goes across sites
 
     def has(self, event: Event) -> bool:

@@ -16,6 +16,7 @@ from collector.errors import Interrupted, UsageError
 from collector.ledger.events import Imported
 from collector.policy import archives
 from collector.values import Archive, Role
+from collector.web.offer import Offer
 from tests.support.archives import (
     CRAWL,
     FILE,
@@ -27,11 +28,12 @@ from tests.support.archives import (
     warc,
     wayback,
 )
-from tests.support.audits import audit, failing
+from tests.support.audits import audit, everything_in, failing
 from tests.support.crawls import crawl
 from tests.support.policies import policy, policy_file
 from tests.support.readers import reader_file
 from tests.support.servers import free_ports
+from tests.support.service import serving
 from tests.support.waiting import until
 from tests.support.web import in_turn, page, redirect, reply, text
 
@@ -83,6 +85,9 @@ def test_a_listing_is_judged_by_the_sites_own_rules(collection, web, site, diale
     assert [row.url for row in collection.log() if row.sent] == [hit.url for hit in server.hits]
     assert not failing(audit(collection.path, bundle=tmp_path / "study.wacz"))
     assert not failing(audit(tmp_path / "study.wacz"))
+    assert not failing(audit(collection.path, site=site.host, bundle=tmp_path / "site.wacz"))
+    assert not failing(audit(tmp_path / "site.wacz"))
+    assert server.host.encode() not in everything_in(tmp_path / "site.wacz")
     trace = collection.trace(next(iter(collection.records())).id)
     assert (trace.imported_from, trace.fetched) == ("old", "2024-05-20T12:00:00+00:00")
     assert trace.crawl == (CRAWL if dialect is common_crawl else None)
@@ -303,7 +308,9 @@ def test_the_manuals_example(cli, web, site, tmp_path):
     _, entry = common_crawl(web, newspaper(site))
     policy_file(tmp_path / "policy.yaml", archives={"library": entry})
     manual = (Path(__file__).parents[2] / "docs/archives.md").read_text()
-    for line in re.findall(r"^collector (.*)", manual, re.MULTILINE):
+    lines = re.findall(r"^\d\. `collector (.*)`", manual, re.MULTILINE)
+    assert len(lines) == 3
+    for line in lines:
         cli(*shlex.split(line.replace("https://example.org", site.origin)))
     refused = cli("run", site.url(), "--from", "library", "--policy", "policy.yaml", "--dry-run", expect=2)
     assert ("cannot go with --from" in refused.stderr, site.hits) == (True, [])
@@ -379,9 +386,19 @@ def test_a_recheck_applies_todays_rules(collection, web, site, tmp_path):
         common_crawl(web, [story(site.url("/kept")), story(site.url("/since"))])[1],
         site.url("/*"),
     )
-    assert not failing(audit(collection.path, site=site.host))
     site.routes["/robots.txt"] = text("User-agent: *\nDisallow: /since")
     collection.export(tmp_path / "out", recheck=True)
     exported = "".join(file.read_text() for file in (tmp_path / "out").rglob("*.jsonl"))
     assert (site.url("/kept") in exported, site.url("/since") in exported) == (True, False)
     assert not failing(audit(collection.path))
+
+
+def test_the_api_and_the_form_take_an_archive(collection, web, site, tmp_path):
+    _, entry = wayback(web, [story(site.url("/a"))])
+    offer = Offer.load([str(policy_file(tmp_path / "policy.json", archives={"old": entry}))], (), (), {})
+    with serving(collection.create(), offer) as caller:
+        assert all(f'name="{name}"' in caller.get("/new").text for name in ("archive", "at"))
+        caller.order("/jobs", 422, seeds=[site.url("/a")], archive="old", at="last May")
+        job = caller.order("/jobs", seeds=[site.url("/a")], archive="old", at="2024-05")["id"]
+        assert caller.ended(f"/jobs/{job}")["state"] == "done"
+    assert (titles(collection), site.hits) == (["a"], [])
