@@ -15,6 +15,7 @@ ROWS = {
     "replay": "replay:against_trafilatura",
     "corpus": "corpus:against_datatrove",
     "refresh": "refresh:rows",
+    "pictures": "pictures:against_img2dataset",
     "cluster": "cluster:rows",
     "lock": "cluster:lock",
 }

@@ -224,6 +224,13 @@ class Queries:
         return cited_page(self.workspace, record)
 
     @verbatim
+    def thumbnail(self, record: str) -> bytes:
+        """Return a small JPEG of a picture's record, which we made from its pixels."""
+        from collector.extract.thumbnails import thumbnail_of
+
+        return thumbnail_of(self.workspace, record)
+
+    @verbatim
     def log_page(self, limit: int, *, before: int = 0, **options: Any) -> LogPage:
         """Return one page of the request log. It takes `LogOptions`.
 

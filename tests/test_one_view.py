@@ -27,6 +27,7 @@ from collector.workspace.view import through_view
 from tests.support.agents import greedy, steer
 from tests.support.datasets import prose
 from tests.support.models import CLAUDE, StandIn
+from tests.support.pictures import collect, list_of, served
 from tests.support.policies import policy_file
 from tests.support.service import serving
 from tests.support.sheets import label_as_correct
@@ -74,6 +75,7 @@ def made(tmp_path_factory):
     policy = policy_file(folder / "policy.json", identities=IDENTITIES)
     with pytest.MonkeyPatch.context() as patch, Collection(folder / "collection") as collection:
         patch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
+        [picture] = collection.records(collect(collection, list_of(folder, web.site({"/a": served(1)}))).job)
         job = collection.run(site.url(), depth=1, identities=list(IDENTITIES), policy=policy).job
         collection.replay(job, schema="document")
         before = list(collection.records(job))
@@ -84,7 +86,7 @@ def made(tmp_path_factory):
         collection.judge(ids["/plain0"], "title", "correct", by="a reviewer")
         collection.withdraw(site.url("/story"), reason="The owner asked.")
         collection.withdraw(person=NAME)
-        records = [ids[path] for path in ("/", "/story", "/other", LETTER)]
+        records = [ids[path] for path in ("/", "/story", "/other", LETTER)] + [picture.id]
         yield SimpleNamespace(collection=collection, site=site, job=job, records=records, policy=policy)
     web.close()
 
@@ -131,6 +133,7 @@ def test_no_method_of_queries_gives_out_what_was_withdrawn(made):
         "records_csv": lambda call: list(call(job)),
         "download_records": lambda call: [list(call(job, kind, by="a").lines) for kind in ("csv", "jsonl")],
         "page": lambda call: [outcome(call, record) for record in made.records],
+        "thumbnail": lambda call: [outcome(call, record) for record in made.records],
         "log_page": lambda call: call(100),
         "compared": lambda call: call(job),
         "comparisons_page": lambda call: call(job, 0, 100),

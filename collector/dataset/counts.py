@@ -95,6 +95,12 @@ class ExportCounts:
             left -= reasons.total()
         return gates
 
+    @property
+    def with_gaps(self) -> frozenset[str]:
+        """The fields for which some row of the dataset has no value."""
+        rows = self.rows_by["split"].total()
+        return frozenset(part.name for part in self._data.parts if self.filled[part.name] < rows)
+
     def drop(self, gate: str, reason: str, record: str, url: str, detail: str = "") -> None:
         """Count and list a dropped record. The URL and the detail must have been masked."""
         self._reasons[gate][reason] += 1
@@ -129,7 +135,9 @@ class ExportCounts:
         whom.sites[row.site] += 1
         whom.languages[row.language] += 1
 
-    def keep(self, row: DatasetRow, split: str, waived: tuple[str, ...], words: int) -> None:
+    def keep(
+        self, row: DatasetRow, split: str, waived: tuple[str, ...], words: int, picture_bytes: int = 0
+    ) -> None:
         """Count a row that is in the dataset."""
         for name, counts in self.rows_by.items():
             counts[split if name == "split" else getattr(row, name)] += 1
@@ -137,7 +145,7 @@ class ExportCounts:
             if column.choices or column.kind == "boolean":
                 self.enums[path][str(value).lower() if isinstance(value, bool) else str(value)] += 1
         self.filled.update(name for name, value in row.data.items() if value not in (None, []))
-        self.sizes[row.site].add(1, len(row.text.encode()), words)
+        self.sizes[row.site].add(1, len(row.text.encode()) + picture_bytes, words)
         self.sure.add(row.site, row.confidence)
         self.waived.update(waived)
         self.withheld += bool(row.withheld)

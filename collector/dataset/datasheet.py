@@ -13,6 +13,7 @@ from collector.dataset.leakage import MOST_ROWS
 from collector.dataset.markdown import front_matter, paragraphs, plain, table, tallied
 from collector.dataset.metadata import card
 from collector.dataset.names import names_statement
+from collector.dataset.pictures.statements import pictures_section
 from collector.dataset.release import Release, Review
 from collector.dataset.review.statistics import accuracy_table, agreement_lines, sample_line
 from collector.dataset.source import JobRecords
@@ -37,6 +38,7 @@ def datasheet(release: Release) -> str:
         _summary,
         _about,
         _contents,
+        lambda release: pictures_section(release.links, release.options) if release.links else iter(()),
         _collection,
         crawling_section,
         _terms,
@@ -286,6 +288,9 @@ def _processing(release: Release) -> Iterator[str]:
         near += ", and pages that only repeat other rows"
     shares = ", ".join(f"{name} {share:.0%}" for name, share in splitting.shares.items())
     by = "near-duplicate family" if splitting.fell_back else plain(splitting.by)
+    if release.links:
+        yield f"**Splits.** Rows were split by {by} ({shares}; seed {splitting.seed})."
+        return
     yield (
         f"**Duplicates and splits.** Exact copies were dropped{near}. Rows were split by {by} ({shares}; "
         f"seed {splitting.seed}). The files were then read back and searched for copies, for rows from "

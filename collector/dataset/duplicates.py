@@ -19,6 +19,7 @@ from collector.dataset.compilations import compilations
 from collector.dataset.conversations import repeated_posts
 from collector.dataset.measures import HASHES
 from collector.dataset.rows import Candidate
+from collector.ledger.records import PICTURE
 
 T = TypeVar("T")
 
@@ -122,7 +123,9 @@ def _signature(row: Candidate) -> bytes:
 
 
 def straddlers(rows: Sequence[Candidate], splits: Sequence[str | None]) -> Iterator[int]:
-    """Yield the rows that have an earlier near-copy in another split."""
+    """Yield the rows that have an earlier near-copy in another split, going by their text."""
+    if rows and PICTURE in rows[0].flags:
+        return iter(())
     return (row for row, _ in near_copies(rows, _signature, splits))
 
 

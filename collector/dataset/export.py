@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import msgspec
 
@@ -35,6 +35,7 @@ from collector.dataset.label_columns import Diagnoser, ReleasedLabels
 from collector.dataset.leakage import SharedPassages, check_for_leakage
 from collector.dataset.metadata import croissant
 from collector.dataset.names import NameMasking, name_finder
+from collector.dataset.pictures.statements import links_of
 from collector.dataset.recheck import Rechecker, wanted_rechecks
 from collector.dataset.release import Release, reviews_of
 from collector.dataset.rows import SPLITS, Candidate, DatasetRow, Grouping
@@ -45,18 +46,23 @@ from collector.dataset.sources import write_sources
 from collector.dataset.splits import Splitter
 from collector.dataset.spread import Spread
 from collector.dataset.terms import terms_of
-from collector.errors import CollectorError, UsageError
+from collector.errors import CollectorError, OptionError, UsageError
 from collector.ledger.events import Exported, new_id
 from collector.options.release import ExportOptions
+from collector.page.pictures import require_pillow
 from collector.privacy.passages import site_of
 from collector.values import Json, OnProgress, Progress
 from collector.workspace import private_lists
 from collector.workspace.captures import PolicyBook
 from collector.workspace.checkpoints import sign_checkpoint
 from collector.workspace.core import Workspace
+from collector.workspace.ledger import Snapshot
 from collector.workspace.view import View
 from collector.workspace.withdrawals import every_withdrawal
 from collector.workspace.workers import cores
+
+if TYPE_CHECKING:
+    from collector.dataset.pictures.store import PictureStore
 
 
 @dataclass(frozen=True)
@@ -103,6 +109,11 @@ class _Export:
         self._grouping = Grouping(options.split_by or "site", self._data)
         self._finder = name_finder(options, self._source)
         self._formats, self._format_notes = chosen_formats(options)
+        self._pictures: PictureStore | None = None
+        if self._source.schema.of_pictures:
+            require_pillow()
+        elif options.resize or {"imagefolder", "webdataset"} & set(options.formats):
+            raise OptionError("`resize`, imagefolder and webdataset are for jobs with `schema` image")
         with workspace.read() as ledger:
             if not self._source.size(ledger):
                 raise UsageError("there are no records to export: `collector log` shows what was collected")
@@ -163,20 +174,25 @@ class _Export:
                 self._finder, workspace.workers, self._data, counts, source.size(ledger)
             )
             screening = Screening(workspace, ledger, source, options, counts, names, self._report)
-            # The model for names keeps the workers busy by itself.
-            with Spread(None if names or cores() == 1 else workspace.workers) as spread:
+            # The model for names keeps the workers busy by itself, and captions are too short to send.
+            with Spread(
+                None if names or source.schema.of_pictures or cores() == 1 else workspace.workers
+            ) as spread:
                 for row, candidate in screening.candidates(spread, self._row_filter, self._grouping, prints):
                     waiting.write(json_line(row))
                     self._rows.append(candidate)
             self._found_keys = screening.found_keys
             self._labels.notes += self._row_filter.finish()
             self._report(Progress("Finding duplicates", 0))
-            if not (options.keep_near_duplicates or source.schema.many_a_page):
-                drop_compilations(self._rows)
-            find_aliases = partial(aliases, workspace, ledger, source)
-            drop_duplicates(self._rows, find_aliases, keep_near=options.keep_near_duplicates)
-            shared = SharedPassages([row for row in self._rows if not row.dropped])
+            if source.schema.of_pictures:
+                from collector.dataset.pictures.store import PictureStore  # it needs the extra
+
+                files = [stack.enter_context(tempfile.TemporaryFile(dir=draft)) for _ in range(2)]
+                self._pictures = PictureStore(workspace, ledger, options, files)
+            shared = self._drop_copies(ledger)
             splitting = self._splitter.split(self._rows, shared)
+            if self._pictures:
+                self._pictures.drop_straddlers(self._rows)
             if options.split_by:
                 splitting.require_whole_groups()
             self._share_out(waiting, draft, counts)
@@ -208,7 +224,22 @@ class _Export:
                 reviews=reviews_of(ledger, source),
                 unconfirmed=unconfirmed,
                 never_read=len(screening.rights.last_seen.never_read) if unconfirmed is None else 0,
+                links=links_of(view, source) if self._pictures else None,
             )
+
+    def _drop_copies(self, ledger: Snapshot) -> SharedPassages:
+        """Mark the duplicates as dropped, and return the passages that the other rows share."""
+        keep_near = self._options.keep_near_duplicates
+        if self._pictures:
+            self._pictures.decode(self._rows, self._report)
+            self._pictures.drop_copies(self._rows, self._report, keep_near=keep_near)
+            return SharedPassages([])  # equal captions do not make pictures equal
+        if not (keep_near or self._source.schema.many_a_page):
+            drop_compilations(self._rows)
+        drop_duplicates(
+            self._rows, partial(aliases, self._workspace, ledger, self._source), keep_near=keep_near
+        )
+        return SharedPassages([row for row in self._rows if not row.dropped])
 
     def _share_out(self, waiting: IO[bytes], draft: Path, counts: ExportCounts) -> None:
         with ExitStack() as stack:
@@ -222,7 +253,8 @@ class _Export:
                 else:
                     assert candidate.split is not None
                     files[candidate.split].write(line)
-                    counts.keep(row, candidate.split, candidate.waived, candidate.words)
+                    size = self._pictures.size_of(row.sha256) if self._pictures else 0
+                    counts.keep(row, candidate.split, candidate.waived, candidate.words, size)
                     self._labels.count(row)
 
     def _in_order(self, waiting: IO[bytes]) -> Iterator[tuple[bytes, Candidate]]:
@@ -241,7 +273,14 @@ class _Export:
         if most := self._options.shard_rows:
             files = tuple(shard for split in SPLITS for shard in shards_of(draft / f"{split}.jsonl", most))
         written, columns = (
-            Written(files, self._data, self._source.schema.many_a_page, self._labels.column),
+            Written(
+                files,
+                self._data,
+                self._source.schema.many_a_page,
+                self._labels.column,
+                self._pictures,
+                counts.with_gaps,
+            ),
             {},
         )
         for name in self._formats:

@@ -20,6 +20,7 @@ import msgspec
 
 from collector.dataset.columns import Column, row_columns
 from collector.dataset.markdown import front_matter, paragraphs, plain, table
+from collector.dataset.pictures import writers as pictures
 from collector.dataset.rows import DatasetRow, read_rows
 from collector.errors import MissingExtra, UsageError
 from collector.ledger.codec import digest
@@ -29,6 +30,8 @@ from collector.values import Json
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from collector.dataset.pictures.store import PictureStore
 
 _GROUP_BYTES = 16_000_000
 _NAME_BYTES = 80
@@ -45,6 +48,8 @@ class Written:
     data: Column
     many_a_page: bool
     labels: Column | None
+    pictures: PictureStore | None = None
+    with_gaps: frozenset[str] = frozenset()  # the fields that some rows have no value for
 
 
 class Format(NamedTuple):
@@ -108,6 +113,7 @@ def _write_parquet(written: Written) -> Sequence[Column]:
     import pyarrow.parquet as pq
 
     single = {"string": pa.string(), "number": pa.float64(), "integer": pa.int64(), "boolean": pa.bool_()}
+    single["binary"] = pa.binary()
 
     def arrow(column: Column) -> pa.DataType:
         if column.kind == "object":
@@ -115,12 +121,17 @@ def _write_parquet(written: Written) -> Sequence[Column]:
         return pa.list_(arrow(column.item)) if column.kind == "array" else single[column.kind]
 
     columns = row_columns(written.data, written.labels)
-    schema = pa.schema([(column.name, arrow(column)) for column in columns])
+    stored = (pictures.PICTURE_COLUMN, *columns) if written.pictures else columns
+    schema = pa.schema(
+        [(column.name, arrow(column)) for column in stored],
+        pictures.PARQUET_NOTE if written.pictures else None,
+    )
     for jsonl in written.files:
         with jsonl.open("rb") as file, pq.ParquetWriter(jsonl.with_suffix(".parquet"), schema) as writer:
-            while lines := file.readlines(_GROUP_BYTES):
+            while lines := file.readlines(pictures.GROUP_BYTES if written.pictures else _GROUP_BYTES):
+                rows = [pictures.with_picture(written, msgspec.json.decode(line)) for line in lines]
                 try:
-                    writer.write_table(pa.Table.from_pylist(list(map(msgspec.json.decode, lines)), schema))
+                    writer.write_table(pa.Table.from_pylist(rows, schema))
                 except (OverflowError, pa.ArrowException) as error:
                     raise UsageError(
                         f"a value does not fit Parquet ({error}): export with --format jsonl"
@@ -299,6 +310,8 @@ def _safe_name(text: str) -> str:
 # Readers of the dataset are pointed to the first of these that was written.
 FORMATS = {
     "parquet": Format("application/x-parquet", _write_parquet),
+    "imagefolder": Format("image/*", pictures.write_imagefolder, "{split}/*.[jp]*"),  # jpg, png and jsonl
+    "webdataset": Format("application/x-tar", pictures.write_webdataset, "{split}/*.tar"),
     "jsonl": Format("application/jsonlines", lambda written: row_columns(written.data, written.labels)),
     "csv": Format("text/csv", _write_csv),
     "text": Format("application/jsonlines", _write_text, "text/{split}/*.jsonl"),

@@ -72,7 +72,7 @@ def check_for_leakage(
     written, splits = [], []
     for split in SPLITS:
         for row in read_rows(folder / f"{split}.jsonl"):
-            if (seen := known.get(digest(row.data))) is None:
+            if (seen := known.get(row.content)) is None:
                 raise _leak(f"record {row.id} was not written as it was screened")
             group = grouping.of(row)
             for mark, what in _marks(seen, None if group in divided else group, grouping, shared):

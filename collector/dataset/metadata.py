@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from collector.dataset.columns import CAPTURE_TIME, Column
 from collector.dataset.formats import FORMATS, files_of
+from collector.dataset.pictures.writers import loaded_columns
 from collector.dataset.release import Release
 from collector.dataset.rights import UNKNOWN
 from collector.values import Json
@@ -53,6 +54,10 @@ _CROISSANT_TYPES = {
 def card(release: Release) -> dict[str, Json]:
     """Return the header that makes the datasheet a dataset card."""
     suffix, columns = next(iter(release.formats.items()))
+    if release.links is not None:
+        columns = loaded_columns(
+            suffix, columns, release.data, release.counts.with_gaps, bool(release.labels.column)
+        )
     splits = [split for split, rows in release.splits.items() if rows]
     files = [{"split": split, "path": files_of(suffix, split, release.options)} for split in splits]
     licences = {name.lower() if name.lower() in _HUB_LICENCES.split() else "cc" for name in release.licences}
@@ -75,6 +80,8 @@ def _feature(column: Column, formats: dict[str | None, str]) -> dict[str, Json]:
 
 
 def _shape(column: Column, formats: dict[str | None, str]) -> dict[str, Json]:
+    if column.format == "picture":
+        return {"dtype": "image"}
     if column.kind == "object":
         return {"struct": [_feature(part, formats) for part in column.parts]}
     if column.kind == "array":

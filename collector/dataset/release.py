@@ -16,6 +16,7 @@ from collector.dataset.counts import ExportCounts, by_size
 from collector.dataset.coverage import Coverage
 from collector.dataset.label_columns import ReleasedLabels
 from collector.dataset.names import names_notes
+from collector.dataset.pictures.statements import FACES
 from collector.dataset.rights import UNKNOWN
 from collector.dataset.rows import NEEDS_SCRIPTS, NOT_FOUND, SHORT_FIELD, SPLITS
 from collector.dataset.sensitive import SensitiveRows
@@ -33,6 +34,7 @@ from collector.privacy.urls import with_shown_urls
 from collector.text import without_path
 from collector.values import Json
 from collector.workspace.ledger import Snapshot
+from collector.workspace.picture_links import LinkRot
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Release:
     reviews: list[Review]
     unconfirmed: dict[str, str] | None  # sites whose rules a recheck could not read; None without one
     never_read: int  # rule files that bear on the purpose
+    links: LinkRot | None = None  # if the rows are pictures
 
     @property
     def rows(self) -> int:
@@ -164,6 +167,8 @@ class Release:
             )
         if not self.rows:
             return notes
+        if self.links is not None:
+            notes.append(FACES)
         if unknown := self.counts.rows_by["licence"][UNKNOWN]:
             notes.append(
                 f"{unknown:,} of {self.rows:,} rows state no licence, "
@@ -235,6 +240,7 @@ class Release:
                 "dropped_from": None if self.options.keep_near_duplicates else duplicates.DUPLICATE,
                 "kept_in_one_split_from": duplicates.NEAR_COPY,
             },
+            **({"links": self.links, "duplicates": {"method": "pixels"}} if self.links else {}),
             "splitting": self.splitting,
             "language_identifier": language.identifier(),
             "coverage": self.coverage,

@@ -17,7 +17,8 @@ from collector.dataset.language import check_languages
 from collector.dataset.measures import HASHES, Measures
 from collector.dataset.rights import UNKNOWN
 from collector.errors import UsageError
-from collector.ledger.records import LISTING, Label, Record
+from collector.ledger.codec import digest
+from collector.ledger.records import LISTING, PICTURE, Label, Record
 from collector.values import Json
 
 SPLITS = ("train", "validation", "test")
@@ -56,8 +57,13 @@ class DatasetRow(msgspec.Struct, kw_only=True):
 
     @property
     def text(self) -> str:
-        """Return all its values, for the filters and for telling near-copies."""
-        return "\n".join(_written(self.data))
+        """Return all its values, or a picture's caption, for the filters and for telling near-copies."""
+        return "\n".join(_written(self.data.get("caption") if PICTURE in self.flags else self.data))
+
+    @property
+    def content(self) -> str:
+        """Return a hash that only its exact copies share: of its values, or of a picture's bytes."""
+        return self.sha256 if PICTURE in self.flags else digest(self.data)
 
 
 class Fingerprints:
@@ -100,7 +106,7 @@ class Candidate:
     key: str  # the same for this row in every export, whichever job or extraction it comes from
     key_in_any_group: str | None  # where a later capture can put the page in another group
     group: str | None
-    content: str  # a hash of its data
+    content: str  # as `DatasetRow.content`
     words: int
     prints: Fingerprints
     waived: tuple[str, ...]

@@ -112,7 +112,7 @@ class Screening:
     def _candidate(
         self, draft: Draft, row: DatasetRow, grouping: Grouping, words: int, prints: Fingerprints
     ) -> Candidate:
-        record, group, content = draft.record, grouping.of(row), digest(row.data)
+        record, group, content = draft.record, grouping.of(row), row.content
         place = record.url, content if self._source.schema.many_a_page else None
         return Candidate(
             id=row.id,

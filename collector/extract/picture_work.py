@@ -58,7 +58,9 @@ def picture_record(fields: tuple[str, ...], context: Context, personal: bool, pa
         status="complete",
         data=data,
         evidence={
-            name: Evidence(str(data[name]), found[name][1]) for name in fields if data[name] is not None
+            name: Evidence(str(data[name]) if name == "caption" else "", found[name][1])
+            for name in fields
+            if data[name] is not None
         },
         fields={name: "absent" if value is None else "found" for name, value in data.items()},
         flags=(PICTURE,),

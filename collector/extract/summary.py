@@ -129,7 +129,8 @@ def summarise(
         )
         view = View(workspace, ledger, as_extracted=True)
         sure = SureCount()
-        fills = tuple(field_fills(view, extraction, root, sure, needs_model))
+        unadvised = tuple(root.children) if schema.of_pictures else needs_model  # they need no selectors
+        fills = tuple(field_fills(view, extraction, root, sure, unadvised))
         has_rejections = (extraction.made_by.model or extraction.made_by.extractor) and status.rejected
         return ExtractionSummary(
             job=status.job,

@@ -13,7 +13,7 @@ from collector.options.base import File, LoadedPolicy, Names, Options, Texts, li
 from collector.options.selection import RecordQuery
 
 FormatName = Literal[
-    "jsonl", "parquet", "csv", "markdown", "text"
+    "jsonl", "parquet", "csv", "markdown", "text", "imagefolder", "webdataset"
 ]  # `dataset/formats.py` has a writer for each
 
 
@@ -36,9 +36,13 @@ Shares = Annotated[tuple[float, ...], BeforeValidator(_shares, json_schema_input
 class ExportOptions(RecordQuery):
     jobs: Names = ()  # none means the latest, and `all` every one with records
     formats: Formats = option(
-        (), "jsonl, parquet, csv, markdown or text. Default: the first two.", "F", flags=("--format",)
+        (),
+        "jsonl, parquet, csv, markdown, text, imagefolder or webdataset. Default: the first two.",
+        "F",
+        flags=("--format",),
     )
     shard_rows: int | None = option(None, "The most rows in a file.", "N", ge=1)
+    resize: int | None = option(None, "The most pixels on a picture's longer side.", "N", ge=1, le=65_500)
     policy: LoadedPolicy | None = option(
         None, "Apply this policy's purpose, licences and `about` instead.", "P", local=True
     )

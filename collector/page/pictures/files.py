@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple
 
 import brotli
@@ -19,7 +20,7 @@ _MOST_METADATA_BYTES = 20_000_000  # once unpacked
 _MOST_STATEMENTS = 20
 
 _JPEG_MARKER = re.compile(rb"\xff([^\x00\x01\xd0-\xd8\xff])")  # the others start no segment
-_APP1, _APP11, _END = 0xE1, 0xEB, 0xD9
+_APP1, _APP11, _PIXELS, _END = 0xE1, 0xEB, 0xDA, 0xD9
 _METADATA = frozenset({*range(0xE0, 0xF0), 0xFE})
 _FOR_DECODING = (b"JFIF\0", b"ICC_PROFILE\0", b"Adobe")
 _EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
@@ -50,7 +51,7 @@ def is_cut(data: bytes) -> bool:
     """Return whether a file's structure shows that its end is missing. Only decoding finds all damage."""
     match picture_format(data):
         case "jpeg":
-            return not any(part.kind == _END for part in _segments(data))
+            return not (data.endswith(b"\xff\xd9") or any(part.kind == _END for part in _segments(data)))
         case "png":
             return not any(part.kind == b"IEND" for part in _chunks(data))
         case "webp":
@@ -114,7 +115,7 @@ def _metadata(data: bytes) -> bytes:
 
 def _jpeg_metadata(data: bytes) -> Iterator[bytes]:
     """Yield the XMP and C2PA segments without the headers that would break a word in two."""
-    for kind, start, end in _segments(data):
+    for kind, start, end in takewhile(lambda part: part.kind != _PIXELS, _segments(data)):
         if kind == _APP1:
             is_extended = data.startswith(_EXTENDED_XMP, start + 4)
             yield data[start + 4 + (len(_EXTENDED_XMP) + 40 if is_extended else 0) : end]

@@ -51,6 +51,7 @@ class Rewritten(NamedTuple):
     height: int
     creator: str
     rights: str
+    served_pixels: int
 
 
 def read_header(data: bytes) -> Header:
@@ -78,10 +79,12 @@ def rewrite(
             _xmp(creator, rights, dict(stated_rights(data)).get("data-mining")),
             _exif(creator, rights),
         )
-        wanted = _within(size, longest or _LONGEST_JPEG_SIDE)
+        wanted, served = _within(size, longest or _LONGEST_JPEG_SIDE), size[0] * size[1]
         if kind == "jpeg" and wanted == size and turn is None and image.mode in ("RGB", "L"):
             pixels = _decoded(image, _within(size, _SMALLEST_DECODED))
-            return Rewritten(_with_credits(bare_jpeg(data), xmp, exif), "jpg", *size, creator, rights), pixels
+            return Rewritten(
+                _with_credits(bare_jpeg(data), xmp, exif), "jpg", *size, creator, rights, served
+            ), pixels
         profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA", "P") else None
         pixels = _decoded(image, wanted)
     if turn is not None:
@@ -90,12 +93,14 @@ def rewrite(
     pixels.info, flat.info = {}, {}  # Pillow would pass a comment on
     if only_jpeg or kind in ("jpeg", "avif") or (kind == "webp" and pixels.mode != "RGBA"):
         flat.save(out, "JPEG", quality=QUALITY, icc_profile=profile)
-        return Rewritten(_with_credits(out.getvalue(), xmp, exif), "jpg", *flat.size, creator, rights), flat
+        return Rewritten(
+            _with_credits(out.getvalue(), xmp, exif), "jpg", *flat.size, creator, rights, served
+        ), flat
     notes = PngImagePlugin.PngInfo()
     if xmp:
         notes.add_itxt("XML:com.adobe.xmp", xmp.decode())
     pixels.save(out, "PNG", pnginfo=notes, icc_profile=profile, exif=exif)
-    return Rewritten(out.getvalue(), "png", *flat.size, creator, rights), flat
+    return Rewritten(out.getvalue(), "png", *flat.size, creator, rights, served), flat
 
 
 def as_thumbnail(data: bytes, longest: int) -> bytes:

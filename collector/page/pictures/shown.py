@@ -39,7 +39,7 @@ class ShownPicture(NamedTuple):
     urls: tuple[str, ...]
     is_linked: bool  # the first is where a link round it leads
     caption: str = ""
-    method: str = ""  # figcaption or alt
+    method: str = ""  # figcaption, alt or title
 
 
 def every_picture(page: Parsed) -> tuple[str, ...]:
@@ -143,6 +143,7 @@ def _caption(page: Parsed, image: HtmlElement) -> tuple[str, str]:
     """Return a picture's caption and where it stood. Hidden words and those aimed at AI agents are none."""
     below = _figcaption(image)
     offered = {"figcaption": "" if below is None else page.layout.text(below), "alt": image.get("alt", "")}
+    offered["title"] = image.get("title", "")
     for method, written in offered.items():
         text = tidy(written)
         is_file_name = " " not in text and is_named_picture(f"//host/{text}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import time
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -15,6 +16,7 @@ from isal import isal_zlib
 from collector.errors import DamagedEvidence
 from collector.http.messages import parse_response
 from collector.ledger.events import Stored, random_bits
+from collector.page.pictures.files import picture_format
 from collector.spool import Spool
 from collector.values import Head
 
@@ -85,7 +87,9 @@ def pack(records: Sequence[NewRecord]) -> Packed:
             block = block.read() if isinstance(block, Spool) else block
             whole = b"".join((_head(record, hashlib.sha256(block).hexdigest()), block, RECORD_END))
             digest = hashlib.sha256(whole)
-            data.write(isal_zlib.compress(whole, 1, GZIP))
+            body = block.find(RECORD_END) + len(RECORD_END)
+            is_packed = picture_format(block[body : body + 16]) in ("jpeg", "png", "webp")
+            data.write(zlib.compress(whole, 0, GZIP) if is_packed else isal_zlib.compress(whole, 1, GZIP))
         stored.append(Stored(record.id, record.type, digest.hexdigest()))
     return Packed(tuple(stored), data)
 
