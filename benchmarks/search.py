@@ -15,7 +15,6 @@ from pathlib import Path
 from benchmarks.export import entries
 from collector.collection import Collection
 from collector.ledger.events import Intent, Reply, request_fields
-from collector.queries import Queries
 from collector.web.offer import Offer
 from tests.support.datasets import Stocked
 from tests.support.service import serving
@@ -60,8 +59,11 @@ def measure(count):
             yield "The job's page, with fill rates", seconds(job)
             yield "The same page again", seconds(job)
             began = time.process_time()
-            Queries(collection).download_records(None, "csv", by="benchmark")
-            yield "A download of all, until its first line", time.process_time() - began
+            with api.stream("GET", f"/api{job}/records.jsonl") as answer:
+                answer.raise_for_status()
+                yield "A download of all, until it starts", time.process_time() - began
+                next(answer.iter_lines())
+                yield "The same, until its first row", time.process_time() - began
 
 
 def main(sizes):

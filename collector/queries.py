@@ -208,13 +208,13 @@ class Queries:
 
     @verbatim
     def download_records(
-        self, job: str | None, kind: str, query: RecordQuery | None = None, *, by: str
+        self, job: str | None, kind: str, query: RecordQuery | None = None, *, by: str, counted: bool = False
     ) -> RecordsDownload:
         """Return the records that match, as a `csv` or `jsonl` file to hand on, masked and logged."""
         from collector.dataset.download import download_records
 
         job, query = self._collection.job(job).id, query or RecordQuery()
-        return download_records(self.workspace, job, kind, self._search, query, by)
+        return download_records(self.workspace, job, kind, self._search, query, by, counted=counted)
 
     @verbatim
     def page(self, record: str) -> Page:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 
 from collector.dataset.formats import json_line
 from collector.dataset.rights import Granted, Rights
@@ -14,7 +15,8 @@ from collector.dataset.row_maker import RowMaker
 from collector.dataset.rows import DatasetRow
 from collector.dataset.source import find_source
 from collector.errors import CollectorError, UsageError
-from collector.ledger.events import Exported, ExportHolds, ExtractionStarted
+from collector.ledger.codec import digest
+from collector.ledger.events import Event, Exported, ExportHolds, ExtractionStarted
 from collector.ledger.records import Record
 from collector.options.selection import RecordQuery
 from collector.text import CELL_UNITS, csv_lines, printable, spreadsheet_cell, value_cells
@@ -28,6 +30,8 @@ from collector.workspace.search import RecordSearch, read_matches
 from collector.workspace.view import Audience, View
 from collector.workspace.withdrawals import every_withdrawal
 
+MOST_COUNTED = 2000  # records that can be judged before a download begins, with no wait to speak of
+_BATCH = 400
 _FIRST_COLUMNS = ("id", "url", "identity", "sha256", "status")
 _REQUESTS_IN_AN_EVENT = 5000
 
@@ -35,8 +39,8 @@ _REQUESTS_IN_AN_EVENT = 5000
 @dataclass(frozen=True)
 class RecordsDownload:
     name: str  # for the file. It says if records are left out, since a browser shows no header.
-    rows: int
-    left_out: dict[str, int]  # the records that match and may not be passed on, by reason
+    rows: int | None  # this and `left_out` are None if it was not counted first
+    left_out: dict[str, int] | None  # the records that match and may not be passed on, by reason
     lines: Iterator[str]
 
 
@@ -53,79 +57,126 @@ def records_csv(workspace: Workspace, job: str, query: RecordQuery) -> Iterator[
 
 
 def download_records(
-    workspace: Workspace, job: str, kind: str, search: RecordSearch, query: RecordQuery, by: str
+    workspace: Workspace,
+    job: str,
+    kind: str,
+    search: RecordSearch,
+    query: RecordQuery,
+    by: str,
+    *,
+    counted: bool = False,
 ) -> RecordsDownload:
     """Return the records that match as a file to hand on.
 
-    It is judged and logged before its first line, so that `withdraw` can name it.
+    The ledger holds each row's page before the row leaves, so that `withdraw` can name the download. Only a
+    small or a `counted` one is judged whole before its first line, and so knows what it leaves out.
     """
     if kind not in ("csv", "jsonl"):
         raise UsageError(f"{kind!r} is no kind of file for records: choose csv or jsonl")
-    source = find_source(workspace, [job])
-    [part] = source.parts
-    if part.policy.mask_names_from != "never" or part.policy.drop_sensitive:
-        # Both drop rows, and only an export can say which.
-        raise UsageError("this job's policy masks names or drops sensitive rows, so make an export instead")
-    granted: dict[str, Granted] = {}
-    requests: set[str] = set()
-    left_out: Counter[str] = Counter()
-    with workspace.read() as ledger:
-        view, withdrawals = (
-            View(workspace, ledger, Audience.PIPELINE, makes_rows=True),
-            every_withdrawal(ledger),
-        )
-        matches = search.matches(View(workspace, ledger), part.extraction, query)
-        for record, verdict in Rights(view).judged(matches.read(view)):
-            if isinstance(verdict, Granted):
-                granted[record.id] = verdict
-                requests.add(record.request)
-            else:
-                left_out[verdict.reason] += 1
+    download = _Download(workspace, job, search, query, by)
+    return download.counted(kind) if counted or download.total <= MOST_COUNTED else download.streamed(kind)
 
-    def released() -> Iterator[DatasetRow]:
+
+class _Download:
+    def __init__(
+        self, workspace: Workspace, job: str, search: RecordSearch, query: RecordQuery, by: str
+    ) -> None:
+        self._workspace, self._job, self._by = workspace, job, by
+        self._source = source = find_source(workspace, [job])
+        [part] = source.parts
+        if part.policy.mask_names_from != "never" or part.policy.drop_sensitive:
+            # Both drop rows, and only an export can say which.
+            raise UsageError(
+                "this job's policy masks names or drops sensitive rows, so make an export instead"
+            )
+        self._extraction = part.extraction
+        self._read: Callable[[View], Iterator[Record]] = source.records
         with workspace.read() as ledger:
-            view = View(workspace, ledger, Audience.PIPELINE, makes_rows=True)
-            maker = RowMaker(view, source)
-            for record in matches.read(view):
-                if record.id in granted:
-                    yield maker.row(record, granted[record.id])
+            self._withdrawals, self.total = every_withdrawal(ledger), source.size(ledger)
+            if any(query.model_dump().values()) or self.total <= MOST_COUNTED:  # a search reads every record
+                matches = search.matches(View(workspace, ledger), part.extraction, query)
+                self._read, self.total = matches.read, len(matches.ids)
+        self._key = digest(part.extraction.id, query.model_dump())
 
-    rest = released()
-    rows = chain(list(islice(rest, 1)), rest)  # so that a fault is raised before the file begins
-    if kind == "csv":
-        lines = _as_csv(workspace, part.extraction, rows, (*_FIRST_COLUMNS, "licence", "withheld"))
-    else:
-        lines = (json_line(row).decode() for row in rows)
-    share = f"-{len(granted)}-of-{len(matches.ids)}" if left_out else ""
-    download = RecordsDownload(f"records-{job}{share}.{kind}", len(granted), dict(left_out), lines)
-    _log(workspace, job, download, sorted(requests), by, withdrawals)
-    return download
+    def counted(self, kind: str) -> RecordsDownload:
+        """Judge and log all the records, and then return the file."""
+        granted: dict[str, Granted] = {}
+        requests: set[str] = set()
+        left_out: Counter[str] = Counter()
+        with self._view() as view:
+            for record, verdict in Rights(view).judged(self._read(view)):
+                if isinstance(verdict, Granted):
+                    granted[record.id] = verdict
+                    requests.add(record.request)
+                else:
+                    left_out[verdict.reason] += 1
+
+        def released() -> Iterator[DatasetRow]:
+            with self._view() as view:
+                maker = RowMaker(view, self._source)
+                yield from (
+                    maker.row(each, granted[each.id]) for each in self._read(view) if each.id in granted
+                )
+
+        rest = released()
+        lines = self._lines(
+            kind, chain(list(islice(rest, 1)), rest)
+        )  # a fault is raised before the file begins
+        share = f"-{len(granted)}-of-{len(granted) + left_out.total()}" if left_out else ""
+        name = f"records-{self._job}{share}.{kind}"
+        export = hashlib.sha256(" ".join(sorted(requests)).encode()).hexdigest()[:24]
+        holds = export_holds(export, sorted(requests - self._held(export)))
+        self._log(self._event(export, name, len(granted)), *holds)
+        sign_checkpoint(self._workspace)
+        return RecordsDownload(name, len(granted), dict(left_out), lines)
+
+    def streamed(self, kind: str) -> RecordsDownload:
+        """Return a file whose records are judged and logged a batch at a time, as it is read."""
+
+        def released() -> Iterator[DatasetRow]:
+            held = self._held(self._key)
+            with self._view() as view:
+                maker, judged = RowMaker(view, self._source), Rights(view).judged(self._read(view))
+                while some := list(islice(judged, _BATCH)):
+                    batch = [(record, verdict) for record, verdict in some if isinstance(verdict, Granted)]
+                    new = {record.request for record, _ in batch} - held
+                    self._log(*export_holds(self._key, sorted(new)))
+                    held |= new
+                    yield from starmap(maker.row, batch)
+            sign_checkpoint(self._workspace)
+
+        name = f"records-{self._job}-up-to-{self.total}.{kind}"
+        self._log(self._event(self._key, name, self.total))
+        return RecordsDownload(name, None, None, self._lines(kind, released()))
+
+    @contextmanager
+    def _view(self) -> Iterator[View]:
+        with self._workspace.read() as ledger:
+            yield View(self._workspace, ledger, Audience.PIPELINE, makes_rows=True)
+
+    def _lines(self, kind: str, rows: Iterator[DatasetRow]) -> Iterator[str]:
+        if kind == "csv":
+            return _as_csv(self._workspace, self._extraction, rows, (*_FIRST_COLUMNS, "licence", "withheld"))
+        return (json_line(row).decode() for row in rows)
+
+    def _held(self, export: str) -> set[str]:
+        """Return the requests that are logged under this id. Like downloads share one, and so one list."""
+        with self._workspace.read() as ledger:
+            return {request for part in ledger.about(ExportHolds, export) for request in part.requests}
+
+    def _event(self, export: str, name: str, rows: int) -> Exported:
+        return Exported(id=export, folder=name, jobs=(self._job,), rows=rows, files={}, by=self._by)
+
+    def _log(self, *events: Event) -> None:
+        with self._workspace.write() as transaction:
+            if every_withdrawal(transaction) != self._withdrawals:
+                raise CollectorError("something was withdrawn just now: download the records again")
+            transaction.log(*events)
 
 
 def export_holds(export: str, requests: Sequence[str]) -> Iterator[ExportHolds]:
     for start in range(0, len(requests), _REQUESTS_IN_AN_EVENT):
         yield ExportHolds(id=export, requests=tuple(requests[start : start + _REQUESTS_IN_AN_EVENT]))
-
-
-def _log(
-    workspace: Workspace,
-    job: str,
-    download: RecordsDownload,
-    requests: list[str],
-    by: str,
-    withdrawals: tuple[bytes, ...],
-) -> None:
-    """Log a download. Those of the same pages share an id, so that their list is logged only once."""
-    export = hashlib.sha256(" ".join(requests).encode()).hexdigest()[:24]
-    with workspace.write() as transaction:
-        if every_withdrawal(transaction) != withdrawals:
-            raise CollectorError("something was withdrawn just now: download the records again")
-        holds = () if transaction.find(ExportHolds, export) else export_holds(export, requests)
-        transaction.log(
-            Exported(id=export, folder=download.name, jobs=(job,), rows=download.rows, files={}, by=by),
-            *holds,
-        )
-    sign_checkpoint(workspace)
 
 
 def _label(row: DatasetRow | Record, name: str) -> Json:

@@ -19,6 +19,7 @@ from collector.web import operations, views
 from collector.web.access import TheVisitor
 from collector.web.inputs import (
     CompareQuery,
+    DownloadQuery,
     JobsQuery,
     LinksQuery,
     LogQuery,
@@ -30,7 +31,6 @@ from collector.web.inputs import (
     NewSurvey,
     NewToken,
     NewVerdict,
-    RecordsFilter,
     RecordsQuery,
     Replay,
     Resume,
@@ -196,16 +196,17 @@ def download_records(
     visitor: TheVisitor,
     job: TheJob,
     kind: Literal["csv", "jsonl"],
-    wanted: Annotated[RecordsFilter, Query()],
+    wanted: Annotated[DownloadQuery, Query()],
 ) -> Response:
     """Download the records that match: checked for rights, corrected, masked and logged as an export is."""
-    download = service.queries.download_records(ended_id(job), kind, wanted.query, by=visitor.name)
+    download = service.queries.download_records(
+        ended_id(job), kind, wanted.query, by=visitor.name, counted=wanted.counted
+    )
     chunks = iter(lambda: "".join(islice(download.lines, _CHUNK_LINES)), "")  # each costs a change of thread
-    headers = {
-        "Content-Disposition": f'attachment; filename="{download.name}"',
-        "Collector-Records": str(download.rows),
-        "Collector-Left-Out": json.dumps(download.left_out),
-    }
+    headers = {"Content-Disposition": f'attachment; filename="{download.name}"'}
+    if download.rows is not None:
+        headers["Collector-Records"] = str(download.rows)
+        headers["Collector-Left-Out"] = json.dumps(download.left_out)
     return StreamingResponse(chunks, media_type=_MEDIA_TYPES[kind], headers=headers)
 
 

@@ -195,6 +195,10 @@ class RecordsFilter(Input):
         return RecordQuery(search=self.q, **self.options)
 
 
+class DownloadQuery(RecordsFilter):
+    counted: bool = Field(False, description="Count the rows first, for the headers, however many there are.")
+
+
 class RecordsQuery(RecordsFilter):
     after: Name | None = None
     before: Name | None = None

@@ -5,9 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from collector.errors import UsageError
+from collector.dataset import download
+from collector.errors import CollectorError, UsageError
 from collector.queries import Queries
 from collector.results import RecordQuery
+from collector.values import Signal
 from collector.workspace.labels import LabelBook, StoredLabel, keep_labels
 from tests.support.agents import greedy, steer
 from tests.support.datasets import Stocked, entry
@@ -169,6 +171,40 @@ def test_a_download_says_what_it_leaves_out_and_a_withdrawal_names_it(chandlery,
     earlier = collection.withdraw(site.url("/item/2"), reason="the owner asked").exports
     assert [(each.folder[-13:], each.downloaded_by) for each in earlier] == [("-12-of-14.csv", "Board")] * 2
     assert collection.audit().findings == []
+
+
+def test_a_large_download_is_judged_and_logged_as_it_is_read(queries, stock, collection, monkeypatch):
+    monkeypatch.setattr(download, "MOST_COUNTED", 3)
+    monkeypatch.setattr(download, "_BATCH", 2)
+    reserved = [Signal("tdm-reservation", "1", "header")]
+    job = stock([entry(f"{SITE}/{n}", reserved if n == 1 else (), title=str(n)) for n in range(6)])
+
+    def named_by(page):
+        return [each.folder for each in collection.preview_withdrawal(f"{SITE}/{page}").exports]
+
+    cut = queries.download_records(job, "jsonl", by="Board")
+    assert (cut.rows, cut.name) == (None, f"records-{job}-up-to-6.jsonl")
+    assert json.loads(next(cut.lines))["url"] == f"{SITE}/0"
+    assert [named_by(page) for page in range(3)] == [[cut.name], [], []]
+
+    counted = queries.download_records(job, "jsonl", by="Board", counted=True)
+    assert (counted.rows, counted.left_out) == (5, {"tdm-reservation": 1})
+    assert list(queries.download_records(job, "jsonl", by="Board").lines) == list(counted.lines)
+    events = queries.events_logged()
+    list(queries.download_records(job, "jsonl", by="Board").lines)
+    assert queries.events_logged() == events + 1  # its pages are listed once
+
+    collection.withdraw(f"{SITE}/5", reason="the owner asked")
+    with pytest.raises(CollectorError, match="withdrawn just now"):
+        next(cut.lines)
+
+
+def test_the_service_counts_a_large_download_only_on_request(chandlery, monkeypatch):
+    monkeypatch.setattr(download, "MOST_COUNTED", 3)
+    path = f"/api{chandlery.job}/records.csv"
+    streamed, counted = chandlery.get(path), chandlery.get(path, params={"counted": "true"})
+    assert "collector-records" not in streamed.headers
+    assert len(rows_of(streamed.content)) == int(counted.headers["collector-records"]) == 14
 
 
 def test_an_agents_counts_open_what_they_counted(collection, web, queries):

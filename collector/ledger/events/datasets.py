@@ -13,7 +13,7 @@ class Exported(Event, tag="exported", frozen=True, kw_only=True):
 
     folder: str  # its name alone: the ledger is handed to others, and a path can name the operator
     jobs: tuple[str, ...]
-    rows: int
+    rows: int  # for a download that was not counted first, the most that it can hold
     files: dict[str, str]  # the SHA-256 of each but the manifest, which holds a checkpoint over this event
     policy: dict[str, Json] | None = None  # if one was given in place of the jobs' own
     by: str | None = None  # for a download of records, the name of the token. `folder` then names the file.
