@@ -2,9 +2,9 @@
 
 Usage, from the checkout: python -m benchmarks.wide [PAGES...]
 
-Each figure is the CPU time of this process and all below it, nginx included. Python, the service and MCP
-run in this process, so they pay for each import only once. A page is a thread of ten posts, and there are
-as many pictures as pages.
+Each figure is the CPU time of this process and all below it, the servers included. Python, the service
+and MCP run in this process, so they pay for each import only once. A page is a thread of ten posts, and
+there are as many pictures as pages.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import ExitStack, chdir
+from contextlib import ExitStack, chdir, closing
 from pathlib import Path
 
 from mcp import Client
@@ -26,9 +26,11 @@ from benchmarks.ratios import CHECKOUT, compile_all
 from collector.collection import Collection
 from collector.mcp.server import Tools, server_of
 from collector.web.offer import Offer
+from tests.support.archives import Capture, common_crawl
 from tests.support.datasets import prose
 from tests.support.pictures import saved
 from tests.support.service import serving
+from tests.support.web import Web, reply
 
 HOSTS, POSTS = 10, 10
 POLL_SECONDS = 0.5
@@ -60,6 +62,9 @@ class CommandLine(Door):
     def run(self, urls, schema):
         self._call("run", *urls, "--schema", schema, "--policy", "policy.yaml")
 
+    def archived(self, urls):
+        self._call("run", *urls, "--from", "stand-in", "--policy", "policy.yaml")
+
     def refresh(self):
         self._call("refresh")
 
@@ -78,6 +83,9 @@ class Python(Door):
 
     def run(self, urls, schema):
         require(self._collection.run(urls, schema=schema, policy="policy.yaml").complete)
+
+    def archived(self, urls):
+        require(self._collection.run(urls, archive="stand-in", policy="policy.yaml").complete)
 
     def refresh(self):
         require(self._collection.refresh().complete)
@@ -107,6 +115,9 @@ class Service(Door):
 
     def run(self, urls, schema):
         self._start("/jobs", seeds=urls, schema=schema)
+
+    def archived(self, urls):
+        self._start("/jobs", seeds=urls, archive="stand-in")
 
     def refresh(self):
         self._start(f"{self._job}/refresh")
@@ -152,7 +163,7 @@ def thread(number, chance):
     return f"<!doctype html><html lang=en><title>{title}</title><main><h1>{title}</h1>{posts}</main>"
 
 
-def steps(pages, pictures):
+def steps(pages, pictures, archived):
     """Each is a feature, the method of a door that has it, and that method's arguments."""
     yield "`run --schema post`", "posts", [pages]
     yield "Searching the records", "search", []
@@ -160,6 +171,7 @@ def steps(pages, pictures):
         yield f"`export --format {kind}`", "export", [kind]
     yield "`refresh`", "refresh", []
     yield "`replay --extractor`", "extractor", []
+    yield "`run --from`", "archived", [archived]
     yield "`run --schema image`", "pictures", [pictures]
     for kind in ("imagefolder", "webdataset"):
         yield f"`export --format {kind}`", "export", [kind]
@@ -168,14 +180,19 @@ def steps(pages, pictures):
 def timings(count):
     """Yield each feature's name, a door's name and the CPU seconds."""
     chance = random.Random()
-    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch), closing(Web()) as web:
         os.environ["XDG_CONFIG_HOME"] = f"{scratch}/config"
         (served := Path(scratch, "www", "threads")).mkdir(parents=True)
+        captures = []
         for number in range(count):
-            (served / f"{number}.html").write_text(thread(number, chance))
+            (served / f"{number}.html").write_text(html := thread(number, chance))
+            captures.append(
+                Capture(f"https://site{number % HOSTS}.example/threads/{number}", reply(200, html))
+            )
             (served / f"{number}.jpg").write_bytes(saved(chance.random()))
         Path("own_reader.py").write_text(EXTRACTOR)
-        sites.write_policy(Path(scratch))
+        archives = {"stand-in": common_crawl(web, captures)[1]}
+        sites.write_policy(Path(scratch), scope={"private_addresses": ["127.0.0.0/8"]}, archives=archives)
         with sites.nginx(Path(scratch), sites.addresses(HOSTS)) as origins:
             pages, pictures = (
                 [f"{origins[n % HOSTS]}/threads/{n}.{ending}" for n in range(count)]
@@ -184,7 +201,7 @@ def timings(count):
             for kind in DOORS:
                 with ExitStack() as stack:
                     door = kind(kind.__name__, stack)
-                    for feature, method, arguments in steps(pages, pictures):
+                    for feature, method, arguments in steps(pages, pictures, [each.url for each in captures]):
                         if hasattr(door, method):
                             before = cpu_seconds_with_children(os.getpid())
                             getattr(door, method)(*arguments)
@@ -196,7 +213,7 @@ DOORS = (CommandLine, Python, Service, Mcp)
 
 def main(sizes):
     compile_all(CHECKOUT / "collector")
-    cells = {feature: defaultdict(list) for feature, *_ in steps([], [])}
+    cells = {feature: defaultdict(list) for feature, *_ in steps([], [], [])}
     for count in sizes:
         for feature, door, seconds in timings(count):
             cells[feature][door].append(f"{seconds:.2f}")

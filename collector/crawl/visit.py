@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 from collections import deque
 from contextlib import suppress
@@ -38,14 +39,15 @@ class Crawl:
 
     async def visit(self, origin: str) -> None:
         """Work through an origin's queue until it is empty, must wait, or the time is up."""
-        recorder, job = self.gate.recorder, self.gate.job.id
-        taken = await recorder.run(
-            lambda transaction: origins.take(transaction, job, origin, recorder.writer)
-        )
+        taken = await self.gate.recorder.submit(self._take, origin)
         if taken is not None and self._archive:
             await self._archive.visit(taken[0], self._count)
         elif taken is not None:
             await _OriginVisit(self, *taken).run()
+
+    def _take(self, transaction: Transaction, wanted: list[str]) -> list[tuple[Lease, int] | None]:
+        taken = origins.take(transaction, self.gate.job.id, wanted, self.gate.recorder.writer)
+        return [taken.pop(origin, None) for origin in wanted]
 
     def _count(self) -> None:
         self.concluded += 1
@@ -66,7 +68,8 @@ class _OriginVisit:
     async def run(self) -> None:
         recorder, connections = self._gate.recorder, self._gate.policy.pace.connections
         while self._may_go_on():
-            self._queue.extend(await recorder.run(self._next_rows))
+            await recorder.flush()
+            self._queue.extend(await asyncio.to_thread(self._next_rows))
             if not self._queue:
                 break
             await together(self._lane() for _ in range(min(connections, len(self._queue))))
@@ -76,18 +79,23 @@ class _OriginVisit:
     def _may_go_on(self) -> bool:
         return self._stop is None and time.monotonic() < self._deadline
 
-    def _next_rows(self, transaction: Transaction) -> list[tuple[QueueRow, Reply | None]]:
-        """Return the next rows, each with its identity's last capture of the URL."""
+    def _next_rows(self) -> list[tuple[QueueRow, Reply | None]]:
+        """Return the next rows, each with its identity's last capture of the URL.
+
+        The lease keeps others off them, so they are read without the writer's lock, which a cluster shares.
+        """
         job = self._gate.job
         # With several identities, the next one's turn should come while the page is still the same.
         limit = ROWS_AT_A_TIME if len(job.identities) == 1 else job.policy.pace.connections
-        rows = frontier.next_rows(transaction, job.id, self._lease.origin, limit)
-        # The pages that a sitemap lists go before the next sitemap, which the budget may leave no use for.
-        rows = rows[: next((n + 1 for n, row in enumerate(rows) if row.target.role is Role.SITEMAP), None)]
-        pages = [row.target.address for row in rows]
-        if len(set(pages)) < len(rows):
-            rows = rows[:1]  # two identities must not ask for one page at once
-        earlier = last_served(transaction, job.id, pages) if rows else {}
+        with self._gate.workspace.read() as ledger:
+            rows = frontier.next_rows(ledger, job.id, self._lease.origin, limit)
+            # A sitemap's pages go before the next sitemap, which the budget may leave no use for.
+            sitemaps = (number + 1 for number, row in enumerate(rows) if row.target.role is Role.SITEMAP)
+            rows = rows[: next(sitemaps, None)]
+            pages = [row.target.address for row in rows]
+            if len(set(pages)) < len(rows):
+                rows = rows[:1]  # two identities must not ask for one page at once
+            earlier = last_served(ledger, job.id, pages) if rows else {}
         return [(row, earlier.get((row.target.address, row.target.identity))) for row in rows]
 
     def _release(self, transaction: Transaction) -> bool:

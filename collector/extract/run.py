@@ -100,10 +100,12 @@ async def extract_job(
     on_progress: OnProgress | None = None,
     elsewhere: RemoteExtractor | None = None,
     external: Extractor | None = None,
+    done_through: int = 0,
 ) -> ChunkResult:
     """Start an extraction if `fresh` or the settings have changed; otherwise finish the job's latest.
 
     `external` is the extractor that the settings name. It runs here, and not on a cluster's workers.
+    `done_through` is an event's number, up to which the caller knows that these settings were applied.
     """
     check_ready(settings)
     report = on_progress or (lambda _: None)
@@ -112,7 +114,8 @@ async def extract_job(
         if elsewhere and not external:
             result = await elsewhere(workspace, extraction, report)
         else:
-            result = await extract_chunk(workspace, extraction, policy, settings, Chunk(), report, external)
+            rest = Chunk(after=done_through)
+            result = await extract_chunk(workspace, extraction, policy, settings, rest, report, external)
         with workspace.write() as transaction:
             transaction.log(
                 ExtractionEnded(

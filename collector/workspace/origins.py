@@ -48,14 +48,14 @@ def upcoming(ledger: Snapshot, job: str, limit: int) -> list[tuple[str, float]]:
     return plain.select(ledger.sql, query, job, limit)
 
 
-def take(ledger: Snapshot, job: str, origin: str, writer: str) -> tuple[Lease, int] | None:
-    """Take the lease, and return it with the origin's failures in a row. Return None if it is held."""
-    taking = f"UPDATE origins SET writer = ?, epoch = epoch + 1 WHERE {_THIS} AND writer IS NULL"
-    if not plain.change(ledger.sql, taking, writer, job, origin):
-        return None
-    taken = f"SELECT epoch, failures FROM origins WHERE {_THIS}"
-    [(epoch, failures)] = plain.select(ledger.sql, taken, job, origin)
-    return Lease(job, origin, epoch), failures
+def take(ledger: Snapshot, job: str, wanted: list[str], writer: str) -> dict[str, tuple[Lease, int]]:
+    """Take the leases of those origins that are free. Return each with the origin's failures in a row."""
+    free = "job = ? AND origin IN (?) AND writer IS NULL"
+    rows = plain.select(ledger.sql, f"SELECT origin, epoch, failures FROM origins WHERE {free}", job, wanted)
+    plain.change(
+        ledger.sql, f"UPDATE origins SET writer = ?, epoch = epoch + 1 WHERE {free}", writer, job, wanted
+    )
+    return {origin: (Lease(job, origin, epoch + 1), failures) for origin, epoch, failures in rows}
 
 
 def release(ledger: Snapshot, lease: Lease, due_at: float, failures: int, links_outside: int) -> bool:

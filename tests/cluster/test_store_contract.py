@@ -107,11 +107,11 @@ def test_a_lease_is_one_writers_until_that_writer_is_removed(workspace):
         origins.wake(ledger, "job", [ORIGIN], 5.25)
         origins.wake(ledger, "job", [ORIGIN], 9.0)
         assert origins.upcoming(ledger, "job", 10) == [(ORIGIN, 5.25)]
-        stale, _ = origins.take(ledger, "job", ORIGIN, "first")
+        stale, _ = origins.take(ledger, "job", [ORIGIN, "https://unknown.example"], "first")[ORIGIN]
         traffic.open_requests(ledger, [traffic.Flight("request", "job", "a.localhost", "first", 0)])
-        assert origins.take(ledger, "job", ORIGIN, "second") is None
+        assert origins.take(ledger, "job", [ORIGIN], "second") == {}
         assert writers.remove(ledger, "first", 6.0) == ["request"]
-        lease, _ = origins.take(ledger, "job", ORIGIN, "second")
+        lease, _ = origins.take(ledger, "job", [ORIGIN], "second")[ORIGIN]
         assert origins.still_held(ledger, [stale, lease]) == {lease}
         assert [origins.release(ledger, each, 7.0, 0, 0) for each in (stale, lease)] == [False, True]
         assert origins.due_and_holder(ledger, "job", ORIGIN) == (None, None)

@@ -13,6 +13,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from collector.errors import UsageError
+from collector.extract import run as extracting
 from collector.mcp.server import Tools, server_of
 from tests.support.agents import findings, ledger_bytes
 from tests.support.policies import policy, policy_file
@@ -308,3 +309,24 @@ def test_long_records_come_in_parts_and_tools_say_what_they_touch(collection, we
         assert {each.destructive_hint for each in hints.values()} == {False}
 
     talk(collection, conversation)
+
+
+def test_an_extraction_does_not_go_through_the_earlier_pages_again(collection, web, monkeypatch):
+    site, seen, page_states = web.site({"*": page()}), [], extracting.page_states
+
+    def noted(ledger, extraction, requests):
+        seen.append(len(requests))
+        return page_states(ledger, extraction, requests)
+
+    monkeypatch.setattr(extracting, "page_states", noted)
+
+    async def conversation(call):
+        await call("fetch", url=site.url("/0"))
+        for number in (1, 2, 3):
+            await call("extract", url=site.url(f"/{number}"))
+        assert "Lifeboat news" in await call("extract", url=site.url("/1"))
+        await call("extract", url=site.url("/3"), schema="document")
+
+    talk(collection, conversation)
+    assert seen == [2, 1, 1, 3, 4]
+    assert [record.made_by.schema for record in collection.records()] == ["document"] * 4

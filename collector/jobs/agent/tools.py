@@ -102,6 +102,7 @@ class ToolHandlers:
         self._job, self._recorder = fetcher.gate.job, fetcher.gate.recorder
         self._hosts: set[str] = set()
         self._schema: Schema | None = None
+        self._done_through = 0  # the event up to which the pages have been extracted with that schema
 
     async def read(self, typed: str, *, any_age: bool) -> tuple[Reply, PageForModel]:
         vetted = await self._fetch(typed, any_age=any_age)
@@ -118,8 +119,11 @@ class ToolHandlers:
         settings = ExtractionSettings(schema=schema)
         if schema != self._schema:
             await self._recorder.log(*settings_set(job.id, settings))
-            self._schema = schema
-        await extract_job(workspace, job.id, job.policy, settings, fresh=False)
+            self._schema, self._done_through = schema, 0
+        with workspace.read() as ledger:
+            done, latest = min(self._done_through, ledger.number_of(page) - 1), ledger.size()
+        await extract_job(workspace, job.id, job.policy, settings, fresh=False, done_through=done)
+        self._done_through = latest
         with workspace.read() as ledger:
             result = ledger.find(PageExtracted, page.id)
             assert result is not None  # with no model, nothing is deferred
