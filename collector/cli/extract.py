@@ -148,7 +148,9 @@ def _print_changes(changes: Iterable[Change], nothing: str) -> None:
 def replay(
     sources: Annotated[
         list[str] | None,
-        typer.Argument(metavar="JOB or ARCHIVE", help="A job (default: the latest), or WARC and WACZ files."),
+        typer.Argument(
+            metavar="JOB or ARCHIVE", help="A job (default: the latest), or WARC and WACZ files or URLs."
+        ),
     ] = None,
     estimate: EstimateOption = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
@@ -158,11 +160,12 @@ def replay(
     """Extract again from the archive, and say what changed.
 
     No site is asked. A job keeps its settings unless told otherwise.
-    Other tools' archives become a job of their own.
+    Other tools' archives, on disk or at a URL, become a job of their own.
 
     Example: collector replay --schema product
     """
-    if any(Path(source).exists() for source in sources or ()):  # archives start a job of their own
+    # Archives start a job of their own.
+    if any("://" in source or Path(source).exists() for source in sources or ()):
         named_policy(options.get("policy"))
     with opened(workspace) as collection:
         if estimate:
@@ -177,7 +180,7 @@ def replay(
 
 
 def _one_job(sources: list[str] | None) -> str | None:
-    if sources and (len(sources) > 1 or Path(sources[0]).is_file()):
+    if sources and (len(sources) > 1 or "://" in sources[0] or Path(sources[0]).is_file()):
         raise UsageError("--estimate prices a job: replay the archives without a model first, which is free")
     return sources[0] if sources else None
 

@@ -135,6 +135,11 @@ class Release:
             notes.append(
                 "Languages were not identified, so every row says `unknown`: it needs the `export` extra."
             )
+        if self.unconfirmed is None and any(part.archived for part in self.source.parts):
+            notes.append(
+                "The rules of archived sites were applied as they were archived, and may have changed since. "
+                "`collector export --recheck` asks the sites for today's."
+            )
         if self.never_read:
             notes.append(
                 f"{self.never_read:,} of the sites' rule files were never read, so an opt-out there would "
@@ -146,6 +151,11 @@ class Release:
     def notes(self) -> list[str]:
         """The warnings, and then the standing facts that a user would be wrong to overlook."""
         notes, splitting = self.warnings, self.splitting
+        notes += (
+            f"Job {part.job.id} took its pages from {period}."
+            for part in self.source.parts
+            for period in part.archived
+        )
         unfit = self.counts.gates["records"].reasons
         if listings := unfit.get(LISTING):
             notes.append(

@@ -312,6 +312,11 @@ def test_the_manuals_example(cli, web, site, tmp_path):
     assert len(lines) == 3
     for line in lines:
         cli(*shlex.split(line.replace("https://example.org", site.origin)))
+    sheet = (tmp_path / "news/README.md").read_text()
+    assert all(
+        words in sheet for words in ("library", CRAWL, "2024-05-20", "as they were archived", "--recheck")
+    )
+    assert "was not named" in cli("replay", entry["data"] + FILE, expect=2).stderr
     refused = cli("run", site.url(), "--from", "library", "--policy", "policy.yaml", "--dry-run", expect=2)
     assert ("cannot go with --from" in refused.stderr, site.hits) == (True, [])
 
