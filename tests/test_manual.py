@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from collector.demo.sites import serving
+from tests.page.test_pdf import LEFT, lines, pdf
 from tests.support.agents import greedy, steer
 from tests.support.chromium import chromium  # noqa: F401
 from tests.support.datasets import Output
@@ -83,6 +84,13 @@ def a_shop(reader):
     reader.type(f"collector run {reader.sites.url('shop')}sitemap.xml")
 
 
+def a_pdf(reader):
+    site = reader.web.site(
+        {"/minutes.pdf": reply(200, pdf(lines(*LEFT)), {"Content-Type": "application/pdf"})}
+    )
+    reader.swaps = {"https://example.org/": site.url("/")}
+
+
 def a_forum(reader):
     """One thread of six posts, on two pages."""
 
@@ -113,12 +121,12 @@ def others_evidence(reader):
     """A second policy, the site's own log, and the archive under another tool's name."""
     policy_file(reader.folder / "stricter.yaml", limits={"pages": 100})
     rows = [row for row in rows_of("log") if row["sent"]]
-    lines = (
+    entries = (
         f"127.0.0.1 - - [{datetime.fromisoformat(row['at']):%d/%b/%Y:%H:%M:%S %z}] "
         f'"GET /{row["url"].split("/", 3)[3]} HTTP/1.1" {row["status"]} 0 "-" "CollectorBot/1.0"\n'
         for row in rows
     )
-    (reader.folder / "access.log").write_text("".join(lines))
+    (reader.folder / "access.log").write_text("".join(entries))
     archives = sorted((reader.folder / "collection/warc").glob("*.warc.gz"))
     (reader.folder / "other-crawler.warc.gz").write_bytes(b"".join(map(Path.read_bytes, archives)))
     reader.swaps["--key KEY"] = "--key " + printed_by("checkpoint", "--public-key").strip()
@@ -155,7 +163,7 @@ PREPARED = {
     "labels": [pages_of_three_kinds, some_labels, starter_files],
     "learning": [a_shop],
     "models": [a_crawl],
-    "pdf": [a_crawl],
+    "pdf": [a_pdf],
     "posts": [a_forum],
     "privacy": [a_crawl],
     "refresh": [a_line_of_jobs],
@@ -211,6 +219,11 @@ def after_the_learning_page(reader):
     assert "Storm lantern" in reader.shown["records"]  # which was no example
 
 
+def after_the_pdf_page(reader):
+    (file,) = (reader.folder / "minutes/markdown").rglob("*.md")
+    assert " ".join(LEFT) in file.read_text()
+
+
 def after_the_posts_page(reader):
     assert [row["data"]["author"] for row in rows_of("records") if row["data"].get("text")] == [*POSTERS] * 2
     assert "person-" in exported(reader)
@@ -234,6 +247,7 @@ OUTCOMES = {
     "extractors": after_the_extractors_page,
     "labels": after_the_labels_page,
     "learning": after_the_learning_page,
+    "pdf": after_the_pdf_page,
     "posts": after_the_posts_page,
     "refresh": after_the_refresh_page,
     "schemas": after_the_schemas_page,

@@ -121,7 +121,8 @@ def reason_list() -> Paragraphs:
     yield (
         "The log and a job's summary say why a URL or a page gave no record. Any other `http-` reason is the "
         "response's status, of which a temporary 5xx is tried again. A page that a [signal](signals.md) "
-        "restricts is counted under that signal's name."
+        "restricts is counted under that signal's name. The reasons of [next pages](crawling.md#next-pages) "
+        "and of [a rendered page's requests](rendering.md#a-visit) stand with their rules."
     )
     headings = {"SITE": "The site forbade it", "POLICY": "Your own settings", "NOBODY": "It failed"}
     retries = {
