@@ -10,6 +10,7 @@ from collector.errors import UsageError
 from collector.ledger.events import Denial
 from collector.values import Outcome, Role
 from tests.support.audits import audit, tamper
+from tests.support.crawls import capture_files
 from tests.support.history import HARBOUR
 from tests.support.policies import policy, policy_file
 from tests.support.web import in_turn, page, redirect, reply, text, then_hang_up
@@ -42,7 +43,7 @@ def test_a_varied_collection_passes_and_so_do_its_bundles(web, collection, cli, 
     for identities, pace in ((["main", "gpt"], {"connections": 3}), (["main"], {"delay_seconds": 0.005})):
         terms = policy(identities=IDENTITIES, waive=waive, limits={"retries": 0}, pace=pace)
         collection.run([site.url(), site.url("/away")], policy=terms, depth=1, identities=identities)
-    collection.replay(next((collection.path / "warc").iterdir()), policy=terms)
+    collection.replay(capture_files(collection)[0], policy=terms)
     (tmp_path / "kept.txt").write_text(cli("checkpoint").stdout)
     key = cli("checkpoint", "--public-key").stdout.strip()
 

@@ -6,7 +6,7 @@ import itertools
 import shutil
 import threading
 
-from tests.support.crawls import crawl, endings, page_rows, warc_records
+from tests.support.crawls import capture_files, crawl, endings, page_rows, warc_records
 from tests.support.policies import policy
 from tests.support.web import body_hash, html, page, redirect, reply, text
 
@@ -65,7 +65,7 @@ def test_a_stub_that_refreshes_to_another_page_is_a_hop_and_no_record(web, colle
     }
     recorded = {site.url(path) for path in (*pages, "/new")}
     assert {record.url for record in collection.records()} == recorded
-    collection.replay(shutil.copy(min((collection.path / "warc").iterdir()), tmp_path), policy=policy())
+    collection.replay(shutil.copy(capture_files(collection)[0], tmp_path), policy=policy())
     assert {record.url for record in collection.records()} == recorded
     assert not collection.audit().findings
 

@@ -14,6 +14,7 @@ from collector.collection import Collection
 from collector.demo.sites import serving
 from tests.support.agents import follow, steer
 from tests.support.command import Command
+from tests.support.crawls import capture_files
 from tests.support.models import StandIn
 from tests.support.policies import policy_file
 from tests.support.sheets import label_as_correct
@@ -31,7 +32,7 @@ def fill(cli):
             "Who runs it", sites.url("shop"), policy=declared, model="scripted", model_url=model.url
         )
         collection.run(sites.url("shop", "/help.html"), policy=declared, identities="browser")
-        collection.replay(shutil.copy(max((collection.path / "warc").iterdir()), cli.folder), policy=declared)
+        collection.replay(shutil.copy(capture_files(collection)[-1], cli.folder), policy=declared)
         collection.survey(sites.url("shop"), policy=declared)
         collection.run(sites.url("newspaper"), policy=declared, depth=1)
         collection.refresh(full=True)

@@ -1,5 +1,6 @@
 """Short ways to crawl in a test, and to read what came of it."""
 
+import gzip
 from itertools import pairwise
 
 from warcio.archiveiterator import ArchiveIterator
@@ -32,6 +33,12 @@ def sending_gaps(collection):
     """Seconds between one request's leaving and the next's. A busy test server would blur its own times."""
     times = sorted(row.at for row in collection.log() if row.sent)
     return [(later - earlier).total_seconds() for earlier, later in pairwise(times)]
+
+
+def capture_files(collection):
+    """The WARC files that hold responses, oldest first. An extraction writes files of its own."""
+    files = sorted((collection.path / "warc").glob("*.warc.gz"))
+    return [file for file in files if b"WARC-Type: response" in gzip.decompress(file.read_bytes())]
 
 
 def warc_records(collection, url=None):
