@@ -92,7 +92,7 @@ class WithdrawOptions(Options):
     person: str | None = option(None, "Drop this person's records, and mask their name.", "NAME")
     reason: str | None = option(None, "Why. It stays in the ledger for good.", "TEXT")
     erase: bool = option(False, "Also remove its bodies, records and model calls.")
-    with_copies: bool = option(False, "Take the site's other pages that hold its passages too.")
+    with_copies: bool = option(False, "Take the other pages that hold its passages too, on any site.")
 
     @model_validator(mode="after")
     def _name_one_thing(self) -> Self:
