@@ -163,10 +163,10 @@ class Collection:
         asked = ResumeOptions(**options)
         return self._jobs(extractor=asked.extractor).resume(self.job(job), asked.policy, _steer)
 
-    def replay(self, source: Sources | None = None, **options: Any) -> Report:
+    def replay(self, source: Sources | None = None, *, job_id: str | None = None, **options: Any) -> Report:
         """Extract again from a job, or from WARC and WACZ files or their URLs as a new job.
 
-        It takes `ReplayOptions`.
+        It takes `ReplayOptions`. `job_id` names the new job that reads URLs.
         """
         from collector.workspace.importing import archives_named
 
@@ -176,7 +176,7 @@ class Collection:
                 raise UsageError("replay files on disk and URLs in separate commands")
             files, settings = list(_seeds(remote)), settings_for(asked)
             new = self._jobs(create=True, extractor=asked.extractor)
-            return new.replay_urls(files, asked.policy_or_default, settings)
+            return new.replay_urls(self._new_id(job_id), files, asked.policy_or_default, settings)
         if archives := archives_named(named):
             settings = settings_for(asked)
             new = self._jobs(create=True, extractor=asked.extractor)

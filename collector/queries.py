@@ -230,6 +230,17 @@ class Queries:
 
         return thumbnail_of(self.workspace, record)
 
+    def near_copies(self, job: str | None = None) -> list[list[str]]:
+        """Return the records' ids for each set of pictures that are copies of one another."""
+        from collector.page.pictures import require_pillow
+
+        require_pillow()
+        from collector.dataset.pictures.near_copies import near_copies  # it needs the extra
+
+        name = self._collection.job(job).id
+        with self.workspace.read() as ledger:
+            return near_copies(View(self.workspace, ledger), name, self._collection.on_progress)
+
     @verbatim
     def log_page(self, limit: int, *, before: int = 0, **options: Any) -> LogPage:
         """Return one page of the request log. It takes `LogOptions`.

@@ -26,7 +26,7 @@ from collector.jobs.overview import Overview
 from collector.labels.reports import ClassifyReport, Diagnosis
 from collector.labels.review.score import Score
 from collector.ledger.events import Caller, JobSource
-from collector.ledger.records import Evidence, Mention, Provenance, Record, Status
+from collector.ledger.records import PICTURE, Evidence, Mention, Provenance, Record, Status
 from collector.ledger.sureness import SurePages
 from collector.llm.calls import LoggedCall
 from collector.options.selection import RecordQuery

@@ -130,6 +130,7 @@ def test_no_method_of_queries_gives_out_what_was_withdrawn(made):
         "find_records": lambda call: [call(job, RecordQuery(sort=by)) for by in (None, "url", "markdown")],
         "thread": lambda call: [outcome(call, record) for record in made.records],
         "schema_of": lambda call: call(next(made.collection.records(job))),
+        "near_copies": lambda call: call(job),
         "records_csv": lambda call: list(call(job)),
         "download_records": lambda call: [list(call(job, kind, by="a").lines) for kind in ("csv", "jsonl")],
         "page": lambda call: [outcome(call, record) for record in made.records],
@@ -313,7 +314,7 @@ def test_no_route_gives_out_what_was_withdrawn(made):
                 answered |= {route} if method == "GET" and answer.status_code < 400 else set()
     assert leaks(results) == {}
     unanswered = {route.path for route in routes if "GET" in route.methods} - answered
-    assert unanswered <= {KEY_DIRECTORY}
+    assert unanswered <= {KEY_DIRECTORY, "/api/records/{record}/thumbnail"}  # this job has no picture
 
 
 def test_a_new_method_is_masked_without_asking(made):

@@ -236,10 +236,12 @@ class Jobs:
             self._log(*self._resumed(job, policy), *self._settings_set(job.id, settings))
             return self._finish(find_job(self._workspace, job.id), replaying=True)
 
-    def replay_urls(self, files: Iterable[Seed], policy: Policy, settings: ExtractionSettings) -> Report:
+    def replay_urls(
+        self, job: str, files: Iterable[Seed], policy: Policy, settings: ExtractionSettings
+    ) -> Report:
         """Read WARC files, or lists of them, from an archive's host."""
         started = JobStarted(
-            job=new_job_id(),
+            job=job,
             source="archive",
             identities=plain_identity(policy),
             archive=Archive("", "files"),

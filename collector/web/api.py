@@ -237,6 +237,15 @@ def get_page(service: TheService, record: str) -> Response:
         raise Conflict(f"the page cannot be shown ({error})") from None
 
 
+@router.get("/records/{record}/thumbnail", **sends_file("image/jpeg"))
+def get_thumbnail(service: TheService, record: str) -> Response:
+    """Return a small JPEG of a picture's record. It holds none of the site's own bytes."""
+    try:
+        return Response(service.queries.thumbnail(record), media_type="image/jpeg")
+    except UnreadablePage as error:
+        raise Conflict(f"the picture cannot be shown ({error})") from None
+
+
 @router.get("/records/{record}/verdicts", **answers(views.VerdictsView, 404))
 def list_verdicts(service: TheService, record: str) -> Response:
     return as_json(views.VerdictsView(service.queries.verdicts(record)))

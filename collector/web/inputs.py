@@ -141,6 +141,7 @@ class NewJob(NewSurvey):
     schema_name: Name | None = Field(None, alias="schema")
     model: Name | None = None
     extractor: Extractor | None = None
+    warc_files: bool = Field(False, description="The seeds are WARC files, or lists of them, to be replayed.")
 
 
 @with_options(AuditOptions)

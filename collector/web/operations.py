@@ -25,7 +25,7 @@ from collector.values import Json, Seed
 from collector.web.problems import Busy, Conflict
 from collector.web.tasks import Task
 
-Kind = Literal["audit", "compare", "export", "learn", "survey"]
+Kind = Literal["audit", "compare", "copies", "export", "learn", "survey"]
 
 MOST_RUNNING, MOST_KEPT = 2, 10  # of each kind, so that a reader's comparisons crowd out nothing else
 MOST_FINDINGS = 1000
@@ -191,6 +191,10 @@ def learn(collection: Collection, folder: Path, job: str, repair: bool) -> Learn
 
 def compare(collection: Collection, folder: Path, job: str) -> object:
     return Queries(collection).compared(job)
+
+
+def near_copies(collection: Collection, folder: Path, job: str) -> object:
+    return Queries(collection).near_copies(job)
 
 
 def survey(collection: Collection, folder: Path, seeds: Sequence[Seed], policy: Policy) -> object:

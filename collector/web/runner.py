@@ -10,7 +10,7 @@ from functools import partial
 
 from collector.collection import Collection
 from collector.errors import CollectorError, UsageError
-from collector.options.extract import ExtractionOptions
+from collector.options.extract import ExtractionOptions, ReplayOptions
 from collector.options.release import ExportOptions
 from collector.queries import Queries, new_job_id, read_schemas
 from collector.results import OPERATOR, Caller, Job
@@ -27,7 +27,7 @@ from collector.web.inputs import (
     Resume,
 )
 from collector.web.offer import Offer
-from collector.web.operations import Operation, Operations
+from collector.web.operations import Kind, Operation, Operations
 from collector.web.problems import Busy, Conflict, NotAllowed
 from collector.web.tasks import Task
 
@@ -64,7 +64,12 @@ class Runner:
             options = {
                 name: each for name, each in options.items() if name not in ExtractionOptions.declared()
             }
-        work = partial(Collection.run, seeds=seeds, policy=policy, job_id=job, **options)
+        options |= {"policy": policy, "job_id": job}
+        work = partial(Collection.run, seeds=seeds, **options)
+        if asked.warc_files:
+            if others := options.keys() - {"job_id", *ReplayOptions.declared()}:
+                raise UsageError(f"`{min(others)}` cannot go with WARC files, which are only read")
+            work = partial(Collection.replay, source=[seed.url for seed in seeds], **options)
         self._launch(job, None, by, work)
         return job
 
@@ -134,15 +139,21 @@ class Runner:
         self.operations.start("learn", job.id, partial(operations.learn, job=ended_id(job), repair=repair))
 
     def compare(self, job: Job) -> Operation:
-        """Return the job's comparison, which is made again if the job has moved on or it failed."""
         if len(job.identities) < 2:
             raise Conflict(f"job {job.id} did not fetch as several identities")
+        return self._report_on(job, "compare", partial(operations.compare, job=job.id))
+
+    def near_copies(self, job: Job) -> Operation:
+        return self._report_on(job, "copies", partial(operations.near_copies, job=job.id))
+
+    def _report_on(self, job: Job, kind: Kind, work: Callable[..., object]) -> Operation:
+        """Return a report on a job, which is made again if the job has moved on or it failed."""
         version = job.state, job.resumed_at
-        with self._lock:  # two who open the page share one comparison
-            known = self.operations.get("compare", job.id)
-            if known and (known.task.running or (known.asked == version and known.task.result)):
+        with self._lock:  # two who open the page share one report
+            known = self.operations.get(kind, job.id)
+            if known and (known.task.running or (known.asked == version and known.task.result is not None)):
                 return known
-            begun = self.operations.start("compare", job.id, partial(operations.compare, job=job.id), version)
+            begun = self.operations.start(kind, job.id, work, version)
         begun.task.ended.wait(_SHORT_SECONDS)
         return begun
 

@@ -18,6 +18,7 @@ _OPTIONS = {
 _BY_FLAG = {flag.partition("/")[0]: option for option in _OPTIONS.values() for flag in option.flags}
 _KEYWORD = re.compile(r"`(\w+)(?:=False)?`")
 _FLAG = re.compile(r"(?<![\w'\"-])--[a-z-]+")
+_COMMAND = re.compile(r"`([^`]+)`")
 _QUOTED_EXAMPLE = re.compile(r"(?<=as |or )'([^\s']*[<>*][^\s']*)'")  # the quotes are for a shell
 _SHELL_ADVICE = ", in quotes if it holds < or >"
 
@@ -44,4 +45,4 @@ def in_form_words(text: str) -> str:
         return f"“{label_of(_BY_FLAG[found[0]])}”" if found[0] in _BY_FLAG else found[0]
 
     text = _QUOTED_EXAMPLE.sub(r"\1", text.replace(_SHELL_ADVICE, ""))
-    return _FLAG.sub(flag, _KEYWORD.sub(keyword, text))
+    return _COMMAND.sub(r"“\1”", _FLAG.sub(flag, _KEYWORD.sub(keyword, text)))

@@ -35,3 +35,8 @@ def prepared(sealed: SealedCapture, options: PictureOptions) -> tuple[Rewritten,
 def thumbnail(sealed: SealedCapture) -> bytes:
     """Return a small JPEG of a picture, which holds none of the site's own bytes."""
     return as_thumbnail(sealed.open().as_served(_MOST_BYTES).data, THUMBNAIL_PIXELS)
+
+
+def sketches_of(sealed: SealedCapture, _url: str) -> bytes:
+    """Return only the sketches of a picture."""
+    return prepared(sealed, PictureOptions(THUMBNAIL_PIXELS))[1]

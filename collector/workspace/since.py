@@ -57,7 +57,7 @@ def happened_since(ledger: Snapshot, job: str, events: int, *, verdicts: bool = 
     if not verdicts and ids(Labelled, {job}):
         yield "records labelled"
     if ids(JobResumed, {job}):
-        yield "the job replayed, resumed or its alarms accepted"
+        yield "the job run again (replayed, resumed or accepted)"
     if ids(JobStarted, set(later)):
         yield f"the job refreshed, as {later[-1]}"
 

@@ -1,5 +1,8 @@
 """A real browser on the service's pages."""
 
+import os
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -47,3 +50,15 @@ def downloaded(tab, name):
     with tab.expect_download() as download:
         tab.get_by_role("link", name=name, exact=True).press("Enter")
     return download.value.path().read_bytes()
+
+
+def look(tab, name):
+    """Check that it fits a desktop and a phone. `COLLECTOR_TEST_SCREENSHOTS` names a folder for pictures."""
+    size = tab.viewport_size
+    for width in (390, 1280):
+        tab.set_viewport_size({"width": width, "height": 700})
+        assert tab.evaluate("document.documentElement.scrollWidth") == width, name
+        for scheme in ("dark", "light") if (folder := os.environ.get("COLLECTOR_TEST_SCREENSHOTS")) else ():
+            tab.emulate_media(color_scheme=scheme)
+            tab.screenshot(path=Path(folder, f"{name}-{width}-{scheme}.png"), full_page=True)
+    tab.set_viewport_size(size)

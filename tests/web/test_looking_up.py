@@ -1,11 +1,12 @@
 """From a finding to the next step: any URL can be looked up, and counts agree wherever they are shown."""
 
+from contextvars import copy_context
 from socketserver import BaseRequestHandler, TCPServer
 from threading import Thread
 
 import pytest
 
-from collector.queries import Queries
+from collector.queries import Queries, guests, show_to
 from tests.support.policies import policy
 from tests.support.web import page, reply, text
 
@@ -78,3 +79,20 @@ def test_a_site_without_https_is_named_and_resuming_is_not_advised(collection):
         collection.run(f"plain.localhost:{server.server_address[1]}", policy=policy(), extract=False)
     [gap] = collection.standing().shortfalls
     assert "http://" in gap.remedy and not gap.command and collection.audit().findings == []
+
+
+def test_a_guest_can_confirm_no_guess_at_a_masked_url(collection, queries, web):
+    fetched, skipped = "/people?tel=%2B12025550141", "/skip?tel=%2B12025550177"
+    site = web.site({"/": page(fetched, skipped), "*": page(), "/robots.txt": text("")})
+    collection.run(site.url(), depth=1, skip="/skip*", policy=policy(), extract=False)
+
+    def confirmed():
+        url = site.url(fetched)
+        answers = queries.log_page(9, url=url), queries.log_page(9, host=url), queries.urls(search=url)
+        return [bool(each.items) for each in (*answers, queries.links_left_out(search=site.url(skipped)))]
+
+    guest = copy_context()
+    guest.run(show_to, guests())
+    assert confirmed() == [True] * 4 and guest.run(confirmed) == [False] * 4
+    [shown] = guest.run(queries.urls, search="/people").items
+    assert "2025550141" not in shown.url and guest.run(queries.log_page, 9, url=shown.url).items

@@ -45,5 +45,6 @@ def test_the_api_keeps_to_its_description(writer, made, monkeypatch):
         "{survey}",
         "{file}",
         "export.zip",
+        "thumbnail",
         "learned.yaml",
     }

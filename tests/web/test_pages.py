@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from collector.collection import Collection
 from collector.queries import Queries
-from tests.support.browsing import downloaded, enter, press
+from tests.support.browsing import downloaded, enter, look, press
 from tests.support.service import TOKEN, Held, rows_of, serving
 from tests.support.waiting import until
 from tests.support.web import page, text
@@ -341,6 +341,7 @@ def test_a_form_outlives_a_restart(tab, writer, collection, made, web):
                 tab.get_by_label("Token").fill(token)
                 press(tab, "button", "Sign in")
             assert "Café & co" in tab.inner_text("main") and len(collection.jobs()) == jobs
+            look(tab, "unsent")
             press(tab, "button", "Send it now")
             expect(tab.locator("h1 .tag")).to_have_text("done")
     assert site.pages == ["/"] and collection.job().extraction is None

@@ -2,13 +2,14 @@
 
 import io
 import json
+import re
 import zipfile
 
 import pytest
 from playwright.sync_api import expect
 
 from collector.errors import UsageError
-from tests.support.browsing import downloaded, enter, press
+from tests.support.browsing import downloaded, enter, look, press
 from tests.support.datasets import Stocked, entry
 from tests.support.service import Caller, rows_of
 
@@ -67,6 +68,7 @@ def test_one_selection_is_listed_downloaded_and_exported_until_it_is_outdated(ta
     collection.judge(anchor(collection).id, "maker", "wrong", by="Reviewer A", correction="Brinewater")
     tab.reload()
     expect(tab.get_by_role("alert")).to_contain_text("1 correction")
+    look(tab, "old-export")
     assert "-outdated.zip" in chandlery.get(f"/api{chandlery.job}/export.zip").headers["content-disposition"]
 
 
@@ -161,6 +163,7 @@ def test_a_link_is_looked_up_and_the_log_agrees_with_the_overview(tab, chandlery
     for outcome, count in collection.standing().outcomes.items():
         tab.goto(f"{tab.base}/log?outcome={outcome}")
         assert tab.locator("tbody tr").count() == count, outcome
+    look(tab, "log")
     tab.get_by_label("Job").fill("mistyped")
     press(tab, "button", "Filter")
     expect(tab.get_by_role("alert")).to_contain_text("mistyped")
@@ -176,3 +179,18 @@ def test_forms_are_refused_in_their_own_words_and_only_the_operator_names_a_webh
     with Caller(chandlery.url, collection.issue_token("Reviewer", "run")) as reviewer:
         answer = reviewer.post(f"{chandlery.job}/refresh", data={"notify": web.site({}).url()})
     assert answer.status_code == 403 and len(collection.jobs()) == 1
+
+
+def test_an_audit_says_when_it_ran_and_counts_its_findings_one_way(tab, chandlery, collection):
+    enter(tab, chandlery, f"{chandlery.job}/compare")
+    expect(tab.get_by_role("status")).to_contain_text("compared on")
+    look(tab, "compare")
+    for file in collection.path.rglob("*.warc.gz"):
+        file.unlink()
+    tab.goto(f"{tab.base}/audit")
+    press(tab, "button", "Run the audit")
+    expect(tab.get_by_role("status")).to_contain_text("Audited on")
+    cards = tab.locator(".finding:has([data-is=breach]) > small").all_inner_texts()
+    total = sum(int(found[1]) for card in cards if (found := re.search(r"(\d+) findings? like", card)))
+    assert total > 1 and f"Breach: {total} findings" in tab.get_by_role("status").inner_text()
+    look(tab, "audit")

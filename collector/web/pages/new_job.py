@@ -45,6 +45,8 @@ def start(request: Request, service: TheService, visitor: TheVisitor, form: Form
         is_survey = "survey" in form
         seeds = _seeds(str(form.get("seeds", "")), inputs.MOST_SURVEYED if is_survey else inputs.MOST_SEEDS)
         named = {"seeds": [seed.url for seed in seeds], "policy": form.get("policy", "")}
+        if is_survey and _is_from_archive(form):
+            raise UsageError("a survey asks the sites themselves, so it cannot go with an archive")
         if is_survey:
             name = service.runner.survey(validated(inputs.NewSurvey, named), seeds, visitor.name, form)
             return redirect(request, f"/surveys/{name}")
@@ -59,9 +61,16 @@ def survey(request: Request, service: TheService, name: str) -> Response:
     return render(request, "survey", work=service.survey(name))
 
 
+def _is_from_archive(form: FormData) -> bool:
+    return bool(form.get("archive") or form.get("warc_files"))
+
+
 def _options(form: FormData) -> dict[str, object]:
     # Each policy has its own identities, and the form holds them all.
-    if not (identities := form.getlist(f"as:{form.get('policy')}")):
+    identities = form.getlist(f"as:{form.get('policy')}")
+    if _is_from_archive(form):
+        identities = []  # the policy's own one asks
+    elif not identities:
         raise UsageError("tick at least one identity to fetch as")
     return {
         **{name: value for name, value in form.items() if not name.startswith("as:")},

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from functools import partial
 from typing import get_args
 from urllib.parse import urlencode
 
@@ -10,7 +11,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.datastructures import FormData
 
 from collector.errors import CollectorError, DamagedEvidence, NotFound, UnreadablePage, UsageError
-from collector.results import Correction, Judgement, Status
+from collector.results import PICTURE, Correction, Judgement, Status
 from collector.values import Json
 from collector.web import inputs, quotes
 from collector.web.access import TheVisitor
@@ -19,6 +20,7 @@ from collector.web.rendering import redirect, render
 from collector.web.service import Service, TheJob, TheService
 
 _POSTS_A_PAGE = 100
+_SETS_A_PAGE, _MOST_IN_A_SET = 10, 12
 
 router = APIRouter(include_in_schema=False)
 
@@ -33,6 +35,20 @@ def records(request: Request, service: TheService, job: TheJob) -> Response:
         return render(request, "records", error, page=service.queries.find_records(job.id, limit=0), **values)
     schema = service.queries.schema_of(page.items[0]) if page.items else None
     return render(request, "records", page=page, schema=schema, **values)
+
+
+@router.get("/jobs/{job}/copies")
+def near_copies(request: Request, service: TheService, job: TheJob) -> Response:
+    """Show the job's pictures that are copies of one another, set by set."""
+    wanted = validated(inputs.OffsetQuery, {"limit": _SETS_A_PAGE, **request.query_params})
+    shown = service.summary(job.id)
+    work = service.work_view(None if shown.active else service.runner.near_copies(job))
+    find = partial(service.queries.find_records, job.id, limit=1)  # the report holds only ids
+    sets = [
+        [record for name in names[:_MOST_IN_A_SET] for record in find(at=name).items]
+        for names in (work.report or [])[wanted.start :][: wanted.limit]
+    ]
+    return render(request, "copies", job=shown, wanted=wanted, work=work, sets=sets)
 
 
 @router.get("/records/{name}")
@@ -132,6 +148,8 @@ def _record(
         "schema": service.queries.schema_of(trace.record),
         "as_typed": as_typed,
     }
+    if PICTURE in trace.record.flags:
+        return render(request, "record", error, page=None, **values)
     try:
         page = service.queries.page(trace.id)
     except UnreadablePage as problem:
