@@ -206,3 +206,15 @@ def test_a_reading_is_small_even_of_a_page_that_is_all_text(collection, web):
     collect(collection, web, {"/": reply(200, body)})
     ((_, span),) = kept(collection)
     assert span.length < len(gzip.compress(body.encode())) / 2
+
+
+def test_learning_uses_the_kept_readings(collection, web, laid_out, tmp_path):
+    pages = {f"/{n}": page(body=f'<p>Keeper: <b class="keeper">North {n}</b></p>') for n in range(4)}
+    site = collect(collection, web, pages)
+    examples = tmp_path / "examples.csv"
+    examples.write_text("url,author\n" + "".join(f"{site.url(f'/{n}')},North {n}\n" for n in range(3)))
+    laid_out.clear()
+    collection.learn(examples=examples, out=tmp_path / "learned.yaml")
+    collection.replay(schema=tmp_path / "learned.yaml")
+    assert {each.data["author"] for each in collection.records()} == {f"North {n}" for n in range(4)}
+    assert not laid_out
