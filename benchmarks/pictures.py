@@ -81,4 +81,4 @@ def against_img2dataset(bench, folder):
                         run, seconds=seconds, cpu_seconds=cpu, megabytes=max(run.megabytes, export.megabytes)
                     )
                 )
-    yield Comparison("3,000 pictures, from a list to shards", "img2dataset", ours, theirs, "CPU 1.2")
+    yield Comparison("3,000 pictures, from a list to shards", "img2dataset", ours, theirs)
