@@ -94,7 +94,7 @@ def _contents(record: Record) -> dict[str, Iterable[str]]:
 
 def _warnings(found: Trace) -> Iterator[str]:
     if record := found.record:
-        yield from (*record.errors, *record.problems, *record.flags)
+        yield from (*record.errors, *record.problems, *(flag for flag in record.flags if flag != "picture"))
     if found.withdrawn:
         yield "it has been withdrawn since: do not use or pass on its row"
     if found.redacted:

@@ -34,9 +34,7 @@ def read_lists(source: str, *, for_pictures: bool | None) -> Iterator[Seed]:
     """
     entries = _entries(source, for_pictures)
     if entries is None:
-        for seed in read_seeds([source]):
-            is_picture = for_pictures and (seed.sha256 or is_named_picture(seed.url))
-            yield PictureSeed(seed.url, seed.sha256) if is_picture else seed
+        yield from read_seeds([source])
         return
     found = False
     for line, cells in entries:

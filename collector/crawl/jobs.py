@@ -11,15 +11,17 @@ from collector import clock, urls
 from collector.crawl.planning import Planner
 from collector.crawl.screening import JobScope
 from collector.ledger.events import Denial, Reply, SeedHosts, new_id
+from collector.page.pictures import is_named_picture
 from collector.policy.outcomes import RefusalInForce, presented_as, refusal_names
 from collector.urls.traps import MOST_REDIRECTS
-from collector.values import OnProgress, Outcome, Progress, Role, Seed
+from collector.values import OnProgress, Outcome, PictureSeed, Progress, Role, Seed
 from collector.workspace import frontier, origins, traffic
 from collector.workspace.core import Workspace
 from collector.workspace.frontier import NewRow, QueueRow, Rank, State, Update, row_key
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Snapshot, Transaction
 from collector.workspace.origins import Lease
+from collector.workspace.picture_links import wants_pictures
 
 SEEDS_AT_A_TIME = 4096
 
@@ -29,6 +31,8 @@ def queue_seeds(
 ) -> int:
     """Queue the seeds, and return how many were merged into another spelling of the same page."""
     planner, remaining = Planner(workspace, job, JobScope(workspace, job)), iter(seeds)
+    if wants_pictures(job):
+        remaining = map(_perhaps_picture, remaining)
     entries = added = 0
     while batch := list(islice(remaining, SEEDS_AT_A_TIME)):
         rows = frontier.encoded(job.id, chain.from_iterable(map(planner.seed_rows, batch)))
@@ -36,6 +40,16 @@ def queue_seeds(
         entries += len(rows)
         report(Progress("Reading seeds", entries))
     return entries - added
+
+
+def _perhaps_picture(seed: Seed) -> Seed:
+    """Take a seed for a picture if its bytes are pinned, or if it has a picture's name."""
+    is_plain = not isinstance(seed, PictureSeed)
+    return (
+        PictureSeed(seed.url, seed.sha256)
+        if is_plain and (seed.sha256 or is_named_picture(seed.url))
+        else seed
+    )
 
 
 def _store_seeds(transaction: Transaction, job: str, rows: list[frontier.Encoded]) -> int:

@@ -20,6 +20,7 @@ from collector.extract import pictures
 from collector.jobs import local
 from collector.page.pictures import shown
 from collector.page.pictures.files import stated_rights
+from collector.values import Seed
 from tests.support.audits import audit, failing
 from tests.support.crawls import crawl, endings
 from tests.support.pictures import (
@@ -279,3 +280,27 @@ def test_withdrawing_a_picture_or_its_page_erases_it_with_its_caption(collection
     with closing(sqlite3.connect(collection.path / "ledger.sqlite")) as database:
         stored = b"".join(target for (target,) in database.execute("SELECT target FROM frontier"))
     assert b"The b" in stored and b"The secret" not in stored
+
+
+def test_a_bundle_of_pictures_passes_its_audit(collection, web, tmp_path):
+    collect(collection, gallery(web).url("/open"), depth=1, purpose="ai-train")
+    for bodies in (False, True):
+        collection.audit(bundle=(file := tmp_path / f"{bodies}.wacz"), bodies=bodies)
+        assert not [each for each in audit(file).findings if each.is_breach]
+
+
+def test_a_withdrawn_person_leaves_the_captions(collection, web, tmp_path):
+    site = web.site({"/a": served(1), "/b": served(2)})
+    (tmp_path / "list.csv").write_text(
+        f"url,caption\n{site.url('/a')},Ingrid Halvorsen sails\n{site.url('/b')},A boat"
+    )
+    collect(collection, tmp_path / "list.csv")
+    collection.withdraw(person="Ingrid Halvorsen", erase=True)
+    assert "Halvorsen" not in str(by_name(collection)) and "b" in by_name(collection)
+    assert b"Halvorsen" not in (collection.path / "ledger.sqlite").read_bytes()
+
+
+def test_a_dead_link_that_is_given_as_a_seed_is_a_finding_too(collection, web):
+    site = web.site({"/a.jpg": served(1)})
+    report = collect(collection, [Seed(site.url("/a.jpg")), Seed(site.url("/gone.jpg"))])
+    assert report.complete and report.links.total == {"collected": 1, "dead": 1}

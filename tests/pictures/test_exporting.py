@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image, ImageDraw, ImageOps
 
-from benchmarks.copies import KINDS
+from benchmarks.copies import KINDS, pairs_among, sketched
 from collector.errors import UsageError
 from tests.support.audits import audit, failing
 from tests.support.pictures import collect, folder_rows, list_of, saved, scene, served, xmp
@@ -193,3 +193,9 @@ def test_text_cannot_be_exported_as_pictures(collection, web, tmp_path, options)
     collection.run(web.site({"/": page()}).url(), policy=policy())
     with pytest.raises(UsageError, match="image"):
         collection.export(tmp_path / "out", **options)
+
+
+def test_the_index_pairs_each_picture_with_its_crop_and_no_other():
+    chance, scenes = random.Random(2), [scene(seed) for seed in range(20)]
+    crops = [KINDS["cropped"](each, chance) for each in scenes]
+    assert pairs_among([sketched(saved(each)) for each in scenes + crops]) == {(n, n + 20) for n in range(20)}

@@ -79,7 +79,7 @@ def is_copy(whole: np.void, cut_from: np.void, view: int) -> bool:
             return False
         place = _aligned(seen, target, place)
     seen = _detail(_cropped(source, place))
-    tints = (_by_cell(each) for each in np.abs(_cropped(colour, place) - whole["colour"]))
+    tints = (np.abs(_by_cell(each)) for each in _cropped(colour, place) - whole["colour"])
     difference, unmarked = _difference(seen, target)
     return difference <= _MOST_DIFFERENCE and all(each[unmarked].max() <= _MOST_TINT for each in tints)
 
