@@ -29,6 +29,7 @@ from tests.support.manual import (
     rows_of,
 )
 from tests.support.models import StandIn
+from tests.support.pictures import scene, served
 from tests.support.policies import policy_file
 from tests.support.web import reply
 
@@ -154,7 +155,14 @@ def a_job_to_label(reader):
     reader.swaps = {"https://example.org/tides": list(reader.truth)[2], "--size 400": "--size 30"}
 
 
+def a_site_of_photos(reader):
+    boat = scene(1, (480, 360))
+    site = reader.web.site({"/boat.jpg": served(boat), "/boat-small.jpg": served(boat.reduce(2))})
+    reader.swaps["https://photos.example/"] = site.url()
+
+
 PREPARED = {
+    "pictures": [a_site_of_photos],
     "agents": [a_steering_model],
     "audit": [a_crawl, a_record, a_dataset, others_evidence],
     "collecting": [starter_files, seed_files],
@@ -241,7 +249,13 @@ def after_the_schemas_page(reader):
     assert wanted in [row["data"] for row in rows_of("records")]
 
 
+def after_the_pictures_page(reader):
+    assert len(list((reader.folder / "dataset").glob("*/*.jpg"))) == 1
+    assert "2 collected, 1 dead" in reader.shown["run"]
+
+
 OUTCOMES = {
+    "pictures": after_the_pictures_page,
     "README": after_the_readme,
     "corpus": after_the_corpus_page,
     "extractors": after_the_extractors_page,
