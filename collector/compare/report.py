@@ -67,7 +67,7 @@ class JobComparison:
         others = [each.identity for each in comparison.views if each.passages]
         if view.passages or view.unreadable or view.outcome not in SERVED or not others:
             return None
-        return f"Its page has no text of its own. It lacks some of what is shown for {', '.join(others)}."
+        return f"It was sent nothing extra, and lacks some of what is shown for {', '.join(others)}."
 
     @property
     def left_out(self) -> int:

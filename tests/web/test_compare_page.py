@@ -18,5 +18,5 @@ def test_the_report_is_plain_to_an_outsider(reader, made, tmp_path):
     report = lxml.html.fromstring((tmp_path / "compare.html").read_text())
     sides = {each.text_content() for each in report.cssselect(".comparison .views p")}
     assert "It did not ask, because the site had already refused this page to another identity." in sides
-    assert "Its page has no text of its own. It lacks some of what is shown for other." in sides
+    assert "It was sent nothing extra, and lacks some of what is shown for other." in sides
     assert "compared on 20" in report.text_content() and "The words in this report" in report.text_content()
