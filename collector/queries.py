@@ -202,7 +202,7 @@ class Queries:
 
         context = copy_context()  # the lines are made as they are read, and the caller is no guest
         if not keep_personal:
-            context.run(show_to, guests())
+            context.run(show_to, guests(withholds=False))
         lines = context.run(records_csv, self.workspace, self._collection.job(job).id, query or RecordQuery())
         return iter(partial(context.run, next, lines, ""), "")
 
@@ -319,11 +319,11 @@ def signed_keys(authority: str) -> tuple[bytes, dict[str, str]] | None:
     return request_signer().directory_response(authority, clock.now()) if has_request_key() else None
 
 
-def guests() -> Guests:
+def guests(*, withholds: bool = True) -> Guests:
     """Return the masks that `show_to` takes. Keep them, since they remember each job's posters."""
     from collector.jobs.guests import Guests
 
-    return Guests()
+    return Guests(withholds=withholds)
 
 
 def read_schemas(*files: str | Path) -> list[Schema]:

@@ -61,14 +61,7 @@ class RowMaker:
 
     def draft(self, record: Record, granted: Granted) -> Draft:
         """Take out of a record what may not be passed on."""
-        filled, of_page = self.data.filled(record.data), granted.restricted
-        withheld = [
-            part.name
-            for part in self.data.parts
-            if of_page
-            and filled[part.name] is not None
-            and (of_page.values[part.name] > SHORT_FIELD or _is_long(part, filled[part.name]))
-        ]
+        filled, withheld = self.data.filled(record.data), withheld_fields(self.data, record, granted)
         corrected = [name for name in record.corrected if name not in withheld]
         left_out = {*corrected, *withheld}
         kept = {path: each for path, each in record.evidence.items() if top_field(path) not in left_out}
@@ -84,7 +77,7 @@ class RowMaker:
         record, granted, filled, kept, withheld, corrected = draft
         values, quotes, url, found = result
         if of_page := granted.restricted:
-            quotes = _short_quotes(quotes, of_page.quotes)
+            quotes = short_quotes(quotes, of_page.quotes)
         names = self._pseudonyms.of(record, filled if self._personal else None)
         data = self.data.mapped(values, names.value)
         lacks = withheld or REDACTED in record.flags or NEEDS_SCRIPTS in record.flags
@@ -124,13 +117,27 @@ class RowMaker:
         return self._pseudonyms.of(record).text(text)
 
 
+def withheld_fields(data: Column, record: Record, granted: Granted) -> list[str]:
+    """Return the fields that are too long to pass on from a page whose site restricts that."""
+    if not (of_page := granted.restricted):
+        return []
+    filled = data.filled(record.data)
+    return [
+        part.name
+        for part in data.parts
+        if filled[part.name] is not None
+        and (of_page.values[part.name] > SHORT_FIELD or _is_long(part, filled[part.name]))
+    ]
+
+
 def _is_long(column: Column, value: Json) -> bool:
     """Return whether a value is running text, be it one string or a list of paragraphs."""
     texts = [(leaf, each) for _, leaf, each in column.leaves(value) if isinstance(each, str)]
     return any(leaf.text for leaf, _ in texts) or sum(len(each) for _, each in texts) > SHORT_FIELD
 
 
-def _short_quotes(quotes: dict[str, str], of_page: Counter[str]) -> dict[str, str]:
+def short_quotes(quotes: dict[str, str], of_page: Counter[str]) -> dict[str, str]:
+    """Return the quotes, with those of each field blank if together they are too long to pass on."""
     lengths: Counter[str] = Counter()
     for path, quote in quotes.items():
         lengths[top_field(path)] += len(quote)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 from msgspec import structs
@@ -13,8 +13,10 @@ from msgspec import structs
 from collector.dataset.columns import Column, data_column
 from collector.dataset.pseudonyms import Pseudonyms, RowNames
 from collector.dataset.review.verdicts import Judgement
+from collector.dataset.rights import WITHDRAWN, Forbidden, Granted, Rights
+from collector.dataset.row_maker import short_quotes, withheld_fields
 from collector.dataset.source import JobRecords, JobSelection
-from collector.errors import UsageError
+from collector.errors import UnreadablePage, UsageError
 from collector.extract.masking import masked_content
 from collector.ledger.events import ExtractionStarted, PageExtracted, PolicySet
 from collector.ledger.records import Provenance, Record, top_field
@@ -25,7 +27,7 @@ from collector.privacy.values import Masker
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import find_job
 from collector.workspace.records import schema_with_hash
-from collector.workspace.view import View
+from collector.workspace.view import Audience, View
 
 T = TypeVar("T")
 
@@ -57,12 +59,17 @@ class _Known(NamedTuple):
 class Guests:
     """Makes the mask for each view of a guest. Keep the object, because it remembers each job's posters."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, withholds: bool = True) -> None:
+        """Without `withholds` it only masks, and shows also what a site does not let us pass on."""
+        self._withholds = withholds
         self._known: dict[str, _Known] = {}
         self._gathering = threading.Lock()
 
     def __call__(self, view: View) -> _GuestMask:
-        return _GuestMask(cache(partial(self._of, view)), cache(partial(self._of_every_job, view.workspace)))
+        posters = cache(partial(self._of_every_job, view.workspace))
+        return _GuestMask(
+            cache(partial(self._of, view)), posters, _Verdicts(view) if self._withholds else None
+        )
 
     def _of_every_job(self, workspace: Workspace) -> list[Pseudonyms]:
         """Return the pseudonyms of each job's latest extraction.
@@ -91,10 +98,60 @@ class Guests:
         return known
 
 
+class _Verdicts:
+    """Tells how much of a page an export would pass on."""
+
+    def __init__(self, view: View) -> None:
+        self._workspace, self._ledger = view.workspace, view.ledger
+        self.of = lru_cache(maxsize=1)(self._of)  # a page's records come together
+
+    @cached_property
+    def _view(self) -> View:
+        return View(self._workspace, self._ledger, Audience.PIPELINE, makes_rows=True)
+
+    @cached_property
+    def _rights(self) -> Rights:
+        return Rights(self._view)
+
+    def _of(self, extraction: str, request: str) -> Granted | Forbidden:
+        judged = self._rights.judged(self._view.records_of(extraction, request))
+        return next((verdict for _, verdict in judged), Forbidden(WITHDRAWN))
+
+
+def _passed_on(record: Record, column: Column, verdict: Granted | Forbidden) -> Record:
+    """Return a record without the values and quotes that an export would withhold."""
+    quotes = {path: each.quote for path, each in record.evidence.items()}
+    if isinstance(verdict, Forbidden):
+        withheld = [name for name, value in record.data.items() if value is not None]
+    elif verdict.restricted:
+        withheld = withheld_fields(column, record, verdict)
+        quotes = short_quotes(quotes, verdict.restricted.quotes)
+    else:
+        return record
+    note = f"withheld, since the page may not be passed on: {', '.join(withheld)}"
+    return structs.replace(
+        record,
+        status="partial" if withheld and record.status == "complete" else record.status,
+        data=record.data | dict.fromkeys(withheld),
+        evidence={
+            path: structs.replace(each, quote=quotes[path])
+            for path, each in record.evidence.items()
+            if top_field(path) not in withheld
+        },
+        errors=(*record.errors, note) if withheld else record.errors,
+        rejected=(),
+        omissions=(),
+        conflicts=(),
+        agreement={},
+        sponsored=(),
+    )
+
+
 @dataclass(frozen=True)
 class _GuestMask:
     known: Callable[[str], _Known]  # by extraction
     posters: Callable[[], list[Pseudonyms]]
+    verdicts: _Verdicts | None
 
     def record(self, record: Record) -> Record:
         """Return a record with the values and quotes that its row in an export would have."""
@@ -102,9 +159,12 @@ class _GuestMask:
         if only_by_export:
             raise UsageError(
                 "this job's policy masks names or drops sensitive rows, so make an export instead"
+                + ("" if self.verdicts else ", or add --keep-personal for the records as they are")
             )
-        filled, masker = column.filled(record.data), Masker()
-        names = pseudonyms.of(record, filled)
+        names, masker = pseudonyms.of(record, column.filled(record.data)), Masker()
+        if self.verdicts:
+            record = _passed_on(record, column, self.verdicts.of(record.extraction, record.request))
+        filled = column.filled(record.data)
         record = masked_content(record, masker)
         shown, values = column.mapped(column.filled(record.data), names.value), dict(record.data)
         values |= {name: shown[name] for name in values if shown[name] != filled[name]}
@@ -129,6 +189,10 @@ class _GuestMask:
 
     def show(self, result: T, about: Record | None) -> T:
         """Return any other result masked. `about` is the record whose page it comes from."""
+        if about and self.verdicts:
+            verdict = self.verdicts.of(about.extraction, about.request)
+            if isinstance(verdict, Forbidden) or verdict.restricted:
+                raise UnreadablePage("signal", "the page may not be passed on")
         names = (self.known(about.extraction).pseudonyms.of(about),) if about else None
         return masked(result, _TextMask(self.posters, names), skip=(Record,))
 

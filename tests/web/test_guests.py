@@ -8,11 +8,12 @@ from types import SimpleNamespace
 import pytest
 
 from collector import Collection
+from collector.errors import UsageError
 from collector.queries import Queries
 from collector.web import api, pages
 from collector.web.offer import Offer
 from tests.support.datasets import prose
-from tests.support.policies import policy_file
+from tests.support.policies import policy, policy_file
 from tests.support.service import Caller, serving
 from tests.support.waiting import until
 from tests.support.web import Web, reply
@@ -118,3 +119,47 @@ def test_a_csv_of_records_is_masked_unless_that_is_turned_off(made):
     assert not MARKERS.search(masked := "".join(queries.records_csv())) and "[EMAIL]" in masked
     assert "jane.doe" in "".join(queries.records_csv(keep_personal=True))
     assert "jane.doe" in repr(list(made.collection.records()))
+
+
+def test_a_guest_is_not_shown_what_may_not_be_passed_on(web, collection):
+    def article(n, head=""):
+        return reply(
+            200, f"<title>Log {n}</title>{head}<article><h1>Log {n}</h1><p>{prose(n, 150)}</article>"
+        )
+
+    site = web.site({"/0": article(0), "/1": article(1, "<meta name=robots content=noarchive>")})
+    site.routes["/2"] = article(2)
+    job = collection.run([site.url(f"/{n}") for n in range(3)], policy=policy(), schema="article").job
+    site.routes["/robots.txt"] = reply(200, "User-agent: *\nDisallow: /2", {"Content-Type": "text/plain"})
+    collection.run(site.url("/0"), policy=policy())
+    with (
+        serving(collection, Offer.load([], (), (), {})) as operator,
+        Caller(operator.url, collection.issue_token("board")) as guest,
+    ):
+        records = sorted(guest.every(f"/jobs/{job}/records"), key=lambda each: each["url"])
+        assert [each["data"]["title"] for each in records] == ["Log 0", "Log 1", None]
+        assert [each["status"] for each in records] == ["complete", "partial", "partial"]
+        for n, record in enumerate(records):
+            words, name = " ".join(prose(n, 150).split()[40:46]), record["id"]
+            for path in (f"/records/{name}", f"/api/records/{name}", f"/api/records/{name}/page"):
+                assert words in operator.get(path).text and (words in guest.get(path).text) == (n == 0)
+            assert guest.read(f"/jobs/{job}/records", q=words)["total"] == (n == 0)
+    assert prose(1, 150)[:60] in "".join(Queries(collection).records_csv(job))
+
+
+def test_a_policy_that_drops_rows_gives_records_only_as_they_are_or_by_an_export(web, collection):
+    site = web.site({"/": reply(200, f"<article><p>{prose(1, 80)}</article>")})
+    job = collection.run(site.url(), policy=policy(drop_sensitive=["health"]), schema="article").job
+    words, [record] = prose(1, 80)[:40], collection.records()
+    with pytest.raises(UsageError, match="--keep-personal"):
+        list(Queries(collection).records_csv())
+    assert words in "".join(Queries(collection).records_csv(keep_personal=True))
+    with (
+        serving(collection, Offer.load([], (), (), {})) as operator,
+        Caller(operator.url, collection.issue_token("board")) as guest,
+    ):
+        for path in (f"/jobs/{job}/records", f"/records/{record.id}"):
+            for answer in (guest.get(path), guest.get(f"/api{path}")):
+                assert "make an export" in answer.text and words not in answer.text
+        assert words not in guest.get(f"/api/records/{record.id}/page").text
+        assert [guest.get(path).status_code for path in ("/", f"/jobs/{job}")] == [200, 200]
