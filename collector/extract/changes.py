@@ -146,6 +146,7 @@ class _Comparison:
                 row.target.role is not Role.PAGE
                 or row.outcome == Outcome.SPARED
                 or row.request in self._unchanged
+                or self._view.people.are_in(row.target.url)  # it is never asked for again
             ):
                 continue
             event = self._ledger.find(Conclusion, row.request) if row.request else None

@@ -25,7 +25,7 @@ from collector.extract.health.report import AlarmReport, alarm_reports
 from collector.extract.settings import TRAFILATURA, ExtractionSettings
 from collector.extract.summary import ExtractionSummary, summarise
 from collector.jobs import local
-from collector.jobs.notify import Notification, notify, webhook
+from collector.jobs.notify import Notification, notify, notifying_failure, webhook
 from collector.jobs.settings import check_stored, in_turn, plain_identity, stored_settings
 from collector.ledger.events import (
     NO_RECORDS,
@@ -139,7 +139,10 @@ class Jobs:
         workspace, url = self._workspace, webhook(options.notify)
         if named.source != "web":
             raise UsageError(f"job {named.id} was no crawl from seeds, so it cannot be refreshed")
-        with refreshes.next_in_line(workspace, named.id) as (earlier, last):
+        with (
+            notifying_failure(workspace, url, (options.policy or named.policy).proxy, named.id),
+            refreshes.next_in_line(workspace, named.id) as (earlier, last),
+        ):
             settings = stored_settings(earlier)
             self._check_stored(settings)  # before any fetching
             policy = options.policy or earlier.policy

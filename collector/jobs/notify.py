@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from collector.errors import UsageError
+from collector.errors import CollectorError, Interrupted, UsageError
 from collector.ledger.events import Notified
 from collector.llm.choice import client_options
 from collector.privacy.masking import mask
@@ -16,6 +18,7 @@ from collector.privacy.urls import shown_url
 from collector.text import counted
 from collector.values import Json
 from collector.workspace.core import Workspace
+from collector.workspace.gaps import Gap
 from collector.workspace.view import shown
 
 if TYPE_CHECKING:
@@ -49,7 +52,34 @@ def notify(workspace: Workspace, url: str, proxy: str | None, report: Report) ->
     has_changed = changes and (changes.added or changes.changed or changes.removed or changes.unread)
     if report.complete and not (has_changed or (report.crawl and report.crawl.changed)):
         return None
-    summary, attempts, failure = _summary(shown(workspace, report)), 0, None
+    return _send(workspace, url, proxy, report.job, _summary(shown(workspace, report)))
+
+
+@contextmanager
+def notifying_failure(workspace: Workspace, url: str | None, proxy: str | None, job: str) -> Iterator[None]:
+    """Post a summary if the block raises, since silence means that all is well.
+
+    It names only the kind of error, whose words could quote a page or a path.
+    """
+    try:
+        yield
+    except Exception as error:
+        if url and not isinstance(error, Interrupted):
+            from collector.jobs.lifecycle import Report  # it imports this module
+
+            what = f"it stopped with an error ({type(error).__name__}), which the command has printed"
+            summary = _summary(Report(job, False, (Gap(what),))) | {
+                "text": f"The refresh of job {job} failed: {what}."
+            }
+            with suppress(CollectorError):  # the ledger may be what broke
+                _send(workspace, url, proxy, job, summary)
+        raise
+
+
+def _send(
+    workspace: Workspace, url: str, proxy: str | None, job: str, summary: dict[str, Json]
+) -> Notification:
+    attempts, failure = 0, None
     for wait in (0, *WAITS):
         time.sleep(wait)
         attempts += 1
@@ -58,7 +88,7 @@ def notify(workspace: Workspace, url: str, proxy: str | None, report: Report) ->
             break
     sent = Notification(_origin(url) or "", attempts, failure)
     with workspace.write() as transaction:
-        transaction.log(Notified(job=report.job, to=sent.to, attempts=attempts, failure=failure))
+        transaction.log(Notified(job=job, to=sent.to, attempts=attempts, failure=failure))
     return sent
 
 

@@ -367,3 +367,24 @@ def test_a_webhook_that_fails_is_said_so_without_its_secret(collection, web, hoo
     with pytest.raises(UsageError, match=r"^--notify needs a whole http or https URL$"):
         collection.refresh(notify="hooks/s3cret")
     assert len(collection.jobs()) == 2
+
+
+def test_a_refresh_that_crashes_says_so_to_its_webhook(collection, web, hook, monkeypatch):
+    def crash(*_):
+        raise RuntimeError("a page's words")
+
+    site, (url, posted, _) = Site(web, dated=False), hook
+    site.run(collection)
+    monkeypatch.setattr("collector.extract.health.check.check_health", crash)
+    with pytest.raises(RuntimeError):
+        collection.refresh(notify=url)
+    [summary] = posted
+    assert not summary["complete"] and "RuntimeError" in summary["text"] and "words" not in str(summary)
+    assert failing(audit(collection.path)) == set()
+
+
+def test_a_page_whose_address_names_a_withdrawn_person_is_no_news_at_every_refresh(collection, web, hook):
+    site = web.site({"/": page("/meet-ada-quennell"), "/meet-ada-quennell": page(title="An interview")})
+    collection.run(site.url(), depth=1, policy=policy())
+    collection.withdraw(person="Ada Quennell")
+    assert collection.refresh(notify=hook[0]).changes.unread == 0 and hook[1] == []
