@@ -22,9 +22,11 @@ from collector.values import Outcome, PictureSeed, Role, Seed
 from collector.workspace import frontier, origins
 from collector.workspace.core import Workspace
 from collector.workspace.frontier import NewRow, QueueRow, Rank, Sequel, State, Target, Update, row_key
+from collector.workspace.gaps import LINKS_UNREAD
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Transaction
 from collector.workspace.origins import Lease
+from collector.workspace.withdrawals import withdrawn
 
 REMEMBER_LINKS = 100_000
 MOST_NEXT_PAGES = 5  # from one page, which may have a list and its comments
@@ -85,6 +87,16 @@ class Planner:
         if isinstance(event, Reply):
             self._add_pictures(update, event, attempt.leads.pictures)
             self._add_leads(update, event, self._add_next_pages(update, event, attempt.leads), row.depth + 1)
+        return update
+
+    def without_links(self, lease: Lease, row: QueueRow, attempt: Attempt) -> Update:
+        """Return the update for a page whose links cannot be read, and log that unless it was withdrawn."""
+        update, url = self.update(lease, row, attempt), attempt.event.url
+        with self._workspace.read() as ledger:
+            is_withdrawn = withdrawn(ledger).covering(url) or self._scope.people.own(url)
+        if not is_withdrawn:
+            lost = LeftOut(LINKS_UNREAD, 1, url)
+            update.left_out.append(LinksLeftOut(job=self._job.id, url=url, links=(lost,)))
         return update
 
     def sitemap_rows(

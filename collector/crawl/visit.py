@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import deque
-from contextlib import suppress
 from functools import partial
 
 from collector import clock
@@ -185,8 +184,10 @@ class _OriginVisit:
             attempt.reply = event
             has_leads = request.wants_links or event.role is Role.SITEMAP
             if has_leads and event.outcome in SERVED and event.body_kept:
-                with suppress(UnreadablePage):  # it was not searched for links then, and has too many
+                try:
                     attempt.leads = await self._gate.reader.leads_of(event, wants_links=True)
+                except UnreadablePage:  # it was erased since, or has too many links
+                    return self._planner.without_links(self._lease, row, attempt)
         return self._planner.update(self._lease, row, attempt)
 
     def _logged(self, request: str | None) -> Conclusion | None:

@@ -14,7 +14,7 @@ from msgspec import structs
 from collector.dataset.rights import Rights
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer, PageExtracted
-from collector.ledger.records import Content, Record
+from collector.ledger.records import Content
 from collector.values import People
 from collector.workspace.people import WithdrawnPeople
 from collector.workspace.records import PageResult, page_state
@@ -30,7 +30,8 @@ def reissued(view: View, requests: Iterable[str], people: Mapping[str, People]) 
         capture = ledger.find(Answer, request)
         if capture is None or request not in people or view.people.are_in(capture.page_url):
             continue
-        for event in {each.extraction: each for each in ledger.about(PageExtracted, request)}.values():
+        last = {each.extraction: each for _, each in ledger.about_all(PageExtracted, [request])}
+        for event in last.values():
             records, state = (
                 view.records_of(event.extraction, request),
                 page_state(ledger, event.extraction, request),
@@ -41,7 +42,7 @@ def reissued(view: View, requests: Iterable[str], people: Mapping[str, People]) 
                 signals = rights.signals(capture)
             except (UnreadablePage, DamagedEvidence):  # an export could no longer tell what the site allows
                 continue
-            contents = [_content(record) for record in records]
+            contents = [_flagged(each) for each in view.contents_of(event.extraction, request)]
             contents[0] = structs.replace(contents[0], people=_without(view.people, people[request]))
             yield PageResult(
                 structs.replace(event, stored=(), reader=None, calls=(), of_erased=signals),
@@ -52,9 +53,8 @@ def reissued(view: View, requests: Iterable[str], people: Mapping[str, People]) 
             )
 
 
-def _content(record: Record) -> Content:
-    content = Content(**{name: getattr(record, name) for name in Content.__struct_fields__})
-    return structs.replace(content, flags=tuple(dict.fromkeys((*record.flags, CAPTURE_ERASED))))
+def _flagged(content: Content) -> Content:
+    return structs.replace(content, flags=tuple(dict.fromkeys((*content.flags, CAPTURE_ERASED))))
 
 
 def _without(withdrawn: WithdrawnPeople, people: People) -> People:

@@ -148,10 +148,10 @@ def withdraw_person(
 def preview_person(workspace: Workspace, name: str, report: OnProgress) -> PersonWithdrawal:
     """Return what a person's withdrawal would cover. Nothing is changed."""
     key = secrets.token_bytes()
-    person = WithdrawnPeople.of(key, withdrawal_of(key, _checked(name), ""))
+    person = WithdrawnPeople.of(key, unlogged := withdrawal_of(key, _checked(name), ""))
     with workspace.read() as ledger:
         found = _search(workspace, ledger, person, report)
-    return _extent(workspace, found, person, "")
+    return _extent(workspace, found, person, unlogged.id)
 
 
 def pages_to_withhold(workspace: Workspace, report: OnProgress) -> list[str]:

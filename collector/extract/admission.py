@@ -131,6 +131,11 @@ class Admission:
             result.reading,
         )
 
+    def is_erased_for_a_person(self, capture: Answer) -> bool:
+        """Return whether a capture was erased although its page was not withdrawn."""
+        is_theirs = self._withdrawn.covering(capture.url) or self._people.own(capture.url)
+        return capture.id in self._erased and not is_theirs
+
     def _use(self, answer: Answer, head: Head, markup: Markup) -> Permission:
         """Judge an answer by its logged signals, its site's rule files, and this head and markup."""
         logged = answer.signals if isinstance(answer, Reply) else ()

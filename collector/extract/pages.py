@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from collector import clock
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.extract import page_work
 from collector.extract.admission import Admission, Admitted, Excluded
@@ -31,6 +32,7 @@ from collector.workspace.packing import pack_conversions
 from collector.workspace.readings import reader_version
 from collector.workspace.recorder import Recorder
 from collector.workspace.records import PageResult, keep_pages
+from collector.workspace.view import Audience, View
 
 if TYPE_CHECKING:
     from collector.extract.pictures import PictureReader
@@ -57,6 +59,10 @@ class PageExtractor:
         """Extract and keep one page. Return its outcome, or None if it must wait for a model's answer."""
         keep = partial(self._keep, capture, attempt)
         try:
+            if self.admission.is_erased_for_a_person(capture) and (
+                outcome := self._carry_over(capture, attempt)
+            ):
+                return outcome
             if self.teacher and (ruled := await self.teacher.by_rules(capture)):
                 return keep("extracted", [], ruled.result, ruled)
             work = without_model(self.settings.schema) if self.models is None else page_work.read_for_model
@@ -90,6 +96,34 @@ class PageExtractor:
             return keep("failed", [error.reason], self._failure(str(error)))
         except DamagedEvidence as error:
             return keep("failed", [_DAMAGED], self._failure(f"{_DAMAGED}: {error}"))
+
+    def _carry_over(self, capture: Answer, attempt: int) -> PageOutcome | None:
+        """Keep the records that outlived a capture, if this schema made them. Return None if there are none.
+
+        Other people's records cannot be made again, so to lack them is a failure.
+        """
+        workspace, made_by = self.recorder.workspace, self.extraction.made_by
+        with workspace.read() as ledger:
+            view = View(workspace, ledger, Audience.PIPELINE, as_extracted=True)
+            kept = [
+                (event, records[0].made_by)
+                for event in ledger.about(PageExtracted, capture.id)
+                if event.of_erased is not None and (records := view.records_of(event.extraction, capture.id))
+            ]
+            for event, its_maker in kept:
+                if its_maker.schema_sha256 == made_by.schema_sha256:
+                    contents = tuple(view.contents_of(event.extraction, capture.id))
+                    event = replace(
+                        event, job=self.extraction.job, extraction=self.extraction.id, at=clock.now()
+                    )
+                    page = replace(capture, url=capture.page_url, rendering=None)
+                    self.recorder.post(
+                        keep_pages, PageResult(event, page, its_maker, attempt, contents), None
+                    )
+                    return event.outcome
+        if kept:
+            raise UnreadablePage("capture-erased", "it was erased when a person withdrew")
+        return None
 
     def _failure(self, error: str) -> Extracted:
         fields = self.plan.root.children

@@ -119,6 +119,9 @@ _TABLE: dict[tuple[str, ...], Reason] = {
     ("no-visible-text", "mostly-hidden", "needs-scripts"): _NEEDS_BROWSER,
     ("missing-extra",): _mend("Install the extra that the error names."),
     ("damaged-evidence",): _mend("Restore the archive: `collector audit` names the file."),
+    ("capture-erased",): Reason(
+        remedy="Replay with the schema that it had to get its records back, or refresh to collect it again."
+    ),
     ("extractor-failed",): _mend("Mend the extractor, and replay. Each page's record has the error."),
     ("parser-crashed",): _mend("This is a bug in collector: report it, and upgrade once it is fixed."),
     ("too-slow", "too-deep", "too-complex", "too-many-attributes", "invalid-url"): _LASTING,
@@ -235,6 +238,7 @@ MEANINGS = {
     "mostly-hidden": "Nearly all of the page's text is hidden.",
     "needs-scripts": "The page is a shell that its scripts would fill.",
     "missing-extra": "Reading the page needs an extra that is not installed.",
+    "capture-erased": "The capture was erased when a person withdrew, so another schema cannot read it.",
     "damaged-evidence": "The capture is missing, or is not what the ledger says.",
     "extractor-failed": "Your extractor raised, returned something else or took too long.",
     "parser-crashed": "The parser failed on the page.",

@@ -32,9 +32,11 @@ from collector.workspace.alarms import alarms_of, in_words
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Snapshot
 from collector.workspace.picture_links import FINDINGS, link_endings, wants_pictures
+from collector.workspace.records import is_one_whole_item
 from collector.workspace.sql import tables
 from collector.workspace.withdrawals import withdrawn
 
+LINKS_UNREAD = "links-unread"  # a page came within the depth, but its capture no longer gave its links
 _AS_SEEDS = "Give its other pages as seeds."
 # Why a list's next page was not reached, by the reason that the crawl logs.
 _LIST_OBSTACLES = {
@@ -101,7 +103,7 @@ def find_gaps(
             _picture_gaps(ledger, job, urls, made) if wants_pictures(job) else _url_gaps(ledger, job, urls)
         )
         gaps += _cut_short(ledger, job)
-        gaps += _unfinished_lists(ledger, job)
+        gaps += _unfinished_lists(ledger, job, made)
         gaps += _record_gaps(ledger, job, pages, ledger.find(ExtractionEnded, made.id) if made else None)
         gaps += _alarm_gaps(ledger, made) if made else ()
     if job.state == "incomplete" and not (gaps and job.is_signed):
@@ -158,15 +160,28 @@ def _cut_short(ledger: Snapshot, job: Job) -> Iterator[Gap]:
         )
 
 
-def _unfinished_lists(ledger: Snapshot, job: Job) -> Iterator[Gap]:
-    """Yield a gap for each cause that kept `--paginate` from the rest of a list."""
-    if not job.paginate:
+def _unfinished_lists(ledger: Snapshot, job: Job, made: ExtractionStarted | None) -> Iterator[Gap]:
+    """Yield a gap for each cause that kept the crawl from the rest of a list, or from a page's links."""
+    if not (job.paginate or job.depth):
         return
     stops = {(each.reason, page.url) for page in ledger.stream(LinksLeftOut, job.id) for each in page.links}
-    counts = Counter(reason for reason, _ in stops)
+    counts = Counter(
+        reason for reason, url in stops if reason == LINKS_UNREAD or not _is_one_product(ledger, made, url)
+    )
     for reason, (why, remedy) in _LIST_OBSTACLES.items():
         if counts[reason]:
             yield Gap(f"{counted(counts[reason], 'list')} stopped early ({why})", remedy)
+    if unread := counts[LINKS_UNREAD]:
+        what = f"the links of {counted(unread, 'page')} were not followed (erased, or too many)"
+        yield Gap(what, "If a person's withdrawal erased it, a refresh collects it again.")
+
+
+def _is_one_product(ledger: Snapshot, made: ExtractionStarted | None, url: str) -> bool:
+    """Return whether a page gave a whole `product`. What goes on there is its reviews or its pictures."""
+    if made is None or made.made_by.schema != "product":
+        return False
+    replies = (each for each in ledger.about_urls(Reply, [url]) if each.job == made.job)
+    return any(is_one_whole_item(ledger, made.id, each.id) for each in replies)
 
 
 def _gap_for(job: Job, tally: Tally, noun: str) -> Gap:
@@ -185,6 +200,10 @@ def _gap_for(job: Job, tally: Tally, noun: str) -> Gap:
 
 def _leaves_a_gap(tally: Tally) -> bool:
     return tally.outcome == "deferred" or reasons.of(tally.outcome, tally.reason).incomplete
+
+
+def _is_the_sites_no(tally: Tally) -> bool:
+    return reasons.of(tally.outcome, tally.reason).by is reasons.By.SITE and not _leaves_a_gap(tally)
 
 
 def _picture_gaps(
@@ -217,6 +236,10 @@ def _url_gaps(ledger: Snapshot, job: Job, urls: tuple[Tally, ...]) -> Iterator[G
         gone = _seeds_ending_in(ledger, job, reasons.GONE)
         for noun, count in sorted(gone.items()):
             yield Gap(f"{counted(count, noun)} {'is' if count == 1 else 'are'} gone", "Check the address.")
+    closed = tuple(each.reason for each in urls if each.reason and _is_the_sites_no(each))
+    if job.paginate and closed and (lists := _seeds_ending_in(ledger, job, closed)["next page"]):
+        what = f"{counted(lists, 'list')} stopped early (the site denies or refuses its next page)"
+        yield Gap(what, "Ask the site's owner for the rest.")
     if "trap" in met and (deep := _seeds_ending_in(ledger, job, ("trap",))["sitemap"]):
         yield Gap(f"{counted(deep, 'sitemap')} lay too deep", "Give the innermost index as a seed.")
 

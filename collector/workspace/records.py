@@ -121,13 +121,13 @@ def extracted_pages(
     texts = dict(plain.select(ledger.sql, query, extraction, "extracted", requests)) if requests else {}
     with suppress(DamagedEvidence):  # the rest are then read from their captures
         for event, page in stored_records.with_events(ledger, extraction, texts):
-            contents = (
-                Content(**{name: getattr(each, name) for name in Content.__struct_fields__}) for each in page
-            )
-            unflagged = (
-                replace(each, flags=tuple(f for f in each.flags if f != SAME_TEXT)) for each in contents
-            )
-            yield event, tuple(unflagged), texts[event.id]
+            yield event, tuple(map(content_of, page)), texts[event.id]
+
+
+def content_of(record: Record) -> Content:
+    """Return a record as its extractor gave it, without what storing it added."""
+    content = Content(**{name: getattr(record, name) for name in Content.__struct_fields__})
+    return replace(content, flags=tuple(flag for flag in record.flags if flag != SAME_TEXT))
 
 
 def unchanged_pages(ledger: Snapshot, extraction: str) -> set[str]:
@@ -219,6 +219,12 @@ def first_failure(ledger: Snapshot, extraction: str, request: str) -> tuple[str,
     """Return the URL and the first error of a page's records, or None if it has no records."""
     page = stored_records.records_of(ledger, extraction, request)
     return (page[0].url, next((error for each in page for error in each.errors), None)) if page else None
+
+
+def is_one_whole_item(ledger: Snapshot, extraction: str, request: str) -> bool:
+    """Return whether a page gave one complete record, and is no listing."""
+    page = stored_records.records_of(ledger, extraction, request)
+    return len(page) == 1 and page[0].status == "complete" and LISTING not in page[0].flags
 
 
 class _Kind(msgspec.Struct):

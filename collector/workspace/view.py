@@ -29,7 +29,17 @@ from collector.ledger.events import (
     HealthChecked,
     PageExtracted,
 )
-from collector.ledger.records import CORRECTED, LISTING, REDACTED, Evidence, Mention, Record, top_field
+from collector.ledger.records import (
+    ALARM,
+    CORRECTED,
+    LISTING,
+    REDACTED,
+    Content,
+    Evidence,
+    Mention,
+    Record,
+    top_field,
+)
 from collector.privacy.passages import KnownPassages, site_of, source_without_passages, without_passages
 from collector.privacy.results import masked
 from collector.privacy.urls import with_shown_urls
@@ -180,6 +190,22 @@ class View:
     def records_of(self, extraction: str, request: str) -> list[Record]:
         """Return the records that one extraction made of one capture."""
         return self._shown_page(stored_records.records_of(self.ledger, extraction, request))
+
+    def contents_of(self, extraction: str, request: str) -> list[Content]:
+        """Return what may be stored anew of one capture's records, with the page's people.
+
+        An alarm is left off, because it must be possible to lift it.
+        """
+        stored = {each.id: each for each in stored_records.records_of(self.ledger, extraction, request)}
+        contents = [
+            structs.replace(
+                records.content_of(structs.replace(each, flags=tuple(f for f in each.flags if f != ALARM))),
+                status=stored[each.id].status,
+            )
+            for each in self._shown_page(list(stored.values()))
+        ]
+        people = next((each.people for each in stored.values()), None)
+        return [*(structs.replace(each, people=people) for each in contents[:1]), *contents[1:]]
 
     def records_of_each(self, extraction: str, requests: Iterable[str]) -> Iterator[Record]:
         """Yield the records of a few hundred captures, with one query."""

@@ -203,3 +203,29 @@ def test_an_empty_page_past_the_end_is_no_failure(web, collection, last):
     site = web.site({path: text(body, "application/json") for path, body in routes.items()})
     assert lacks(collection.run(site.url("/l?page=1"), policy=policy(), paginate=True)) == []
     assert site.pages == list(routes)
+
+
+def test_a_next_page_that_the_site_forbids_leaves_its_list_unfinished(web, collection):
+    site = web.site(
+        {
+            "/robots.txt": text("User-agent: *\nDisallow: /list/2\nDisallow: /closed"),
+            "/list": page(body="<a href=/list/2>Next</a>"),
+        }
+    )
+    report = run(collection, [site.url("/list"), site.url("/closed")])
+    assert lacks(report) == ["1 list stopped early (the site denies or refuses its next page)"]
+
+
+def test_a_product_with_more_reviews_is_no_unfinished_list_but_its_category_is(web, collection):
+    more = "<button>Load more</button>"
+    tiles = (f"<li><a href=/p/{n}>Tarred hemp rope of {n} metres</a> £{n}.00" for n in range(1, 13))
+    site = web.site(
+        {
+            "/p/1": page(title="Hemp rope", body=f"<p class=price>£4.50</p>{more}"),
+            "/ropes": text(f"<h1>Ropes</h1><ul>{''.join(tiles)}</ul>{more}", "text/html; charset=utf-8"),
+        }
+    )
+    report = collection.run(
+        list(map(site.url, site.routes)), policy=policy(), paginate=True, schema="product"
+    )
+    assert lacks(report) == ["1 list stopped early (its next page needs a script or a form)"]

@@ -211,3 +211,56 @@ def test_a_mail_has_its_sender_and_a_reply_is_no_duplicate(web, collection, tmp_
     output = exported(collection, tmp_path / "out")
     assert len(output.rows) == 2 and len(set(output.split_of.values())) == 1
     assert not re.search("Zenobia|Olumide", json.dumps(output.rows))
+
+
+def test_a_preview_counts_what_an_erasure_takes(forum, collection):
+    forum.run("post")
+    foreseen = collection.preview_withdrawal(person=HER).held
+    assert foreseen.captures and foreseen == collection.withdraw(person=HER, erase=True).held
+
+
+def test_a_replay_keeps_the_records_that_outlived_an_erasure_or_says_that_it_cannot(
+    forum, collection, tmp_path
+):
+    forum.run("post")
+    collection.withdraw(person=HER, erase=True)
+    collection.withdraw(person="Olumide")
+    before = [row["data"] for row in exported(collection, tmp_path / "before").rows]
+    [gap] = collection.replay(schema="document").shortfalls
+    assert "capture-erased" in gap.what
+    assert collection.replay(schema="post").complete
+    after = exported(collection, tmp_path / "after")
+    assert sorted(map(str, before)) == sorted(str(row["data"]) for row in after.rows)
+    assert len(before) == sum(name not in (HER, "Olumide") for _, _, name, _ in forum.posts)
+    assert not held(forum.words(HER, "Olumide"), after.everything)
+    assert collection.audit().exit_status == 0
+
+
+def test_an_erased_page_that_is_found_nearer_to_a_seed_leaves_its_job_incomplete(web, collection):
+    routes = {
+        "/": page("Home", "<a href=/a>on</a>"),
+        "/a": page("A", "<a href=/b>on</a>"),
+        "/b": page("B", f"<p>{HER} {said(1, 30)}</p><a href=/c>on</a>"),
+    }
+    site, late = web.site(routes), web.site({"/": reply(503)})
+    seeds, once = [site.url(), late.url()], policy(limits={"retries": 0})
+    collection.run(seeds, depth=2, policy=once)
+    collection.withdraw(person=HER, erase=True)
+    late.routes["/"] = page("Late", f"<a href={site.url('/b')}>on</a>")
+    [gap] = collection.resume().shortfalls
+    assert gap.what.startswith("the links of 1 page were not followed")
+    assert collection.refresh().complete and "/c" in site.pages
+
+
+def test_a_feeds_terms_do_not_carry_a_withdrawn_name_into_a_bundle(web, collection, tmp_path):
+    site = web.site({"/news/meet-zenobia-quarrington": page("News", f"<p>{said(1, 40)}</p>")})
+    link = site.url("/news/meet-zenobia-quarrington")
+    terms = '<r:license><r:prohibits type="usage">all</r:prohibits></r:license>'
+    item = f'<item><link>{link}</link><r:content url="{link}">{terms}</r:content></item>'
+    feed = f'<rss xmlns:r="https://rslstandard.org/rsl"><channel>{item}</channel></rss>'
+    site.routes["/feed"] = reply(200, feed, {"Content-Type": "application/rss+xml"})
+    collection.run(site.url("/feed"), policy=policy())
+    collection.withdraw(person=HER)
+    collection.audit(bundle=tmp_path / "all.wacz", bodies=True, html=tmp_path / "audit.html")
+    shown = unpacked((tmp_path / "all.wacz").read_bytes()) + (tmp_path / "audit.html").read_bytes()
+    assert b"terms-listed" in shown and b"quarrington" not in shown.lower()

@@ -291,3 +291,33 @@ def test_the_service_shows_and_accepts_an_alarm_and_takes_no_webhook(collection,
         service.order(f"/jobs/{job}/accept")
         assert service.ended(f"/jobs/{job}")["records"] == {"complete": 8}
         assert service.post(f"/api/jobs/{job}/refresh", json={"notify": shop.site.url()}).status_code == 422
+
+
+def test_a_notice_is_an_alarm_also_when_the_earlier_captures_were_erased(collection, shop):
+    shop.label = lambda n: "Picked by Ada Quennell. ISBN"
+    shop.run(collection)
+    assert collection.withdraw(person="Ada Quennell", erase=True).held.captures == 8
+    shop.down = shop.numbers
+    assert [(each.kind, each.pages) for each in collection.refresh().alarms] == [("same-text", 8)]
+
+
+def test_a_page_that_had_no_values_is_part_of_a_notice(collection, web):
+    bodies = {f"/{n}": f"<h1>{prose(n, 3)}</h1><p class=price>£{n}.50</p>" for n in range(1, 4)}
+    bodies["/"] = "<ul>" + "".join(f"<li><a href={path}>{prose(path, 3)}</a>" for path in bodies)
+    site = web.site({path: reply(200, body) for path, body in bodies.items()})
+    collection.run(site.url(), depth=1, policy=policy(), schema="product")
+    site.routes |= dict.fromkeys(bodies, reply(200, DOWN.format(1)))
+    report = collection.refresh()
+    assert ([each.pages for each in report.alarms], report.changes.added) == ([4], 0)
+
+
+def test_an_alarm_can_be_accepted_after_an_erasure(collection, shop):
+    shop.label = lambda n: "Picked by Ada Quennell. ISBN"
+    shop.run(collection)
+    shop.price = with_list_price
+    assert collection.refresh().alarms
+    collection.withdraw(person="Ada Quennell", erase=True)
+    collection.accept()
+    assert [(each.status, "alarm" in each.flags) for each in collection.records()] == [
+        ("complete", False)
+    ] * 8

@@ -40,7 +40,7 @@ _A_READ, _AT_A_TIME = 200, 16
 _reader = attrgetter("schema_sha256", "model", "extractor", "extractor_sha256")
 
 
-@dataclass
+@dataclass(eq=False)
 class _Page:
     """What is kept in memory of one page while the job is checked."""
 
@@ -114,8 +114,14 @@ class _Check:
                 suspects += [(page, changes)] if changes else []
                 yield page
         calls = [((page.before or "", page.capture.id), (changes,)) for page, changes in suspects]
-        for (page, _), found in zip(suspects, self._read(symptoms.examine, calls), strict=True):
-            page.found = found or page.found
+        for (page, changes), found in zip(suspects, self._read(symptoms.examine, calls), strict=True):
+            page.found = found or self._without_past(page, changes)
+
+    def _without_past(self, page: _Page, changes: dict[str, FieldChange]) -> Examined:
+        """Return what a page shows by itself, since its earlier capture is erased or unreadable."""
+        lost = {name: Symptom("field-lost") for name, change in changes.items() if not change.now}
+        [notice] = self._read(symptoms.notice_of, [((page.capture.id,), ())])
+        return Examined(lost, notice, False, False)
 
     def _is_comparable(self, records: list[Record]) -> bool:
         """Return whether records could pass for good. A page that failed is reported as such anyway."""
@@ -168,8 +174,10 @@ class _Check:
         known, new = [page for page in pages if page.before], [page for page in pages if not page.before]
         if notices := _notices(known):
             texts = {page.found.notice for page in notices} - {None}
-            said = self._read(symptoms.notice_of, [((page.capture.id,), ()) for page in new])
-            notices += [page for page, text in zip(new, said, strict=True) if text in texts]
+            # A page that had no value to lose was not examined.
+            rest = new + [page for page in known if page.is_remade and not (page.had or page in notices)]
+            said = self._read(symptoms.notice_of, [((page.capture.id,), ()) for page in rest])
+            notices += [page for page, text in zip(rest, said, strict=True) if text in texts]
             yield _alarm("same-text", None, notices)
         taken = {page.capture.id for page in notices}
         known, new = ([page for page in some if page.capture.id not in taken] for some in (known, new))
