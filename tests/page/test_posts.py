@@ -85,6 +85,20 @@ def test_quotations_and_signatures_are_kept_apart_and_the_day_of_joining_is_not_
     assert (post.time.shown.text, post.link, post.profile) == ("2 March 2025, 10:02", "#p2", "/u/2")
 
 
+@pytest.mark.parametrize("ages", [("now",), ("5h", "20m", "now"), ("1 Mar '25", "2 Mar '25", "20m")])
+def test_a_bare_age_takes_its_time_from_the_tooltip(ages):
+    page = "".join(
+        f"<div class=post><a href=/u/{n}>{name}</a><ul><li title='March {n}, 2025, 7:38 a.m.'>{age}</ul>"
+        f"<div class=content>{text}</div></div>"
+        for n, ((name, text), age) in enumerate(zip(SAID, ages, strict=False), 1)
+    )
+    found = talk(page, "https://harbour.example/forum/7")
+    assert read(found) == SAID[: len(ages)]
+    assert [read_time(post.time, Conventions("en")).value for post in found.posts] == [
+        f"2025-03-0{n + 1}T07:38:00" for n in range(len(ages))
+    ]
+
+
 def test_a_thread_of_one_post_is_read():
     page = each(
         "<div><a href=/u/1>{name}</a> <time>{time}</time><div class=content>{text}</div></div>", SAID[:1]

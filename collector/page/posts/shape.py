@@ -28,10 +28,11 @@ from collector.page.posts.hints import PROFILE, hints, is_profile, may_mark_pers
 from collector.page.posts.model import Conversation, Piece, Post
 from collector.page.posts.names import thread_key
 from collector.page.posts.slots import Unit
-from collector.page.posts.times import CLOCK, RELATIVE, looks_like_time, read_time
+from collector.page.posts.times import CLOCK, RELATIVE, is_whole_time, looks_like_time, read_time
 from collector.page.posts.tree import Tree, kind_of, upwards
 
 _LONGEST_STAMP = 120
+_LONGEST_AGE = 12
 _MOST_GROUPS = 8  # of anchors, that are tried on one page
 _MOST_SIBLINGS = 60  # in one unit
 _MAY_BE_TIME = re.compile(r"\d| ago|day|estern|eute|vor e|чера|егодня")
@@ -118,7 +119,12 @@ class _Finder:
             for part, text in enumerate(tree.parts)
             if len(text.strip()) <= _LONGEST_STAMP and _MAY_BE_TIME.search(text) and looks_like_time(text)
         }
-        for element in self._root.iter("time", "relative-time"):
+        # An age may be as short as "5h" or "now", with the whole time in a tooltip.
+        brief = (
+            each for each in self._root.iterfind(".//*[@title]") if tree.layout.size(each) <= _LONGEST_AGE
+        )
+        explained = (each for each in brief if is_whole_time(each.get("title", "")))
+        for element in (*self._root.iter("time", "relative-time"), *explained):
             stamps.update(self._first_part(element))
         return {part for part in stamps if tree.layout.block_at(part) < len(tree.layout.runs)}
 

@@ -49,6 +49,11 @@ def looks_like_time(text: str) -> bool:
     return bool(CLOCK.search(text) or _DATE.search(text) or RELATIVE.search(text))
 
 
+def is_whole_time(text: str) -> bool:
+    """Return whether a short text gives both a day and an hour."""
+    return len(text) <= 50 and bool(CLOCK.search(text) and _DATE.search(text))
+
+
 def order_of_digits(lines: Iterable[str]) -> Conventions | None:
     """Return how to read 03/04/2025, if other dates on the page, such as 25/04/2025, settle it."""
     pairs = [(int(a), int(b)) for line in lines if len(line) < 200 for a, _, b in _IN_DIGITS.findall(line)]
