@@ -143,6 +143,7 @@ def cancel_job(service: TheService, job: TheJob) -> Response:
 def resume_job(
     service: TheService, visitor: TheVisitor, job: TheJob, asked: Resume | None = None
 ) -> Response:
+    """Finish an interrupted or incomplete job."""
     service.runner.resume(job, asked or Resume.model_validate({}), visitor.name)
     return as_json(service.job(job.id), 202)
 
@@ -248,6 +249,7 @@ def get_thumbnail(service: TheService, record: str) -> Response:
 
 @router.get("/records/{record}/verdicts", **answers(views.VerdictsView, 404))
 def list_verdicts(service: TheService, record: str) -> Response:
+    """List the verdicts on a record's values."""
     return as_json(views.VerdictsView(service.queries.verdicts(record)))
 
 
@@ -266,28 +268,33 @@ def start_learning(service: TheService, job: TheJob, asked: NewLearning | None =
 
 @router.get("/jobs/{job}/learn", **answers(views.WorkView, 404))
 def get_learning(service: TheService, job: TheJob) -> Response:
+    """Return the state of the learning, and its report once it has ended."""
     return as_json(service.work("learn", job.id))
 
 
 @router.get("/jobs/{job}/learned.yaml", **sends_file())
 def download_rules(service: TheService, job: TheJob) -> Response:
+    """Download the learned schema."""
     file = service.operations.file("learn", job.id, operations.SCHEMA)
     return _file(file, f"learned{_mark_if_old(service.work('learn', job.id))}.yaml")
 
 
 @router.post("/jobs/{job}/export", **answers(views.WorkView, 404, 409, 429, status=202))
 def start_export(service: TheService, job: TheJob, asked: NewExport | None = None) -> Response:
+    """Start an export of the job."""
     service.runner.export(job, asked or NewExport.model_validate({}))
     return as_json(service.work("export", job.id), 202)
 
 
 @router.get("/jobs/{job}/export", **answers(views.WorkView, 404))
 def get_export(service: TheService, job: TheJob) -> Response:
+    """Return the state of the export, and its report once it has ended."""
     return as_json(service.work("export", job.id))
 
 
 @router.get("/jobs/{job}/export.zip", **sends_file())
 def download_export(service: TheService, job: TheJob) -> Response:
+    """Download the finished export."""
     file = service.operations.file("export", job.id, operations.DATASET)
     return _file(file, f"dataset-{job.id}{_mark_if_old(service.work('export', job.id))}.zip")
 
@@ -302,6 +309,7 @@ def start_survey(service: TheService, visitor: TheVisitor, asked: NewSurvey) -> 
 
 @router.get("/surveys/{survey}", **answers(views.WorkView, 404))
 def get_survey(service: TheService, survey: str) -> Response:
+    """Return the state of a survey, and its findings once it has ended."""
     return as_json(service.survey(survey))
 
 
@@ -313,22 +321,26 @@ def read_log(service: TheService, query: Annotated[LogQuery, Query()]) -> Respon
 
 @router.post("/audit", **answers(views.AuditView, 409, 429, status=202))
 def start_audit(service: TheService, asked: NewAudit | None = None) -> Response:
+    """Start an audit of the workspace, or of one site."""
     service.runner.audit(asked or NewAudit.model_validate({}))
     return as_json(service.audit(service.operations.get("audit")), 202)
 
 
 @router.get("/audit", **answers(views.AuditView))
 def get_audit(service: TheService) -> Response:
+    """Return the latest audit. `state: done` only means that it ran, so read `verdict`."""
     return as_json(service.audit(service.operations.get("audit")))
 
 
 @router.get("/audit/{file}", **sends_file())
 def download_audit(service: TheService, file: Literal["report.html", "bundle.wacz"]) -> Response:
+    """Download the latest audit's `report.html` or `bundle.wacz`."""
     return _file(service.operations.file("audit", "", file), f"audit-{file}")
 
 
 @router.get("/tokens", dependencies=[Depends(only_operator)], **answers(views.TokensView))
 def list_tokens(service: TheService) -> Response:
+    """List the tokens that are in force."""
     return as_json(service.tokens())
 
 
@@ -340,6 +352,7 @@ def issue_token(service: TheService, asked: NewToken) -> Response:
 
 @router.delete("/tokens/{name}", dependencies=[Depends(only_operator)], **answers(views.TokensView, 404))
 def revoke_token(service: TheService, name: str) -> Response:
+    """Shut a token out at once."""
     service.collection.revoke_token(name)
     return as_json(service.tokens())
 
