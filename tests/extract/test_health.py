@@ -224,6 +224,13 @@ def test_a_sale_a_restock_and_new_products_raise_none(collection, web, tmp_path,
     assert found(collection.refresh()) == []
 
 
+def test_unlike_prices_that_fall_to_one_while_they_still_stand_are_no_sale(collection, shop):
+    shop.run(collection)
+    shop.price = lambda n: f'<p class="price">£4.95</p><div><span class="now">£{n + 20}.50</span></div>'
+    assert found(collection.refresh()) == [("old-value-stands", "price", 8)]
+    assert prices(exported(collection)) == [n + 20.5 for n in shop.numbers]
+
+
 @pytest.mark.parametrize("count", [1, 2])
 def test_a_small_site_is_judged_by_all_its_pages(collection, web, tmp_path, count):
     shop = Shop(web, tmp_path, count)

@@ -182,6 +182,7 @@ class _Check:
         taken = {page.capture.id for page in notices}
         known, new = ([page for page in some if page.capture.id not in taken] for some in (known, new))
         new = [page for page in new if self._has_own_records(page)]
+        _excuse_sales(known)
         doubted = {name for page in known for name in (*page.found.symptoms, *page.still_wrong) if name}
         if doubted or len(new) >= _SEVERAL_NEW:
             for page in (page for page in known if page.capture.id in self._unchanged):
@@ -269,6 +270,22 @@ def _notices(known: list[_Page]) -> list[_Page]:
             is_notice = len(pages) >= _SEVERAL or is_most
         found |= {page.capture.id: page for page in pages if is_notice or _was(page, None)}
     return list(found.values())
+
+
+def _excuse_sales(known: list[_Page]) -> None:
+    """Drop the symptoms that a sale explains. It does not explain why unlike prices have all become one."""
+    reduced = [
+        (page, name, sign.reduction)
+        for page in known
+        for name, sign in page.found.symptoms.items()
+        if sign.reduction
+    ]
+    former: dict[tuple[str, float], set[float]] = defaultdict(set)
+    for _, name, (old, new) in reduced:
+        former[name, new].add(old)
+    for page, name, (_, new) in reduced:
+        if len(former[name, new]) < _SEVERAL:
+            del page.found.symptoms[name]
 
 
 def _field_alarm(name: str, known: list[_Page], new: list[_Page]) -> Alarm | None:

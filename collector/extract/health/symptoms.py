@@ -55,6 +55,9 @@ class Symptom(NamedTuple):
 
     kind: AlarmKind
     is_still_there: bool = False  # the old value is on the page
+    reduction: tuple[float, float] | None = (
+        None  # the old and new number, if this page alone looks like a sale
+    )
 
 
 class Examined(NamedTuple):
@@ -137,7 +140,11 @@ def _symptom(old: _Page, new: _Page, change: FieldChange) -> Symptom | None:
     # A class that tells a state, such as that of a sale, silences the rules that named the other state.
     is_restyled = not {each.place for each in are} <= {each.place for each in were}
     had, has = (max(each.evidence.rules for each in some) for some in change)
-    return Symptom("rules-silent") if 0 < 2 * has <= had and not is_restyled else None
+    if 0 < 2 * has <= had and not is_restyled:
+        return Symptom("rules-silent")
+    if has_fallen and all(_stands(each, old, new, are, is_reduced=False) for each in change.gone):
+        return Symptom("old-value-stands", True, (_mean(change.gone), _mean(change.now)))
+    return None
 
 
 def _were_struck(values: list[Value], page: _Page, other: _Page) -> bool:
