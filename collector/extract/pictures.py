@@ -108,6 +108,6 @@ class PictureReader:
 
 
 def _rank(offer: tuple[Answer, str, str]) -> tuple[bool, bool, str]:
-    """Rank the pages that show one picture: a figcaption, then an alt text, and then the earliest page."""
+    """Rank the pages that show one picture: a shown caption, then an alt text, and then the earliest page."""
     page, caption, method = offer
-    return method != "figcaption", not caption, page.id
+    return method not in ("figcaption", "caption"), not caption, page.id

@@ -118,6 +118,17 @@ def test_a_page_gives_the_pictures_of_its_content_at_their_best(collection, web)
     assert not failing(audit(collection.workspace))
 
 
+def test_a_caption_may_be_named_by_its_class_and_is_never_a_file_name(collection, web):
+    body = """<div><table><tr><td><img src=/a.jpg alt="Scaled image a.jpg"></table></div>
+        <p class=caption>Pear blossom</p>
+        <div class=wp-caption><img src=/b.jpg alt="Not this"><p class=wp-caption-text>The press</p></div>
+        <div><img src=/c.jpg alt="Thumbnail old gate.jpg"><p>Yields were low.</p></div>
+        <p class=caption>Table 1</p>"""
+    collect(collection, web.site({"/trees": page(body=body), "*": served(1)}).url("/trees"))
+    captions = {name: data["caption"] for name, data in by_name(collection).items()}
+    assert captions == {"a.jpg": "Pear blossom", "b.jpg": "The press", "c.jpg": None}
+
+
 def test_the_audit_finds_a_picture_that_its_page_does_not_show(collection, web, monkeypatch):
     other = web.site({"*": served(1)})
     with monkeypatch.context() as faulty:

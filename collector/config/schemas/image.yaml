@@ -5,7 +5,7 @@ x-records: pictures
 properties:
   caption:
     type: [string, "null"]
-    description: The list's caption, or else the page's figcaption or alt text.
+    description: The list's caption, or else the page's caption or alt text.
   width:
     type: [integer, "null"]
     description: In pixels, as it was served and when upright.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from lxml.html import HtmlElement
@@ -39,7 +39,7 @@ class ShownPicture(NamedTuple):
     urls: tuple[str, ...]
     is_linked: bool  # the first is where a link round it leads
     caption: str = ""
-    method: str = ""  # figcaption, alt or title
+    method: str = ""  # figcaption, caption, alt or title
 
 
 def every_picture(page: Parsed) -> tuple[str, ...]:
@@ -139,14 +139,25 @@ def _figcaption(image: HtmlElement) -> HtmlElement | None:
     return None if figure is None else figure.find(".//figcaption")
 
 
+def _named_caption(page: Parsed, image: HtmlElement) -> HtmlElement | None:
+    """Return the element straight after a picture, or after its frame, if its class calls it a caption."""
+    for frame in (image, *image.iterancestors()):
+        if len(list(islice(frame.iter("img"), 2))) > 1 or page.layout.text(frame):
+            break
+        after = next(frame.itersiblings("*"), None)
+        if after is not None and "caption" in _names(after) and after.find(".//img") is None:
+            return after
+    return None
+
+
 def _caption(page: Parsed, image: HtmlElement) -> tuple[str, str]:
     """Return a picture's caption and where it stood. Hidden words and those aimed at AI agents are none."""
-    below = _figcaption(image)
-    offered = {"figcaption": "" if below is None else page.layout.text(below), "alt": image.get("alt", "")}
-    offered["title"] = image.get("title", "")
+    below = {"figcaption": _figcaption(image), "caption": _named_caption(page, image)}
+    offered = {method: page.layout.text(each) for method, each in below.items() if each is not None}
+    offered |= {name: image.get(name, "") for name in ("alt", "title")}
     for method, written in offered.items():
         text = tidy(written)
-        is_file_name = " " not in text and is_named_picture(f"//host/{text}")
+        is_file_name = is_named_picture(f"//host/{text.rpartition(' ')[2]}")  # as in "Thumbnail of a.jpg"
         if text and not (is_file_name or addresses_agents(text)):
             return text, method
     return "", ""
