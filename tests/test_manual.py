@@ -15,6 +15,7 @@ import pytest
 from collector.demo.sites import serving
 from tests.page.test_pdf import LEFT, lines, pdf
 from tests.support.agents import greedy, steer
+from tests.support.archives import common_crawl, story
 from tests.support.chromium import chromium  # noqa: F401
 from tests.support.datasets import Output
 from tests.support.labels import first, labels_file, text_of
@@ -83,6 +84,12 @@ def a_line_of_jobs(reader):
 
 def a_shop(reader):
     reader.type(f"collector run {reader.sites.url('shop')}sitemap.xml")
+
+
+def an_archive(reader):
+    _, entry = common_crawl(reader.web, [story(reader.sites.url("newspaper", "/news/archived"))])
+    reader.swaps["https://archive.example.org/CC-MAIN-2024-22-index"] = entry["index"]
+    reader.swaps["https://archive.example.org/"] = entry["data"]
 
 
 def a_pdf(reader):
@@ -164,6 +171,7 @@ def a_site_of_photos(reader):
 PREPARED = {
     "pictures": [a_site_of_photos],
     "agents": [a_steering_model],
+    "archives": [an_archive],
     "audit": [a_crawl, a_record, a_dataset, others_evidence],
     "collecting": [starter_files, seed_files],
     "export": [a_crawl],
@@ -207,6 +215,10 @@ def after_the_tutorial(reader):
 
     reader.follow(PAGES["python"].read_text(), cannot_run)  # that page works in the tutorial's folder
     assert "complete Sea wall repairs finish early" in shown["python"] and "fee USD 0.01" in shown["python"]
+
+
+def after_the_archives_page(reader):
+    assert ("/news/archived" in exported(reader), reader.sites.requests) == (True, [])
 
 
 def after_the_corpus_page(reader):
@@ -257,6 +269,7 @@ def after_the_pictures_page(reader):
 OUTCOMES = {
     "pictures": after_the_pictures_page,
     "README": after_the_readme,
+    "archives": after_the_archives_page,
     "corpus": after_the_corpus_page,
     "extractors": after_the_extractors_page,
     "labels": after_the_labels_page,

@@ -308,7 +308,7 @@ def test_the_manuals_example(cli, web, site, tmp_path):
     _, entry = common_crawl(web, newspaper(site))
     policy_file(tmp_path / "policy.yaml", archives={"library": entry})
     manual = (Path(__file__).parents[2] / "docs/archives.md").read_text()
-    lines = re.findall(r"^\d\. `collector (.*)`", manual, re.MULTILINE)
+    lines = re.findall(r"^collector (.*)", manual, re.MULTILINE)
     assert len(lines) == 3
     for line in lines:
         cli(*shlex.split(line.replace("https://example.org", site.origin)))
