@@ -218,7 +218,8 @@ def after_the_tutorial(reader):
 
 
 def after_the_archives_page(reader):
-    assert ("/news/archived" in exported(reader), reader.sites.requests) == (True, [])
+    (row,) = Output(reader.folder / "news").rows
+    assert (row["url"].endswith("/news/archived"), reader.sites.requests) == (True, [])
 
 
 def after_the_corpus_page(reader):
