@@ -77,7 +77,7 @@ def find_price(page: Source) -> Found | None:
         if agreed and score > 0:
             return agreed
     if shown and shown[0].score >= _score_to_beat(stated, shown[0].found):
-        return replace(shown[0].found, rivals=tuple(stated[:1]))
+        return replace(shown[0].found, rivals=tuple(stated[:1]) or shown[0].found.rivals)
     rivals = tuple(one.found for one in shown[:1] if one.score >= _MAY_BE_THE_PRICE)
     return replace(stated[0], rivals=rivals) if stated else None
 
@@ -95,7 +95,7 @@ def find_currency(page: Source) -> Found | None:
     """Return the ISO code of the price's currency."""
     source, price = offered(page), find_price(page)
     marked = [
-        replace(one.found, value=one.currency, conversion=None)
+        replace(one.found, value=one.currency, conversion=None, rivals=())
         for one in _shown(page)
         if price and one.found.value == price.value and one.currency
     ]
@@ -169,6 +169,8 @@ def _sums(source: Source, number: int) -> Iterator[_Shown]:
         found = replace(
             found_in_text(number, quote, as_json(money.value)), conversion=money.readings[money.value]
         )
+        if money.rival is not None:
+            found = replace(found, rivals=(replace(found, value=as_json(money.rival)),))
         yield _Shown(nearness + sum(w for w, holds in weights if holds), found, money.currency.code)
 
 

@@ -109,7 +109,8 @@ class Selection:
         if first is None or field.definition.get("x-first"):
             return first
         others = islice((other for other in values if other.value != first.value), _MOST_RIVALS)
-        return replace(first, rivals=tuple({repr(other.value): other for other in others}.values()))
+        rivals = {repr(other.value): other for other in (*first.rivals, *others)}
+        return replace(first, rivals=tuple(rivals.values()))
 
     def _texts(self, scope: SelectorScope, field: Field) -> Iterable[Found]:
         source, at, single = self._source, scope.at, field.single

@@ -71,6 +71,8 @@ def _number(found: Found, field: Field, text: str, setting: PassageContext) -> F
     number = next((one for one in numbers if not one.in_words), None) or next(in_words, None)
     if not number or number.value is None:
         return found
+    if number.rival is not None:
+        found = replace(found, rivals=(replace(found, value=as_json(number.rival)),))
     return replace(found, value=as_json(number.value), conversion=number.readings.get(number.value))
 
 

@@ -73,6 +73,8 @@ _SCALE_WORDS = re.compile(rf"[ -]?(?:(?P<han>{_HAN_UNIT}{{1,3}})|(?P<word>{_WORD
 _LIKE_A_SCALE = re.compile("mil[^e]|mio|ml[nd]|mrd|bil")
 _REST_OF_RANGE = re.compile(r"(?: ?- ?| to )[$€£]?\d[\d.,]*")
 _LONE_MARK = re.compile(r"\d+([.,])\d{3}")
+# What is sold by these is often priced to a tenth of a cent.
+_BY_MEASURE = re.compile(r"(?i)\b(?:gal(?:lons?)?|lit(?:er|re|ro)s?|kwh|therm)\b|/ ?l\b")
 _PER_CENT = re.compile(r" ?(?:%|percent|per cent|prozent)", re.I)
 _LETTERS_BEFORE = re.compile(r"[A-Za-z\u00c0-\u024f\u0370-\u052f]+$")
 _MINUS_BEFORE = re.compile(r"(?:^|[^\w%-])(?<!\d )(?<!\d[$€£])(?<!\d [$€£])-$")
@@ -92,6 +94,7 @@ class WrittenNumber:
     scaled: bool = False
     in_words: bool = False
     may_be_rounded: bool = False  # a third, or inches as centimetres
+    rival: Decimal | None = None  # the other reading of a sum, if `value` is only a guess
 
 
 def numbers_in(text: str, conventions: Conventions) -> Iterator[WrittenNumber]:
@@ -143,6 +146,7 @@ def _read(
             shared, certain, _ = scale_at(text, rest.end(), conventions) if rest else (0, False, 0)
             powers, meant = [0, shared, -2 if _PER_CENT.match(text, end) else 0], shared if certain else 0
         how = "from a fraction" if found.lastgroup == "fraction" else None
+        is_guess = currency and not power and _may_be_fraction(value, readings, found, currency, conventions)
         yield WrittenNumber(
             start,
             end,
@@ -152,6 +156,7 @@ def _read(
             scaled=bool(meant),
             in_words=found.lastgroup in ("english", "hanzi"),
             may_be_rounded=found.lastgroup == "fraction",
+            rival=sign * min(readings) if is_guess else None,
         )
 
 
@@ -256,6 +261,24 @@ def _is_settled(value: Decimal, readings: list[Decimal], written: str, conventio
         return False
     locales = (*conventions.local, Locale(declared.language))
     return all((get_decimal_symbol(locale) == mark[1]) == (value == min(readings)) for locale in locales)
+
+
+def _may_be_fraction(
+    value: Decimal | None,
+    readings: list[Decimal],
+    found: re.Match[str],
+    currency: CurrencyMark,
+    conventions: Conventions,
+) -> bool:
+    """Return whether a sum such as $2.500 was read as thousands, though the page does not settle that."""
+    if len(set(readings)) != 2 or value != max(readings) or not (mark := _LONE_MARK.fullmatch(found[0])):
+        return False
+    if {get_currency_precision(code) for code in currency.codes} == {0}:
+        return False
+    is_measured = bool(_BY_MEASURE.search(found.string, max(found.start() - 40, 0), found.end() + 40))
+    if not conventions.local:
+        return mark[1] == "." or (is_measured and currency.start > found.start())
+    return is_measured and any(get_decimal_symbol(locale) == mark[1] for locale in conventions.local)
 
 
 def _is_decimal(written: re.Match[str], currency: CurrencyMark | None, conventions: Conventions) -> bool:

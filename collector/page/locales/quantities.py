@@ -113,7 +113,8 @@ def quantities_in(
 
 def _changed(number: WrittenNumber, change: Callable[[Decimal], Decimal], how: str | None) -> WrittenNumber:
     readings = {change(n): "; ".join(filter(None, (was, how))) or None for n, was in number.readings.items()}
-    return replace(number, readings=readings, value=None if number.value is None else change(number.value))
+    value, rival = (None if each is None else change(each) for each in (number.value, number.rival))
+    return replace(number, readings=readings, value=value, rival=rival)
 
 
 def _under_heading(number: WrittenNumber, power: int) -> WrittenNumber:

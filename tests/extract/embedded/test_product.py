@@ -100,10 +100,11 @@ def test_availability_is_given_only_where_the_page_states_it(markup, availabilit
     assert product(markup).get("availability") == availability
 
 
-def found_on(markup, query=""):
+def found_on(markup, query="", language="en-US"):
     """Each field's value, followed by its rivals."""
     page = replace(
-        document(f"<html lang=en-US><h1>Brass lamp</h1>{markup}"), url=f"https://shop.example/lamp{query}"
+        document(f"<html lang='{language}'><h1>Brass lamp</h1>{markup}"),
+        url=f"https://shop.example/lamp{query}",
     )
     source = Source(read_document(Parsed(page)), with_sponsored=False)
     found = (find(source) for find in (find_price, find_sku, find_availability))
@@ -163,3 +164,18 @@ def test_where_the_markup_and_the_page_disagree_the_other_value_is_a_rival(marku
 @pytest.mark.parametrize(("written", "price"), [("$2.899", 2.899), ("$12.990", 12990), ("$2,899", 2899)])
 def test_a_price_in_dollars_may_have_three_decimals(written, price):
     assert found_on(f"<p class=price>{written}")[0] == (price,)
+
+
+@pytest.mark.parametrize(
+    ("language", "written", "price"),
+    [
+        ("", "$2.500", (2500, 2.5)),
+        ("", "1,859 €/l", (1859, 1.859)),
+        ("en", "$2.500 a gallon", (2500, 2.5)),
+        ("", "$2,500 a gallon", (2500,)),
+        ("", "JPY 2.500", (2500,)),
+        ("es-CL", "$2.500 el litro", (2500,)),
+    ],
+)
+def test_a_sum_that_may_be_thousands_or_a_fraction_has_the_other_as_its_rival(language, written, price):
+    assert found_on(f"<p class=price>{written}", language=language)[0] == price
