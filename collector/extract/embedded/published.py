@@ -116,7 +116,9 @@ def _score(
     in_sentence = len(before.split()) > 3 and block.text.endswith((".", ":")) and not marked
     in_list = block.main and block.kind != "paragraph" and number > story.start + 1
     # A story may open with its date, as in "Hull, 3 May 2021 - ".
-    opens = top and len(before.split()) <= 3 and not paragraphs_before(source, number)
+    # Under a summary, that holds only for a date that is no part of the first sentence.
+    summaries = 0 if before or block.text[len(quote) :].lstrip(" ,")[:1].islower() else 1
+    opens = top and len(before.split()) <= 3 and paragraphs_before(source, number) <= summaries
     is_line = (len(block.text) <= 100 or opens) and not (in_sentence or in_list or block.cells)
     if changed:  # in a footer, it is when the site was last built
         has_reason = (top or end) and above_story and (marked or is_line)

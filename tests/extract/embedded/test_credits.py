@@ -136,3 +136,10 @@ def test_a_date_from_another_era_says_that_it_was_converted():
 def test_a_price_is_read_as_its_country_writes_it(lang, markup, offer):
     fields = {"price": {"type": "number"}, "currency": {"type": "string"}}
     assert values(f"<html lang={lang}><h1>Brass lamp</h1>{markup}", fields) == [offer]
+
+
+@pytest.mark.parametrize(
+    ("opening", "found"), [("3 May 2021 -", {"date": "2021-05-03"}), ("3 May 2021 was a day of storms.", {})]
+)
+def test_a_story_may_open_with_its_date_under_a_summary(opening, found):
+    assert credits(top=paragraphs([STORY[0], f"{opening} {STORY[1]}"])) == found
