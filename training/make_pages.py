@@ -52,7 +52,7 @@ MANUALS = (
 )
 _OPTIONAL = "nav, button, summary, .toc, #toc, .contents.topic, .fancy_toc, .dynheader"
 _PAGES_EACH = 16
-_SMALL_PAGES = 360
+_SMALL_PAGES = 480
 _SIZES = range(1500, 120_000)  # bytes
 
 

@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from training.made_sites import Material
 
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
+_TOOLS = ("Edit", "History", "Print", "Source", "Discuss", "Log in", "4 replies", "Send", "Save")
 _PLACES = ("Cape Town", "New Delhi", "Buenos Aires", "West Bay")
 
 
@@ -64,6 +65,34 @@ class _Parts:
         line = self._chance.choice(lines) if authors else ""
         return line and self.box(line, "p class=byline", "p class=author", "p" if "By" in line else "address")
 
+    def tools(self) -> str:
+        """Return links that act on the page, which wikis and blogs put under its headline."""
+        labels = self._chance.sample(_TOOLS, self._chance.randint(1, 4))
+        links = "".join(f"<li><a href='/do?{n}'>{label}</a>" for n, label in enumerate(labels))
+        return self.box(f"<ul>{links}</ul>", "div", "div class=tools")
+
+    def facts(self) -> str:
+        """Return a page's text that has no prose, as of an address or opening hours."""
+
+        def part() -> str:
+            lines = [self._material.heading()[:30] for _ in self._some(5)][1:]
+            forms = (f"<p data-text>{'<br>'.join(lines)}</p>", f"<ul data-text><li>{'<li>'.join(lines)}</ul>")
+            return f"<h2 data-text>{self._word()}</h2>{self._chance.choice(forms)}"
+
+        wrapper = self._chance.choice(("div", "div class=column", "section"))
+        return self.box("".join(self.box(part(), wrapper) for _ in self._some(5)[1:]), "", "div")
+
+    def _comments(self) -> str:
+        """Return readers' comments, bare or each with its name and day."""
+        wrapper = self._chance.choice(("", "div class=comment", "article class=comment", "div"))
+        comments = []
+        for number in self._some(6)[1:]:
+            credit = f"<div><b>{self._material.person()}</b> <time>{number} June 2024</time></div>"
+            comments.append(self.box(f"{wrapper and credit}<p>{self._material.paragraph()}</p>", wrapper))
+        heading = self.sometimes(0.6, f"<h2>{len(comments)} comments</h2>")
+        form = self.sometimes(0.5, "<form></form>")
+        return self.box(heading + "".join(comments) + form, "div id=comments", "section class=comments")
+
     def cards(self, label: str = "") -> str:
         heading, paragraph = self._material.heading, self._material.paragraph
         return "".join(
@@ -95,16 +124,13 @@ class _Parts:
         """Return what may follow an article and is no part of it."""
         heading, paragraph = self._material.heading, self._material.paragraph
         stories = "".join(f"<p><a href='/{n}'>{heading()}</a></p>" for n in self._some(30))
-        comments = "".join(f"<p>{paragraph()}</p>" for _ in self._some(6)) + self.sometimes(
-            0.5, "<form></form>"
-        )
         parts = (
             (0.25, self.box(f"Tags: <a href='/tag'>{self._word()}</a>", "p class=tags", "footer")),
             (0.15, self.box("Share this with a friend", "div class=share")),
             (0.15, self.cards()),
             (0.15, f"<div>{stories}</div>"),
             (0.1, f"<div><h3>You may also like</h3><p>{paragraph()}</p></div>"),
-            (0.15, f"<div id=comments>{self.sometimes(0.5, '<h2>3 comments</h2>')}{comments}</div>"),
+            (0.3, self._comments()),
         )
         return "".join(self.sometimes(*part) for part in parts)
 
@@ -118,18 +144,22 @@ def small_page(material: Material, number: int) -> tuple[bytes, dict[str, Any]]:
     headline, text = sometimes(0.85, f"<h1>{article.title}</h1>"), parts.text(article.markdown)
     if not headline and text.count("<h2") > 2:
         text = re.sub(r"(?<=[</])h2\b", "h1", text)
-    story = box(headline + parts.byline(authors, is_stated) + text, "", "article") + parts.afterwards()
+    if material.chance.random() < 0.25:  # a short post, which its comments may outweigh
+        text = parts.text("\n\n".join(material.paragraph() for _ in range(material.chance.randint(1, 3))))
+    top = headline + parts.byline(authors, is_stated) + sometimes(0.2, parts.tools())
+    story = box(top + box(text, "", "", "div role=main"), "", "article") + parts.afterwards()
     if not authors and material.chance.random() < 0.2:
         story = headline + parts.cards("data-text")
+    elif not authors and material.chance.random() < 0.25:
+        story = headline + parts.facts()
+    rights = f"<p>© 2024 {parts.site}{sometimes(0.6, '. All rights reserved.')}</p>"
     html = [
         parts.head(article.title, authors if is_stated else []),
         sometimes(0.4, parts.logo()),
         sometimes(0.7, box(parts.menu(), "nav", "nav", "div", "div class=menu")),
         box(story, "", "main", "div id=content"),
         sometimes(0.25, box(f"<h3>{material.heading()}</h3>{parts.menu()}", "aside", "div class=sidebar")),
-        sometimes(
-            0.6, box(f"<p>© 2024 {parts.site}. All rights reserved.</p>", "footer", "div class=footer")
-        ),
+        sometimes(0.6, box(rights, "footer", "div class=footer", "div")),
     ]
     return "".join(html).encode(), {
         "url": f"https://small.example/{article.name}",

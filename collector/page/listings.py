@@ -17,6 +17,7 @@ from collector.urls import resolve
 
 _ENTRY_TITLE = re.compile(r"itemprop\.\w*(?:Article|BlogPosting)\.headline")
 _PERSON = re.compile(r"author|user|member|profile|poster|avatar|people", re.I)
+_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 _SHORTEST_STORY = 120  # characters: a news flash, or what a paywall leaves
 
 
@@ -83,6 +84,7 @@ def _dated_entries(layout: Layout, shape: Shape, url: str) -> list[range]:
         if any(_PERSON.search(f"{layout.names.get(each, '')} {each.get('href', '')}") for each in around):
             return None
         is_dated = any(e.tag == "time" or "date" in layout.names.get(e, "") for e in entry.iter("*"))
+        is_dated |= any(shape.inside["byline"][n] and _YEAR.search(layout.runs[n].text) for n in numbers[1:3])
         title, opening = layout.text(link), layout.runs[numbers[0]].text
         is_headed = opening.startswith(title) or (opening.endswith(title) and len(opening) < len(title) + 40)
         return title if is_dated and is_headed else None

@@ -2,6 +2,7 @@
 
 Trees give each block a chance of being main text. The main text is the likeliest blocks, as many as give
 the best expected F1. The content, of which a document is made, has its own trees and a low cut.
+A thread's posts are known by their shape, and are kept whatever the trees say.
 """
 
 from __future__ import annotations
@@ -18,12 +19,14 @@ from collector.page.blocks import MainText, Metadatum
 from collector.page.boilerplate import CHROME_HINTS, POINTER, hints_in
 from collector.page.layout import Layout, Run
 from collector.page.listings import is_listing
+from collector.page.posts import Conversation
 from collector.page.reader.features import first_pass_features, second_pass_features
-from collector.page.reader.model import Array, TextModel, load_model
+from collector.page.reader.model import Array, Picker, TextModel, load_model
 from collector.page.reader.shape import MOSTLY, Shape, Totals, shape_of
 
 # A manual that lacks a line is worse than one with a line too many.
 _CUT_WITHIN, _CUT_OF_ELEMENT, _CUT_ELSEWHERE = 0.05, 0.12, 0.3
+_CHANCE_OF_POST = 0.9  # at least, for a poster's own words in a thread
 _NEAR = 12  # blocks
 _LEAST_BODY = 300  # characters of prose
 _DIVISIONS = ("div", "article", "main", "td", "form", "header", "nav", "aside", "footer", "body")
@@ -47,16 +50,23 @@ class _Kept(NamedTuple):
 
 
 def find_main(
-    layout: Layout, metadata: Sequence[Metadatum], url: str, model: TextModel | None = None
+    layout: Layout,
+    metadata: Sequence[Metadatum],
+    url: str,
+    conversation: Conversation,
+    model: TextModel | None = None,
 ) -> MainText:
     """Tell an HTML page's main text and content from the rest. Only training gives another `model`."""
     if not layout.runs:
         return MainText.whole(0)
-    shape = shape_of(layout)
-    main = _plain_page(layout, shape) or _judged(layout, shape, metadata, url, model or load_model().blocks)
+    shape, model = shape_of(layout), model or load_model().blocks
+    posts = conversation.posts if conversation.is_thread else ()
+    posted = [piece.block for post in posts for piece in post.own]
+    main = _plain_page(layout, shape) or _judged(layout, shape, metadata, url, model, posted)
     kept = main.text & (_sizes(shape, layout.headline) > 0)
     content = set(np.flatnonzero(main.text | main.content | _credits(shape, kept, layout.headline)).tolist())
     content |= set() if layout.headline is None else {layout.headline}
+    content.update(number for post in posts for number in post.blocks)
     flags = {
         "listing": is_listing(layout, shape, content, metadata, url),
         "main-text-hidden": _hides_much(layout, content),
@@ -67,19 +77,42 @@ def find_main(
     return MainText(numbers, content, raised, main.confidence, main.content_confidence)
 
 
-def _judged(layout: Layout, shape: Shape, metadata: Sequence[Metadatum], url: str, model: TextModel) -> _Kept:
+def _judged(
+    layout: Layout, shape: Shape, metadata: Sequence[Metadatum], url: str, model: TextModel, posted: list[int]
+) -> _Kept:
     features = first_pass_features(layout, shape, metadata, url)
     features = {**features, **second_pass_features(shape, model.first_pass.chances(features, len(shape)))}
-    text = pick_text(shape, model.text.forest.chances(features, len(shape)), layout.headline)
-    document = pick_document(shape, model.document.forest.chances(features, len(shape)), layout.headline)
+
+    def chances(picker: Picker) -> Array:
+        found = picker.forest.chances(features, len(shape))
+        found[posted] = found[posted].clip(_CHANCE_OF_POST)
+        return found
+
+    text = pick_text(shape, chances(model.text), layout.headline)
+    document = pick_document(shape, chances(model.document), layout.headline)
     is_menu = shape.lies_in("menu", "<nav>") & (features["links"] > 1) & ~features["ends sentence"]
     points_away = features["points away"] & (shape.linked > 0)
+    is_above_story = np.cumsum(shape.prose * text.kept) == 0
+    is_byline = shape.lies_in("byline") & is_above_story & ~is_above_story[-1] & (shape.level == 0)
+    is_byline[posted] = False
+    in_text = (text.kept & ~points_away & ~is_byline) | _only_comments(shape, layout.headline)
+
+    def tidied(kept: Array) -> Array:
+        """Drop menus, and a heading such as "3 comments" if what it announces is not kept."""
+        return np.asarray(kept & ~is_menu & ~(features["announces"] & ~np.append(kept[1:], False)))
+
     return _Kept(
-        text.kept & ~is_menu & ~points_away,
-        document.kept & ~is_menu,
+        tidied(in_text),
+        tidied(document.kept),
         round(model.text.calibration.chance(text.expected_f1), 3),
         round(model.document.calibration.chance(document.expected_f1), 3),
     )
+
+
+def _only_comments(shape: Shape, headline: int | None) -> Array:
+    """Return a page's comments if it says nothing else, and otherwise no block."""
+    is_said = ~shape.is_chrome & (shape.linked <= MOSTLY) & (_sizes(shape, headline) > 0)
+    return np.asarray(is_said & shape.lies_in("comments")[is_said].all())
 
 
 def pick_text(shape: Shape, chances: Array, headline: int | None) -> Pick:

@@ -14,6 +14,7 @@ from collector.page.layout import Layout
 from collector.page.marks import code_language, find_marks, is_header
 from collector.page.metadata import MetadataReader, inline_facts, page_facts
 from collector.page.parse import Parsed
+from collector.page.posts import find_posts
 from collector.page.sponsored import find_sponsored
 from collector.page.walk import lay_out
 from collector.values import Document
@@ -109,7 +110,11 @@ def _read_afresh(parsed: Parsed, converter: str, model: TextModel | None) -> Rea
 
     layout, facts, sponsored, speaking, hidden, format_ = read_outline(parsed, converter)
     document, root, is_site = parsed.document, parsed.root, format_ == "html"
-    main = find_main(layout, facts.kept, document.url, model) if is_site else MainText.whole(len(layout.runs))
+    main = MainText.whole(len(layout.runs))
+    if is_site:
+        # The page's own conversation cites the blocks of today's converter.
+        talk = parsed.conversation if converter == CONVERTER else find_posts(layout, document.url)
+        main = find_main(layout, facts.kept, document.url, talk, model)
     sheets = root.findall("body/section") if format_ == "pdf" else []
     pdf_pages = {number: page for page, sheet in enumerate(sheets, 1) for number in layout.numbers(sheet)}
     sheet_flags = [sheet.get("data-flags", "").split() for sheet in sheets]

@@ -3,7 +3,7 @@
 import pytest
 
 from collector.page.visibility import COMPUTED
-from tests.page.written_pages import STORY, is_uncertain, main_texts, paragraphs, read, texts
+from tests.page.written_pages import STORY, main_texts, paragraphs, read, texts
 
 MENU = "<nav>" + "".join(f'<a href="/{n}">Section {n}</a>' for n in range(8)) + "</nav>"
 SCRIPT = "<script src=/app.js></script>"
@@ -33,6 +33,7 @@ def test_a_manual_keeps_all_that_lies_in_its_content(markup, text):
     code = "<pre>dredge --all</pre>"
     page = site(f"<h1>Dredging</h1>{paragraphs(STORY[:2])}{code}{markup}{code}{paragraphs(STORY[2:])}")
     assert text in content(page)
+    assert text in main_texts(page) or "footnote" in markup  # an article's body need not have its notes
     assert (content(page)[0], content(page)[-1], page.flags) == ("Dredging", STORY[-1], ())
 
 
@@ -52,12 +53,11 @@ def test_a_story_keeps_a_section_named_by_its_heading_and_the_links_that_it_intr
     assert {STORY[2], "One", "Two"} <= set(main_texts(page))
 
 
-def test_a_short_story_is_not_padded_with_the_rest_of_the_page_and_called_sure():
+def test_a_short_story_is_not_padded_with_the_rest_of_the_page():
     others = "".join(f"<p><a href=/{n}>Another story of the week, number {n}</a></p>" for n in range(30))
     declared = "<meta property=article:published_time content=2021-05-03>"
-    source = f"{declared}<main><h1>Dredging</h1><div>{paragraphs(STORY[:2])}</div><div>{others}</div>"
-    assert main_texts(read(source))[:2] == STORY[:2]
-    assert main_texts(read(source)) == STORY[:2] or is_uncertain(source)
+    page = site(f"{declared}<h1>Dredging</h1><div>{paragraphs(STORY[:2])}</div><div>{others}</div>")
+    assert (main_texts(page), page.flags) == (STORY[:2], ())
 
 
 def test_a_document_has_the_byline_and_captions_that_the_body_leaves_out_but_no_furniture():

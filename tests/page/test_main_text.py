@@ -3,7 +3,7 @@ import pytest
 from collector.page.parse import Parsed
 from collector.page.read import read_document
 from collector.page.reader.model import Calibration, Forest, Picker, TextModel, Tree
-from tests.page.written_pages import STORY, document, is_uncertain, main_texts, paragraphs, read
+from tests.page.written_pages import STORY, document, main_texts, paragraphs, read
 
 MENU = "<nav><ul>" + "".join(f'<li><a href="/{n}">Section {n}</a>' for n in range(8)) + "</ul></nav>"
 FOOTER = "<footer><p>The Gazette has been published by the Harbour Press since the great storm.</p></footer>"
@@ -72,11 +72,11 @@ def test_a_listing_keeps_every_card_and_an_article_none():
     )
     listing = f"<main><h1>Dredging</h1>{cards}</main>"
     every_card = [text for n in range(6) for text in (f"Story {n}", f"{n}. {ASIDE}")]
-    assert main_texts(read(listing)) == every_card or is_uncertain(listing)
+    assert main_texts(read(listing)) == every_card
     assert read(listing).flags == ("listing",)
     declared = '<meta property="article:published_time" content="2021-05-03">'
     article = f"{declared}{MENU}<main><h1>Dredging</h1>{paragraphs()}{cards}</main>{FOOTER}"
-    assert main_texts(read(article)) == STORY or is_uncertain(article)
+    assert main_texts(read(article)) == STORY
     assert "listing" not in read(article).flags
 
 
@@ -89,3 +89,26 @@ def test_on_a_forum_the_comments_are_the_text():
 def test_a_hash_or_a_shared_wrapper_does_not_make_its_text_chrome(name):
     page = read(f"<h1>Dredging</h1>{paragraphs(STORY[:3])}<div class={name}>{paragraphs(STORY[3:])}</div>")
     assert main_texts(page) == STORY
+
+
+def test_a_thread_keeps_its_posts_whatever_the_trees_say():
+    posts = "".join(
+        f"<div class=post><a class=username href=/members/{n}>Skipper{n}</a> <time>{n + 1} May 2021</time>"
+        f"<div class=text><p>{text}</p></div></div>"
+        for n, text in enumerate(STORY)
+    )
+    source = f"{MENU}<h1>Dredging</h1>{posts}<article><p>{ASIDE}</p></article>"
+    in_article = Picker(Forest(["in <article>"], [Tree([0], [0], [1], [-9, 9])]), Calibration(1, 0))
+    model = TextModel(in_article.forest, in_article, in_article)
+    page = read_document(Parsed(document(source)), model=model).page
+    assert set(STORY) <= set(main_texts(page))
+    assert {*STORY, "Skipper0 1 May 2021"} <= {block.text for block in page.blocks if block.content}
+
+
+def test_a_blogs_index_of_whole_posts_is_a_listing():
+    posts = "".join(
+        f"<div class=entry><h2><a href=/{n}>Week {n}</a></h2><p class=meta>By Ada Marsh on 2021-05-0{n}</p>"
+        f"{paragraphs([f'{n}. {text}' for text in STORY])}</div>"
+        for n in range(1, 5)
+    )
+    assert "listing" in site(posts).flags

@@ -42,7 +42,7 @@ def pairs():
         document = Document(f"https://manual.example/{path.name}", "text/html", path.read_bytes())
         [record] = extract_without_model(schema, False, Parsed(document)).contents
         [own] = lxml.html.parse(path).xpath("//body/div[not(starts-with(@class, 'nav'))]")
-        if {"listing", "uncertain-text"} & set(record.flags):
+        if "listing" in record.flags:
             continue
         made = lxml.html.fragment_fromstring(parser.render(record.data["markdown"]), create_parent="div")
         for contents in own.find_class("toc"):  # a table of contents may be kept or dropped, but only whole

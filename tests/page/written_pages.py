@@ -1,9 +1,8 @@
 """Small pages for the tests of reading and of the embedded extractor."""
 
 from collector.extract.embedded import extract_embedded
-from collector.ledger.records import SURE
 from collector.page.parse import Parsed
-from collector.page.read import read_document, read_page
+from collector.page.read import read_page
 from collector.privacy.values import Masker
 from collector.values import Document, Schema
 
@@ -34,11 +33,6 @@ def texts(page):
 
 def main_texts(page):
     return [block.text for block in page.blocks if block.main and block.level != 1]
-
-
-def is_uncertain(source):
-    """Whether the reader says that it may have picked the wrong main text."""
-    return read_document(Parsed(document(source))).confidence < SURE
 
 
 def findings(source, properties, *, top=None, content_type="text/html; charset=utf-8", selectors_only=False):
