@@ -80,9 +80,9 @@ def _holds_headline(source: Source, box: HtmlElement) -> bool:
 
 
 def _tiles(source: Source) -> Iterator[HtmlElement]:
-    """Yield the small boxes that show a price, and whose picture or title leads to another page.
+    """Yield the small boxes that show a price, and whose picture, title or first words lead to another page.
 
-    The page's own box may hold such a picture too, of a brand or a bank. So a tile must have a twin beside
+    The page's own box may hold such a link too, to a brand or a bank. So a tile must have a twin beside
     it, or a title that is the link.
     """
     alike: dict[tuple[HtmlElement, str], dict[HtmlElement, str]] = defaultdict(dict)  # each box's target
@@ -90,9 +90,9 @@ def _tiles(source: Source) -> Iterator[HtmlElement]:
     links = islice(source.layout.root.iter("a"), _MOST_LINKS)
     for link in (each for each in links if each in source.layout.spans):
         is_title, target = _is_title(link), link.get("href", "").partition("#")[0]
-        if not (is_title or link.find(".//img") is not None):
-            continue
         around = takewhile(partial(_may_be_tile, source), (link, *islice(link.iterancestors(), 8)))
+        if not (is_title or link.find(".//img") is not None):
+            around = takewhile(partial(_opens, source, link), around)
         priced = [box for box in around if any(has_price(text) for _, text in source.layout.pieces(box))]
         if not (priced and _is_elsewhere(source, target)):
             continue
@@ -110,6 +110,12 @@ def _is_title(link: HtmlElement) -> bool:
         return True
     item = cast(list[str], _TYPE_OF_NAMED(link))
     return bool(item) and item[0].endswith("Product")
+
+
+def _opens(source: Source, link: HtmlElement, box: HtmlElement) -> bool:
+    """Return whether a link's words are the first in a box."""
+    name = source.layout.text(link)
+    return bool(name) and source.layout.text(box).startswith(name)
 
 
 def _may_be_tile(source: Source, box: HtmlElement) -> bool:

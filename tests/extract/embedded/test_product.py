@@ -120,6 +120,8 @@ def tile(name, link):
     [
         tile("wick", "<h3><a href=/{0}>{0}</a></h3>"),
         "".join(tile(name, "<a href=/{0}><img src=/{0}.png></a>") for name in ("wick", "oil")),
+        "".join(tile(name, "<a href=/{0}>{0}</a>") for name in ("wick", "oil")),
+        "<ul><li><a href=/wick>Wick</a> <span>£4.50</span><li><a href=/oil>Oil</a> <span>£6.50</span></ul>",
         "<div itemscope itemtype=//schema.org/Product><a href=/wick><b itemprop=name>Wick</b></a>"
         "<b itemprop=price content=4>£4</b><meta itemprop=sku content=W-77></div>",
         linked(name="Wick", url="/wick", sku="W-77", offers={"price": 4, "availability": "InStock"}),
@@ -133,6 +135,11 @@ def test_no_value_comes_from_a_neighbour(neighbours):
 def test_a_picture_that_leads_elsewhere_does_not_make_a_tile_of_the_products_own_box():
     box = "<div><a href=/credit><img src=/bank.png></a><p class=price>£45<p class=stock>Unavailable</div>"
     assert found_on(f"{box}<p>UPC: 003882961125") == [(45,), ("003882961125",), ("OutOfStock",)]
+
+
+def test_links_after_the_price_do_not_make_a_tile():
+    lines = "<p>£45.00 with <a href=/tax>VAT</a></p><p>Delivery £3.95, see <a href=/terms>terms</a></p>"
+    assert found_on(lines)[0] == (45,)
 
 
 @pytest.mark.parametrize(
