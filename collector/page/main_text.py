@@ -21,7 +21,7 @@ from collector.page.layout import Layout, Run
 from collector.page.listings import is_listing
 from collector.page.posts import Conversation
 from collector.page.reader.features import first_pass_features, second_pass_features
-from collector.page.reader.model import Array, Picker, TextModel, load_model
+from collector.page.reader.model import Array, TextModel, load_model
 from collector.page.reader.shape import MOSTLY, Shape, Totals, shape_of
 
 # A manual that lacks a line is worse than one with a line too many.
@@ -82,14 +82,15 @@ def _judged(
 ) -> _Kept:
     features = first_pass_features(layout, shape, metadata, url)
     features = {**features, **second_pass_features(shape, model.first_pass.chances(features, len(shape)))}
-
-    def chances(picker: Picker) -> Array:
-        found = picker.forest.chances(features, len(shape))
-        found[posted] = found[posted].clip(_CHANCE_OF_POST)
-        return found
-
-    text = pick_text(shape, chances(model.text), layout.headline)
-    document = pick_document(shape, chances(model.document), layout.headline)
+    floor = np.zeros(len(shape))
+    floor[posted] = _CHANCE_OF_POST
+    of_text, of_document = (
+        each.forest.chances(features, len(shape)) for each in (model.text, model.document)
+    )
+    text = pick_text(shape, np.maximum(of_text, floor), layout.headline)
+    document = pick_document(shape, np.maximum(of_document, floor), layout.headline)
+    # Finding a thread's posts does not show that the rest of its text is right.
+    expected_f1 = min(text.expected_f1, pick_text(shape, of_text, layout.headline).expected_f1)
     is_menu = shape.lies_in("menu", "<nav>") & (features["links"] > 1) & ~features["ends sentence"]
     points_away = features["points away"] & (shape.linked > 0)
     is_above_story = np.cumsum(shape.prose * text.kept) == 0
@@ -104,7 +105,7 @@ def _judged(
     return _Kept(
         tidied(in_text),
         tidied(document.kept),
-        round(model.text.calibration.chance(text.expected_f1), 3),
+        round(model.text.calibration.chance(expected_f1), 3),
         round(model.document.calibration.chance(document.expected_f1), 3),
     )
 
