@@ -345,8 +345,9 @@ def read_seed(url: str) -> Seed:
     return Seed(to_url(url.strip()))
 
 
-def read_seeds(text: str) -> list[Seed]:
+def read_seeds(text: str, *, for_pictures: bool = False) -> list[Seed]:
     """Return the seeds in the text of a list. A `ConfigError` gives the line of any fault."""
+    from collector.config.picture_lists import typed_pictures
     from collector.config.seeds import typed_seeds
 
-    return typed_seeds("seeds", text)
+    return typed_pictures("seeds", text) if for_pictures else typed_seeds("seeds", text)

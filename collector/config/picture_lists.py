@@ -12,7 +12,7 @@ from pathlib import Path
 
 from collector.config.addresses import is_address
 from collector.config.seed_layout import SeedLayout, find_layout
-from collector.config.seeds import checked_seed, read_seeds
+from collector.config.seeds import checked_seed, read_seeds, typed_seeds
 from collector.config.table_file import DIGEST, numbered, plain_name, table_rows
 from collector.config.text_file import TextLines
 from collector.errors import ConfigError, MissingExtra
@@ -28,19 +28,29 @@ Entry = tuple[int, dict[str, Json]]  # a line's number, and its cells by heading
 
 
 def read_lists(source: str, *, for_pictures: bool | None) -> Iterator[Seed]:
-    """Yield the seeds of a URL or a file. Those that are known to be pictures keep their other cells.
+    """Return the seeds of a URL or a file. Those that are known to be pictures keep their other cells.
 
     `for_pictures` is None for a job with no schema yet. Only a list with captions is then one of pictures.
     """
     entries = _entries(source, for_pictures)
     if entries is None:
-        yield from read_seeds([source])
-        return
+        return read_seeds([source])
+    listed = _seeds(source, entries)
+    return (Seed(seed.url, seed.sha256) for seed in listed) if for_pictures is False else listed
+
+
+def typed_pictures(name: str, text: str) -> list[Seed]:
+    """Return the seeds of a list of pictures that was typed into a form, with their other cells."""
+    entries = _json_rows(name, text) if text.lstrip().startswith("{") else _headed_rows(name, text)
+    return typed_seeds(name, text) if entries is None else list(_seeds(name, entries))
+
+
+def _seeds(source: str, entries: Iterator[Entry]) -> Iterator[Seed]:
     found = False
     for line, cells in entries:
         if listed := _seed(source, line, cells):
             found = True
-            yield Seed(listed.url, listed.sha256) if for_pictures is False else listed
+            yield listed
     if not found:
         raise ConfigError(source, None, "holds no URL; put them in a column headed `url`")
 
@@ -59,15 +69,19 @@ def _entries(source: str, for_pictures: bool | None) -> Iterator[Entry] | None:
         return _parquet_rows(path)
     is_json = start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
     if is_json and (for_pictures or path.suffix in (".jsonl", ".ndjson")):
-        return _json_rows(source)
+        return _json_rows(source, TextLines(source))
     if not (for_pictures or (for_pictures is None and b"caption" in start.replace(b"\0", b"").lower())):
         return None
-    text = TextLines(source)
+    return _headed_rows(source, TextLines(source))
+
+
+def _headed_rows(source: str, text: TextLines | str) -> Iterator[Entry] | None:
+    """Return a table's rows by heading, or None if the text is no table with headings."""
     layout = _plainly_headed(source, text) or find_layout(source, text)
     return _table_rows(source, text, layout) if layout.separator and layout.header else None
 
 
-def _plainly_headed(source: str, text: TextLines) -> SeedLayout | None:
+def _plainly_headed(source: str, text: TextLines | str) -> SeedLayout | None:
     """Return the layout of a table whose first row has the heading `url`, whatever else holds links."""
     for separator in "\t;,|":
         for line, cells in islice(table_rows(source, islice(numbered(text), 20), separator), 1):
@@ -77,7 +91,7 @@ def _plainly_headed(source: str, text: TextLines) -> SeedLayout | None:
     return None
 
 
-def _table_rows(source: str, text: TextLines, layout: SeedLayout) -> Iterator[Entry]:
+def _table_rows(source: str, text: TextLines | str, layout: SeedLayout) -> Iterator[Entry]:
     assert layout.separator
     headings = list(layout.header)
     headings[layout.url_column] = "url"
@@ -91,14 +105,14 @@ def _table_rows(source: str, text: TextLines, layout: SeedLayout) -> Iterator[En
         if any(cells[len(headings) :]):
             cause = f"more cells than headings; put quotes round a cell that holds {layout.separator!r}"
             raise ConfigError(source, line, cause)
-        if text.guessed and not "".join(cells).isascii():
+        if not isinstance(text, str) and text.guessed and not "".join(cells).isascii():
             raise ConfigError(source, line, "the letters in this row are uncertain; save the file as UTF-8")
         if cells != layout.header:  # two lists joined end to end
             yield line, dict(zip(headings, cells, strict=False))
 
 
-def _json_rows(source: str) -> Iterator[Entry]:
-    for line, text in numbered(TextLines(source)):
+def _json_rows(source: str, lines: TextLines | str) -> Iterator[Entry]:
+    for line, text in numbered(lines):
         if text.strip():
             try:
                 cells = json.loads(text)

@@ -202,7 +202,7 @@ MEANINGS = {
     "bad-picture": "The picture cannot be decoded.",
     "too-many-pixels": "The picture has too many pixels to decode safely.",
     "icon": "The picture is so small that it is taken for an icon.",
-    "web-page": "A web page came where a picture was expected.",
+    "web-page": "The page was read for its pictures, and gives no record itself.",
     "connect": "No connection could be made.",
     "reset": "The server hung up before it had answered.",
     "cut-short": "The server hung up inside the body.",

@@ -173,6 +173,15 @@ def test_a_surveys_feed_becomes_a_job(tab, made):
     look(tab, "urls")
 
 
+def test_a_typed_list_of_pictures_keeps_its_captions(tab, made):
+    enter(tab, made.service, "/new")
+    tab.get_by_role("textbox", name="Seeds").fill(f"URL;Caption\n{made.site.url('/1.jpg')};Low tide, at dawn")
+    tab.locator("select[name=schema]").select_option("image")
+    press(tab, "button", "Start the job")
+    expect(tab.locator("h1 .tag")).to_have_text("done")
+    assert [record.data["caption"] for record in made.collection.records()] == ["Low tide, at dawn"]
+
+
 def test_an_archive_is_a_jobs_source(tab, made):
     def start(seeds):
         tab.get_by_role("textbox", name="Seeds").fill(seeds)

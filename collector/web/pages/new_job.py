@@ -43,7 +43,12 @@ def new_job(
 def start(request: Request, service: TheService, visitor: TheVisitor, form: Form) -> Response:
     try:
         is_survey = "survey" in form
-        seeds = _seeds(str(form.get("seeds", "")), inputs.MOST_SURVEYED if is_survey else inputs.MOST_SEEDS)
+        schema = service.offer.schemas.get(str(form.get("schema", "")))
+        seeds = _seeds(
+            str(form.get("seeds", "")),
+            inputs.MOST_SURVEYED if is_survey else inputs.MOST_SEEDS,
+            for_pictures=bool(schema and schema.of_pictures),
+        )
         named = {"seeds": [seed.url for seed in seeds], "policy": form.get("policy", "")}
         if is_survey and _is_from_archive(form):
             raise UsageError("a survey asks the sites themselves, so it cannot go with an archive")
@@ -79,9 +84,9 @@ def _options(form: FormData) -> dict[str, object]:
     }
 
 
-def _seeds(text: str, most: int) -> list[Seed]:
+def _seeds(text: str, most: int, *, for_pictures: bool) -> list[Seed]:
     try:
-        seeds = read_seeds(text)
+        seeds = read_seeds(text, for_pictures=for_pictures)
     except ConfigError as error:
         if error.line is None:
             raise UsageError(f"the list {error.cause}") from None
