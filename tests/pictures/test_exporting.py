@@ -38,7 +38,7 @@ def from_camera(seed, orientation):
         "<dc:rights><rdf:Alt><rdf:li>© Marsh &amp; Co</rdf:li></rdf:Alt></dc:rights>"
         "<dc:coverage>SecretTown</dc:coverage>"
     )
-    return saved(seed, exif=exif, xmp=packet, comment="SecretNote", progressive=True) + b"SecretTail"
+    return saved(seed, exif=exif, xmp=packet, comment="Adobe SecretNote", progressive=True) + b"SecretTail"
 
 
 @pytest.mark.parametrize("resize", [None, 100])

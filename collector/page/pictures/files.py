@@ -22,7 +22,7 @@ _MOST_STATEMENTS = 20
 _JPEG_MARKER = re.compile(rb"\xff([^\x00\x01\xd0-\xd8\xff])")  # the others start no segment
 _APP1, _APP11, _PIXELS, _END = 0xE1, 0xEB, 0xDA, 0xD9
 _METADATA = frozenset({*range(0xE0, 0xF0), 0xFE})
-_FOR_DECODING = (b"JFIF\0", b"ICC_PROFILE\0", b"Adobe")
+_FOR_DECODING: dict[int | bytes, bytes] = {0xE0: b"JFIF\0", 0xE2: b"ICC_PROFILE\0", 0xEE: b"Adobe"}
 _EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
 
 # A property is an element or an attribute, under any prefix.
@@ -65,7 +65,7 @@ def bare_jpeg(data: bytes) -> bytes:
     for kind, start, end in _segments(data):
         if kind == _END:
             kept.append(data[copied_to:end])
-        elif kind in _METADATA and not data.startswith(_FOR_DECODING, start + 4):
+        elif kind in _METADATA and not data.startswith(_FOR_DECODING.get(kind, ()), start + 4):
             kept.append(data[copied_to:start])
             copied_to = end
     return b"".join(kept)
