@@ -124,6 +124,17 @@ def test_redirects_and_links_stay_in_the_archive(collection, web, site, dialect)
     assert not failing(audit(collection.path))
 
 
+@pytest.mark.parametrize("fault", ["busy", "moved", "moved-out-of-scope", "circle"])
+def test_a_robots_txt_that_was_there_but_cannot_be_read_allows_nothing(collection, web, site, fault):
+    answer = {"busy": reply(503), "circle": redirect(site.url("/robots.txt"))}.get(fault)
+    captures = [story(site.url("/a")), Capture(site.url("/robots.txt"), answer or redirect(site.url("/r")))]
+    changes = {"scope": {"deny": [f"{site.host}/r$"]}} if fault == "moved-out-of-scope" else {}
+    report = take(collection, common_crawl(web, captures)[1], site.url("/a"), changes, extract=False)
+    expected = (True, {}, [site.url("/a")]) if fault == "circle" else (False, {"captures-lost": 1}, [])
+    assert (report.complete, reasons(report), imported(collection)) == expected
+    assert not failing(audit(collection.path))
+
+
 @both
 def test_a_truncated_capture_gives_no_record(collection, web, site, dialect):
     _, entry = dialect(web, [story(site.url("/a"), warc_headers="WARC-Truncated: length\r\n")])

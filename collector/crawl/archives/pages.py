@@ -191,12 +191,15 @@ class PageFinder:
     def _site(self, rules: tuple[str, ...]) -> SiteRules:
         site = self._rule_book.site(rules, self._tokens)
         if site.unreachable:
-            raise failure("captures-lost", f"{site.unreachable.url} cannot be read as it was archived")
+            raise _unreadable(site.unreachable.url)
         return site
 
     async def _rule_file(self, role: Role, first: str, at: float) -> tuple[str, ...]:
-        """Import a rule file as it was at that time, through its redirects. Return its id, if any."""
-        known, url, passed = self._known, first, set[IndexEntry]()
+        """Import a rule file as it was at that time, through its redirects. Return its id, if any.
+
+        Raises Denied if the archive shows that a robots.txt was there, but not what it said.
+        """
+        known, url, passed, asked = self._known, first, set[IndexEntry](), set[str]()
         if len(known.listed) > REMEMBER_RULE_FILES:
             known.listed.clear()
             known.imported.clear()
@@ -205,8 +208,12 @@ class PageFinder:
                 known.listed[url] = await self._look_up(url, None)
             entry = rules_capture([each for each in known.listed[url] if each not in passed], url, at)
             if entry is None:
+                # A redirect that goes round in a circle leads to no rules, as on the live web.
+                if role is Role.ROBOTS and url not in asked and (asked or known.listed[url]):
+                    raise _unreadable(first)
                 break
             passed.add(entry)
+            asked.add(url)
             if (first, entry) not in known.imported:
                 taken = await (await self._dialect()).take(entry)
                 copy = await self._copy(taken, role, None if taken.capture.url == first else first, False)
@@ -217,6 +224,8 @@ class PageFinder:
                 return (event.id,)
             url = event.location
             if masked_link(url) != url or barred(self._gate, [url])[0]:
+                if role is Role.ROBOTS:
+                    raise _unreadable(first)
                 break
         return ()
 
@@ -291,6 +300,10 @@ def rules_capture(entries: list[IndexEntry], url: str, at: float) -> IndexEntry 
     if before:
         return max(before, key=lambda each: each.time)
     return min(telling, key=lambda each: each.time, default=None)
+
+
+def _unreadable(rule_file: str) -> Denied:
+    return failure("captures-lost", f"{rule_file} cannot be read as it was archived")
 
 
 def _is_passing(entry: IndexEntry) -> bool:
