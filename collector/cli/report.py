@@ -77,6 +77,8 @@ def print_report(report: Report, workspace: Path, *, as_json: bool) -> None:
             print_extraction(report.extraction, workspace)
         if report.links is not None:
             _print_links(report.links.total, report.links.hosts)
+            if report.extraction and any(each.reason == "web-page" for each in report.extraction.without):
+                say("Pictures that a page's scripts add are seen only by a browser identity.")
         if changes := report.changes:
             counts = f"{changes.added:,} added, {changes.changed:,} changed, {changes.removed:,} removed"
             say(f"Records since job {changes.since}: {counts}.")

@@ -14,7 +14,8 @@ from pydantic import TypeAdapter, ValidationError
 from collector import urls
 from collector.dataset.files import taking_turn
 from collector.errors import InvalidURL, OptionError, UsageError
-from collector.ledger.events import Answer, Exported, ExportHolds, PolicySet, Withdrawn, new_id
+from collector.ledger.events import Answer, Exported, ExportHolds, PageExtracted, PolicySet, Withdrawn, new_id
+from collector.ledger.records import PICTURE
 from collector.policy.entries import ScopeEntry
 from collector.policy.scope import EXACT, SiteList
 from collector.privacy.urls import shown_url
@@ -26,6 +27,7 @@ from collector.workspace.erasure_targets import ErasureTargets, erasure_targets,
 from collector.workspace.jobs import stored_policy
 from collector.workspace.ledger import Snapshot
 from collector.workspace.people import withdrawn_people
+from collector.workspace.stored_records import records_of
 
 Moves = Sequence[tuple[str, str]]  # from one URL to another
 
@@ -131,7 +133,20 @@ def _shown(found: Withdrawal) -> Withdrawal:
 def _entries(workspace: Workspace, target: str, *, erase: bool) -> tuple[str, ...]:
     with workspace.read() as ledger:
         entries = with_other_names(entry_for(target), _served(ledger), moves_in(ledger))
+        entries += _pictures_taken_from(ledger, SiteList(entries))
         return _with_shared_bodies(ledger, entries) if erase else entries
+
+
+def _pictures_taken_from(ledger: Snapshot, pages: SiteList) -> tuple[str, ...]:
+    """Return an entry for each picture of these pages. Without one, it would come back by its own address."""
+    found = (
+        page_entry(each.url)
+        for each in ledger.stream(PageExtracted)
+        if any(map(pages.covering, each.resources.values()))
+        and not pages.covering(each.url)
+        and any(PICTURE in record.flags for record in records_of(ledger, each.extraction, each.id))
+    )
+    return tuple(dict.fromkeys(found))
 
 
 def _with_shared_bodies(ledger: Snapshot, entries: tuple[str, ...]) -> tuple[str, ...]:

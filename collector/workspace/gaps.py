@@ -83,6 +83,12 @@ class Gap:
         return f"{self.what}. {self.advice()}".rstrip()
 
 
+_NO_PICTURES = Gap(
+    "its pages showed no picture",
+    "If scripts add the pictures, collect them as a browser identity. If other pages show them, go deeper.",
+)
+
+
 def find_gaps(
     ledger: Snapshot,
     job: Job,
@@ -102,6 +108,8 @@ def find_gaps(
         gaps += (
             _picture_gaps(ledger, job, urls, made) if wants_pictures(job) else _url_gaps(ledger, job, urls)
         )
+        if {tally.reason for tally in pages} == {"web-page"} and not _met_a_picture(ledger, job, made):
+            gaps.append(_NO_PICTURES)
         gaps += _cut_short(ledger, job)
         gaps += _unfinished_lists(ledger, job, made)
         gaps += _record_gaps(ledger, job, pages, ledger.find(ExtractionEnded, made.id) if made else None)
@@ -218,6 +226,10 @@ def _picture_gaps(
     yield from _url_gaps(ledger, job, tuple(tally for tally in rest if tally.count > 0))
     if "collected" not in fates and not fates.isdisjoint(FINDINGS):
         yield Gap("no link gave a picture", "Check the list and your connection.", ("resume", job.id))
+
+
+def _met_a_picture(ledger: Snapshot, job: Job, made: ExtractionStarted | None) -> bool:
+    return bool(list(link_endings(ledger, job.id, made.id if made else None)))
 
 
 def _url_gaps(ledger: Snapshot, job: Job, urls: tuple[Tally, ...]) -> Iterator[Gap]:

@@ -263,6 +263,23 @@ def test_a_job_is_incomplete_without_any_picture_or_past_its_budget(collection, 
     assert not report.complete and report.links.total == {"collected": 1, "unfinished": 1}
 
 
+def test_pages_that_show_no_picture_leave_the_job_incomplete(collection, web):
+    site = web.site({"/": page(body='<script>show("a.jpg")</script>')})
+    assert [gap.what for gap in collect(collection, site.url()).shortfalls] == ["its pages showed no picture"]
+    assert collect(collection, gallery(web).url("/closed"), purpose="ai-train").complete
+
+
+def test_the_pictures_of_a_withdrawn_page_do_not_come_back(collection, web):
+    site = gallery(web)
+    collect(collection, [site.url("/closed"), site.url("/free.jpg")])
+    collection.withdraw(site.url("/closed"), reason="Asked")
+    collection.replay(schema="image")
+    assert set(by_name(collection)) == {"free.jpg"}
+    collect(collection, [site.url("/own.jpg"), site.url("/free.jpg")])
+    assert set(by_name(collection)) == {"free.jpg"}
+    assert not failing(audit(collection.workspace))
+
+
 def test_silent_hosts_do_not_hold_up_the_others(collection, web, tmp_path, monkeypatch):
     """No host answers until all have been asked, although there is room for only one visit."""
     monkeypatch.setattr(local, "MOST_VISITS", 1)
