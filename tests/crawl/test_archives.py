@@ -108,6 +108,19 @@ def test_the_date_chooses_the_capture_and_its_rules(collection, web, site, diale
     assert not failing(audit(collection.path))
 
 
+def test_new_rules_bind_although_another_spelling_had_them_first(collection, web, site):
+    robots, closed = site.url("/robots.txt"), text("User-agent: *\nDisallow: /")
+    captures = [
+        Capture(robots, text("User-agent: *\nAllow: /"), "20150101000000"),
+        Capture(robots.replace("http:", "https:"), closed, "20220101000000"),
+        Capture(robots, closed, "20220102000000"),
+        story(site.url("/a")),
+    ]
+    assert reasons(take(collection, wayback(web, captures)[1], site.url("/a"), extract=False)) == {
+        "robots": 1
+    }
+
+
 @both
 def test_redirects_and_links_stay_in_the_archive(collection, web, site, dialect):
     captures = [

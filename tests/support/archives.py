@@ -5,6 +5,7 @@ import json
 import re
 from datetime import UTC, datetime
 from email.utils import format_datetime
+from itertools import groupby
 from typing import NamedTuple
 from urllib.parse import parse_qsl
 
@@ -112,6 +113,8 @@ def wayback(web, captures):
             _matching(captures, query, query["matchType"] == "prefix"),
             int(query.get("resumeKey", 0)),
         )
+        if query.get("collapse") == "digest":
+            found = [next(alike) for _, alike in groupby(found, lambda each: each.response)]
         rows = [[_key(c.url), c.time, c.url, "text/html", c.status] for c in found[start:][:ROWS_A_PAGE]]
         rows += [[], [str(start + ROWS_A_PAGE)]] if found[start + ROWS_A_PAGE :] else []
         header = [["urlkey", "timestamp", "original", "mimetype", "statuscode"]] if rows else []

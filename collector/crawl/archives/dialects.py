@@ -127,13 +127,12 @@ class Wayback:
         self._archive, self._client, self._limit = archive, client, limit
 
     async def look_up(self, url: str, cursor: str, *, is_prefix: bool, until: str | None) -> IndexPage:
+        # No `collapse`: it merges the spellings of a URL, and so would hide that one's rules had changed.
         query = {
             "url": url,
             "matchType": "prefix" if is_prefix else "exact",
             "output": "json",
             "to": until,
-            # Of a rule file's many captures, only those that differ from the one before are of use.
-            "collapse": "digest" if url.endswith("/robots.txt") else None,
             "limit": str(ROWS_AT_A_TIME),
             "showResumeKey": "true",
             "resumeKey": cursor,
