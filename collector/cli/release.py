@@ -253,7 +253,7 @@ def _extent(withdrawal: Withdrawal) -> str:
     also = [*map(described, others[:_MOST_NAMED])]
     if len(others) > _MOST_NAMED:
         also.append(f"{len(others) - _MOST_NAMED:,} more")
-    return f"{described(named)}, and the same under other addresses ({', '.join(also)})"
+    return f"{described(named)}, and what it has under other addresses ({', '.join(also)})"
 
 
 def _content(held: HeldContent) -> str:

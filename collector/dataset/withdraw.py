@@ -15,7 +15,6 @@ from collector import urls
 from collector.dataset.files import taking_turn
 from collector.errors import InvalidURL, OptionError, UsageError
 from collector.ledger.events import Answer, Exported, ExportHolds, PageExtracted, PolicySet, Withdrawn, new_id
-from collector.ledger.records import PICTURE
 from collector.policy.entries import ScopeEntry
 from collector.policy.scope import EXACT, SiteList
 from collector.privacy.urls import shown_url
@@ -27,7 +26,6 @@ from collector.workspace.erasure_targets import ErasureTargets, erasure_targets,
 from collector.workspace.jobs import stored_policy
 from collector.workspace.ledger import Snapshot
 from collector.workspace.people import withdrawn_people
-from collector.workspace.stored_records import records_of
 
 Moves = Sequence[tuple[str, str]]  # from one URL to another
 
@@ -139,12 +137,16 @@ def _entries(workspace: Workspace, target: str, *, erase: bool) -> tuple[str, ..
 
 def _pictures_taken_from(ledger: Snapshot, pages: SiteList) -> tuple[str, ...]:
     """Return an entry for each picture of these pages. Without one, it would come back by its own address."""
+
+    def is_page(request: str) -> bool:  # a record's other sources are answers to its scripts
+        source = ledger.find(Answer, request)
+        return source is not None and source.role is Role.PAGE
+
     found = (
         page_entry(each.url)
         for each in ledger.stream(PageExtracted)
-        if any(map(pages.covering, each.resources.values()))
-        and not pages.covering(each.url)
-        and any(PICTURE in record.flags for record in records_of(ledger, each.extraction, each.id))
+        for request, url in each.resources.items()
+        if pages.covering(url) and not pages.covering(each.url) and is_page(request)
     )
     return tuple(dict.fromkeys(found))
 

@@ -394,7 +394,7 @@ class Jobs:
         )
         alarms = tuple(alarm_reports(workspace, job.id))
         report = Report(job.id, status.complete, status.shortfalls, extraction=extraction, alarms=alarms)
-        if extraction and wants_pictures(job):
+        if extraction and wants_pictures(job) and job.source != "archive":  # an import follows no links
             with workspace.read() as ledger:
                 endings = link_endings(ledger, job.id, extraction.extraction)
                 report = replace(report, links=link_rot(endings, withdrawn(ledger).covering))
