@@ -182,7 +182,8 @@ class Splitter:
                 )
                 row.dropped = GATE, SHARED_PARAGRAPH, where
             else:
-                homes.update(dict.fromkeys(passages, row))
+                for passage in passages:  # the first holder stays, so that every export names the same
+                    homes.setdefault(passage, row)
 
     def _place_families(
         self, rows: Sequence[Candidate], kept: list[Candidate], anchors: dict[int, str]

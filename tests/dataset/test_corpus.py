@@ -222,7 +222,7 @@ def test_workers_give_the_same_files_even_if_one_dies(stocked, real_workers, mon
     texts = (f"{prose(n % 50, 20 + n % 50)}\n{shared if n % 9 == 0 else ''}" for n in range(60))
     stocked.job(entry(f"https://site{n % 20}.example/{n}", text=text) for n, text in enumerate(texts))
     monkeypatch.setattr(exporting, "cores", lambda: 1)
-    stocked.export(min_words=25)  # later exports keep its splits, which changes why a row is dropped
+    first = stocked.export(min_words=25).manifest["files"]
     in_workers, calls = Workers.run, []
 
     async def run(workers, *arguments):
@@ -237,7 +237,7 @@ def test_workers_give_the_same_files_even_if_one_dies(stocked, real_workers, mon
         monkeypatch.setattr(exporting, "cores", lambda cores=cores: cores)
         files.append((out := stocked.export(min_words=25)).manifest["files"])
     assert len(calls) == 120
-    assert files[0] == files[1]
+    assert first == files[0] == files[1]
     assert {"length", "shared-paragraph"} <= set(out.reasons.values())
 
 
