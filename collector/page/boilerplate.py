@@ -35,6 +35,7 @@ _NAMES = {
 HINTS = tuple(_NAMES)
 CHROME_HINTS = ("menu", "footer", "sidebar", "appeal", "sharing", "related")
 _PATTERNS = {hint: re.compile(rf" (?:{words})\b") for hint, words in _NAMES.items()}
+_ANY_HINT = re.compile(rf" (?:{'|'.join(_NAMES.values())})\b")  # most names have none
 # `has-sidebar`, `tag-social` and `story-and-sidebar` do not say what the element itself is.
 _NOT_A_ROLE = re.compile(
     r"(?:tag|category|format|topic)-(?!list|link)|.*?(?:\b|_)(?:has|no|with|without|w|is|and)[-_]|.*-(?:enabled"
@@ -74,7 +75,7 @@ def hints_in(names: str) -> frozenset[str]:
 
 @lru_cache(maxsize=32768)
 def _hints_in_one(name: str) -> frozenset[str]:
-    if _NOT_A_ROLE.match(name):
-        return frozenset()
     words = " " + " ".join(_WORD.findall(_HASH.sub("", name))).lower()
+    if not _ANY_HINT.search(words) or _NOT_A_ROLE.match(name):
+        return frozenset()
     return frozenset(hint for hint, pattern in _PATTERNS.items() if pattern.search(words))

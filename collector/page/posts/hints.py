@@ -19,6 +19,7 @@ def _any(words: str) -> frozenset[str]:
 _AUTHOR = _any("author authors autor auteur byline creator writer")
 _USER = _any("user username userinfo nick nickname member profile account fn")
 _POSTER = _any("commenter commentator commentauthor reviewer poster postauthor")
+_PERSONS = dict.fromkeys(_POSTER, "poster") | dict.fromkeys(_AUTHOR, "author") | dict.fromkeys(_USER, "user")
 _COMMENT = _any(
     """comment comments commentlist kommentar kommentare commentaire commentaires comentario comentarios
     recentcomments review reviews bewertung testimonial testimonials reply replies answer answers
@@ -72,28 +73,30 @@ class Hints(NamedTuple):
 @lru_cache(maxsize=1 << 14)
 def hints(classes: str) -> Hints:
     """Read an element's classes, its id and the like, with spaces between."""
-    person, comment, thread, no_name = "", False, False, False
-    for each in classes.split():
-        words = class_words(each)
-        if _OF_THE_WHOLE_POST.match(each) and not each.endswith(("-link", "-info", "-url")):
-            continue  # such as `category-reviews` or `comment-author-jane`
-        comment |= not _COMMENT.isdisjoint(words) or each.startswith("hreview")
-        thread |= not _THREAD.isdisjoint(words)
-        kinds = {"poster": _POSTER, "author": _AUTHOR, "user": _USER}
-        places = [(at, kind) for at, word in enumerate(words) for kind, some in kinds.items() if word in some]
-        at, kind = places[-1] if places else (0, "")
-        if kind and not (kind == "user" and not _COMMENT.isdisjoint(words[at + 1 :])):
-            no_name |= not _NO_NAME.isdisjoint(words[at + 1 :]) or not _CONTROL.isdisjoint(words)
-            person = person or kind
-        elif words == ["name"] or (words[-1:] == ["name"] and words[-2] in _COMMENT | _THREAD):
-            person = person or "name"
-    body, quote, signature, furniture = (
-        bool(each.search(classes)) for each in (_BODY, _QUOTE, _SIGNATURE, _FURNITURE)
-    )
-    first = next(iter(classes.split()), "")
-    if _BODY.search(first) and not _QUOTE.search(first):  # it can be quoted, and is no quotation
-        quote = False
-    return Hints(person, no_name, comment, thread, body, quote, signature, furniture)
+    said = [_hints_of_one(each) for each in classes.split()]
+    if not said:
+        return Hints()
+    persons, *marks = zip(*said, strict=True)
+    merged = Hints(next(filter(None, persons), ""), *map(any, marks))
+    is_quotable = said[0].body and not said[0].quote  # it can be quoted, and is no quotation
+    return merged._replace(quote=False) if is_quotable else merged
+
+
+@lru_cache(maxsize=1 << 14)
+def _hints_of_one(name: str) -> Hints:
+    parts = [bool(each.search(name)) for each in (_BODY, _QUOTE, _SIGNATURE, _FURNITURE)]
+    if _OF_THE_WHOLE_POST.match(name) and not name.endswith(("-link", "-info", "-url")):
+        return Hints("", False, False, False, *parts)  # such as `category-reviews` or `comment-author-jane`
+    words, no_name = class_words(name), False
+    places = [(at, _PERSONS[word]) for at, word in enumerate(words) if word in _PERSONS]
+    at, person = places[-1] if places else (0, "")
+    if person and not (person == "user" and not _COMMENT.isdisjoint(words[at + 1 :])):
+        no_name = not _NO_NAME.isdisjoint(words[at + 1 :]) or not _CONTROL.isdisjoint(words)
+    else:
+        is_name = words == ["name"] or (words[-1:] == ["name"] and words[-2] in _COMMENT | _THREAD)
+        person = "name" if is_name else ""
+    comment = not _COMMENT.isdisjoint(words) or name.startswith("hreview")
+    return Hints(person, no_name, comment, not _THREAD.isdisjoint(words), *parts)
 
 
 def is_profile(link: str) -> bool:

@@ -117,7 +117,7 @@ class _Finder:
         stamps = {
             part
             for part, text in enumerate(tree.parts)
-            if len(text.strip()) <= _LONGEST_STAMP and _MAY_BE_TIME.search(text) and looks_like_time(text)
+            if 0 < len(text.strip()) <= _LONGEST_STAMP and _MAY_BE_TIME.search(text) and looks_like_time(text)
         }
         # An age may be as short as "5h" or "now", with the whole time in a tooltip.
         brief = (
@@ -183,6 +183,9 @@ class _Finder:
         """Read the units around some anchors, and return them if they are posts."""
         tree, units = self._tree, self._units(anchors)
         if len(units) < 2 or all(self._is_aside(unit) for unit in units[:3]):
+            return None
+        has_times = any(not self._stamps.isdisjoint(unit.parts) for unit in units)
+        if not (has_times or any(map(self._in_comments, units)) or self._says_thread):
             return None
         are_teasers = 2 * sum(self._headline(unit) is not None for unit in units) > len(units)
         if are_teasers and all(map(self._is_teaser, units[:2])):
@@ -341,16 +344,18 @@ class _Finder:
         tree, here = self._tree, urlsplit(self._url)
         for link in (each for top in unit.elements for each in top.iter("a")):
             span, target = tree.span(link), link.get("href", "")
-            if not span or PROFILE.search(target) or tree.layout.size(link) < 12 or target.startswith("#"):
+            if not span or tree.layout.size(link) < 12 or target.startswith("#") or PROFILE.search(target):
                 continue
             block = tree.layout.block_at(span.start)
             text, run = tree.layout.text(link), tree.layout.runs[min(block, len(tree.layout.runs) - 1)]
             is_title = run.level or (span.start <= unit.anchor and run.linked > 0.7 and text.count(" ") > 2)
+            if not is_title:
+                continue
             is_other = text.casefold().removeprefix("re: ")[:25] not in self._title
             is_person = any(tree.hints(each).person for each in upwards(link, 3))
             is_time = len(text) < 35 and looks_like_time(text)
             is_here = target.partition("#")[0] in (self._url, here.path)
-            if is_title and is_other and not (is_person or is_time or is_here):
+            if is_other and not (is_person or is_time or is_here):
                 return link
         return None
 

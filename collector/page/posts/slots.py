@@ -26,6 +26,7 @@ from collector.page.posts.tree import Tree, kind_of, upwards
 
 _CONTAINERS = frozenset({"div", "td", "dd", "article", "section", "main", "body", "form", "header", "footer"})
 _INLINE = frozenset({"a", "span", "b", "strong", "i", "em", "font", "bdi"})
+_CONTROLS = frozenset({"button", "select", "label", "nav", "textarea"})
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 _ANOTHER_TIME = re.compile(
     r"(?i)join|regist|since|\bseit\b|member|mitglied|dabei|inscri|founded|edit|modif|updated|geändert"
@@ -77,8 +78,7 @@ def is_quotation(tree: Tree, element: HtmlElement) -> bool:
     said = tree.hints(element)
     if element.tag == "blockquote":
         return said.quote or not (said.body or said.signature or said.furniture)
-    is_box = element.tag in ("div", "aside", "table", "fieldset", "figure", "dl")
-    return is_box and said.quote
+    return said.quote and element.tag in ("div", "aside", "table", "fieldset", "figure", "dl")
 
 
 def is_signature(tree: Tree, unit: Unit, element: HtmlElement) -> bool:
@@ -156,23 +156,21 @@ def _holder(tree: Tree, unit: Unit, owner: HtmlElement) -> tuple[HtmlElement, fl
     if quotes:
         around, worth = around[quotes[-1] + 1 :], 0.2
     for each in around:
-        said = tree.hints(each)
-        if (
-            said.signature
-            or _is_furniture(tree, each)
-            or each.tag in ("button", "select", "label", "nav", "textarea")
-        ):
+        tag = each.tag
+        if tag in _CONTROLS or tree.hints(each).signature or _is_furniture(tree, each):
             worth *= 0.02
-        elif each.tag == "a" or each.tag in _HEADINGS:
+        elif tag == "a" or tag in _HEADINGS:
             worth *= 0.2
     for at, each in enumerate(around):
-        said, parent = tree.hints(each), each.getparent()
-        is_box = each.tag in _CONTAINERS or (said.body and each.tag not in ("a", "p"))
+        said = tree.hints(each)
+        if not (each.tag in _CONTAINERS or (said.body and each.tag not in ("a", "p"))):
+            continue
+        parent = each.getparent()
         # A bare <div> is a paragraph, if the box around it holds no more of the post than its body.
         is_bare = each.tag == "div" and not each.get("class") and at + 1 < len(around)
         is_wrapper = at + 1 < len(around) and tree.hints(parent).body and not said.body
         is_wrapper = is_wrapper and tree.layout.size(parent) == tree.layout.size(each)
-        if is_box and not is_wrapper and not (is_bare and unit.anchor not in tree.span(parent)):
+        if not is_wrapper and not (is_bare and unit.anchor not in tree.span(parent)):
             is_about = (said.person or said.furniture) and not said.body
             worth *= 0.5 if unit.anchor in tree.span(each) else 1
             return each, worth * (0.2 if is_about else 1.5 if said.body else 1)
@@ -222,10 +220,11 @@ def _names(tree: Tree, unit: Unit, title: str) -> Iterator[Name]:
     opened = set[HtmlElement]()
     for at, part in enumerate(parts):
         written, owner = tree.parts[part].strip(), tree.owners[part]
-        text, around = name_in(written), list(unit.around(owner))
+        text = name_in(written)
         is_control = owner.tag in ("button", "label") and not _is_of_person(tree, owner)
         if not text or is_control or _CONTROL.fullmatch(text) or (looks_like_time(text) and " " in text):
             continue
+        around = list(unit.around(owner))
         if any(is_quotation(tree, each) or is_signature(tree, unit, each) for each in around[:-1]):
             continue
         link = next((each.get("href", "") for each in around[:4] if each.tag == "a"), "")

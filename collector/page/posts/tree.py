@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import chain, groupby, islice
 
 from lxml.html import HtmlElement
 
 from collector.page.characters import tidy_lines
 from collector.page.layout import Layout
-from collector.page.posts.hints import Hints, hints
+from collector.page.posts.hints import hints
 from collector.page.posts.model import Piece
 
 _NUMBERS = re.compile(r"\d+")
@@ -22,7 +22,10 @@ class Tree:
 
     def __init__(self, layout: Layout) -> None:
         self.layout, self.parts = layout, layout.parts
-        self._slots: dict[HtmlElement, str] = {}
+        # A thread is read once for each group of anchors, so these are asked of an element many times.
+        self.span = cache(lambda element: range(*layout.spans.get(element, (0, 0))))
+        self.hints = cache(lambda element: hints(layout.names.get(element, "")))
+        self.slot = cache(_slot)
 
     @cached_property
     def owners(self) -> list[HtmlElement]:
@@ -31,18 +34,6 @@ class Tree:
         for element, (start, end) in reversed(self.layout.spans.items()):
             owners[start:end] = [element] * (end - start)
         return owners
-
-    def span(self, element: HtmlElement) -> range:
-        return range(*self.layout.spans.get(element, (0, 0)))
-
-    def hints(self, element: HtmlElement) -> Hints:
-        return hints(self.layout.names.get(element, ""))
-
-    def slot(self, element: HtmlElement) -> str:
-        """Return a key that elements share if a template wrote them in the same place."""
-        if (slot := self._slots.get(element)) is None:
-            slot = self._slots[element] = " ".join(map(kind_of, upwards(element, 3)))
-        return slot
 
     def pieces(self, parts: Iterable[int]) -> list[Piece]:
         """Return the text of some parts, as one piece for each unbroken stretch in a block."""
@@ -54,6 +45,11 @@ class Tree:
                 text = whole.text if is_whole else tidy_lines("".join(self.parts[own[0] : own[-1] + 1]))
                 found += [Piece(block, text)] if text else []
         return found
+
+
+def _slot(element: HtmlElement) -> str:
+    """Return a key that elements share if a template wrote them in the same place."""
+    return " ".join(map(kind_of, upwards(element, 3)))
 
 
 def upwards(element: HtmlElement, levels: int | None = None) -> Iterator[HtmlElement]:

@@ -50,30 +50,36 @@ class Forest(msgspec.Struct, dict=True):
     def chances(self, features: Features, rows: int) -> Array:
         """Return the chance of a yes for each row.
 
-        All forks are tested at once, as in QuickScorer (Lucchese and others, 2015). A fork that goes
+        Every fork is tested, as in QuickScorer (Lucchese and others, 2015). A fork that goes
         right rules out the leaves on its left, and the answer is the first leaf that is not ruled out.
         """
-        tested, thresholds, left_leaves, leaves = self._arrays
         table, odds = as_table(features, self.features, rows), np.empty(rows)
         for start in range(0, rows, _ROWS_AT_ONCE):
             some = slice(start, start + _ROWS_AT_ONCE)
-            goes_right = table[:, some].take(tested, axis=0) > thresholds
-            ruled_out = np.bitwise_or.reduce(goes_right * left_leaves, axis=0)
+            figures = np.ascontiguousarray(table[:, some])
+            ruled_out = np.zeros((len(self.trees), figures.shape[1]), np.uint32)
+            for tested, thresholds, left_leaves in self._forks:
+                ruled_out |= (figures.take(tested, axis=0) > thresholds) * left_leaves
             reached = np.bitwise_count(ruled_out & ~(ruled_out + 1))  # the lowest bit that is not set
-            odds[some] = np.take_along_axis(leaves, reached, axis=1).sum(axis=0)
+            odds[some] = np.take_along_axis(self._leaves, reached, axis=1).sum(axis=0)
         return np.asarray(sigmoid(odds))
 
     @cached_property
-    def _arrays(self) -> tuple[Array, Array, Array, Array]:
-        def padded(lists: Sequence[Sequence[float]], kind: type) -> Array:
-            return np.array([[*each, *[0] * (MOST_LEAVES - len(each))] for each in lists], kind)
+    def _forks(self) -> list[tuple[Array, Array, Array]]:
+        """The first fork of every tree, then the second, and so on. All at once outgrow the CPU's cache."""
+        tested = _padded([tree.features for tree in self.trees], np.intp).T.copy()
+        thresholds = _padded([tree.thresholds for tree in self.trees], np.float32).T[:, :, None].copy()
+        left_leaves = _padded([tree.left_leaves for tree in self.trees], np.uint32).T[:, :, None].copy()
+        return list(zip(tested, thresholds, left_leaves, strict=True))
 
-        return (
-            padded([tree.features for tree in self.trees], np.intp).T.copy(),
-            padded([tree.thresholds for tree in self.trees], np.float32).T[:, :, None].copy(),
-            padded([tree.left_leaves for tree in self.trees], np.uint32).T[:, :, None].copy(),
-            padded([tree.leaves for tree in self.trees], np.float64),
-        )
+    @cached_property
+    def _leaves(self) -> Array:
+        return _padded([tree.leaves for tree in self.trees], np.float64)
+
+
+def _padded(lists: Sequence[Sequence[float]], kind: type) -> Array:
+    longest = max(map(len, lists))
+    return np.array([[*each, *[0] * (longest - len(each))] for each in lists], kind)
 
 
 class Calibration(msgspec.Struct):

@@ -103,7 +103,8 @@ def shape_of(layout: Layout) -> Shape:
     is_running = np.array([_is_running(run, length) for run, length in zip(runs, size.tolist(), strict=True)])
     prose = size * (1 - linked) * is_running
     order, parents = _holders(layout)
-    makes = _numbered((each.tag, _DIGITS.sub("", layout.names.get(each, "")[:40])) for each in order)
+    stems = {names: _DIGITS.sub("", names[:40]) for names in {"", *layout.names.values()}}
+    makes = _numbered((each.tag, stems[layout.names.get(each, "")]) for each in order)
     elements, paths = _elements(layout, order, parents, makes)
     holder = np.array([order[run.element] for run in runs])
     box = np.where((elements.stop - elements.start)[holder] > 1, holder, elements.larger[holder])
