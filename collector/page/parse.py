@@ -120,7 +120,9 @@ class Parsed:
         """Its posts, comments or message."""
         from collector.page.posts import Conversation, find_posts
 
-        return find_posts(self.layout, self.document.url) if self.format == "html" else Conversation()
+        if self.format != "html":
+            return Conversation()
+        return find_posts(self.layout, self.attributes, self.document.url)
 
     @cached_property
     def markup(self) -> HtmlElement | None:

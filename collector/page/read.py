@@ -113,7 +113,8 @@ def _read_afresh(parsed: Parsed, converter: str, model: TextModel | None) -> Rea
     main = MainText.whole(len(layout.runs))
     if is_site:
         # The page's own conversation cites the blocks of today's converter.
-        talk = parsed.conversation if converter == CONVERTER else find_posts(layout, document.url)
+        is_current = converter == CONVERTER
+        talk = parsed.conversation if is_current else find_posts(layout, parsed.attributes, document.url)
         main = find_main(layout, facts.kept, document.url, talk, model)
     sheets = root.findall("body/section") if format_ == "pdf" else []
     pdf_pages = {number: page for page, sheet in enumerate(sheets, 1) for number in layout.numbers(sheet)}

@@ -19,6 +19,7 @@ from urllib.parse import urlsplit
 
 from lxml.html import HtmlElement
 
+from collector.html_tree import Attributes
 from collector.page.layout import Layout
 from collector.page.locales.conventions import Conventions
 from collector.page.locales.dates import dates_in
@@ -59,15 +60,16 @@ class _Group:
         return sum(sqrt(unit.weight) + 1 for unit in self.units) * (1 + min(max(self.evidence, 0), 3))
 
 
-def find_by_shape(layout: Layout, url: str) -> Conversation:
+def find_by_shape(layout: Layout, attributes: Attributes, url: str) -> Conversation:
     """Return the posts that a page's template repeats, with an opening post or a lone one."""
-    return _Finder(Tree(layout), url).conversation()
+    return _Finder(Tree(layout), attributes, url).conversation()
 
 
-def is_typed_as_thread(root: HtmlElement) -> bool:
+def is_typed_as_thread(attributes: Attributes) -> bool:
     """Return whether a page's schema.org markup calls it a forum's thread or a question."""
+    root = attributes.root
     scripts = (each.text or "" for each in root.iter("script") if "ld+json" in each.get("type", ""))
-    types = (each.get("itemtype", "") for each in root.iterfind(".//*[@itemtype]"))
+    types = (each.get("itemtype", "") for each in attributes.having("itemtype") if each is not root)
     return any(map(_THREAD_TYPE.search, (*scripts, *types)))
 
 
@@ -76,7 +78,8 @@ def _marks_name(classes: str) -> bool:
 
 
 class _Finder:
-    def __init__(self, tree: Tree, url: str) -> None:
+    def __init__(self, tree: Tree, attributes: Attributes, url: str) -> None:
+        self._attributes = attributes
         self._tree, self._url, self._root = tree, url, tree.layout.root
         self._title = " ".join((self._root.findtext(".//title") or "").casefold().split())
         self._stamps = self._find_stamps()
@@ -120,9 +123,7 @@ class _Finder:
             if 0 < len(text.strip()) <= _LONGEST_STAMP and _MAY_BE_TIME.search(text) and looks_like_time(text)
         }
         # An age may be as short as "5h" or "now", with the whole time in a tooltip.
-        brief = (
-            each for each in self._root.iterfind(".//*[@title]") if tree.layout.size(each) <= _LONGEST_AGE
-        )
+        brief = (each for each in self._attributes.having("title") if tree.layout.size(each) <= _LONGEST_AGE)
         explained = (each for each in brief if is_whole_time(each.get("title", "")))
         for element in (*self._root.iter("time", "relative-time"), *explained):
             stamps.update(self._first_part(element))
@@ -385,7 +386,7 @@ class _Finder:
     @cached_property
     def _says_thread(self) -> bool:
         """Whether the page's address or its schema.org type says that it is a thread."""
-        return bool(_THREAD_URL.search(self._url)) or is_typed_as_thread(self._root)
+        return bool(_THREAD_URL.search(self._url)) or is_typed_as_thread(self._attributes)
 
     @cached_property
     def _conventions(self) -> Conventions:
