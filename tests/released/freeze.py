@@ -12,17 +12,21 @@ from pathlib import Path
 
 from collector.collection import Collection
 from collector.demo.sites import serving
+from tests.extract.test_health import Shop, with_list_price
+from tests.support import archives, pictures
 from tests.support.agents import follow, steer
 from tests.support.command import Command
 from tests.support.crawls import capture_files
 from tests.support.models import StandIn
 from tests.support.policies import policy_file
 from tests.support.sheets import label_as_correct
+from tests.support.web import Web, page
 
 
 def fill(cli):
     """The demo's jobs, and one of each other kind of work."""
     cli("demo", "-w", "collection")
+    add_other_sources(cli.folder)
     browser = {"browser": {"token": "DemoBot", "client": "browser"}}
     declared = policy_file(cli.folder / "policy.yaml", identities={"main": {"token": "DemoBot"}, **browser})
     model = StandIn()
@@ -48,6 +52,29 @@ def fill(cli):
         collection.review_score(cli.folder / "review.csv", labelled_by="model")
         collection.withdraw("newspaper.localhost/news/avocets.html", reason="The editor asked", erase=True)
     model.close()
+
+
+def add_other_sources(folder):
+    """Add jobs of posts, of pictures and from an archive, and a refresh whose alarm was accepted."""
+    web = Web()
+    _, entry = archives.wayback(web, [archives.story("http://paper.localhost/a")])
+    declared = policy_file(folder / "other.json", archives={"attic": entry})
+    posts = "".join(
+        f"<div class=post><div><b class=author>{name}</b> <i>2026-03-0{day} 09:15</i></div>"
+        f"<div class=text>We moored at berth {day} all winter, and the lines held well.</div></div>"
+        for day, name in enumerate(("kelp77", "tern_3", "oldsalt"), 1)
+    )
+    site = web.site({"/thread": page(title="Moorings", body=posts), "/1.jpg": pictures.served(1)})
+    shop = Shop(web, folder)
+    with Collection(folder / "collection") as collection:
+        collection.run(site.url("/thread"), policy=declared, schema="post")
+        collection.run(site.url("/1.jpg"), policy=declared, schema="image")
+        collection.run("http://paper.localhost/*", policy=declared, archive="attic")
+        shop.run(collection)
+        shop.price = with_list_price
+        assert not collection.refresh().complete
+        collection.accept()
+    web.close()
 
 
 def freeze(cli, target):

@@ -10,7 +10,7 @@ import pytest
 from collector.collection import Collection
 
 
-@pytest.fixture(params=["0.1.0", "0.2.0"])
+@pytest.fixture(params=["0.1.0", "0.2.0", "0.3.0"])
 def kept(request, tmp_path):
     """What that version printed. Its workspace is now the `collection` fixture's."""
     shutil.unpack_archive(Path(__file__).with_name(f"workspace-{request.param}.zip"), tmp_path)
