@@ -53,7 +53,7 @@ def hashed_runs(text: str) -> NDArray[np.uint64]:
 
     The hashes hold only within this process.
     """
-    words = words_of(ADDRESS.sub("", text).replace("_", " "))
+    words = words_of(ADDRESS.sub("", text).replace("_", " ").replace("\N{SOFT HYPHEN}", ""))
     hashes = np.fromiter(map(hash, words), np.int64, len(words)).view(np.uint64)
     runs = np.zeros(max(0, len(words) - RUN_WORDS + 1), np.uint64)
     for start in range(RUN_WORDS):

@@ -43,7 +43,7 @@ def test_a_row_that_shares_thirteen_words_with_a_benchmark_is_dropped(stocked, t
     else:
         pq.write_table(pa.table({"q": ["Too short.", QUESTION]}), tmp_path / name)
     (tmp_path / "b.txt").write_text(prose("other"))
-    marked_up = " ".join(WORDS[2:15]).upper().replace("BOATS", "[_boats_](https://boats.example/a-b)")
+    marked_up = " ".join(WORDS[2:15]).upper().replace("BOATS", "[_bo\xadats_](https://boats.example/a-b)")
     pages = {"thirteen": marked_up, "twelve": " ".join(WORDS[:12]), "second": prose("other")}
     stocked.job(quoting(*each) for each in pages.items())
 

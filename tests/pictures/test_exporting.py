@@ -38,7 +38,9 @@ def from_camera(seed, orientation):
         "<dc:rights><rdf:Alt><rdf:li>© Marsh &amp; Co</rdf:li></rdf:Alt></dc:rights>"
         "<dc:coverage>SecretTown</dc:coverage>"
     )
-    return saved(seed, exif=exif, xmp=packet, comment="Adobe SecretNote", progressive=True) + b"SecretTail"
+    jpeg = saved(seed, exif=exif, xmp=packet, comment="Adobe SecretNote", progressive=True)
+    with_thumbnail = jpeg[:4] + (16 + 12).to_bytes(2) + jpeg[6:18] + b"\x02\x02SecretPixels" + jpeg[20:]
+    return with_thumbnail + b"SecretTail"
 
 
 @pytest.mark.parametrize("resize", [None, 100])

@@ -20,7 +20,7 @@ _MOST_METADATA_BYTES = 20_000_000  # once unpacked
 _MOST_STATEMENTS = 20
 
 _JPEG_MARKER = re.compile(rb"\xff([^\x00\x01\xd0-\xd8\xff])")  # the others start no segment
-_APP1, _APP11, _PIXELS, _END = 0xE1, 0xEB, 0xDA, 0xD9
+_APP0, _APP1, _APP11, _PIXELS, _END = 0xE0, 0xE1, 0xEB, 0xDA, 0xD9
 _METADATA = frozenset({*range(0xE0, 0xF0), 0xFE})
 _FOR_DECODING: dict[int | bytes, bytes] = {0xE0: b"JFIF\0", 0xE2: b"ICC_PROFILE\0", 0xEE: b"Adobe"}
 _EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
@@ -67,6 +67,9 @@ def bare_jpeg(data: bytes) -> bytes:
             kept.append(data[copied_to:end])
         elif kind in _METADATA and not data.startswith(_FOR_DECODING.get(kind, ()), start + 4):
             kept.append(data[copied_to:start])
+            copied_to = end
+        elif kind == _APP0:  # its thumbnail may show what was cropped from the picture
+            kept += data[copied_to:start], b"\xff\xe0\0\x10", data[start + 4 : end][:12].ljust(14, b"\0")
             copied_to = end
     return b"".join(kept)
 
