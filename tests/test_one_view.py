@@ -31,6 +31,7 @@ from tests.support.pictures import collect, list_of, served
 from tests.support.policies import policy_file
 from tests.support.service import serving
 from tests.support.sheets import label_as_correct
+from tests.support.waiting import until
 from tests.support.web import Web, reply
 from tests.test_leaks import IDENTITIES, unpacked
 
@@ -279,6 +280,18 @@ def test_no_tool_gives_out_what_was_withdrawn(made):
     assert "withdrawn-passage" in results["extract", "/other"]
 
 
+def answer_to(service, method, path, **body):
+    """Ask until the service is free, since work that an earlier request started can hold a lock."""
+    answers = []
+
+    def is_answered():
+        answers.append(service.request(method, path, **body))
+        return answers[-1].status_code != 503
+
+    until(is_answered)
+    return answers[-1]
+
+
 def test_no_route_gives_out_what_was_withdrawn(made):
     job, seeds = made.job, {"seeds": [made.site.url()]}
     offer = Offer.load([str(made.policy)], (), (), {})
@@ -308,8 +321,8 @@ def test_no_route_gives_out_what_was_withdrawn(made):
             for chosen in product(*(values[name] for name in names)):
                 path = route.format(**dict(zip(names, chosen, strict=True)))
                 body = {"json": bodies.get(route, {})} if route.startswith("/api") else {"data": verdict}
-                answer = service.request(method, path, **({} if method == "GET" else body))
-                assert answer.status_code < 500, path
+                answer = answer_to(service, method, path, **({} if method == "GET" else body))
+                assert answer.status_code < 500, (method, path)
                 results[method, path] = unpacked(answer.content)
                 answered |= {route} if method == "GET" and answer.status_code < 400 else set()
     assert leaks(results) == {}

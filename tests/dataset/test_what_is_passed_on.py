@@ -20,6 +20,7 @@ from tests.support.datasets import Output, entry, prose, read_csv
 from tests.support.policies import policy
 from tests.support.web import page, text
 
+TEXT_FORMATS = [name for name in FORMATS if name not in ("imagefolder", "webdataset")]
 A = "https://a.example"
 NOARCHIVE = [Signal("noarchive", "noarchive", "meta robots")]
 SESSION, KEY = "9f2c7e41b8d05a63c1e94f70d2a8b356", "ghp_" + "q7Zp2Xv9Lm4Tn8Rk3Wd6Yb1Hc5Jf0Gs2Va8U"
@@ -83,7 +84,7 @@ def test_a_noarchive_page_gives_only_its_short_fields(stocked):
         entry(f"{A}/2", NOARCHIVE, text=f"Zanzibar {prose(2)}"),
     ]
     stocked.job(pages, schema)
-    out = stocked.export(formats=tuple(FORMATS))
+    out = stocked.export(formats=TEXT_FORMATS)
     (row,) = out.rows
     assert row["data"] == {"title": "Tides", **dict.fromkeys(data)}
     assert (row["withheld"], row["status"]) == (list(data), "partial")
@@ -119,7 +120,7 @@ def test_no_session_key_or_email_leaves_in_an_address(stocked, keep_personal):
         entry(f"{A}/no{path}", [Signal("tdm-reservation", "1", A + path)], page="x") for path in PLANTED
     ]
     stocked.job([*pages, *copies, *barred], schema)
-    out = stocked.export(formats=tuple(FORMATS), keep_personal=keep_personal, keep_near_duplicates=True)
+    out = stocked.export(formats=TEXT_FORMATS, keep_personal=keep_personal, keep_near_duplicates=True)
     assert set(out.split_of) == {A + shown for shown in PLANTED.values()}
     assert out.rows[0]["data"]["body"] == links(PLANTED.values())
     assert out.rows[0]["data"]["links"] == list(relative.values())
@@ -192,7 +193,7 @@ def test_a_collected_documents_links_and_noarchive_text_are_in_no_format(collect
     site = web.site({"/kept": kept, "*": page(title="Open", body=f"<p>{prose(2, 200)} {links}.</p>")})
     seeds = [site.url("/kept"), site.url(f"/open;jsessionid={SESSION}")]
     collection.run(seeds, policy=policy(), schema="document")
-    out = Output(tmp_path / "out", collection.export(tmp_path / "out", formats=list(FORMATS)))
+    out = Output(tmp_path / "out", collection.export(tmp_path / "out", formats=TEXT_FORMATS))
     texts = {row["url"]: row["data"]["markdown"] for row in out.rows}
     assert texts[site.url("/kept")] is None
     tokens = MarkdownIt().parseInline(texts[site.url("/open")])[0].children

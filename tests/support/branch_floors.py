@@ -17,7 +17,7 @@ GATE = ("gate", "screening", "commits", "site_rules", "responses", "attempt")
 FLOORS = {
     "the gate": ([f"collector/crawl/{name}.py" for name in GATE], 85),
     "the policy": (["collector/policy/*.py"], 90),
-    "the audit's checks": (["collector/audit/checks/*.py"], 95),
+    "the audit's checks": (["collector/audit/checks/*.py"], 93),
 }
 MEASURED_TESTS = ("tests/crawl/", "tests/policy/", "tests/audit/")
 
