@@ -155,3 +155,11 @@ def test_other_dates_on_the_page_settle_the_order_of_digits():
 
 def test_replies_and_later_pages_are_of_one_thread():
     assert thread_key("Re: [boats] RE: Moorings?") == thread_key("Moorings? - Page 2") != thread_key("Nets")
+
+
+def test_a_question_with_no_answer_is_a_thread_if_the_root_element_says_so():
+    name, time, words = "kelp77", "2026-03-01 09:15", "Where can a small boat moor over the winter?"
+    post = f"<div class=post><div><b class=author>{name}</b> <i>{time}</i></div><div class=text>{words}</div>"
+    page = f"<html itemscope itemtype=https://schema.org/QAPage><title>Moorings</title><body>{post}</div>"
+    found = Parsed(Document("https://harbour.example/7", "text/html", page.encode())).conversation
+    assert read(found) == [(name, words)]

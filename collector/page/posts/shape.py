@@ -69,7 +69,7 @@ def is_typed_as_thread(attributes: Attributes) -> bool:
     """Return whether a page's schema.org markup calls it a forum's thread or a question."""
     root = attributes.root
     scripts = (each.text or "" for each in root.iter("script") if "ld+json" in each.get("type", ""))
-    types = (each.get("itemtype", "") for each in attributes.having("itemtype") if each is not root)
+    types = (each.get("itemtype", "") for each in attributes.having("itemtype"))
     return any(map(_THREAD_TYPE.search, (*scripts, *types)))
 
 
