@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -148,7 +148,18 @@ def _pictures_taken_from(ledger: Snapshot, pages: SiteList) -> tuple[str, ...]:
         for request, url in each.resources.items()
         if pages.covering(url) and not pages.covering(each.url) and is_page(request)
     )
-    return tuple(dict.fromkeys(found))
+    return tuple(dict.fromkeys((*found, *_pictures_asked_for(ledger, pages))))
+
+
+def _pictures_asked_for(ledger: Snapshot, pages: SiteList) -> Iterator[str]:
+    """Yield an entry for each picture that these pages led a crawl to, even if it has no record yet."""
+    sources = set()
+    for answer in ledger.stream(Answer):
+        if pages.covering(answer.url):
+            sources.add(answer.id)
+        elif answer.picture and answer.parent in sources:
+            sources.add(answer.id)  # it may redirect
+            yield page_entry(answer.url)
 
 
 def _with_shared_bodies(ledger: Snapshot, entries: tuple[str, ...]) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ import pytest
 from PIL import PngImagePlugin
 
 from collector.crawl import gate, responses
-from collector.errors import ConfigError
+from collector.errors import ConfigError, StorageError
 from collector.extract import pictures
 from collector.jobs import local
 from collector.page.pictures import shown
@@ -276,6 +276,20 @@ def test_the_pictures_of_a_withdrawn_page_do_not_come_back(collection, web):
     collection.replay(schema="image")
     assert set(by_name(collection)) == {"free.jpg"}
     collect(collection, [site.url("/own.jpg"), site.url("/free.jpg")])
+    assert set(by_name(collection)) == {"free.jpg"}
+    assert not failing(audit(collection.workspace))
+
+
+def test_a_page_that_is_withdrawn_before_extraction_takes_its_pictures_along(collection, web, monkeypatch):
+    def stop(_):
+        raise StorageError("the disk is full")
+
+    site = gallery(web)
+    with monkeypatch.context() as broken, pytest.raises(StorageError):
+        broken.setattr("collector.extract.pictures.PictureReader.read_pages", stop)
+        collect(collection, [site.url("/closed"), site.url("/free.jpg")])
+    collection.withdraw(site.url("/closed"), reason="Asked")
+    collection.resume()
     assert set(by_name(collection)) == {"free.jpg"}
     assert not failing(audit(collection.workspace))
 
