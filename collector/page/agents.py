@@ -10,7 +10,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from collector.page.characters import any_of
+from collector.page.characters import Cues
 from collector.page.layout import Run
 
 _AI = (
@@ -71,7 +71,7 @@ _ADDRESS = (
     rf"(?:{'|'.join(_OPENINGS)})"
 )
 # Most text has none of these, and is spared the long pattern.
-_has_cue = any_of(
+_has_cue = Cues(
     "instru|istruz|prompt|directive|language model|artificial|chat|automated|system|assistant|claude|anweis"
     "|sprachmod|consignes|modèle de|modele de|modelo de|игнорируй|忽略|无视|如果你是|無視|llm|a.i"
 )

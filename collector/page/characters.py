@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
@@ -22,13 +22,28 @@ _FLAG = re.compile("(?<=\U0001f3f4)[\U000e0030-\U000e007a]{3,7}\U000e007f")
 _SHORTEST_CODE = 8
 
 
-def any_of(cues: str) -> Callable[[str], object]:
-    """Return a test for whether a text holds one of `a|b|c`, in any case.
+class Cues:
+    """A test for whether a text holds one of `a|b|c`, in any case. On a paragraph, `re` is far slower."""
 
-    On a paragraph, `re` is far slower.
-    """
-    find = BytesAhoCorasick(cues.encode().split(b"|"), MatchKind.LeftmostFirst).find_matches_as_indexes
-    return lambda text: find(text.lower().encode("utf-8", "replace"))  # JSON can hold half a surrogate pair
+    def __init__(self, cues: str) -> None:
+        automaton = BytesAhoCorasick(cues.encode().split(b"|"), MatchKind.LeftmostFirst)
+        self._find = automaton.find_matches_as_indexes
+
+    def __call__(self, text: str) -> bool:
+        return bool(self._find(text.lower().encode("utf-8", "replace")))  # JSON can hold a lone surrogate
+
+    def among(self, texts: Iterable[str]) -> set[str]:
+        """Return the texts that hold a cue, in one search. They are a tree's, so none holds a NUL."""
+        texts = list(texts)
+        joined = "\0".join(texts).lower().encode("utf-8", "replace")
+        found, number, last = set(), 0, 0
+        for _, start, _ in self._find(joined):
+            number, last = number + joined.count(0, last, start), start
+            found.add(texts[number])
+        return found
+
+
+any_of = Cues
 
 
 def _is_spelling(run: re.Match[str]) -> bool:

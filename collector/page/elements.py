@@ -55,14 +55,14 @@ def from_tree(root: etree._Element) -> Elements:
     return found
 
 
-def from_text(html: str) -> Elements | None:
+def from_text(utf8: bytes) -> Elements | None:
     """Pick the elements out without building a tree, or return None if this page needs one.
 
     `telling` is in the page's order only within each kind of element.
     """
-    if "\0" in html:  # the two parsers differ on it
+    if b"\0" in utf8:  # the two parsers differ on it
         return None
-    columns = _plan().extract(html.encode(errors="replace"), encoding="utf-8").to_dict()
+    columns = _plan().extract(utf8, encoding="utf-8").to_dict()
     if columns["needs tree"]:
         return None
     found = Elements(columns["targets"])

@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 
 from collector.page.blocks import Block, Metadatum
-from collector.page.characters import any_of
+from collector.page.characters import Cues
 from collector.page.layout import Layout
 from collector.page.walk import asks_for_scripts
 
-_is_on_subject = any_of(
+_is_on_subject = Cues(
     "cookie|consent|einwilligung|personal data|personenbezogene|données personnelles|datos personales"
     "|your privacy|ihre privatsphäre|куки|クッキー"
 )

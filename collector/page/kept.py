@@ -75,5 +75,5 @@ def restore_reading(parsed: Parsed, kept: bytes) -> bool:
 
 def _basis(parsed: Parsed) -> tuple[bytes, zstd.ZstdDict]:
     """Return the hash of a page's HTML, and the HTML as a dictionary for zstd."""
-    html = parsed.html.encode(errors="replace")
+    html = parsed.utf8
     return hashlib.sha256(html).digest(), zstd.ZstdDict(html.ljust(_SMALLEST_DICTIONARY), is_raw=True)

@@ -7,8 +7,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from html import unescape
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 from lxml.html import HtmlElement
@@ -129,9 +131,14 @@ def inline_facts(layout: Layout, attributes: Attributes, barred: set[int]) -> It
 
 def facts_under(metadata: Sequence[Metadatum], keys: Sequence[str]) -> Iterator[Metadatum]:
     """Yield the facts whose whole key matches a pattern, in the order of the patterns."""
-    for key in keys:
-        matches = re.compile(key, re.I).fullmatch
-        yield from [fact for fact in metadata if matches(fact.key)]
+    keys = tuple(keys)
+    ranked = [(rank, fact) for fact in metadata for rank in _matching(keys, fact.key)]
+    return (fact for _, fact in sorted(ranked, key=itemgetter(0)))
+
+
+@lru_cache(maxsize=8192)  # pages share most of their keys
+def _matching(patterns: tuple[str, ...], key: str) -> tuple[int, ...]:
+    return tuple(rank for rank, pattern in enumerate(patterns) if re.fullmatch(pattern, key, re.I))
 
 
 def stated_dates(

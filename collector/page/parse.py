@@ -101,8 +101,13 @@ class Parsed:
         return writers[self.format](text) if self.format in writers else text
 
     @cached_property
+    def utf8(self) -> bytes:
+        """Its `html`, as parsers take it."""
+        return self.html.encode(errors="replace")
+
+    @cached_property
     def root(self) -> HtmlElement:
-        return html_root(self.html.encode(errors="replace"))
+        return html_root(self.utf8)
 
     @cached_property
     def attributes(self) -> Attributes:

@@ -91,7 +91,7 @@ def scan(
 
 
 def _without_tree(page: Parsed) -> _Found | None:
-    if page.format != "html" or (streamed := elements.from_text(page.html)) is None:
+    if page.format != "html" or (streamed := elements.from_text(page.utf8)) is None:
         return None
     found = _Found()
     found.read(streamed)

@@ -6,7 +6,7 @@ import re
 
 from lxml.html import HtmlElement
 
-from collector.page.characters import any_of
+from collector.page.characters import Cues
 from collector.page.layout import Layout
 
 # These name content that somebody paid for.
@@ -53,7 +53,7 @@ _CLASS = re.compile(
     r"|sponsor(?:[-_](?:box|block|message|content))?(?![\w-]))[\w-]*",
     re.I,
 )
-_has_cue = any_of("sponsor|advertorial|native|paid|partner")
+_has_cue = Cues("sponsor|advertorial|native|paid|partner")
 _LONGEST_LABEL = 80
 _LONGEST_ADVERT = 1500  # characters
 _BESIDE_HEADLINE = 2  # blocks
@@ -78,8 +78,9 @@ class _Finder:
 
     def find(self) -> dict[int, str]:
         found: dict[int, str] = {}
-        for element in self._layout.named(_has_cue):
-            if named := _CLASS.search(self._layout.names[element]):
+        cued = _has_cue.among(self._layout.names.values())
+        for element, names in self._layout.names.items() if cued else ():
+            if names in cued and (named := _CLASS.search(names)):
                 numbers = self._layout.numbers(element)
                 # A marked link or word inside a sentence does not make the sentence an advertisement.
                 if self._is_insert(numbers) and (len(numbers) > 1 or self._fills(element, numbers[0])):

@@ -14,7 +14,7 @@ from lxml.html import HtmlElement
 
 from collector.html_tree import Attributes
 from collector.page.appearance import WHITE, Appearance, compute_appearance, may_hide
-from collector.page.characters import any_of
+from collector.page.characters import Cues
 from collector.page.css import Declarations, declarations, on_screen, rules
 from collector.page.selectors import RuleIndex, SelectorTree, Weight
 
@@ -29,7 +29,7 @@ _FOR_SCREEN_READERS = re.compile(
     re.I,
 )
 # Each of those, and each `_SWITCH`, holds one of these.
-_has_cue = any_of("hid|none|invisible|sr|screen|assistive|tab|accordion|collapsible")
+_has_cue = Cues("hid|none|invisible|sr|screen|assistive|tab|accordion|collapsible")
 _SHOWN_WHEN_WIDE = re.compile(
     r"\b(?:(?:sm|md|lg|xl|tablet|desktop):!?|d-(?:sm|md|lg|xl)-)"
     r"(?:block|flex|grid|inline|table|contents|visible|not-sr-only)"
@@ -90,7 +90,7 @@ class Styles:
         self._risks: dict[str, set[str]] = defaultdict(set)  # under a name, the tags that a rule may hide
         # Every other element appears as its parent does, unless the parent's appearance `reaches_in`.
         self.watched = set(attributes.having_any(_TELLING))
-        for classes in filter(_has_cue, attributes.by_class):
+        for classes in _has_cue.among(attributes.by_class):
             if _by_convention(classes[:500]) or _is_switch(classes):
                 self.watched.update(attributes.by_class[classes])
         if not computed:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from collector.html_tree import Attributes
 from collector.page.appearance import Appearance
 from collector.page.blocks import BETWEEN_CELLS, Container
-from collector.page.characters import LINE_BREAK, any_of, smuggled, tidy, tidy_lines, without_invisible
+from collector.page.characters import LINE_BREAK, Cues, smuggled, tidy, tidy_lines, without_invisible
 from collector.page.layout import Layout, Run
 from collector.page.marks import stated_language
 from collector.page.notation import find_formulas, shifted, written_tex
@@ -60,7 +60,7 @@ _REPLACING = frozenset({"del", "s", "strike", "ins"})
 _CENTS = re.compile(r"cents?\b|decimal|fraction", re.I)
 _GUTTER = re.compile(r"(?<![a-z])(?:lnt?|line[-_]?n(?:o|um|umber|r)s?|gutter)(?![a-z])", re.I)
 _CODE_LINE = re.compile(r"(?:^|[ -])line(?: |$)")
-_names_code = any_of("code|fragment|highlight")
+_names_code = Cues("code|fragment|highlight")
 _BLANK_LINES = re.compile(r"\A(?:[^\S\n]*\n)+")
 _SCRIPT_NOTICE = re.compile(
     r"(?=.*(?:javascript|\bjs\b)).*(?:enabl|disabl|turn|requir|need|a[ck]tiv|habilit|abilit|включ|有効|启用)",
@@ -267,7 +267,7 @@ class _Walk:
 
     def __init__(self, attributes: Attributes, styles: Styles, *, noscript: bool, literal: bool) -> None:
         root, self._attributes, self._styles = attributes.root, attributes.of, styles
-        self._layout, self._code_boxes = Layout(root), set(filter(_names_code, attributes.by_class))
+        self._layout, self._code_boxes = Layout(root), _names_code.among(attributes.by_class)
         self._unseen = _FALLBACKS if noscript else _FALLBACKS | {"noscript"}
         self._formulas, self._literal = find_formulas(root), literal
         self._toolbars = set() if literal else _toolbars(root)
