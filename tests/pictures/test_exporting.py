@@ -6,6 +6,7 @@ import io
 import json
 import random
 import tarfile
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -13,10 +14,24 @@ from PIL import Image, ImageDraw, ImageOps
 
 from benchmarks.copies import KINDS, pairs_among, sketched
 from collector.errors import UsageError
+from collector.page.pictures.files import stated_rights
 from tests.support.audits import audit, failing
-from tests.support.pictures import collect, folder_rows, list_of, saved, scene, served, xmp
+from tests.support.pictures import (
+    collect,
+    data_mining,
+    folder_rows,
+    list_of,
+    saved,
+    scene,
+    served,
+    with_c2pa,
+    xmp,
+)
 from tests.support.policies import policy
 from tests.support.web import page, reply
+
+# Noise, signed by c2pa-python 0.38 with a throwaway key, to forbid training. The GIF's is compressed.
+SIGNED = Path(__file__).with_name("c2pa")
 
 
 def dropped(folder):
@@ -70,6 +85,29 @@ def test_pictures_are_upright_and_keep_only_their_credits(collection, web, tmp_p
         assert row["sha256"] == hashlib.sha256(files[name]).hexdigest()
     if not resize:
         assert Image.open(rows["level"]["file"]).tobytes() == Image.open(io.BytesIO(files["level"])).tobytes()
+
+
+@pytest.mark.parametrize("resize", [None, 20])
+def test_an_exported_file_still_states_its_opt_outs(collection, web, tmp_path, resize):
+    reserved = xmp(attributes='xmlns:tdm="http://www.w3.org/ns/tdmrep/" tdm:reservation="1"')
+    files = {file.name: file.read_bytes() for file in SIGNED.glob("signed.*")} | {
+        "tdm": saved(1, xmp=reserved),
+        "both": with_c2pa(saved(2, xmp=data_mining("ALLOWED")), ai_generative_training="notAllowed"),
+        "inference": with_c2pa(saved(3), ai_training="notAllowed", ai_inference="notAllowed"),
+    }
+    site = web.site({f"/{name}": served(data) for name, data in files.items()})
+    collect(collection, list_of(tmp_path, site), waive={"tdm-reservation": "The law allows it."})
+    rows = folder_rows(collection, tmp_path / "out", resize=resize)
+    assert {name: stated_rights(row["file"].read_bytes()) for name, row in rows.items()} == {
+        **{
+            f"signed.{kind}": (("data-mining", "prohibited-aimltraining"),)
+            for kind in ("jpeg", "png", "webp", "gif")
+        },
+        "tdm": (("tdm-reservation", "1"),),
+        "both": (("data-mining", "prohibited-genaimltraining"),),
+        "inference": (("data-mining", "prohibited-seeconstraint"),),
+    }
+    assert b"no-ai-training, no-ai-inference" in Image.open(rows["inference"]["file"]).info["xmp"]
 
 
 def test_every_format_holds_the_same_pictures(collection, web, tmp_path):

@@ -26,9 +26,9 @@ def pictures_section(links: LinkRot, options: ExportOptions) -> Iterator[str]:
     size = f"shrunk to at most {options.resize:,} pixels a side" if options.resize else "kept at their size"
     yield "## The pictures"
     yield (
-        f"They were turned upright and {size}. Each keeps its creator and rights as its file stated them, "
-        f"and loses all other metadata, such as the place and the camera. {FACES} `url` and `sha256` name "
-        "the bytes as they were served, so the rows are also a pinned list of links."
+        f"They were turned upright and {size}. Each keeps its creator, rights and opt-outs as its file "
+        f"stated them, and loses all other metadata, such as the place and the camera. {FACES} `url` and "
+        "`sha256` name the bytes as they were served, so the rows are also a pinned list of links."
     )
     near = "kept in one split" if options.keep_near_duplicates else "dropped"
     yield (

@@ -24,6 +24,7 @@ _APP0, _APP1, _APP11, _PIXELS, _END = 0xE0, 0xE1, 0xEB, 0xDA, 0xD9
 _METADATA = frozenset({*range(0xE0, 0xF0), 0xFE})
 _FOR_DECODING: dict[int | bytes, bytes] = {0xE0: b"JFIF\0", 0xE2: b"ICC_PROFILE\0", 0xEE: b"Adobe"}
 _EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
+_GIF_MANIFEST = b"\x21\xff\x0bC2PA_GIF"
 
 # A property is an element or an attribute, under any prefix.
 _DATA_MINING = re.compile(rb"[:<]DataMining\b.{0,400}?\bDMI-([A-Z-]{1,60})", re.DOTALL)
@@ -113,7 +114,20 @@ def _metadata(data: bytes) -> bytes:
             return b"".join(_jpeg_metadata(data))
         case "png":
             return b"".join(_png_metadata(data))
+        case "gif":
+            return b"".join(_gif_metadata(data))
     return data
+
+
+def _gif_metadata(data: bytes) -> Iterator[bytes]:
+    """Yield a GIF without the lengths that cut its manifest into blocks of 255 bytes."""
+    before, _, blocks = data.partition(_GIF_MANIFEST)
+    yield before
+    at = 3  # past its version
+    while at < len(blocks) and (length := blocks[at]):
+        yield blocks[at + 1 : at + 1 + length]
+        at += 1 + length
+    yield blocks[at:]
 
 
 def _jpeg_metadata(data: bytes) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""Decode a picture, and write it anew: upright, at the size wanted, and with no metadata but its credits."""
+"""Decode a picture, and write it anew: upright, at the size wanted, with only its credits and opt-outs."""
 
 from __future__ import annotations
 
@@ -31,6 +31,19 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 _DC, _PLUS = "http://purl.org/dc/elements/1.1/", "http://ns.useplus.org/ldf/"
+_TDM = "http://www.w3.org/ns/tdmrep/"
+# IPTC's nearest value for each entry of C2PA. It has none for inference, so the constraint is spelled out.
+_AS_IPTC = {
+    "no-data-mining": "prohibited",
+    "no-ai-inference": "prohibited-seeconstraint",
+    "no-ai-training": "prohibited-aimltraining",
+    "no-ai-generative-training": "prohibited-genaimltraining",
+}
+# Each of IPTC's values here forbids more than the one before, and any other forbids all mining.
+_MILDEST_FIRST = (
+    *("allowed", "unspecified"),
+    *("prohibited-genaimltraining", "prohibited-aimltraining", "prohibited-exceptsearchengineindexing"),
+)
 _CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]+")
 
 
@@ -75,10 +88,7 @@ def rewrite(
         creator, rights = (
             mask(_CONTROL.sub(" ", each).strip())[:_LONGEST_CREDIT] for each in _credits(image)
         )
-        xmp, exif = (
-            _xmp(creator, rights, dict(stated_rights(data)).get("data-mining")),
-            _exif(creator, rights),
-        )
+        xmp, exif = _xmp(creator, rights, stated_rights(data)), _exif(creator, rights)
         wanted, served = _within(size, longest or _LONGEST_JPEG_SIDE), size[0] * size[1]
         if kind == "jpeg" and wanted == size and turn is None and image.mode in ("RGB", "L"):
             pixels = _decoded(image, _within(size, _SMALLEST_DECODED))
@@ -217,12 +227,11 @@ def _in_xmp(xmp: etree._Element | None, name: str) -> list[str]:
     return list(dict.fromkeys(filter(None, map(str.strip, texts))))
 
 
-def _xmp(creator: str, rights: str, data_mining: str | None) -> bytes:
-    in_any_language = f'<rdf:li xml:lang="x-default">{escape(rights)}</rdf:li>'
+def _xmp(creator: str, rights: str, stated: tuple[tuple[str, str], ...]) -> bytes:
     parts = [
         creator and f"<dc:creator><rdf:Seq><rdf:li>{escape(creator)}</rdf:li></rdf:Seq></dc:creator>",
-        rights and f"<dc:rights><rdf:Alt>{in_any_language}</rdf:Alt></dc:rights>",
-        data_mining and f"<plus:DataMining>{_PLUS}vocab/DMI-{data_mining.upper()}</plus:DataMining>",
+        rights and f"<dc:rights>{_in_any_language(rights)}</dc:rights>",
+        *_opt_outs(stated),
     ]
     if not any(parts):
         return b""
@@ -231,6 +240,28 @@ def _xmp(creator: str, rights: str, data_mining: str | None) -> bytes:
         f'<rdf:Description rdf:about="" xmlns:dc="{_DC}" xmlns:plus="{_PLUS}xmp/1.0/">'
         f"{''.join(filter(None, parts))}</rdf:Description></rdf:RDF></x:xmpmeta>"
     ).encode()
+
+
+def _opt_outs(stated: tuple[tuple[str, str], ...]) -> Iterator[str]:
+    """Yield the XMP properties that repeat what a file said of its use.
+
+    A C2PA manifest is void once the bytes change, so its meaning goes into IPTC's one value.
+    """
+    in_c2pa = [value for name, value in stated if name == "c2pa"]
+    codes = {value for name, value in stated if name == "data-mining"} | {_AS_IPTC[each] for each in in_c2pa}
+    if codes:
+        total = sorted(codes.difference(_MILDEST_FIRST))
+        strictest = total[0] if total else max(codes, key=_MILDEST_FIRST.index)
+        yield f"<plus:DataMining>{_PLUS}vocab/DMI-{strictest.upper()}</plus:DataMining>"
+    if in_c2pa:
+        words = _in_any_language(f"The original's C2PA manifest states: {', '.join(in_c2pa)}")
+        yield f"<plus:OtherConstraints>{words}</plus:OtherConstraints>"
+    if ("tdm-reservation", "1") in stated:
+        yield f'<tdm:reservation xmlns:tdm="{_TDM}">1</tdm:reservation>'
+
+
+def _in_any_language(text: str) -> str:
+    return f'<rdf:Alt><rdf:li xml:lang="x-default">{escape(text)}</rdf:li></rdf:Alt>'
 
 
 def _exif(creator: str, rights: str) -> bytes:
