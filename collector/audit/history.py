@@ -29,7 +29,9 @@ from collector.policy.declared import Policy
 from collector.policy.feed_terms import FeedTerms
 from collector.policy.outcomes import EDITION, is_from_proxy, judge_answer
 from collector.policy.signals import (
+    as_received,
     linked_rsl,
+    passed_by_redirect,
     passed_to_pictures,
     response_signals,
     rsl_signals,
@@ -104,11 +106,15 @@ class Answered:
     has_dom: bool = False
     is_copy: bool = False  # no hash in the ledger covers its head, which could have lost a signal
     is_lost: bool = False  # its records should be in the archive, and cannot be read
-    inherited: tuple[Signal, ...] = ()  # from the data that it loaded in a browser
+    inherited: tuple[Signal, ...] = ()  # from the redirect that led here, and the data that it loaded
     licences: tuple[str, ...] = ()  # the RSL documents that it links to
     signals: tuple[Signal, ...] = ()  # once it was in, for `signals_for`
     signals_for: Tokens | None = None
     edition: int = EDITION  # of the rules by which it was read at the time
+
+    @property
+    def is_picture(self) -> bool:
+        return self.event.picture or self.markup.picture_rights is not None
 
     def binding(self, signals: tuple[Signal, ...]) -> tuple[Signal, ...]:
         """Return those of its signals that the collector had to obey, under the rules of that time."""
@@ -197,7 +203,7 @@ class History:
             file = self.rules.file(reading.id) if reading else RuleFile(Role.RSL, url, "unreachable")
             if file and (reading or not self.source.site):  # a site's bundle omits other hosts' files
                 signals += rsl_signals(file, event.url)
-        signals += self.feeds.signals(event.url, event.asked)
+        signals += self.feeds.signals(event.url, event.asked, picture=answered.is_picture)
         return (*signals, *(event.signals if isinstance(event, Reply) else ()))
 
     def is_hop(self, intent: Intent) -> bool:
@@ -215,10 +221,33 @@ class History:
         parent = self.answers.get(event.parent) if event.asked and event.parent else None
         return (*parent.chain, parent.event.url) if parent else ()
 
+    def passed_by_parent(self, event: WebEvent) -> tuple[Signal, ...]:
+        """Return the restrictions that a request takes from a redirect, or from the page that shows it."""
+        if event.role is not Role.PAGE or not (event.asked or event.picture):
+            return ()
+        if (parent := self.answers.get(event.parent or "")) is None or parent.edition < 3:
+            return ()
+        if not event.asked:
+            return passed_to_pictures(parent.signals)
+        if parent.event.location is None:  # a script moved on from a page
+            return ()
+        passed = passed_by_redirect(parent.signals, to_picture=event.picture)
+        return as_received(passed, by_picture=event.picture)
+
     def _note_feed(self, step: Step) -> None:
-        """Take a feed's terms, or a page's for its pictures, from its bytes or else from the ledger."""
+        """Take what a feed, a page or a redirect states for others, from its bytes or else the ledger."""
         event, answered = step.event, step.answered
-        if answered and answered.markup.pictures and answered.event.outcome in SERVED:
+        if (
+            answered
+            and answered.edition >= 3
+            and answered.event.role is Role.PAGE
+            and answered.event.location
+        ):
+            if signals := passed_by_redirect(step.signals, to_picture=answered.event.picture):
+                self.feeds.add(answered.event.url, [(answered.event.location, signals)])
+                if isinstance(event, Reply):  # an archive's listing also names the later hops
+                    self._feeds_read.add(event.id)
+        elif answered and answered.markup.pictures and answered.event.outcome in SERVED:
             if answered.edition >= 3 and (signals := passed_to_pictures(step.signals)):
                 self.feeds.add(answered.event.url, ((url, signals) for url in answered.markup.pictures))
                 self._feeds_read.add(answered.event.id)
@@ -251,7 +280,8 @@ class History:
         elif step.request:
             answered.edition = step.request.intent.edition
         loaded = self._inherited.pop(event.id, ())
-        answered.inherited = tuple(dict.fromkeys(loaded)) if event.rendering else ()
+        led = self.passed_by_parent(event) if event.asked and answered.edition >= 3 else ()
+        answered.inherited = tuple(dict.fromkeys((*led, *(loaded if event.rendering else ()))))
         if isinstance(event, Imported) and event.rules:  # those that were captured with it
             answered.rules = event.rules
         elif not event.role.is_rule_file:

@@ -21,7 +21,7 @@ from collector.policy.declared import Policy
 from collector.policy.outcomes import is_from_proxy, judge_answer
 from collector.policy.pace import retry_after
 from collector.policy.refusals import find_refusal
-from collector.policy.signals import linked_rsl, passed_to_pictures, response_signals
+from collector.policy.signals import linked_rsl, passed_by_redirect, passed_to_pictures, response_signals
 from collector.policy.use import judge_use
 from collector.privacy.urls import masked_link
 from collector.values import SERVED, Head, Outcome, Role, Signal
@@ -35,6 +35,7 @@ from collector.workspace.inspection import (
     inspect_message,
     with_rendered,
 )
+from collector.workspace.rules import RuleBook, terms_for
 from collector.workspace.sealed import Capture, revisited
 
 MOST_VALIDATOR_CHARACTERS = 200
@@ -46,7 +47,7 @@ class ResponseReader:
     def __init__(self, workspace: Workspace, policy: Policy, *, paginate: bool, pictures: bool) -> None:
         self._paginate, self._pictures = paginate, pictures
         self._workspace, self._policy, self._workers = workspace, policy, workspace.workers
-        self._tokens = cache(policy.tokens)
+        self._tokens, self._rule_book = cache(policy.tokens), RuleBook(workspace)
         self._large_bodies = asyncio.Lock()  # one at a time leaves its spool for memory
 
     async def read(self, attempt: Attempt) -> None:
@@ -150,13 +151,18 @@ class ResponseReader:
             if found.sitemap is None:
                 attempt.leads = attempt.leads._replace(licences=linked_rsl(request.url, head, found.markup))
                 attempt.opted_out = bool(permission.restrictions)
-                attempt.feed_terms = _terms_of_pictures(reply, found.markup.pictures or ())
+                if found.markup.pictures and (passed := passed_to_pictures(signals)):
+                    attempt.feed_terms = terms_for(reply, found.markup.pictures, passed)
             elif found.feed_terms:
                 pages = tuple(
                     PageTerms(masked_link(page, request.url), stated)
                     for page, stated in sorted(found.feed_terms.items())
                 )
                 attempt.feed_terms = TermsListed(job=reply.job, id=reply.id, url=reply.url, pages=pages)
+        elif reply.location and request.role is Role.PAGE:
+            passed = passed_by_redirect(signals, to_picture=request.picture)
+            if passed or self._rule_book.feeds.signals(reply.location, picture=True):  # it may lift them
+                attempt.feed_terms = terms_for(reply, [reply.location], passed)
         attempt.reply = reply
 
     def _is_browser(self, request: CrawlRequest) -> bool:
@@ -265,14 +271,6 @@ def _judged(attempt: Attempt, head: Head, found: Inspection) -> Reply:
     if request.listed_sha256 not in (None, reply.sha256, found.decoded_sha256):
         return replace(reply, reason="changed", detail="the body no longer has the hash in the seed list")
     return replace(reply, outcome=outcome)
-
-
-def _terms_of_pictures(page: Reply, pictures: tuple[str, ...]) -> TermsListed | None:
-    """Return the event that binds a page's pictures to its restrictions, if it has both."""
-    if not (pictures and (signals := passed_to_pictures(page.signals))):
-        return None
-    terms = tuple(PageTerms(masked_link(url, page.url), signals) for url in dict.fromkeys(pictures))
-    return TermsListed(job=page.job, id=page.id, url=page.url, pages=terms)
 
 
 def _leads(found: Inspection, follow_links: bool) -> Leads:

@@ -132,9 +132,10 @@ class Screen:
         attempt.site = site = await self._rules.all_rules(request)
         _check_readable(site)
         attempt.signals = site.rules.signals(request.url)
-        # A feed that lists a page may state terms for it, and so may a page that shows a picture.
-        if request.parent and (request.depth == 0 or request.picture) and request.role is Role.PAGE:
-            attempt.signals += self._terms_in(request.parent).signals(request.url)
+        # Its parent may state terms for it: a feed, a page that shows it, or a redirect.
+        may_have_terms = request.depth == 0 or request.picture or request.chain
+        if request.parent and may_have_terms and request.role is Role.PAGE:
+            attempt.signals += self._terms_in(request.parent).signals(request.url, picture=request.picture)
         permission = judge_use(self._policy, attempt.signals)
         if permission.restrictions and request.role is not Role.SITEMAP:
             raise Denied.by_signals(permission.restrictions)

@@ -142,7 +142,7 @@ class Rights:
                 *self.signals(capture),
                 *(passed_to_pictures(theirs) if PICTURE in record.flags else theirs),
             ]
-            own += self._rule_book.feeds.signals(capture.url, capture.asked)
+            own += self._rule_book.feeds.signals(capture.url, capture.asked, picture=PICTURE in record.flags)
             signals = [*own, *(signal for each in later for signal in self.signals(each))]
         except UnreadablePage as error:
             return Forbidden("signals-unreadable", error.reason)

@@ -13,10 +13,10 @@ from collector.errors import DamagedEvidence, UnreadablePage
 from collector.extract.admission import Admission, Admitted, Excluded
 from collector.extract.page_work import Extracted
 from collector.extract.picture_work import Context, PagePictures, picture_record, pictures_on
-from collector.ledger.events import Answer, PageTerms, Reply, TermsListed
+from collector.ledger.events import Answer, Reply, TermsListed
 from collector.policy.declared import Policy
 from collector.policy.signals import passed_to_pictures
-from collector.privacy.urls import masked_link, shown_url
+from collector.privacy.urls import shown_url
 from collector.tasks import together
 from collector.urls.pages import page_name
 from collector.values import Schema, Signal
@@ -24,7 +24,7 @@ from collector.workspace.captures import page_captures, seal
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import find_job
 from collector.workspace.picture_links import listed_cells
-from collector.workspace.rules import RuleBook
+from collector.workspace.rules import RuleBook, terms_for
 from collector.workspace.withdrawals import erased_requests, withdrawn
 from collector.workspace.workers import cores
 
@@ -98,8 +98,7 @@ class PictureReader:
         signals = passed_to_pictures(stated)
         may_be_lifted = self._rule_book.feeds.signals(*found.every)
         if found.every and (signals or may_be_lifted) and not self._is_logged(page, signals):
-            terms = tuple(PageTerms(masked_link(url, page.url), signals) for url in found.every)
-            self._terms.append(TermsListed(job=page.job, id=page.id, url=page.url, pages=terms))
+            self._terms.append(terms_for(page, found.every, signals))
 
     def _is_logged(self, page: Answer, signals: tuple[Signal, ...]) -> bool:
         with self._workspace.read() as ledger:

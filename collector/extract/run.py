@@ -34,6 +34,7 @@ from collector.workspace.captures import page_captures
 from collector.workspace.core import Workspace
 from collector.workspace.recorder import Recorder, recording
 from collector.workspace.records import PageState, page_states
+from collector.workspace.rules import terms_of_imported_redirects
 from collector.workspace.workers import cores
 
 _PAGES_A_READ = 200
@@ -110,6 +111,10 @@ async def extract_job(
     check_ready(settings)
     report = on_progress or (lambda _: None)
     with workspace.lock(f"{job}-extraction"):
+        with workspace.read() as ledger:
+            terms = terms_of_imported_redirects(ledger, job)
+        with workspace.write() as transaction:
+            transaction.log(*terms)
         extraction = _begin(workspace, job, settings, external, fresh=fresh)
         if elsewhere and not external:
             result = await elsewhere(workspace, extraction, report)

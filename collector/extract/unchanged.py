@@ -132,7 +132,7 @@ class Unchanged:
 
     def _is_restricted(self, capture: Answer) -> bool:
         """Return whether a feed now restricts the page. Its other signals are known to be as they were."""
-        signals = self._rule_book.feeds.signals(capture.url, capture.asked)
+        signals = self._rule_book.feeds.signals(capture.url, capture.asked, picture=capture.picture)
         return bool(judge_use(self._policy, signals).restrictions)
 
 

@@ -1,4 +1,4 @@
-"""The RSL terms that feeds have stated for their pages.
+"""The terms that feeds state for their pages, pages for their pictures, and redirects for their targets.
 
 They bind a page however it was reached, and they outlast the item's place in its feed.
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from collector.policy.signals import as_received
 from collector.urls.pages import page_name
 from collector.values import Signal
 
@@ -24,12 +25,13 @@ class FeedTerms:
         for page, signals in pages:
             self._by_page.setdefault(_name(page), {})[feed] = signals
 
-    def signals(self, *urls: str | None) -> tuple[Signal, ...]:
+    def signals(self, *urls: str | None, picture: bool = False) -> tuple[Signal, ...]:
         """Return the terms for a page that goes by these URLs, such as the two ends of a redirect."""
         if not self._by_page:
             return ()
         by_feed = (self._by_page.get(_name(url), {}) for url in urls if url)
-        return tuple(signal for each in by_feed for signals in each.values() for signal in signals)
+        passed = (signal for each in by_feed for signals in each.values() for signal in signals)
+        return as_received(passed, by_picture=picture)
 
 
 def _name(url: str) -> str:

@@ -19,7 +19,10 @@ _RIGHTS_METAS = ("license", "dc.rights", "dc.rights.uri", "dc.license", "dcterms
 # Web archives serve a site's own headers under these prefixes, and some tools store them so.
 _ARCHIVE_PREFIX = re.compile(r"x-archive-(?:orig-)?")
 _ARCHIVED_HEADER, _PDF = "archived header", "PDF metadata"
-_PICTURE, _SHOWN_ON = "picture metadata", "the page that shows it"
+_PICTURE = "picture metadata"
+_SHOWN_ON, _LED_BY = "the page that shows it: ", "the redirect that led to it: "
+_OF_THE_RESPONSE = ("header", _ARCHIVED_HEADER, "meta", _LED_BY)
+_FOR_SEARCH_ENGINES = ("noindex", "noarchive", "nosnippet")
 _LINK = re.compile(r'<([^<>]*)>((?:[^<"]|"[^"]*")*+)')
 _LINK_PARAMETER = re.compile(r';\s*(\w+)\s*=\s*(?:"([^"]*)"|([^\s;,]*))')
 
@@ -62,10 +65,34 @@ def passed_to_pictures(of_page: Iterable[Signal]) -> tuple[Signal, ...]:
 
     Its licence does not pass, since pages often show pictures that are not their own.
     """
-    binding = (each for each in map(_on_picture, of_page) if set(restricted_uses(each)) - {FOLLOW_LINKS})
+    return _passed_on(map(_on_picture, of_page), _SHOWN_ON)
+
+
+def passed_by_redirect(of_redirect: Iterable[Signal], *, to_picture: bool) -> tuple[Signal, ...]:
+    """Return the restrictions of a redirect, to bind what it leads to.
+
+    Its site's rule files speak for a picture that is stored elsewhere, but not for another site's page.
+    """
+    stated = (each for each in of_redirect if to_picture or each.source.startswith(_OF_THE_RESPONSE))
+    return _passed_on(stated, _LED_BY)
+
+
+def as_received(passed: Iterable[Signal], *, by_picture: bool) -> tuple[Signal, ...]:
+    """Return the signals that were passed to a picture or a page, as they bind it.
+
+    The old address of a moved page tells search engines not to list it, and means only itself.
+    """
+    if by_picture:
+        return tuple(map(_on_picture, passed))
     return tuple(
-        dict.fromkeys(Signal(each.name, each.value, f"{_SHOWN_ON}: {each.source}") for each in binding)
+        each for each in passed if not (each.name in _FOR_SEARCH_ENGINES and each.source.startswith(_LED_BY))
     )
+
+
+def _passed_on(signals: Iterable[Signal], by: str) -> tuple[Signal, ...]:
+    binding = (each for each in signals if set(restricted_uses(_on_picture(each))) - {FOLLOW_LINKS})
+    passed = (Signal(each.name, each.value, by + each.source.removeprefix(by)) for each in binding)
+    return tuple(dict.fromkeys(passed))
 
 
 def _on_picture(signal: Signal) -> Signal:

@@ -11,14 +11,15 @@ from typing import Literal, cast
 from collector import urls
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger import codec
-from collector.ledger.events import Answer, Conclusion, Imported, Reply, TermsListed
+from collector.ledger.events import Answer, Conclusion, Imported, PageTerms, Reply, TermsListed
 from collector.policy import reasons
 from collector.policy.declared import Policy
 from collector.policy.feed_terms import FeedTerms
 from collector.policy.outcomes import is_from_proxy
 from collector.policy.rule_files import rule_file_state, url_of
-from collector.policy.signals import linked_rsl, response_signals, rsl_signals
+from collector.policy.signals import linked_rsl, passed_by_redirect, response_signals, rsl_signals
 from collector.policy.site import SiteRules, states_rules
+from collector.privacy.urls import masked_link
 from collector.values import SERVED, Head, Markup, Outcome, Role, RuleFile, Signal, Tokens
 from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
@@ -125,6 +126,30 @@ def feed_terms(listings: Iterable[TermsListed]) -> FeedTerms:
     return terms
 
 
+def terms_for(stating: Answer, bound: Iterable[str], signals: tuple[Signal, ...]) -> TermsListed:
+    """Return the event by which a page binds its pictures, or a redirect its target."""
+    terms = tuple(PageTerms(masked_link(url, stating.url), signals) for url in dict.fromkeys(bound))
+    return TermsListed(job=stating.job, id=stating.id, url=stating.url, pages=terms)
+
+
+def terms_of_imported_redirects(ledger: Snapshot, job: str) -> list[TermsListed]:
+    """Return the events, if not yet logged, by which an archive's redirects bind where they lead.
+
+    An archive holds a chain's hops in any order, so this must wait until all are in.
+    """
+    leads_to, stating = {}, []
+    for each in ledger.stream(Imported, job):
+        if each.location and each.role is Role.PAGE:
+            leads_to[each.url] = each.location
+            signals = passed_by_redirect(each.signals or (), to_picture=False)
+            if signals and not ledger.find(TermsListed, each.id):
+                stating.append((each, [each.location], signals))
+    for _, chain, _ in stating:
+        while (onward := leads_to.get(chain[-1])) and onward not in chain:
+            chain.append(onward)
+    return [terms_for(*each) for each in stating]
+
+
 class RuleBook:
     """Reads each rule file once, however many captures it governs."""
 
@@ -146,7 +171,8 @@ class RuleBook:
             with self._workspace.read() as ledger:
                 file = load_rule_file(self._workspace, ledger, last) if last else None
             signals += rsl_signals(file or RuleFile(Role.RSL, licence, "unreachable"), url)
-        return (*signals, *self.feeds.signals(url, answer.asked))
+        is_picture = answer.picture or markup.picture_rights is not None
+        return (*signals, *self.feeds.signals(url, answer.asked, picture=is_picture))
 
     @cached_property
     def feeds(self) -> FeedTerms:

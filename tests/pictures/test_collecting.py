@@ -27,6 +27,7 @@ from tests.support.pictures import (
     by_name,
     collect,
     data_mining,
+    folder_rows,
     list_of,
     saved,
     scene,
@@ -215,6 +216,63 @@ def test_the_audit_finds_a_pages_opt_out_that_was_ignored(collection, web, monke
         collect(collection, gallery(web).url("/closed"), purpose="ai-train")
     texts = [each.text for each in audit(collection.workspace).findings]
     assert any("asked for" in each for each in texts) and any("record was made" in each for each in texts)
+
+
+def moved(to, tag):
+    return reply(302, "", {"Location": to, "X-Robots-Tag": tag})
+
+
+def redirecting(web):
+    store = web.site({"/hop": redirect("/far"), "*": lambda hit: served(len(hit.path))})
+    closed = web.site({"/robots.txt": text("User-agent: *\nContent-Signal: ai-train=no\nAllow: /")})
+    closed.routes["/4"] = redirect(store.url("/stored"))
+    routes = {
+        "/1": moved(store.url("/a"), "noai"),
+        "/2": moved(store.url("/hop"), "noimageai"),
+        "/3": moved(store.url("/free"), "nofollow"),
+    }
+    return web.site(routes), closed, store
+
+
+def test_a_redirects_opt_out_binds_the_picture_that_it_leads_to(collection, web, tmp_path):
+    site, closed, store = redirecting(web)
+    report = collect(collection, list_of(tmp_path, site), purpose="ai-train")
+    assert report.links.total == {"collected": 1, "opted out": 2} and store.pages == ["/free"]
+    collect(collection, store.url("/a"), purpose="ai-train")
+    assert not by_name(collection)
+    collect(collection, list_of(tmp_path, site, closed))
+    assert set(by_name(collection)) == {"a", "far", "free", "stored"}
+    assert set(folder_rows(collection, tmp_path / "out", policy=policy(purpose="ai-train"))) == {"free"}
+    site.routes["/1"] = redirect(store.url("/a"))
+    collect(collection, list_of(tmp_path, site), purpose="ai-train")
+    assert set(by_name(collection)) == {"a", "free"} and not failing(audit(collection.workspace))
+
+
+def test_a_redirects_opt_out_binds_a_picture_that_was_not_known_for_one(collection, web, tmp_path):
+    site, _, _ = redirecting(web)
+    collect(collection, [site.url(path) for path in site.routes], purpose="ai-train")
+    assert set(by_name(collection)) == {"free"} and not failing(audit(collection.workspace))
+    collect(collection, site.url("/1"))
+    with type(collection)(tmp_path / "other") as other:
+        archives = list((collection.path / "warc").glob("*.gz"))
+        other.replay(archives, schema="image", policy=policy(purpose="ai-train"))
+        assert set(by_name(other)) == {"free"} and not failing(audit(other.workspace))
+
+
+@pytest.mark.parametrize(("purpose", "kept"), [("ai-train", {"c", "d"}), ("search", {"b", "c", "d"})])
+def test_a_page_is_bound_by_a_redirect_but_not_by_its_words_to_search_engines(collection, web, purpose, kept):
+    routes = {"/2": moved("/b", "noai"), "/3": moved("/c", "noindex"), "/4": moved("/d", "noimageai")}
+    site = web.site(routes | {"*": page()})
+    collection.run([site.url(path) for path in routes], policy=policy(purpose=purpose))
+    assert set(by_name(collection)) == kept and not failing(audit(collection.workspace))
+
+
+def test_the_audit_finds_a_redirects_opt_out_that_was_ignored(collection, web, tmp_path, monkeypatch):
+    with monkeypatch.context() as blind:
+        blind.setattr(responses, "passed_by_redirect", lambda signals, to_picture: ())
+        collect(collection, list_of(tmp_path, redirecting(web)[0]), purpose="ai-train")
+    texts = [each.text for each in audit(collection.workspace).findings]
+    assert [sum(deed in each for each in texts) for deed in ("asked for", "record was made")] == [3, 2]
 
 
 def test_bad_files_and_dead_links_are_findings(collection, web, tmp_path):

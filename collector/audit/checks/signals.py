@@ -16,7 +16,6 @@ from collector.ledger.events import (
     PageExtracted,
     PageHandedOver,
 )
-from collector.policy.signals import passed_to_pictures
 from collector.policy.use import Permission, judge_use
 from collector.values import SERVED, Role, Signal
 
@@ -57,9 +56,8 @@ class Signals(Check):
         )
         if (file := rules.site.unreachable) and file.role is not Role.ROBOTS:
             yield Finding(f"the site's {file.role} file could not be read, which closes the site")
-        page = self.history.answers.get(intent.parent or "") if intent.picture and not intent.asked else None
-        of_page = passed_to_pictures(page.signals) if page else ()
-        permission = judge_use(terms.policy, (*rules.site.signals(intent.url), *of_page))
+        passed = self.history.passed_by_parent(intent)
+        permission = judge_use(terms.policy, (*rules.site.signals(intent.url), *passed))
         if permission.restrictions and intent.role is not Role.SITEMAP:
             yield signal_breach(f"it was asked for, for {terms.policy.purpose},", permission.restrictions)
         elif (

@@ -195,7 +195,7 @@ class PageTerms(Struct, frozen=True):
 
 
 class TermsListed(Event, tag="terms-listed", frozen=True, kw_only=True):
-    """The terms that the feed at this URL gave for its pages, or the page for its pictures.
+    """The terms that a feed gave for its pages, a page for its pictures, or a redirect for its target.
 
     The id is that of its request.
     """
