@@ -62,13 +62,13 @@ def run(
 
     Example: collector run https://example.org/news --depth 1 --policy policy.yaml
     """
-    from collector.queries import extraction_settings
-
     named_policy(options.get("policy"))
     if estimate and not options["extract"]:
         raise UsageError("--no-extract cannot go with --estimate")
     with opened(workspace) as collection:
         if dry_run or estimate:  # neither extracts, but a bad option should be known before any request
+            from collector.queries import extraction_settings
+
             asked = RunOptions(**options)
             extraction = asked.given(ExtractionOptions)
             settings = extraction_settings(key_needed=False, **extraction)

@@ -89,9 +89,11 @@ def command_line(*words: str, workspace: Path) -> str:
 @contextmanager
 def opened(workspace: Path) -> Iterator[Collection]:
     """Open the collection in a workspace, and show its progress."""
+    gc.disable()  # what the imports make stays for good, so the garbage collector need never walk it
     from collector.collection import Collection
 
-    gc.freeze()  # what the imports made stays for good, so the garbage collector need not walk it
+    gc.freeze()
+    gc.enable()
     try:
         with _progress() as report, Collection(workspace, on_progress=report) as collection:
             yield collection

@@ -8,7 +8,6 @@ from collections import deque
 from functools import partial
 
 from collector import clock
-from collector.crawl.archives.visit import ArchiveVisits
 from collector.crawl.attempt import Attempt, CrawlRequest, Deferred, NotYet, was_interrupted, worth_retrying
 from collector.crawl.gate import Gate
 from collector.crawl.site_rules import SiteFiles
@@ -34,7 +33,11 @@ class Crawl:
     def __init__(self, gate: Gate) -> None:
         self.gate = gate
         self.concluded = 0
-        self._archive = ArchiveVisits(gate) if gate.job.archive else None
+        self._archive = None
+        if gate.job.archive:
+            from collector.crawl.archives.visit import ArchiveVisits  # warcio is slow to import
+
+            self._archive = ArchiveVisits(gate)
 
     async def visit(self, origin: str) -> None:
         """Work through an origin's queue until it is empty, must wait, or the time is up."""

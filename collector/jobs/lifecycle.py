@@ -15,7 +15,6 @@ import msgspec
 
 from collector import urls
 from collector.crawl import jobs as crawl
-from collector.crawl.archives import visit as archives
 from collector.crawl.checking import Checked, check_urls
 from collector.crawl.gate import require_browser
 from collector.crawl.refresh.known import known_pages, seeds_of
@@ -23,7 +22,6 @@ from collector.errors import CollectorError, Interrupted, StorageError, UsageErr
 from collector.extract.changes import ChangeSummary, summarise_changes
 from collector.extract.health.report import AlarmReport, alarm_reports
 from collector.extract.settings import TRAFILATURA, ExtractionSettings
-from collector.extract.summary import ExtractionSummary, summarise
 from collector.jobs import local
 from collector.jobs.notify import Notification, notify, notifying_failure, webhook
 from collector.jobs.settings import check_stored, in_turn, plain_identity, stored_settings
@@ -51,7 +49,6 @@ from collector.workspace.agent_account import Account, account
 from collector.workspace.alarms import held_pages
 from collector.workspace.checkpoints import sign_checkpoint, signing_key
 from collector.workspace.core import Workspace
-from collector.workspace.importing import ImportSummary, import_archives, summary_of
 from collector.workspace.job_status import CrawlSummary, Gap, JobStatus, crawl_summary, standing
 from collector.workspace.jobs import Job, find_job, keep_model_path, new_job_id, policy_set, start_job
 from collector.workspace.ledger import Transaction
@@ -72,6 +69,8 @@ if TYPE_CHECKING:
     from collector.dataset.recheck import Recheck
     from collector.extract.external import Extractor
     from collector.extract.run import RemoteExtractor
+    from collector.extract.summary import ExtractionSummary
+    from collector.workspace.importing import ImportSummary
 
 Collect = Callable[[Workspace, Job, OnProgress], Coroutine[None, None, None]]
 
@@ -129,6 +128,8 @@ class Jobs:
             with workspace.write() as transaction:  # so a bad line in a seed list leaves no job behind
                 job = self._start(transaction, started, policy, settings)
                 if job.archive:
+                    from collector.crawl.archives import visit as archives  # warcio is slow to import
+
                     merged = archives.queue_seeds(workspace, transaction, job, seeds)
                 else:
                     merged = crawl.queue_seeds(workspace, transaction, job, seeds, self._report)
@@ -253,6 +254,7 @@ class Jobs:
 
     def replay_archives(self, paths: Sequence[Path], policy: Policy, settings: ExtractionSettings) -> Report:
         from collector.audit.bundle import pages_in  # the audit is slow to import
+        from collector.workspace.importing import import_archives
 
         held, withheld = zip(*map(pages_in, paths), strict=True)
         if all(withheld) and not any(held):
@@ -389,9 +391,11 @@ class Jobs:
                 )
                 self._check_health(job)
         status = self._conclude(job)
-        extraction = (
-            summarise(workspace, status, settings.schema, extracted) if settings and extracted else None
-        )
+        extraction = None
+        if settings and extracted:
+            from collector.extract.summary import summarise  # it loads jsonschema
+
+            extraction = summarise(workspace, status, settings.schema, extracted)
         alarms = tuple(alarm_reports(workspace, job.id))
         report = Report(job.id, status.complete, status.shortfalls, extraction=extraction, alarms=alarms)
         if extraction and wants_pictures(job) and job.source != "archive":  # an import follows no links
@@ -401,6 +405,8 @@ class Jobs:
         if collect is None:
             return report
         if job.archive and job.archive.dialect == "files":
+            from collector.workspace.importing import summary_of  # warcio is slow to import
+
             report = replace(report, archives=(summary_of(workspace, job),))
         with workspace.read() as ledger:
             report = replace(report, terms=seeds_with_clauses(ledger, job.id))

@@ -22,6 +22,7 @@ from collector.values import Head
 
 GZIP = 31  # zlib's name for a gzip wrapper round a full-sized window
 RECORD_END = b"\r\n\r\n"
+_GZIP_START = b"\x1f\x8b\x08"
 
 
 def new_record_id() -> str:
@@ -87,11 +88,18 @@ def pack(records: Sequence[NewRecord]) -> Packed:
             block = block.read() if isinstance(block, Spool) else block
             whole = b"".join((_head(record, hashlib.sha256(block).hexdigest()), block, RECORD_END))
             digest = hashlib.sha256(whole)
-            body = block.find(RECORD_END) + len(RECORD_END)
-            is_packed = picture_format(block[body : body + 16]) in ("jpeg", "png", "webp")
+            is_packed = _is_packed(block)
             data.write(zlib.compress(whole, 0, GZIP) if is_packed else isal_zlib.compress(whole, 1, GZIP))
         stored.append(Stored(record.id, record.type, digest.hexdigest()))
     return Packed(tuple(stored), data)
+
+
+def _is_packed(message: bytes) -> bool:
+    """Tell whether a message is nearly all compressed already, so that to compress it gains nothing."""
+    head_bytes = message.find(RECORD_END) + len(RECORD_END)
+    start = message[head_bytes : head_bytes + 16]  # a chunk's size may come first
+    is_gzip = _GZIP_START in start and len(message) > 20 * head_bytes
+    return is_gzip or picture_format(start) in ("jpeg", "png", "webp")
 
 
 def unpack(data: bytes, expected: Sequence[Stored]) -> list[WarcRecord]:
