@@ -106,6 +106,13 @@ class UnreadablePage(CollectorError):
         return f"{self.reason}: {self.detail}" if self.detail else self.reason
 
 
+class Withheld(UnreadablePage):
+    """A guest asked for a page that an export would not pass on."""
+
+    def __init__(self) -> None:
+        super().__init__("signal", "the page may not be passed on")
+
+
 def short_traceback(error: BaseException) -> str:
     """Describe where a bug of ours was raised, in one line.
 

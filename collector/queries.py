@@ -37,7 +37,7 @@ from collector.values import Schema, Seed
 from collector.workspace import jobs, model_calls
 from collector.workspace.checkpoints import public_key as public_key
 from collector.workspace.core import Workspace
-from collector.workspace.counted import Counted, CountedUrls, counted_urls, search_urls
+from collector.workspace.counted import Counted, CountedUrls, counted_urls
 from collector.workspace.jobs import Job
 from collector.workspace.jobs import new_job_id as new_job_id
 from collector.workspace.log import LogPage, log_page
@@ -99,24 +99,11 @@ class Queries:
 
         return overview(self.workspace, self._collection.job(job))
 
-    def urls(
-        self,
-        job: str | None = None,
-        of: Counted = "urls",
-        *,
-        outcome: str | None = None,
-        reason: str | None = None,
-        search: str | None = None,
-        start: int = 0,
-        limit: int = 100,
-    ) -> CountedUrls:
-        """List what a job's count counted: `urls`, `seeds`, extracted `pages` or links `left-out`."""
+    def urls(self, job: str | None = None, of: Counted = "urls", **wanted: Any) -> CountedUrls:
+        """List what a job's count counted. It takes the keywords of `counted_urls`."""
         found = self._collection.job(job)
         with self.workspace.read() as ledger:
-            if not search:
-                return counted_urls(ledger, found, of, outcome, reason, start, limit)
-            rows = search_urls(View(self.workspace, ledger), found, of, outcome, reason, search)
-            return CountedUrls(rows[start:][:limit], len(rows), sum(row.count for row in rows))
+            return counted_urls(View(self.workspace, ledger), found, of, **wanted)
 
     @verbatim
     def links_left_out(

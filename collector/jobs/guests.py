@@ -5,21 +5,19 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache, partial
-from typing import Any, NamedTuple, TypeVar
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from msgspec import structs
 
 from collector.dataset.columns import Column, data_column
 from collector.dataset.pseudonyms import Pseudonyms, RowNames
 from collector.dataset.review.verdicts import Judgement
-from collector.dataset.rights import WITHDRAWN, Forbidden, Granted, Rights
-from collector.dataset.row_maker import short_quotes, withheld_fields
 from collector.dataset.source import JobRecords, JobSelection
-from collector.errors import UnreadablePage, UsageError
+from collector.errors import UsageError, Withheld
 from collector.extract.masking import masked_content
 from collector.ledger.events import ExtractionStarted, PageExtracted, PolicySet
-from collector.ledger.records import Provenance, Record, top_field
+from collector.ledger.records import Record, bare_record, top_field
 from collector.privacy.masking import mask
 from collector.privacy.results import masked
 from collector.privacy.urls import with_shown_urls
@@ -27,24 +25,12 @@ from collector.privacy.values import Masker
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import find_job
 from collector.workspace.records import schema_with_hash
-from collector.workspace.view import Audience, View
+from collector.workspace.view import View
+
+if TYPE_CHECKING:
+    from collector.jobs.withholding import Withholding
 
 T = TypeVar("T")
-
-# Stands for a page where only its URL and its request are known.
-_NO_RECORD = Record(
-    status="complete",
-    id="",
-    job="",
-    extraction="",
-    request="",
-    url="",
-    identity="",
-    sha256="",
-    fetched="",
-    position=0,
-    made_by=Provenance("", "", ""),
-)
 
 
 class _Known(NamedTuple):
@@ -67,9 +53,12 @@ class Guests:
 
     def __call__(self, view: View) -> _GuestMask:
         posters = cache(partial(self._of_every_job, view.workspace))
-        return _GuestMask(
-            cache(partial(self._of, view)), posters, _Verdicts(view) if self._withholds else None
-        )
+        withholding = None
+        if self._withholds:
+            from collector.jobs.withholding import Withholding  # it loads every subsystem
+
+            withholding = Withholding(view)
+        return _GuestMask(cache(partial(self._of, view)), posters, withholding)
 
     def _of_every_job(self, workspace: Workspace) -> list[Pseudonyms]:
         """Return the pseudonyms of each job's latest extraction.
@@ -93,65 +82,18 @@ class Guests:
                 pseudonyms = Pseudonyms(view.workspace, data, view.people, schema.many_a_page)
                 part = JobRecords(job, made, job.policy, None, None)
                 pseudonyms.gather(ledger, JobSelection((part,), schema, (job.id,)), lambda _: None)
-                drops = job.policy.mask_names_from != "never" or bool(job.policy.drop_sensitive)
-                known = self._known[extraction] = _Known(version, data, pseudonyms, drops)
+                known = self._known[extraction] = _Known(version, data, pseudonyms, job.policy.needs_export)
         return known
-
-
-class _Verdicts:
-    """Tells how much of a page an export would pass on."""
-
-    def __init__(self, view: View) -> None:
-        self._workspace, self._ledger = view.workspace, view.ledger
-        self.of = lru_cache(maxsize=1)(self._of)  # a page's records come together
-
-    @cached_property
-    def _view(self) -> View:
-        return View(self._workspace, self._ledger, Audience.PIPELINE, makes_rows=True)
-
-    @cached_property
-    def _rights(self) -> Rights:
-        return Rights(self._view)
-
-    def _of(self, extraction: str, request: str) -> Granted | Forbidden:
-        judged = self._rights.judged(self._view.records_of(extraction, request))
-        return next((verdict for _, verdict in judged), Forbidden(WITHDRAWN))
-
-
-def _passed_on(record: Record, column: Column, verdict: Granted | Forbidden) -> Record:
-    """Return a record without the values and quotes that an export would withhold."""
-    quotes = {path: each.quote for path, each in record.evidence.items()}
-    if isinstance(verdict, Forbidden):
-        withheld = [name for name, value in record.data.items() if value is not None]
-    elif verdict.restricted:
-        withheld = withheld_fields(column, record, verdict)
-        quotes = short_quotes(quotes, verdict.restricted.quotes)
-    else:
-        return record
-    note = f"withheld, since the page may not be passed on: {', '.join(withheld)}"
-    return structs.replace(
-        record,
-        status="partial" if withheld and record.status == "complete" else record.status,
-        data=record.data | dict.fromkeys(withheld),
-        evidence={
-            path: structs.replace(each, quote=quotes[path])
-            for path, each in record.evidence.items()
-            if top_field(path) not in withheld
-        },
-        errors=(*record.errors, note) if withheld else record.errors,
-        rejected=(),
-        omissions=(),
-        conflicts=(),
-        agreement={},
-        sponsored=(),
-    )
 
 
 @dataclass(frozen=True)
 class _GuestMask:
     known: Callable[[str], _Known]  # by extraction
     posters: Callable[[], list[Pseudonyms]]
-    verdicts: _Verdicts | None
+    withholding: Withholding | None
+
+    def withholds(self, request: str) -> bool:
+        return self.withholding is not None and self.withholding.withholds(request)
 
     def record(self, record: Record) -> Record:
         """Return a record with the values and quotes that its row in an export would have."""
@@ -159,11 +101,11 @@ class _GuestMask:
         if only_by_export:
             raise UsageError(
                 "this job's policy masks names or drops sensitive rows, so make an export instead"
-                + ("" if self.verdicts else ", or add --keep-personal for the records as they are")
+                + ("" if self.withholding else ", or add --keep-personal for the records as they are")
             )
         names, masker = pseudonyms.of(record, column.filled(record.data)), Masker()
-        if self.verdicts:
-            record = _passed_on(record, column, self.verdicts.of(record.extraction, record.request))
+        if self.withholding:
+            record = self.withholding.record(record, column)
         filled = column.filled(record.data)
         record = masked_content(record, masker)
         shown, values = column.mapped(column.filled(record.data), names.value), dict(record.data)
@@ -189,10 +131,10 @@ class _GuestMask:
 
     def show(self, result: T, about: Record | None) -> T:
         """Return any other result masked. `about` is the record whose page it comes from."""
-        if about and self.verdicts:
-            verdict = self.verdicts.of(about.extraction, about.request)
-            if isinstance(verdict, Forbidden) or verdict.restricted:
-                raise UnreadablePage("signal", "the page may not be passed on")
+        if self.withholding and about is None:
+            result = masked(result, self.withholding, skip=(Record,))
+        elif self.withholding and about and self.withholding.withholds_page_of(about):
+            raise Withheld
         names = (self.known(about.extraction).pseudonyms.of(about),) if about else None
         return masked(result, _TextMask(self.posters, names), skip=(Record,))
 
@@ -223,7 +165,7 @@ class _TextMask:
         url, request = _part(value, "url") or _part(value, "final_url"), _part(value, "request")
         if not (isinstance(url, str) and "://" in url) or (self.names and not request):
             return value, self
-        page = structs.replace(_NO_RECORD, request=str(request), url=url)
+        page = bare_record(url, str(request))
         pages = (each.of(page) for each in self.posters())
         return value, replace(self, names=tuple(names for names in pages if names.posters) or self.names)
 

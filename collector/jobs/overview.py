@@ -68,11 +68,11 @@ def overview(workspace: Workspace, job: Job) -> Overview:
             *ledger.stream(JobResumed, job.id),
         ]
         policies = list(ledger.stream(PolicySet, job.id))
-        seeds = counted_urls(ledger, job, "seeds", None, None, 0, _SEEDS_NAMED)
+        view, sure = View(workspace, ledger), SureCount()
+        seeds = counted_urls(view, job, "seeds", limit=_SEEDS_NAMED)
         left_out, outside = links_left_out(ledger, job.id), origins.links_outside(ledger, job.id)
         made = None if job.state == "running" else records.current_extraction(ledger, job.id)
         schema = made and schema_with_hash(ledger, job.id, made.made_by.schema_sha256)
-        view, sure = View(workspace, ledger), SureCount()
         fields = tuple(field_fills(view, made, Field.root(schema), sure)) if made and schema else ()
     return Overview(
         seeds=seeds,

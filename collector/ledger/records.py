@@ -185,3 +185,20 @@ class Record(Content, frozen=True, kw_only=True):
     # These two are kept apart from the stored record, and the view adds them.
     labels: dict[str, Label] = {}  # by field
     corrected: tuple[str, ...] = ()  # the fields whose values are a reviewer's, and not the extractor's
+
+
+def bare_record(url: str, request: str, job: str = "", identity: str = "") -> Record:
+    """Return a record with no data, to stand for a capture before code that judges records."""
+    return Record(
+        status="complete",
+        id="",
+        job=job,
+        extraction="",
+        request=request,
+        url=url,
+        identity=identity,
+        sha256="",
+        fetched="",
+        position=0,
+        made_by=Provenance("", "", ""),
+    )

@@ -239,6 +239,11 @@ class Policy(Section):
         """Whether personal details are masked at extraction, and not only at export."""
         return self.mask_from == "extraction"
 
+    @property
+    def needs_export(self) -> bool:
+        """Whether it masks names or drops sensitive rows, which only an export can do."""
+        return self.mask_names_from != "never" or bool(self.drop_sensitive)
+
     @cached_property
     def ignored_parameters(self) -> frozenset[str]:
         return frozenset(name.lower() for name in self.scope.ignore_parameters)

@@ -273,8 +273,10 @@ def get_learning(service: TheService, job: TheJob) -> Response:
 
 
 @router.get("/jobs/{job}/learned.yaml", **sends_file())
-def download_rules(service: TheService, job: TheJob) -> Response:
+def download_rules(service: TheService, visitor: TheVisitor, job: TheJob) -> Response:
     """Download the learned schema."""
+    if not visitor.may_run:
+        raise NotAllowed("this token may only read, and rules quote their pages with no mask")
     file = service.operations.file("learn", job.id, operations.SCHEMA)
     return _file(file, f"learned{_mark_if_old(service.work('learn', job.id))}.yaml")
 

@@ -83,24 +83,32 @@ def url_holds(url: str | None, typed: str | None) -> bool:
     return url is not None and wanted in unquote(url).casefold()
 
 
-def search_urls(
-    view: View, job: Job, of: Counted, outcome: str | None, reason: str | None, search: str
-) -> list[CountedUrl]:
-    """Return the URLs behind a count that hold a text as they are shown, so that no guess is confirmed."""
-    found = _counted(view.ledger, job, of, _Wanted(outcome, reason, 0, _ALL, search))
-    return [row for row in view.show(found.items) if url_holds(row.url, search)]
-
-
 def counted_urls(
-    ledger: Snapshot, job: Job, of: Counted, outcome: str | None, reason: str | None, start: int, limit: int
+    view: View,
+    job: Job,
+    of: Counted,
+    *,
+    outcome: str | None = None,
+    reason: str | None = None,
+    search: str | None = None,
+    start: int = 0,
+    limit: int = 100,
 ) -> CountedUrls:
-    """Return one page of the URLs that a count stands for."""
-    return _counted(ledger, job, of, _Wanted(outcome, reason, start, limit))
+    """Return one page of the URLs that a count stands for.
+
+    A search looks at the URLs as they are shown, so that it confirms no guess at what is masked.
+    """
+    wanted = _Wanted(outcome, reason, start, limit)
+    if not search:
+        return _counted(view, job, of, wanted)
+    found = _counted(view, job, of, _Wanted(outcome, reason, 0, _ALL, search))
+    return wanted.among(row for row in view.show(found.items) if url_holds(row.url, search))
 
 
-def _counted(ledger: Snapshot, job: Job, of: Counted, wanted: _Wanted) -> CountedUrls:
+def _counted(view: View, job: Job, of: Counted, wanted: _Wanted) -> CountedUrls:
+    ledger = view.ledger
     if of == "pages":
-        found = _pages(ledger, job, wanted)
+        found = _pages(view, job, wanted)
     elif of == "left-out":
         found = wanted.among(_left_out(ledger, job))
     else:
@@ -157,7 +165,8 @@ def _is_seed(stored: bytes, job: Job) -> bool:
     return is_given and target.identity == job.identities[0]
 
 
-def _pages(ledger: Snapshot, job: Job, wanted: _Wanted) -> CountedUrls:
+def _pages(view: View, job: Job, wanted: _Wanted) -> CountedUrls:
+    ledger = view.ledger
     if (made := records.current_extraction(ledger, job.id)) is None:
         return CountedUrls([], 0, 0)
     c = tables.extracted_pages.c
@@ -169,7 +178,7 @@ def _pages(ledger: Snapshot, job: Job, wanted: _Wanted) -> CountedUrls:
         event = next(each for each in ledger.about(PageExtracted, request) if each.extraction == made.id)
         failed = records.first_failure(ledger, made.id, request) if event.reason else None
         capture = ledger.find(Conclusion, request)
-        detail = failed[1] if failed else None
+        detail = failed[1] if failed and not view.withholds(request) else None  # an error can quote
         identity = capture.identity if capture else None
         items.append(CountedUrl(event.url, event.outcome, event.reason, identity, detail, event.signals))
     return CountedUrls(items, total := _count(ledger, query), total)

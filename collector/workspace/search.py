@@ -25,7 +25,7 @@ from collector.workspace import labels, records
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
 from collector.workspace.search_terms import Term, folded, missing_terms, terms_of
-from collector.workspace.view import Outline, Place, View, read_records
+from collector.workspace.view import BLANK, Outline, Place, View, read_records
 
 OWN_COLUMNS = ("url", "status", "identity", "fetched", "confidence")  # a field of such a name is `data.url`
 _QUERIES_KEPT = 8
@@ -179,7 +179,7 @@ def _search(
 ) -> Matches:
     """Read the extraction once. The record whose id is `also` is kept even if it does not match."""
     terms, column = terms_of(query.search), (query.sort or "").removeprefix("-")
-    tests, may_match = list(_tests(query, terms)), partial(_may_hold, terms) if terms else None
+    tests = list(_tests(query, terms))
     found: list[_Row] = []
     fields: tuple[str, ...] = ()
     flags: set[str] = set()
@@ -187,7 +187,9 @@ def _search(
     reads_values = bool(
         query.has or query.lacks or query.flag == REDACTED or column not in ("", *OWN_COLUMNS)
     )
-    for record in view.outlines(extraction, may_match=may_match, values=reads_values, urls=column == "url"):
+    values = _always if reads_values else partial(_may_hold, terms) if terms else None
+    urls = _always if column == "url" else partial(_url_may_hold_any, terms) if terms else None
+    for record in view.outlines(extraction, values=values, urls=urls):
         fields = fields or tuple(_BY_NAME.decode(record.fields))
         flags.update(record.flags)
         is_wanted = all(test(record) for test in tests) and (
@@ -237,6 +239,16 @@ def _tests(query: RecordQuery, terms: list[Term]) -> Iterator[Callable[[Outline]
         yield lambda record: _holds(terms, record)
 
 
+def _always(_: Outline) -> bool:
+    return True
+
+
+def _url_may_hold_any(terms: list[Term], record: Outline) -> bool:
+    """Return False if the URL surely holds no term, and so need not be masked."""
+    source = folded(f"{record.url} {unquote(record.url)}")
+    return any(term.may_be_in(source) for term in terms)
+
+
 def _may_hold(terms: list[Term], record: Outline) -> bool:
     """Return False if the record surely lacks a term. It is quick, since it decodes nothing."""
     stored = (str(part, "utf-8", "replace") for part in (record.data, record.evidence))
@@ -246,11 +258,14 @@ def _may_hold(terms: list[Term], record: Outline) -> bool:
 
 def _holds(terms: list[Term], record: Outline) -> bool:
     """Return whether each term is in a value, in the page's own words for one, or in the URL."""
-    if not record.url:  # the view has left it blank, because it cannot match
+    if record.data is BLANK and not record.url:  # it cannot match
         return False
-    values = (value for _, value in leaves(msgspec.json.decode(record.data)))
-    quotes = (each.quote for each in _QUOTES.decode(record.evidence).values())
-    return not missing_terms(terms, (*values, *quotes, record.url, unquote(record.url)))
+    missing = missing_terms(terms, (record.url, unquote(record.url))) if record.url else terms
+    if missing:  # each part is decoded only if it is needed
+        missing = missing_terms(missing, (value for _, value in leaves(msgspec.json.decode(record.data))))
+    if missing:
+        missing = missing_terms(missing, (each.quote for each in _QUOTES.decode(record.evidence).values()))
+    return not missing
 
 
 def _label_tests(ledger: Snapshot, extraction: ExtractionStarted) -> Iterator[str]:

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from collector.values import Json
@@ -48,7 +49,11 @@ class Term:
 
     def may_be_in(self, source: str) -> bool:
         """Return False if the term is surely not in this folded JSON. It is quick."""
-        return bool(self.amounts) or all(run in source for run in _RUN.findall(self.text))
+        return bool(self.amounts) or all(run in source for run in self._runs)
+
+    @cached_property
+    def _runs(self) -> list[str]:
+        return _RUN.findall(self.text)
 
 
 def terms_of(search: str | None) -> list[Term]:

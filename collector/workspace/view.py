@@ -20,7 +20,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import msgspec
 from msgspec import structs
 
-from collector.errors import NotFound
+from collector.errors import NotFound, Withheld
 from collector.ledger.events import (
     AlarmsAccepted,
     Answer,
@@ -58,6 +58,7 @@ from collector.workspace.withdrawals import every_withdrawal, withdrawn, withdra
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
+BLANK = msgspec.Raw(b"{}")
 _OVERLAYS = (Corrected, HealthChecked, AlarmsAccepted)
 _LISTS_THE_REST = "`collector records` lists the rest"
 
@@ -78,6 +79,9 @@ class GuestMask(Protocol):
 
     def show(self, result: T, about: Record | None) -> T:
         """Mask any other result likewise."""
+
+    def withholds(self, request: str) -> bool:
+        """Return whether an export would keep back any of a capture's words."""
 
 
 _GUESTS: ContextVar[Callable[[View], GuestMask] | None] = ContextVar("guests", default=None)
@@ -110,9 +114,9 @@ class Outline(msgspec.Struct, gc=False):
     identity: str
     sha256: str
     fetched: str
-    data: msgspec.Raw = msgspec.Raw(b"{}")
-    evidence: msgspec.Raw = msgspec.Raw(b"{}")
-    fields: msgspec.Raw = msgspec.Raw(b"{}")
+    data: msgspec.Raw = BLANK
+    evidence: msgspec.Raw = BLANK
+    fields: msgspec.Raw = BLANK
     flags: tuple[str, ...] = ()
     confidence: float | None = None
 
@@ -130,6 +134,7 @@ class Yield(msgspec.Struct):
     site: str = ""  # the view adds it to a record that has a confidence
 
 
+OutlineTest = Callable[[Outline], bool]
 _OUTLINE = msgspec.json.Decoder(Outline)
 
 
@@ -163,6 +168,7 @@ class View:
     def version(self) -> object:
         """Return a value that changes whenever something is withdrawn, corrected or held back."""
         return (
+            self.ledger.size() if self._guest else None,  # any request can bring a site's opt-out
             self.audience,
             every_withdrawal(self.ledger),
             *(len(self.ledger.bodies(kind)) for kind in _OVERLAYS),
@@ -233,29 +239,23 @@ class View:
         return Place(record.id, record.extraction, record.request, record.position)
 
     def outlines(
-        self,
-        extraction: ExtractionStarted,
-        *,
-        may_match: Callable[[Outline], bool] | None = None,
-        values: bool = False,
-        urls: bool = False,
+        self, extraction: ExtractionStarted, *, values: OutlineTest | None, urls: OutlineTest | None
     ) -> Iterator[Outline]:
         """Yield an outline of each record, far more quickly than `records`, and with no check of hashes.
 
-        Masking is the slow part, so the values and the URL are blank unless they are asked for: with
-        `values` and `urls` for all records, or with `may_match` for those that pass it as stored.
+        Masking is the slow part, so the values and the URL are blank unless the record passes that test as
+        it is stored.
         """
         show_url = self._url_mask(extraction.job)
         for body in self._bodies(extraction):
             outline = stored_records.decoded(body, _OUTLINE)
             if outline.id in self._withdrawn_records:
                 continue
-            is_candidate = may_match is not None and (self._guest is not None or may_match(outline))
-            has_values = values or is_candidate
+            has_values = values is not None and values(outline)
             may_be_masked = has_values and (self.people or self._passages_of(outline.url))
             is_held = outline.request in self._held(extraction.id)
             if (
-                (self._guest and (has_values or urls))
+                (self._guest and (values or urls))
                 or may_be_masked
                 or is_held
                 or self._may_be_corrected(outline.sha256)
@@ -263,9 +263,9 @@ class View:
                 shown = self._shown(stored_records.decoded(body, stored_records.RECORD))
                 yield _OUTLINE.decode(msgspec.json.encode(shown))
                 continue
-            outline.url = self.people.text(show_url(outline.url)) if urls or is_candidate else ""
+            outline.url = self.people.text(show_url(outline.url)) if urls and urls(outline) else ""
             if not has_values:
-                outline.data = outline.evidence = msgspec.Raw(b"{}")
+                outline.data = outline.evidence = BLANK
             yield outline
 
     def yields(self, extraction: ExtractionStarted) -> Iterator[Yield]:
@@ -291,12 +291,18 @@ class View:
         """Return whether the page at this URL was withdrawn, or is a withdrawn person's profile."""
         return bool(self._withdrawn_pages.covering(url)) or self.people.is_profile(url)
 
+    def withholds(self, request: str) -> bool:
+        """Return whether a capture's words are kept from this audience, as they would be from an export."""
+        return self._guest is not None and self._guest.withholds(request)
+
     def url(self, url: str, job: str) -> str:
         """Return one of a job's URLs without its secrets and without withdrawn names."""
         return self.people.text(self._url_mask(job)(url))
 
     def capture(self, answer: Answer) -> SealedCapture:
         """Return a capture whose text lacks withdrawn names and passages, for a worker process to read."""
+        if self.withholds(answer.id):
+            raise Withheld
         sealed = seal(self.workspace, self.ledger, answer)
         if hashes := self._passages_of(answer.url):
             return replace(sealed, masked=partial(_document_without, hashes, sealed.masked))

@@ -4,12 +4,14 @@ import json
 import re
 from itertools import product
 from types import SimpleNamespace
+from typing import get_args
 
 import pytest
 
 from collector import Collection
 from collector.errors import UsageError
 from collector.queries import Queries
+from collector.results import Counted
 from collector.web import api, pages
 from collector.web.offer import Offer
 from tests.support.datasets import prose
@@ -67,25 +69,28 @@ def made(tmp_path_factory):
     web.close()
 
 
-def found_by(caller, made):
-    """Return the private words in the answer of each route that can be read."""
-    until(lambda: "Crew" in (page := caller.get(f"/jobs/{made.job}/compare").text) or "daily" in page)
-    values = {"job": [made.job], "kind": ["csv", "jsonl"], "file": ["report.html", "bundle.wacz"]}
+def found_by(caller, jobs, records, markers=MARKERS):
+    """Return the markers in the answers of each route that can be read. The first job has two identities."""
+    until(lambda: "Who asked" in caller.get(f"/jobs/{jobs[0]}/compare").text)
+    values = {"job": jobs, "kind": ["csv", "jsonl"], "file": ["report.html", "bundle.wacz"]}
     found = {}
     for route in (each for router in (api.router, *pages.ROUTERS) for each in router.routes):
         names = re.findall(r"{(\w+)}", route.path)
-        for chosen in product(*(values.get(name, [made.record]) for name in names)):
+        for chosen in product(*(values.get(name, records) for name in names)):
             if "GET" in route.methods:
-                answer = caller.get(route.path.format(**dict(zip(names, chosen, strict=True))))
-                assert answer.status_code < 500, route.path
-                if words := MARKERS.findall(unpacked(answer.content).decode(errors="replace")):
-                    found[route.path] = set(words)
+                path = route.path.format(**dict(zip(names, chosen, strict=True)))
+                for query in [{"of": of} for of in get_args(Counted)] if path.endswith("/urls") else [None]:
+                    answer = caller.get(path, params=query)
+                    assert answer.status_code < 500, route.path
+                    if words := markers.findall(unpacked(answer.content).decode(errors="replace")):
+                        found.setdefault(route.path, set()).update(words)
     return found
 
 
 def test_no_route_shows_a_guest_what_an_export_masks(made):
-    assert set().union(*found_by(made.operator, made).values()) == set(PRIVATE)
-    assert found_by(made.guest, made) == {}  # not even from what was kept for the operator
+    assert set().union(*found_by(made.operator, [made.job], [made.record]).values()) == set(PRIVATE)
+    # Not even from what was kept for the operator.
+    assert found_by(made.guest, [made.job], [made.record]) == {}
 
 
 def test_a_guest_sees_the_values_of_a_download(made):

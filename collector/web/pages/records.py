@@ -27,7 +27,7 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/jobs/{job}/records")
 def records(request: Request, service: TheService, job: TheJob) -> Response:
-    only_by_export = job.policy.mask_names_from != "never" or job.policy.drop_sensitive
+    only_by_export = job.policy.needs_export
     values = {"job": service.summary(job.id), "statuses": get_args(Status), "only_by_export": only_by_export}
     try:
         page = service.records(job.id, validated(inputs.RecordsQuery, request.query_params))
