@@ -9,10 +9,12 @@ from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from lxml import etree
 from lxml.html import HtmlElement
 
 from collector import urls
 from collector.errors import UnreadablePage
+from collector.page.agents import addresses_agents
 from collector.page.blocks import HiddenText
 from collector.page.kept import restore_reading
 from collector.page.layout import Layout
@@ -30,6 +32,7 @@ _WORD = re.compile(
 _TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"'})
 _CONTROLS = frozenset({"a", "button", "input", "select", "textarea"})
 _SIGN_TAGS = frozenset({"a", "area", "input", "del", "s", "strike", "meter", "progress", "img"})
+_CODE_TYPE = re.compile(r"\s*(?:module|.*javascript.*)?\s*", re.IGNORECASE)
 LINK = "link"
 
 
@@ -101,6 +104,39 @@ class ComparedBlock:
     set_aside: set[Token] = field(default_factory=set)
     varying: set[Token] = field(default_factory=set)  # those that the control lacks
     is_shown: bool = False  # without a changed word too, if the other page adds one to it
+
+
+def read_alike(one: Parsed, other: Parsed) -> bool:
+    """Tell whether two pages differ at most in what no reading shows, such as scripts and their nonces.
+
+    Most sites vary those with each request, and this is several times as quick as reading the pages.
+    Call it before they are read, which changes their trees.
+    """
+    if one.document == other.document:
+        return True
+    if (one.format, other.format, one.document.url) != ("html", "html", other.document.url):
+        return False
+    try:
+        nodes = zip(one.root.iter(), other.root.iter(), strict=False)
+    except UnreadablePage:
+        return False
+    return all(
+        (a.tag, len(a), a.tail) == (b.tag, len(b), b.tail)
+        and ((a.text, a.items()) == (b.text, b.items()) or _readable(a) == _readable(b))
+        for a, b in nodes
+    )
+
+
+def _readable(node: HtmlElement) -> tuple[str | None, dict[str, str]]:
+    """Return those of a node's text and attributes that a reading could show."""
+    text, attributes = node.text, {name: value for name, value in node.items() if name != "nonce"}
+    if node.tag == "script" and _CODE_TYPE.fullmatch(node.get("type", "")):
+        text = None
+    elif node.tag is etree.Comment and text and text.isascii() and "<" not in text:  # these could hide words
+        text = text if addresses_agents(" ".join(text.split())) else None
+    elif node.tag == "input" and node.get("type") == "hidden":
+        attributes.pop("value", None)
+    return text, attributes
 
 
 def _passages(parsed: Parsed, kept: bytes | None) -> tuple[list[DifferingPassage], list[HiddenText]]:

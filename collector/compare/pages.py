@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
 from collector import urls
-from collector.compare.page_text import DifferingPassage, PageText
+from collector.compare.page_text import DifferingPassage, PageText, read_alike
 from collector.compare.passages import differences
 from collector.errors import DamagedEvidence, NotFound, UnreadablePage
 from collector.ledger import codec
@@ -19,7 +20,7 @@ from collector.privacy.redaction import shown_text
 from collector.privacy.urls import shown_url
 from collector.tasks import together, wait
 from collector.urls.traps import MOST_REDIRECTS
-from collector.values import SERVED, Document, OnProgress, Outcome, Progress, Role, Verdict
+from collector.values import SERVED, OnProgress, Outcome, Progress, Role, Verdict
 from collector.workspace import scans
 from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
@@ -320,26 +321,31 @@ def _compare_pages(pages: list[_Captures]) -> list[Comparison]:
 
 def _compare_page(page: _Captures) -> Comparison:
     views = dict(page.views)
-    documents: dict[str, Document] = {}
+    parsed: dict[str, Parsed] = {}
     for identity, capture in page.sealed.items():
         try:
             opened = capture.open()
             served = opened.as_served(page.limit)
             views[identity] = replace(views[identity], media_type=served.media_type, size=len(served.data))
-            documents[identity] = opened.document(page.limit) if opened.dom else served
+            parsed[identity] = Parsed(opened.document(page.limit) if opened.dom else served)
         except (UnreadablePage, DamagedEvidence) as problem:
             views[identity] = replace(views[identity], unreadable=_reason(problem))
     is_rendered = any(view.rendered for view in views.values())  # its screenshot must be cleared
-    if not is_rendered and all(one == other for one, other in pairwise(documents.values())):
+    if not is_rendered and all(read_alike(*pair) for pair in pairwise(parsed.values())):
         return _comparison(page.url, views)
+    first = next(iter(views))
+    again = _open_control(page) if first in parsed else None
+    is_steady = again is not None and read_alike(parsed[first], again)
     texts: dict[str, PageText] = {}
-    for identity, document in documents.items():
+    for identity, each in parsed.items():
         try:
-            texts[identity] = PageText(Parsed(document), page.readings[identity])
+            texts[identity] = PageText(each, page.readings[identity])
         except UnreadablePage as problem:
             views[identity] = replace(views[identity], unreadable=problem.reason)
-    first_identity = next(iter(views))
-    control = _read_control(page) if first_identity in texts else None
+    control = None
+    if again and first in texts:
+        with suppress(UnreadablePage):
+            control = texts[first] if is_steady else PageText(again)
     found = differences([*texts.values()], control, personal=page.personal)
     for identity, (passages, set_aside) in zip(texts, found, strict=True):
         has_details = views[identity].rendered and texts[identity].has_details(personal=page.personal)
@@ -351,11 +357,9 @@ def _compare_page(page: _Captures) -> Comparison:
     return replace(_comparison(page.url, views), control="used" if control else "missing")
 
 
-def _read_control(page: _Captures) -> PageText | None:
-    if page.control is None:
-        return None
+def _open_control(page: _Captures) -> Parsed | None:
     try:
-        return PageText(Parsed(page.control.open().document(page.limit)))
+        return Parsed(page.control.open().document(page.limit)) if page.control else None
     except (UnreadablePage, DamagedEvidence):
         return None
 
