@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any, TypeVar
 
+from collector.values import OnProgress, Progress
+
 T = TypeVar("T")
+Item = TypeVar("Item")
 
 
 async def together(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
@@ -22,6 +25,21 @@ async def together(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
     return [task.result() for task in tasks]
+
+
+async def for_each(
+    work: Callable[[Item], Awaitable[T]], items: Sequence[Item], at_once: int, stage: str, report: OnProgress
+) -> list[T]:
+    """Do the work for each item, so many at once, and return the results in the items' order."""
+    waiting, results = enumerate(items), dict[int, T]()
+
+    async def lane() -> None:
+        for number, item in waiting:
+            report(Progress(stage, len(results), len(items)))
+            results[number] = await work(item)
+
+    await together(lane() for _ in items[:at_once])
+    return [results[number] for number in range(len(items))]
 
 
 async def stop(*tasks: asyncio.Task[Any]) -> None:

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 
 from collector import urls
 from collector.crawl.attempt import Attempt, CrawlRequest, Deferred, Denied
 from collector.crawl.gate import Gate, open_gate
-from collector.crawl.site_rules import SiteFiles
 from collector.policy.declared import Limits
 from collector.policy.site import SiteRules
 from collector.privacy.urls import shown_url, with_shown_urls
-from collector.tasks import together
-from collector.values import OnProgress, Outcome, Progress, Seed, Signal, Tokens, Verdict
+from collector.tasks import for_each
+from collector.values import OnProgress, Outcome, Seed, Signal, Tokens, Verdict
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job
 from collector.workspace.log import shown_signals
@@ -72,43 +72,26 @@ async def check_urls(
 ) -> list[Checked]:
     """Check each distinct URL, and return a row for each token, ours first."""
     addresses = list(dict.fromkeys(seed.url.partition("#")[0] for seed in seeds))
-    others = _OtherTokens(tokens)
-    checked: list[Checked] = []
+    rules_for = lru_cache(URLS_AT_A_TIME * len(tokens))(SiteRules)
     async with open_gate(workspace, job) as gate:
-        for start in range(0, len(addresses), URLS_AT_A_TIME):
-            report(Progress("Checking", start, len(addresses)))
-            some = addresses[start : start + URLS_AT_A_TIME]
-            for rows in await together(_check(gate, url, others) for url in some):
-                checked += rows
-    return checked
+        check = partial(_check, gate, tokens, rules_for)
+        checked = await for_each(check, addresses, URLS_AT_A_TIME, "Checking", report)
+    return [row for rows in checked for row in rows]
 
 
-class _OtherTokens:
-    """Other crawlers' view of the robots.txt that we were served. We never present as them to ask."""
-
-    def __init__(self, tokens: Sequence[str]) -> None:
-        self.tokens = tokens
-        self._rules: dict[tuple[tuple[str, ...], str], SiteRules] = {}
-
-    def rules(self, site: SiteFiles, token: str) -> SiteRules:
-        key = (site.requests, token)
-        if key not in self._rules:
-            if len(self._rules) > URLS_AT_A_TIME * len(self.tokens):
-                self._rules.clear()
-            self._rules[key] = SiteRules(site.files, Tokens((token,)))
-        return self._rules[key]
-
-
-async def _check(gate: Gate, url: str, others: _OtherTokens) -> list[Checked]:
+async def _check(
+    gate: Gate, others: Sequence[str], rules_for: Callable[..., SiteRules], url: str
+) -> list[Checked]:
+    """Check one URL. We never ask as another crawler, so it is judged by the robots.txt that we got."""
     attempts = [Attempt(CrawlRequest(url, name)) for name in gate.job.identities]
     rows = [await check_one(gate, attempt) for attempt in attempts]
     site, ours = attempts[0].site, rows[0]
-    for token in others.tokens:
+    for token in others:
         if site is None or site.files[0].state == "unreachable":
             unread = Checked(url=ours.url, token=token, identity=None, allowed=False if ours.failed else None)
             rows.append(replace(unread, failed=ours.failed, reason=ours.reason, detail=ours.detail))
         else:
-            rows.append(_theirs(url, token, others.rules(site, token)))
+            rows.append(_theirs(url, token, rules_for(site.files, Tokens((token,)))))
     return rows
 
 

@@ -18,6 +18,8 @@ from collector.workspace.sealed import read_capture
 
 T = TypeVar("T")
 
+SITES_AT_A_TIME = 64
+
 
 class Enquiry:
     """Fetches and reads such files as the job's first identity, and counts the requests."""

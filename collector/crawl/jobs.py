@@ -44,12 +44,9 @@ def queue_seeds(
 
 def _perhaps_picture(seed: Seed) -> Seed:
     """Take a seed for a picture if its bytes are pinned, or if it has a picture's name."""
-    is_plain = not isinstance(seed, PictureSeed)
-    return (
-        PictureSeed(seed.url, seed.sha256)
-        if is_plain and (seed.sha256 or is_named_picture(seed.url))
-        else seed
-    )
+    if not isinstance(seed, PictureSeed) and (seed.sha256 or is_named_picture(seed.url)):
+        return PictureSeed(seed.url, seed.sha256)
+    return seed
 
 
 def _store_seeds(transaction: Transaction, job: str, rows: list[frontier.Encoded]) -> int:

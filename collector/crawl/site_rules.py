@@ -40,6 +40,11 @@ class SiteFiles:
     def requests(self) -> tuple[str, ...]:
         return tuple(source.id for source in self.sources)
 
+    @property
+    def sitemaps(self) -> dict[str, str]:
+        """The sitemaps that robots.txt names, each with the request for that file."""
+        return dict.fromkeys(self.rules.sitemaps, self.sources[0].id)
+
 
 class RuleReader:
     """Fetches each origin's rule files once for a job, and again when they are a day old."""

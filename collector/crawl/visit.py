@@ -7,12 +7,14 @@ import time
 from collections import deque
 from functools import partial
 
+from msgspec.structs import replace
+
 from collector import clock
 from collector.crawl.attempt import Attempt, CrawlRequest, Deferred, NotYet, was_interrupted, worth_retrying
 from collector.crawl.gate import Gate
 from collector.crawl.site_rules import SiteFiles
 from collector.errors import LeaseLost, UnreadablePage
-from collector.ledger.events import Conclusion, Denial, Reply
+from collector.ledger.events import Conclusion, Denial, NotRefetched, Reply
 from collector.tasks import together
 from collector.values import SERVED, Outcome, Role
 from collector.workspace import frontier, origins
@@ -180,19 +182,24 @@ class _OriginVisit:
 
     async def _relink(self, row: QueueRow, request: CrawlRequest) -> Update:
         """Give a finished page's links, or its redirect, the smaller depth at which it was found since."""
-        attempt, event = Attempt(request), self._logged(row.request)
-        if isinstance(event, Denial):
-            attempt.denial = event
+        attempt = Attempt(request)
+        with self._gate.workspace.read() as ledger:
+            event = ledger.find(Conclusion, row.request or "")
+            kept = ledger.find(Reply, event.capture) if isinstance(event, NotRefetched) else None
+        if kept:  # a refresh has spared the page, so its links are those of its earlier capture
+            attempt.reply = replace(kept, job=self._lease.job)
         elif isinstance(event, Reply):
             attempt.reply = event
-            has_leads = request.wants_links or event.role is Role.SITEMAP
-            if has_leads and event.outcome in SERVED and event.body_kept:
-                try:
-                    attempt.leads = await self._gate.reader.leads_of(event, wants_links=True)
-                except UnreadablePage:  # it was erased since, or has too many links
-                    return self._planner.without_links(self._lease, row, attempt)
-        return self._planner.update(self._lease, row, attempt)
-
-    def _logged(self, request: str | None) -> Conclusion | None:
-        with self._gate.workspace.read() as ledger:
-            return ledger.find(Conclusion, request or "")
+        elif isinstance(event, Denial):
+            attempt.denial = event
+        page, plan = attempt.event, self._planner.update
+        has_leads = request.wants_links or page.role is Role.SITEMAP
+        if has_leads and isinstance(page, Reply) and page.outcome in SERVED and page.body_kept:
+            try:
+                attempt.leads = await self._gate.reader.leads_of(page, wants_links=True)
+            except UnreadablePage:  # it was erased since, or has too many links
+                plan = self._planner.without_links
+        update = plan(self._lease, row, attempt)
+        if kept and event:
+            update.outcome, update.reason, update.request = event.outcome, event.reason, event.id
+        return update

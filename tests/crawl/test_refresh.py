@@ -290,3 +290,24 @@ def test_a_file_that_gives_no_record_is_asked_for_only_by_a_full_refresh(web, co
     assert site.pages.count("/chart") == 1
     collection.refresh(full=True)
     assert site.pages.count("/chart") == 2
+
+
+def test_a_spared_page_that_is_found_nearer_to_the_seed_leads_further(collection, web):
+    def article(name, *links):
+        return page(*links, title=f"Story {name}", body=f"<p>{prose(name, 200)}</p>")
+
+    def dated(changed):
+        dates = ((path, "2999-01-01" if path == changed else "2020-01-01") for path in ("/a", "/b", "/c"))
+        listed = (f"<url><loc>{site.url(path)}</loc><lastmod>{at}</lastmod></url>" for path, at in dates)
+        return text(f"<urlset>{''.join(listed)}</urlset>", "text/xml")
+
+    chain = {"/": "/a", "/a": "/b", "/b": "/c", "/c": "/d", "/d": "/"}
+    site = web.site({path: article(path, link) for path, link in chain.items()})
+    site.routes |= {"/robots.txt": text(f"Sitemap: {site.url('/map.xml')}"), "/map.xml": dated(None)}
+    crawl(collection, site.url(), depth=3, extract=True)
+    site.routes |= {"/a": article("new", "/b", "/c"), "/map.xml": dated("/a")}
+    site.hits.clear()
+    assert collection.refresh().complete
+    assert "/c" not in site.pages and "/d" in site.pages
+    assert changes(collection) == [("added", site.url("/d")), ("changed", site.url("/a"))]
+    assert failing(audit(collection.path)) == set()

@@ -121,6 +121,23 @@ def test_a_recheck_finds_a_new_header(collection, web, count):
     assert failing(audit(collection.path)) == set()
 
 
+def test_a_recheck_looks_past_pages_that_are_gone_or_forbidden(collection, web):
+    site = Site(web, 16)
+    site.run(collection)
+    site.routes |= {f"/{n}": reply(404) for n in range(7)} | {
+        "/robots.txt": text("User-agent: *\nDisallow: /7")
+    }
+    site.headers = RESERVED
+    assert "tdm-reservation" in exported(collection, recheck=True).reasons.values()
+
+
+def test_a_recheck_that_meets_only_redirects_has_not_found_out(collection, web):
+    site = Site(web)
+    site.run(collection)
+    site.routes |= {f"/{n}": redirect(f"/new/{n}") for n in site.bodies}
+    assert not exported(collection, recheck=True).report.complete
+
+
 # What is spared
 
 

@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
 
 import msgspec
 
@@ -18,6 +17,7 @@ from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer, Conclusion, JobStarted, Reply
 from collector.page.offers import Offers, read_offers
 from collector.policy import reasons
+from collector.policy.pace import http_date
 from collector.urls.pages import page_name
 from collector.values import SERVED, Document, Head, Role
 from collector.workspace import spans
@@ -207,10 +207,7 @@ def _entries(document: Document, head: Head) -> tuple[list[_Entry], Head]:
 
 def _lag(event: Conclusion, head: Head) -> float:
     """Return how far the site's clock may be behind ours."""
-    try:
-        return max(0, event.at - parsedate_to_datetime(head.get("date") or "").timestamp())
-    except (ValueError, OverflowError):
-        return 0
+    return max(0, event.at - (http_date(head.get("date") or "") or event.at))
 
 
 def _moment(written: str) -> float:

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 from collector import clock, urls
 from collector.crawl.attempt import Attempt, CrawlRequest, Deferred, Denied
 from collector.crawl.checking import check_one
-from collector.crawl.enquiry import Enquiry
+from collector.crawl.enquiry import SITES_AT_A_TIME, Enquiry
 from collector.crawl.gate import Gate, open_gate
 from collector.crawl.refresh.dates import SiteDates
 from collector.crawl.refresh.known import KnownPage
 from collector.crawl.refresh.probes import PAGES_FOR_A_PROBE, has_changed_its_mind, probes_for
 from collector.ledger.events import Answer, NotRefetched, Reply, SeedHosts, new_id
-from collector.tasks import together
+from collector.tasks import for_each
 from collector.urls.pages import page_name
-from collector.values import SERVED, OnProgress, Outcome, Progress, Role
+from collector.values import SERVED, OnProgress, Outcome, Role
 from collector.workspace import origins, refreshes
 from collector.workspace.captures import seen_at
 from collector.workspace.core import Workspace
@@ -25,8 +25,9 @@ from collector.workspace.jobs import Job
 from collector.workspace.ledger import Transaction
 from collector.workspace.refreshes import PastRow
 
-_SITES_AT_A_TIME = 64
 _URLS_AT_A_TIME = 500
+
+_ByOrigin = dict[str, list[KnownPage]]
 
 
 @dataclass
@@ -53,7 +54,7 @@ class Refresh:
 
     def __init__(self, workspace: Workspace, job: Job, known: Sequence[KnownPage]) -> None:
         self._workspace, self._job, self._asks_for = workspace, job, job.asks_for
-        self._known: dict[str, list[KnownPage]] = defaultdict(list)
+        self._known: _ByOrigin = defaultdict(list)
         for page in known:
             self._known[urls.split(page.name).origin].append(page)
         self._dates: dict[str, SiteDates] = {}
@@ -72,24 +73,26 @@ class Refresh:
             for origin, pages in self._known.items()
         }
         while parked := {origin: pages for origin, pages in parked.items() if pages}:
-            so_far: dict[str, _SoFar] = defaultdict(_SoFar)
-            with self._workspace.read() as ledger:
-                for row in refreshes.rows_of(ledger, self._job.id):
-                    so_far[urls.split(row.target.url).origin].rows.append(row)
-                for reply in ledger.stream(Reply, self._job.id):
-                    if reply.role in (Role.PAGE, Role.SITEMAP) and reply.outcome in SERVED:
-                        so_far[urls.split(reply.url).origin].replies.append(reply)
-            found = {page_name(row.target.url) for site in so_far.values() for row in site.rows}
-            async with open_gate(self._workspace, self._job) as gate:
-                sites = list(parked)
-                for start in range(0, len(sites), _SITES_AT_A_TIME):
-                    report(Progress("Reading dates", start, len(sites)))
-                    some = sites[start:][:_SITES_AT_A_TIME]
-                    left = await together(
-                        self._decide(gate, parked[each], so_far[each], found) for each in some
-                    )
-                    parked.update(zip(some, left, strict=True))
+            parked = await self._take_turn(parked, report)
             await crawl()
+
+    async def _take_turn(self, parked: _ByOrigin, report: OnProgress) -> _ByOrigin:
+        """Decide on the parked pages of each origin, and return those that are left for the next turn."""
+        so_far: dict[str, _SoFar] = defaultdict(_SoFar)
+        with self._workspace.read() as ledger:
+            for row in refreshes.rows_of(ledger, self._job.id):
+                so_far[urls.split(row.target.url).origin].rows.append(row)
+            for reply in ledger.stream(Reply, self._job.id):
+                if reply.role in (Role.PAGE, Role.SITEMAP) and reply.outcome in SERVED:
+                    so_far[urls.split(reply.url).origin].replies.append(reply)
+        found = {page_name(row.target.url) for site in so_far.values() for row in site.rows}
+
+        async def decide(origin: str) -> list[KnownPage]:
+            return await self._decide(gate, parked[origin], so_far[origin], found)
+
+        async with open_gate(self._workspace, self._job) as gate:
+            left = await for_each(decide, list(parked), SITES_AT_A_TIME, "Reading dates", report)
+        return dict(zip(parked, left, strict=True))
 
     async def _decide(
         self, gate: Gate, pages: list[KnownPage], so_far: _SoFar, found: set[str]
@@ -99,11 +102,8 @@ class Refresh:
         with self._workspace.read() as ledger:
             spares_nothing = self._asks_for == "all" or has_changed_its_mind(ledger, so_far.replies)
         if spares_nothing:
-            stale = [
-                row
-                for row in so_far.rows
-                if row.outcome == Outcome.UNCHANGED and row.target.role is Role.PAGE
-            ]
+            unchanged = (row for row in so_far.rows if row.outcome == Outcome.UNCHANGED)
+            stale = (row for row in unchanged if row.target.role is Role.PAGE)
             await self._commit(gate, afresh=[*(page.rows[0] for page in pages), *stale])
             return []
         if origin not in self._dates:
@@ -198,9 +198,7 @@ class Refresh:
             await dates.take(sitemaps)
             attempt = Attempt(CrawlRequest(undecided[0].captures[0].url, enquiry.identity))
             await check_one(gate, attempt)
-            named = (
-                dict.fromkeys(attempt.site.rules.sitemaps, attempt.site.requests[0]) if attempt.site else {}
-            )
+            named = attempt.site.sitemaps if attempt.site else {}
             await dates.ask([page.captures[0] for page in undecided], named)
         return dates
 

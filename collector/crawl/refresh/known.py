@@ -29,7 +29,7 @@ class KnownPage:
 
     name: str
     rows: list[PastRow]  # one for each identity, in their order
-    captures: list[Answer]  # the same. None if it must be asked for, whatever the site says.
+    captures: list[Answer]  # the same. It is empty if the page must be asked for, whatever the site says.
     is_listing: bool = False
     leads_on: bool = False
     is_file: bool = False  # of a type that gives no record, such as an image

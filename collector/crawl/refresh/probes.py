@@ -7,14 +7,16 @@ are asked for without conditions, and their answers stand for the rest of their 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from collector.crawl.attempt import Attempt, CrawlRequest, Deferred
+from collector.crawl.enquiry import SITES_AT_A_TIME
 from collector.crawl.gate import Gate, open_gate
 from collector.ledger.events import Conclusion, Reply
 from collector.policy import reasons
 from collector.policy.use import restricted_uses
-from collector.tasks import together
-from collector.values import SERVED, Role
+from collector.tasks import for_each
+from collector.values import SERVED, Outcome, Role
 from collector.workspace.captures import last_served
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job
@@ -51,13 +53,10 @@ async def recheck_pages(workspace: Workspace, job: Job, origins: dict[str, Seque
 
     Return why, for each origin of which that could not be found out.
     """
-    sites, unread = list(origins), dict[str, str]()
     async with open_gate(workspace, job) as gate:
-        for start in range(0, len(sites), _AT_A_TIME):
-            some = sites[start : start + _AT_A_TIME]
-            failures = await together(_recheck(gate, origins[origin]) for origin in some)
-            unread |= {origin: why for origin, why in zip(some, failures, strict=True) if why}
-    return unread
+        pages = list(origins.values())
+        failures = await for_each(partial(_recheck, gate), pages, SITES_AT_A_TIME, "", lambda _: None)
+    return {origin: why for origin, why in zip(origins, failures, strict=True) if why}
 
 
 async def _recheck(gate: Gate, pages: Sequence[str]) -> str | None:
@@ -69,16 +68,23 @@ async def _recheck(gate: Gate, pages: Sequence[str]) -> str | None:
         except Deferred as deferred:
             return await gate.deny_now(Attempt(request), deferred)
 
-    events, wanted, left = list[Conclusion](), probes_for(len(pages)), iter(pages)
-    while sum(each.outcome in SERVED for each in events) < wanted and len(events) < 2 * MOST_PROBES:
-        if (url := next(left, None)) is None:
-            break
-        events.append(await ask(url))
+    served, untold, left = list[Conclusion](), list[Conclusion](), iter(pages)
+    # A page that is gone or forbidden says nothing of the others, so the next takes its place.
+    while (
+        len(served) < probes_for(len(pages)) and len(untold) < 2 * MOST_PROBES and (url := next(left, None))
+    ):
+        if (event := await ask(url)).outcome in SERVED:
+            served.append(event)
+        elif _has_failed(event) or event.outcome is Outcome.REDIRECTED:
+            untold.append(event)
     with gate.workspace.read() as ledger:
-        must_ask_all = has_changed_its_mind(ledger, events)
+        must_ask_all = has_changed_its_mind(ledger, served)
     if must_ask_all:
-        events += [await ask(url) for url in left]
-    elif any(each.outcome in SERVED for each in events):
+        untold = list(filter(_has_failed, [*untold, *[await ask(url) for url in left]]))
+    elif served:
         return None
-    failed = (each for each in events if reasons.of(each.outcome, each.reason).incomplete)
-    return next((each.reason or each.outcome.value for each in failed), None)
+    return next((each.reason or each.outcome.value for each in untold), None)
+
+
+def _has_failed(event: Conclusion) -> bool:
+    return reasons.of(event.outcome, event.reason).incomplete

@@ -12,7 +12,7 @@ import msgspec
 from collector import urls
 from collector.crawl.attempt import Attempt, CrawlRequest
 from collector.crawl.checking import check_one
-from collector.crawl.enquiry import Enquiry
+from collector.crawl.enquiry import SITES_AT_A_TIME, Enquiry
 from collector.crawl.gate import Gate, open_gate
 from collector.crawl.survey.findings import RobotsSummary, SitemapSize, Survey, TermsPage
 from collector.errors import UnreadablePage
@@ -25,14 +25,13 @@ from collector.policy.site import SiteRules
 from collector.policy.use import judge_use
 from collector.privacy.redaction import shown_text
 from collector.privacy.urls import shown_url, with_shown_urls
-from collector.tasks import together
-from collector.values import OnProgress, Progress, Role, Tokens
+from collector.tasks import for_each
+from collector.values import OnProgress, Role, Tokens
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job
 
 MOST_SITEMAPS = 6
 MOST_TERMS = 3
-_SITES_AT_A_TIME = 64
 
 T = TypeVar("T")
 
@@ -41,12 +40,10 @@ async def survey_sites(
     workspace: Workspace, job: Job, sites: Sequence[str], report: OnProgress
 ) -> list[Survey]:
     """Survey each site, several at a time."""
-    found: list[Survey] = []
     async with open_gate(workspace, job) as gate:
-        for start in range(0, len(sites), _SITES_AT_A_TIME):
-            report(Progress("Surveying", start, len(sites)))
-            found += await together(_Surveyor(gate).survey(url) for url in sites[start:][:_SITES_AT_A_TIME])
-    return found
+        return await for_each(
+            lambda url: _Surveyor(gate).survey(url), sites, SITES_AT_A_TIME, "Surveying", report
+        )
 
 
 class _Surveyor:
@@ -70,7 +67,7 @@ class _Surveyor:
 
         named = dict.fromkeys(offers.sitemaps, page.id)
         if attempt.site and not permission.restrictions:
-            named = dict.fromkeys(attempt.site.rules.sitemaps, attempt.site.requests[0]) | named
+            named = attempt.site.sitemaps | named
         terms = [await self._terms(each, page.id) for each in offers.terms[:MOST_TERMS]]
         self._unread += (
             f"{shown_url(each)} (more terms than a survey reads)" for each in offers.terms[MOST_TERMS:]
@@ -96,9 +93,8 @@ class _Surveyor:
             depth=depth,
             command=("run", *seeds, *(("--depth", str(depth)) if depth else ())) if seeds else (),
         )
-        await self._log(
-            (url, page.url), found, len(offers.terms) if was_read else 1
-        )  # it may have named some
+        terms_named = len(offers.terms) if was_read else 1  # a page that was not read may have named some
+        await self._log((url, page.url), found, terms_named)
         return found
 
     async def _noting(self, event: Conclusion, reading: Awaitable[T], *, is_needed: bool = False) -> T | None:
@@ -139,10 +135,8 @@ class _Surveyor:
     async def _log(self, addresses: Iterable[str], found: Survey, named: int) -> None:
         terms = found.terms
         read = tuple(dict.fromkeys(page.request for page in terms if page.request))
-        unread, clauses = (
-            named - sum(page.request is not None for page in terms),
-            sum(len(page.clauses) for page in terms),
-        )
+        unread = named - sum(page.request is not None for page in terms)
+        clauses = sum(len(page.clauses) for page in terms)
         kept = replace(found, terms=tuple(replace(page, clauses=()) for page in terms))
         job, findings = self._gate.job.id, msgspec.json.decode(msgspec.json.encode(kept))
         for url in dict.fromkeys(addresses):

@@ -97,9 +97,7 @@ class Connection(asyncio.Protocol):
     def write(self, data: bytes, deadline: float | None = None) -> float | None:
         """Write the data, and return the time. After the deadline, write nothing and return None."""
         if deadline is not None:
-            if (
-                sys.platform == "linux"
-            ):  # or the kernel would go on trying to deliver for a quarter of an hour
+            if sys.platform == "linux":  # or the kernel would try to deliver for a quarter of an hour
                 ours = self._transport.get_extra_info("socket")
                 ours.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, DELIVER_SECONDS * 1000)
             if clock.now() > deadline:
