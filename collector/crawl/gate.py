@@ -45,6 +45,8 @@ if TYPE_CHECKING:
     from collector.policy.signatures import Signer
 
 SILENT_SECONDS = 1.0
+# A request that has got more is under way. Were slow ones not counted, a full link would draw ever more.
+SILENT_BYTES = 8192
 
 Plan = Callable[[Attempt], Update]
 
@@ -96,8 +98,11 @@ class Gate:
         self._in_flight = asyncio.Semaphore(most_connections() + self._spare_places)
 
     def silent_requests(self) -> int:
-        """Return how many requests only wait for a host that says nothing, and so need hold nothing up."""
-        return self._spare_places and min(self._spare_places, self._sender.count_silent())
+        """Return how many requests only wait for a host or its name server, and so need hold nothing up."""
+        if not self._spare_places:
+            return 0
+        waiting = self._sender.count_silent() + self.screen.resolver.count_waiting(SILENT_SECONDS)
+        return min(self._spare_places, waiting)
 
     async def fetch(self, request: CrawlRequest) -> Conclusion:
         """Make one attempt, and return once its outcome is committed. Raises Deferred."""
@@ -292,7 +297,9 @@ class Sender:
 
     def count_silent(self) -> int:
         begun_by = clock.now() - SILENT_SECONDS
-        return sum(at < begun_by and attempt.exchange.head is None for attempt, at in self._open.items())
+        return sum(
+            at < begun_by and each.exchange.wire_bytes < SILENT_BYTES for each, at in self._open.items()
+        )
 
     async def send(self, attempt: Attempt, headers: Headers) -> None:
         exchange, host = attempt.exchange, urls.split(attempt.request.url).host

@@ -97,7 +97,7 @@ class Screen:
     def __init__(self, workspace: Workspace, job: Job, scope: JobScope, rules: RuleReader) -> None:
         self._workspace, self._policy, self._scope, self._rules = workspace, job.policy, scope, rules
         self._own = [name for name in job.identities if not job.policy.identities[name].borrowed]
-        self._resolve = SystemResolver()
+        self.resolver = SystemResolver()
         self._terms_in = lru_cache(REMEMBER_FEEDS)(self._read_terms_in)
 
     async def check(self, attempt: Attempt) -> None:
@@ -163,7 +163,7 @@ class Screen:
     async def _vetted_addresses(self, host: str) -> tuple[str, ...]:
         """Return the host's addresses that may be contacted, or raise Denied if there are none."""
         try:
-            addresses = await self._resolve(host)
+            addresses = await self.resolver(host)
         except OSError as error:
             if self._policy.proxy:  # behind a proxy, outside names often resolve only there
                 return ()

@@ -61,7 +61,7 @@ async def visit_until_done(
 
     try:
         while start_due_visits() or visits or next_round(workspace, job):
-            if visits:
+            if 0 < len(visits) <= most_visits:  # to watch thousands would cost more than it saves
                 await asyncio.wait(visits.values(), timeout=LOOK_FOR_WORK_SECONDS)
             else:
                 await asyncio.sleep(LOOK_FOR_WORK_SECONDS)

@@ -368,6 +368,21 @@ def test_silent_hosts_do_not_hold_up_the_others(collection, web, tmp_path, monke
     }
 
 
+def test_silent_name_servers_do_not_hold_up_the_others(collection, web, tmp_path, monkeypatch):
+    """No name resolves until all have been asked for."""
+    monkeypatch.setattr(local, "MOST_VISITS", 20)
+    monkeypatch.setattr(gate, "SILENT_SECONDS", 0.01)
+    all_asked = threading.Barrier(70, timeout=15)
+
+    def look_up(*_, **__):
+        all_asked.wait()
+        raise socket.gaierror(socket.EAI_NONAME, "unknown")
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    seeds = [f"http://host{number}.test/a.jpg" for number in range(all_asked.parties)]
+    assert collect(collection, seeds).links.total == {"dead": 70}
+
+
 def test_withdrawing_a_picture_or_its_page_erases_it_with_its_caption(collection, web, tmp_path):
     site = gallery(web)
     collect(collection, site.url("/open"))

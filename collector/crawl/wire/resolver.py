@@ -6,14 +6,16 @@ import asyncio
 import ipaddress
 import socket
 import time
+from bisect import bisect
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 REMEMBER_SECONDS = 300
 REMEMBER_HOSTS = 4096
 
-# Not the loop's own few threads: a handful of dead name servers would hold up every host.
-_THREADS = ThreadPoolExecutor(64, "resolver")
+# A dead name server holds a thread for ten seconds or more, and an old list names thousands of them.
+# Threads start only when all the others are waiting.
+_THREADS = ThreadPoolExecutor(1024, "resolver")
 
 
 class SystemResolver:
@@ -21,11 +23,20 @@ class SystemResolver:
 
     def __init__(self) -> None:
         self._known: dict[str, tuple[float, tuple[str, ...]]] = {}
+        self._waiting: list[float] = []  # when each open look-up began, the oldest first
+
+    def count_waiting(self, seconds: float) -> int:
+        """Return how many look-ups have had no answer for so long."""
+        return bisect(self._waiting, time.monotonic() - seconds)
 
     async def __call__(self, host: str) -> tuple[str, ...]:
         expires, addresses = self._known.get(host, (0.0, ()))
-        if time.monotonic() >= expires:
-            addresses = await _look_up(host)
+        if (now := time.monotonic()) >= expires:
+            self._waiting.append(now)
+            try:
+                addresses = await _look_up(host)
+            finally:
+                self._waiting.remove(now)
             if len(self._known) >= REMEMBER_HOSTS:
                 del self._known[next(iter(self._known))]
             self._known[host] = (time.monotonic() + REMEMBER_SECONDS, addresses)
