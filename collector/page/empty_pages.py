@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from collector.page.blocks import Block, Metadatum
 from collector.page.characters import Cues
-from collector.page.layout import Layout
+from collector.page.layout import Layout, Run
 from collector.page.walk import asks_for_scripts
+from collector.page.words import SENTENCE_END
 
 _is_on_subject = Cues(
     "cookie|consent|einwilligung|personal data|personenbezogene|données personnelles|datos personales"
@@ -85,13 +86,15 @@ def says_not_found(layout: Layout, blocks: Sequence[Block], metadata: Sequence[M
 
 def is_shell(layout: Layout, blocks: Sequence[Block]) -> bool:
     """Return whether a page is an empty shell that its scripts were meant to fill."""
+    if not any("json" not in script.get("type", "") for script in layout.root.iter("script")):
+        return False
+    if _is_bare_fallback([layout.runs[block.number] for block in blocks if block.content]):
+        return True
     own = [b.text for b in blocks if b.content and not b.level and layout.runs[b.number].linked < 0.5]
     if sum(map(len, own)) > _LONGEST_APOLOGY:
         return False
     notices = [text for text in own if _WAITING.fullmatch(text) or asks_for_scripts(text)]
     if sum(map(len, own)) - sum(map(len, notices)) >= _LEAST_CONTENT:
-        return False
-    if not any("json" not in script.get("type", "") for script in layout.root.iter("script")):
         return False
     if notices or not any(block.content for block in blocks):
         return True
@@ -101,3 +104,16 @@ def is_shell(layout: Layout, blocks: Sequence[Block]) -> bool:
         return True
     empty = (element for element, (start, end) in layout.spans.items() if start == end)
     return any(each.tag in ("main", "app-root") or _MOUNT.fullmatch(each.get("id", "")) for each in empty)
+
+
+def _is_bare_fallback(runs: Sequence[Run]) -> bool:
+    """Return whether all the content is `<noscript>`, and only names what the scripts would show.
+
+    A fallback that is a real copy of the page has sentences or links.
+    """
+    if not runs or not all(run.element.xpath("ancestor-or-self::noscript") for run in runs):
+        return False
+    is_bare = (
+        len(run.text) < _SENTENCE and not (run.linked or SENTENCE_END.search(run.text)) for run in runs
+    )
+    return sum(is_bare) >= 0.75 * len(runs)

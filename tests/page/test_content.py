@@ -121,10 +121,16 @@ def test_a_page_about_such_pages_is_not():
         "<noscript>You need to enable JavaScript to run this app.</noscript><div id=root></div>",
         f"{MENU}<div id=app></div><footer>The Gazette</footer>",
         "<h1>Tides</h1><p>Loading…</p>",
+        f"<noscript><p>This notebook holds:<ul>{'<li>The tide tables of one more year' * 30}</ul></noscript>",
     ],
 )
 def test_a_shell_is_flagged(body):
     assert "needs-scripts" in read(f"<title>Tides</title>{body}{SCRIPT}").flags
+
+
+def test_a_page_that_is_whole_in_its_fallback_for_scripts_is_no_shell():
+    page = read(f"<div id=app></div><noscript><h1>Dredging</h1>{paragraphs(STORY)}</noscript>{SCRIPT}")
+    assert (page.flags, main_texts(page)[-1]) == ((), STORY[-1])
 
 
 def test_a_short_page_with_a_script_is_no_shell():
