@@ -1,6 +1,6 @@
 FROM python:3.11-slim-bookworm
 
-# No chromium-sandbox: that setuid helper needs CAP_SYS_ADMIN. Chromium uses user namespaces: see docs/reference/cluster.md.
+# No chromium-sandbox: that setuid helper needs CAP_SYS_ADMIN. Chromium uses user namespaces: see docs/browser.md.
 # Tesseract comes with English. OCR_LANGUAGES names more, as in "deu fra".
 ARG OCR_LANGUAGES=""
 RUN apt-get update \

@@ -21,6 +21,7 @@ import collector.collection
 from collector import Collection, cli, errors
 from collector.audit.checks import CONFORMANCE, INTEGRITY
 from collector.audit.checks.server_log import ServerLog
+from collector.config import schema_checks
 from collector.ledger.records import FLAGS
 from collector.policy import reasons, use
 from collector.policy.declared import Policy
@@ -116,13 +117,20 @@ def _section(model: type[BaseModel], path: str) -> Paragraphs:
                 yield from _section(kind, f"{name}." if kind is field.annotation else f"{name}.NAME.")
 
 
+def schema_keys() -> Paragraphs:
+    yield "# Schema keys"
+    yield "A schema is JSON Schema with these further keys. [The guide](../schemas.md) has examples."
+    for place, keys in ("At the top", schema_checks.RULE_KEYS), ("On a field", schema_checks.FIELD_KEYS):
+        yield table((place, "Means"), ((code([key]), schema_checks.MEANINGS[key]) for key in keys))
+
+
 def reason_list() -> Paragraphs:
     yield "# Reasons"
     yield (
         "The log and a job's summary say why a URL or a page gave no record. Any other `http-` reason is the "
         "response's status, of which a temporary 5xx is tried again. A page that a [signal](signals.md) "
-        "restricts is counted under that signal's name. The reasons of [next pages](crawling.md#next-pages) "
-        "and of [a rendered page's requests](rendering.md#a-visit) stand with their rules."
+        "restricts is counted under that signal's name. One that starts with `next-page-` means that a list "
+        "could not be followed to its end, and the summary says what would help."
     )
     headings = {"SITE": "The site forbade it", "POLICY": "Your own settings", "NOBODY": "It failed"}
     retries = {
@@ -154,7 +162,7 @@ def signals() -> Paragraphs:
         "A signal is a site's machine-readable statement of how its pages may be used. Its name here is the "
         "one to write under `waive`. It restricts a `purpose`, or else the keeping of the body "
         "(`keep-body`), the passing on of the text (`pass-on`) or the following of links (`follow-links`). "
-        "[Sites' rules](site-rules.md#signals) says how signals are read."
+        "[The policy](../policy.md#how-a-site-says-no) says how signals are read."
     )
     rows = ((code([name]), use.SOURCES[name], _restrictions(name)) for name in use.WAIVABLE)
     yield table(("Name", "The site says", "Restricts"), rows)
@@ -162,7 +170,7 @@ def signals() -> Paragraphs:
 
 def _restrictions(name: str) -> str:
     if name not in use.RESTRICTS:
-        return "Each purpose that [its terms](site-rules.md#rsl) do not permit"
+        return "Each purpose that its terms do not permit for free, or all if they cannot be read"
     values: dict[tuple[str, ...], list[str]] = {}
     for value in use.RESTRICTS[name]:
         values.setdefault(use.restricted_uses(Signal(name, value, "")), []).append(value)
@@ -174,7 +182,7 @@ def _restrictions(name: str) -> str:
 
 def flags() -> Paragraphs:
     yield "# Flags"
-    yield "A [record's](records.md) `flags` say when its page is not an ordinary, fully readable one."
+    yield "A [record's](../extraction.md) `flags` say when its page is not an ordinary, fully readable one."
     yield table(("Flag", "Means"), ((code([name]), meaning) for name, meaning in FLAGS.items()))
 
 
@@ -253,6 +261,7 @@ def _takes(operation: dict[str, Any], document: dict[str, Any]) -> str:
 PAGES = {
     "commands.md": commands,
     "policy-keys.md": policy_keys,
+    "schema-keys.md": schema_keys,
     "reasons.md": reason_list,
     "signals.md": signals,
     "flags.md": flags,

@@ -71,7 +71,7 @@ def _pattern(value: Json) -> str | None:
     return None
 
 
-_RULE_KEYS: dict[str, _Check] = {
+RULE_KEYS: dict[str, _Check] = {
     "x-urls": _url_patterns,
     "x-skip-urls": _url_patterns,
     "x-records": _one_of("one", "many", "posts", "pictures"),
@@ -79,7 +79,7 @@ _RULE_KEYS: dict[str, _Check] = {
     "x-learned": fault_in,
     "x-sponsored": _one_of("separate", "omit", "include"),
 }
-_FIELD_KEYS: dict[str, _Check] = {
+FIELD_KEYS: dict[str, _Check] = {
     "x-css": _selector,
     "x-json": _json_path,
     "x-pattern": _pattern,
@@ -91,12 +91,30 @@ _FIELD_KEYS: dict[str, _Check] = {
     "x-personal": _flag,
     "x-format": _one_of("markdown", "text"),
 }
-_HOMES = dict.fromkeys(_RULE_KEYS, "at the top of the schema") | dict.fromkeys(_FIELD_KEYS, "on a field")
+# What each key means, for docs/reference/schema-keys.md. `make reference` fails if one is missing.
+MEANINGS = {
+    "x-urls": "Only pages that match these patterns give records. They are written as for `--follow`.",
+    "x-skip-urls": "Pages that match these give no records.",
+    "x-records": "A page gives `one` record (the default), `many`, or its `posts` or `pictures`.",
+    "x-each": "Each match of this CSS selector, or JSONPath if it starts with `$`, is a record or an item.",
+    "x-learned": "The rules that `collector learn` writes.",
+    "x-sponsored": "Sponsored text is `separate` by default. `omit` drops it, and `include` keeps it.",
+    "x-css": "A CSS selector. It gives an element's visible text, or with `::attr(name)` an attribute.",
+    "x-json": "A JSONPath of RFC 9535. With `x-css` beside it, it reads only the JSON which that finds.",
+    "x-pattern": "A regular expression for the text, or for what a selector found. It gives its first group.",
+    "x-from": "With `page`, the selector looks in the whole page, and not only in its own item.",
+    "x-first": "Of several different values the first is taken, and no conflict is reported.",
+    "x-derived": "The value is a model's judgement, so its quote need not contain it.",
+    "x-blocks": "The value is long text. All matches are joined, and a model only names the paragraphs.",
+    "x-personal": "The field names a person, so exports give a pseudonym.",
+    "x-format": "With `markdown`, the text is written as Markdown. That implies `x-blocks`.",
+}
+_HOMES = dict.fromkeys(RULE_KEYS, "at the top of the schema") | dict.fromkeys(FIELD_KEYS, "on a field")
 
 
 def check_record(schema: dict[str, Json], error: ErrorAt) -> None:
     """Raise a `ConfigError` if an expanded schema has a key or a shape that extraction cannot serve."""
-    _check_keys(schema, _RULE_KEYS, error)
+    _check_keys(schema, RULE_KEYS, error)
     if type_names(schema) != ["object"] or not schema.get("properties"):
         raise error(schema, "type", "a schema needs `type: object` and its fields under `properties`")
     if "x-each" in schema and (records := schema.get("x-records")) in ("one", "posts", "pictures"):
@@ -158,7 +176,7 @@ def _check_properties(schema: dict[str, Json], prefix: str, error: ErrorAt) -> N
     for name, field in schema["properties"].items():
         if not isinstance(field, dict):
             raise error(schema, "properties", f"`{prefix}{name}` needs a mapping, such as {{type: string}}")
-        _check_keys(field, _FIELD_KEYS, error)
+        _check_keys(field, FIELD_KEYS, error)
         _check_field(field, prefix + name, error)
 
 
@@ -188,7 +206,7 @@ def _check_field(field: dict[str, Json], path: str, error: ErrorAt) -> None:
     item = field.get("items", {})
     if "prefixItems" in field or not isinstance(item, dict):
         raise error(field, "type", f"`{path}` is a tuple; give it one schema under `items`")
-    _check_keys(item, _FIELD_KEYS, error)
+    _check_keys(item, FIELD_KEYS, error)
     _check_field(item, f"{path}[]", error)
 
 

@@ -1,6 +1,6 @@
 """Reading an HTTP/1 message, as it arrives and from the archive.
 
-It forgives what Chromium forgives, unless the body would be ambiguous or cut: see docs/reference/http.md.
+It forgives what Chromium forgives, unless the body would be ambiguous or cut.
 No error quotes the message, since errors are logged.
 """
 

@@ -42,7 +42,7 @@ class _SchemaAndModel(Options):
     # pydantic has a method called `schema`. The service offers schemas and models by name instead.
     schema_source: SchemaSource | None = option(
         None,
-        "article (the default), document, product, post, or a JSON Schema file.",
+        "article (the default), document, product, post, image, or a JSON Schema file.",
         "S",
         alias="schema",
         local=True,

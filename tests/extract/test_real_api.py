@@ -1,4 +1,4 @@
-"""The only test that calls Anthropic's API, capped at five cents: see docs/reference/model-calls.md."""
+"""The only test that calls Anthropic's API, capped at five cents. Set COLLECTOR_TEST_REAL_API=1."""
 
 import os
 

@@ -30,7 +30,7 @@ def free_ports(count):
 def program(name):
     debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
     found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *debian]))
-    assert found, f"{name} is not installed: see docs/reference/cluster.md"
+    assert found, f"{name} is not installed: run `make test-cluster`"
     return found
 
 

@@ -6,7 +6,6 @@ import os
 import re
 from collections import Counter
 from contextlib import closing, nullcontext
-from pathlib import Path
 
 from playwright.async_api import async_playwright
 
@@ -22,10 +21,23 @@ from tests.support.web import page
 
 COUNT = int(os.environ.get("COLLECTOR_TEST_REPLIES", 200))
 LIMIT = 100_000
-DOCS = (Path(__file__).parents[2] / "docs" / "reference" / "http.md").read_text()
+# The only causes for which we may fail a reply. Chromium shows something for most of them.
 LISTED = [
-    re.compile(f"{reason}: {re.escape(detail).replace('…', '.+')}")
-    for reason, detail in re.findall(r"^\| `([a-z-]+)` \| `(.+?)` \|", DOCS, re.M)
+    re.compile(f"{reason}: {detail}")
+    for reason, detail in (
+        ("malformed-http", "the response has no status line"),  # it may not be HTTP
+        ("malformed-http", "the status line has no code"),  # Chromium takes `HTTP/1.1 Forbidden` for a 200
+        ("malformed-http", "the head is over 256 KiB"),
+        ("malformed-http", "interim responses without end"),
+        ("malformed-http", "the response states two lengths"),
+        ("malformed-http", "the body is longer than its Content-Length"),  # Chromium cuts the page there
+        ("malformed-http", "the chunk framing is broken"),
+        ("reset", "the server hung up before it had answered"),
+        ("cut-short", "the server hung up inside the body"),
+        ("bad-coding", "the .+ stream is cut short"),
+        ("bad-coding", "the body is not valid .+"),
+        ("unknown-coding", ".+"),
+    )
 ]
 FETCH = """paths => Promise.all(paths.map(async path => {
     try {
