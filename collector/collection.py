@@ -7,7 +7,6 @@ A method imports the subsystem that it needs, so that a command loads only its o
 from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -19,13 +18,7 @@ from collector.ledger.events import Caller
 from collector.ledger.records import Record
 from collector.options.audit import AuditOptions, CompareOptions, LogOptions
 from collector.options.base import PolicyOptions
-from collector.options.collect import (
-    AgentOptions,
-    CheckOptions,
-    FetchOptions,
-    RefreshOptions,
-    RunOptions,
-)
+from collector.options.collect import AgentOptions, CheckOptions, FetchOptions, RefreshOptions, RunOptions
 from collector.options.extract import LearnOptions, ReplayOptions, ResumeOptions
 from collector.options.labels import ClassifyOptions, DiagnoseOptions, SampleOptions, ScoreOptions
 from collector.options.release import DownloadOptions, ExportOptions, WithdrawOptions
@@ -37,7 +30,7 @@ from collector.workspace import jobs
 from collector.workspace.checkpoints import sign_checkpoint
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job, new_job_id
-from collector.workspace.log import LogFilter, LogRow, read_log
+from collector.workspace.log import LogRow, read_log
 from collector.workspace.tokens import NamedToken, Right, issue_token, list_tokens, revoke_token
 from collector.workspace.view import shown, through_view, verbatim
 from collector.workspace.workers import Workers
@@ -58,7 +51,8 @@ if TYPE_CHECKING:
     from collector.extract.estimate import Estimate
     from collector.extract.health.report import AlarmReport
     from collector.extract.learning.results import LearningReport
-    from collector.jobs.lifecycle import Jobs, Report
+    from collector.jobs.lifecycle import Jobs
+    from collector.jobs.report import Report
     from collector.labels.reports import ClassifyReport, Diagnosis
     from collector.labels.review.sample import SampleReport
     from collector.labels.review.score import Score
@@ -274,7 +268,7 @@ class Collection:
     @verbatim
     def log(self, **options: Any) -> Iterator[LogRow]:
         """Yield every web request and denial, in all jobs unless one is named. It takes `LogOptions`."""
-        return read_log(self.workspace, log_filter(self.workspace, LogOptions(**options)))
+        return read_log(self.workspace, LogOptions(**options))
 
     def model_log(self, job: str | None = None) -> Iterator[LoggedCall]:
         """Yield every model call, in all jobs unless one is named."""
@@ -462,11 +456,6 @@ class Collection:
         from collector.jobs.lifecycle import Jobs
 
         return Jobs(self._open(create=create), self.on_progress, self.caller, extractor)
-
-
-def log_filter(workspace: Workspace, options: LogOptions) -> LogFilter:
-    """Return the filter for these options, with the job's whole id."""
-    return replace(LogFilter(**dict(options)), job=options.job and jobs.find_job(workspace, options.job).id)
 
 
 async def _steer(workspace: Workspace, job: Job, report: OnProgress) -> None:

@@ -12,19 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from collector import clock
-from collector.collection import (
-    Collection,
-    log_filter,
-)
+from collector.collection import Collection
 from collector.config.addresses import to_url
 from collector.config.cluster import NEEDED, cluster_settings
 from collector.errors import CollectorError, InvalidURL, UsageError
 from collector.extract.settings import ExtractionSettings
-from collector.jobs.settings import (
-    plain_identity,
-    settings_for,
-)
-from collector.ledger.events import Withdrawn
+from collector.jobs.settings import plain_identity, settings_for
 from collector.ledger.records import Record
 from collector.options.audit import LogOptions
 from collector.options.base import load_policy
@@ -234,7 +227,7 @@ class Queries:
 
         It scans a bounded number of events, so a page can be short and still not be the last.
         """
-        return log_page(self.workspace, log_filter(self.workspace, LogOptions(**options)), limit, before)
+        return log_page(self.workspace, LogOptions(**options), limit, before)
 
     def compared(self, job: str | None = None) -> JobComparison:
         """Return the whole job's comparison, summed up, with the pages that differ first."""
@@ -275,10 +268,6 @@ class Queries:
         """
         with self.workspace.read() as ledger:
             return len(every_withdrawal(ledger))
-
-    def withdrawals(self) -> list[Withdrawn]:
-        with self.workspace.read() as ledger:
-            return list(ledger.stream(Withdrawn))
 
     def work(self, note: Callable[[str], None], *, only_check: bool = False) -> None:
         """Join the cluster that the environment names, and work on its jobs until Ctrl-C."""

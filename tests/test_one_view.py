@@ -142,7 +142,6 @@ def test_no_method_of_queries_gives_out_what_was_withdrawn(made):
         "verdicts": lambda call: [outcome(call, record) for record in made.records],
         "count_confirmed": lambda call: call(job),
         "count_withdrawals": lambda call: call(),
-        "withdrawals": lambda call: call(),
         "work": lambda call: outcome(call, print),
         "mask_again": lambda call: call([NAME]),
     }

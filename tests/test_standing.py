@@ -132,6 +132,14 @@ def test_resume_is_advised_for_a_failure_that_may_pass_and_mends_it(web, collect
     assert told() == ("incomplete", [lasting])
 
 
+def test_a_replay_cannot_make_a_failed_check_look_done(web, collection):
+    collection.check(web.site({"/robots.txt": reply(500)}).url(), policy=policy())
+    [job] = collection.jobs()
+    with pytest.raises(UsageError, match="only checked rules"):
+        collection.replay(job.id)
+    assert collection.standing(job.id).state == "incomplete"
+
+
 def test_a_script_built_page_advises_a_browser_and_not_resume(web, cli, tmp_path):
     site = web.site({"/": SHELL})
     printed = cli("run", site.url(), "--policy", policy_file(tmp_path / "p.json"), expect=3).stdout

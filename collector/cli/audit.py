@@ -18,24 +18,13 @@ from collector.cli.options import (
     named_policy,
     with_options,
 )
-from collector.cli.output import (
-    note,
-    opened,
-    print_json,
-    print_table,
-    say,
-)
+from collector.cli.output import note, opened, print_json, print_table, say
 from collector.errors import UsageError
 from collector.options.audit import AuditOptions, CompareOptions, LogOptions
 from collector.options.collect import FetchOptions
 
 if TYPE_CHECKING:
-    from collector.results import (
-        AuditReport,
-        Comparison,
-        LoggedCall,
-        LogRow,
-    )
+    from collector.results import AuditReport, Comparison, LoggedCall, LogRow
 
 
 @with_options(AuditOptions)

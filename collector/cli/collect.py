@@ -19,32 +19,16 @@ from collector.cli.options import (
     named_policy,
     with_options,
 )
-from collector.cli.output import (
-    command_line,
-    opened,
-    print_json,
-    print_table,
-    say,
-)
+from collector.cli.output import command_line, opened, print_json, print_table, say
 from collector.cli.report import print_estimate, print_report
 from collector.errors import UsageError
 from collector.options.base import PolicyOptions
-from collector.options.collect import (
-    AgentOptions,
-    CheckOptions,
-    FetchOptions,
-    RefreshOptions,
-    RunOptions,
-)
+from collector.options.collect import AgentOptions, CheckOptions, FetchOptions, RefreshOptions, RunOptions
 from collector.options.extract import ExtractionOptions, ResumeOptions
 from collector.text import counted
 
 if TYPE_CHECKING:
-    from collector.results import (
-        Checked,
-        Forecast,
-        Survey,
-    )
+    from collector.results import Checked, Forecast, Survey
 
 
 @with_options(RunOptions)

@@ -16,22 +16,12 @@ from collector.cli.options import (
     WorkspaceOption,
     with_options,
 )
-from collector.cli.output import (
-    command_line,
-    opened,
-    print_json,
-    print_table,
-    say,
-    tallied,
-)
+from collector.cli.output import command_line, opened, print_json, print_table, say, tallied
 from collector.options.labels import ClassifyOptions, DiagnoseOptions, SampleOptions, ScoreOptions
 from collector.text import counted
 
 if TYPE_CHECKING:
-    from collector.results import (
-        ClassifyReport,
-        Score,
-    )
+    from collector.results import ClassifyReport, Score
 
 _SUSPECTS_SHOWN = 10
 _MOST_SHOWN = 20

@@ -76,6 +76,12 @@ def shortened(text: str, width: int) -> str:
     return line if len(line) <= width else f"{line[: width - 1]}…"
 
 
+def first_few(lines: Sequence[str], most: int) -> list[str]:
+    """Return the first lines of a list, indented and each on one line, and then how many more it has."""
+    more = [f"and {len(lines) - most:,} more"] if len(lines) > most else []
+    return [f"  {' '.join(line.split())}" for line in (*lines[:most], *more)]
+
+
 def tallied(counts: dict[str, int]) -> str:
     return ", ".join(f"{name} {count:,}" for name, count in counts.items())
 

@@ -18,14 +18,7 @@ from collector.cli.options import (
     WorkspaceOption,
     with_options,
 )
-from collector.cli.output import (
-    note,
-    opened,
-    print_json,
-    print_table,
-    say,
-    tallied,
-)
+from collector.cli.output import first_few, note, opened, print_json, print_table, say, tallied
 from collector.errors import UsageError
 from collector.options.release import DownloadOptions, ExportOptions, WithdrawOptions
 from collector.text import counted
@@ -33,12 +26,7 @@ from collector.text import counted
 if TYPE_CHECKING:
     from typing_extensions import TypeIs
 
-    from collector.results import (
-        ExportReport,
-        HeldContent,
-        PersonWithdrawal,
-        Withdrawal,
-    )
+    from collector.results import ExportReport, HeldContent, PersonWithdrawal, Withdrawal
 
 _MOST_GROUPS = 8
 _MOST_NAMED = 5
@@ -177,8 +165,7 @@ def _agrees(question: str) -> bool:
 
 
 def _listed(lines: Sequence[str]) -> str:
-    more = f"\n  and {len(lines) - _MOST_LISTED:,} more" if len(lines) > _MOST_LISTED else ""
-    return "".join(f"\n  {line}" for line in lines[:_MOST_LISTED]) + more
+    return "".join(f"\n{line}" for line in first_few(lines, _MOST_LISTED))
 
 
 def _copies(urls: tuple[str, ...], fate: str) -> str:

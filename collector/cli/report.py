@@ -8,16 +8,10 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from collector.cli.options import (
-    INCOMPLETE,
-)
-from collector.cli.output import (
-    command_line,
-    print_count,
-    print_json,
-    say,
-)
+from collector.cli.options import INCOMPLETE
+from collector.cli.output import command_line, first_few, print_count, print_json, say
 from collector.text import counted
+from collector.values import Outcome
 
 if TYPE_CHECKING:
     from collector.results import (
@@ -34,18 +28,7 @@ if TYPE_CHECKING:
         SurePages,
     )
 
-_ORDER = (
-    "fetched",
-    "unchanged",
-    "spared",
-    "redirected",
-    "denied",
-    "refused",
-    "throttled",
-    "failed",
-    "deferred",
-)
-_RANK = {outcome: rank for rank, outcome in enumerate(_ORDER)}
+_RANK: dict[str, int] = {outcome: rank for rank, outcome in enumerate(Outcome)}
 _ENDINGS = {
     "goal-met": "The model judged the goal met.",
     "nothing-left": "The model found no more links worth following, and did not say that the goal is met.",
@@ -145,10 +128,8 @@ def _print_links(total: dict[str, int], hosts: dict[str, dict[str, int]]) -> Non
 
 
 def _print_some(lines: Sequence[str]) -> None:
-    for line in lines[:_EXAMPLES]:
-        say(f"  {' '.join(line.split())}")
-    if len(lines) > _EXAMPLES:
-        say(f"  and {len(lines) - _EXAMPLES:,} more")
+    for line in first_few(lines, _EXAMPLES):
+        say(line)
 
 
 def _print_archive(archive: ImportSummary) -> None:

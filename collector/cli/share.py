@@ -3,29 +3,14 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from collector.cli.options import (
-    DEFAULT_WORKSPACE,
-    JsonOption,
-    WorkspaceOption,
-    named_policy,
-    with_options,
-)
-from collector.cli.output import (
-    note,
-    opened,
-    print_json,
-    print_table,
-    say,
-)
+from collector.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption, named_policy, with_options
+from collector.cli.output import note, opened, print_json, print_table, say
 from collector.options.base import PolicyOptions
 from collector.options.extract import ServerOptions
-
-if TYPE_CHECKING:
-    pass
 
 tokens = typer.Typer(help="Let named people into the service, and shut them out again.", no_args_is_help=True)
 
@@ -70,13 +55,7 @@ def serve(
     from collector.web.server import Access, Offer, run_service
 
     access = Access.of(os.environ.pop("COLLECTOR_TOKEN", None), [host, *(names or ())])
-    offer = Offer.load(
-        policies or [named_policy(None)],
-        schemas or (),
-        models or (),
-        server,
-        model_dollars,
-    )
+    offer = Offer.load(policies or [named_policy(None)], schemas or (), models or (), server, model_dollars)
     with opened(workspace) as collection:
         run_service(collection, offer, access, host=host, port=port, max_jobs=max_jobs, note=note)
 

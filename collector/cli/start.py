@@ -11,25 +11,15 @@ import threading
 from contextlib import redirect_stdout
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from collector.bundled import bundled
-from collector.cli.options import (
-    STARTER_POLICY,
-    WorkspaceOption,
-)
-from collector.cli.output import (
-    command_line,
-    note,
-    say,
-)
+from collector.cli.options import STARTER_POLICY, WorkspaceOption
+from collector.cli.output import command_line, note, say
 from collector.errors import StorageError, UsageError
 from collector.output import written_whole
-
-if TYPE_CHECKING:
-    pass
 
 DEMO_WORKSPACE = Path("collector-demo")  # a ledger is for good, so the demo stays out of the usual one
 

@@ -17,8 +17,9 @@ from collector.ledger.records import Record
 from collector.policy.declared import Policy
 from collector.values import Json, Schema
 from collector.workspace.core import Workspace
+from collector.workspace.gaps import Gap
 from collector.workspace.importing import ArchivedPeriod, periods_of
-from collector.workspace.job_status import Gap, standing
+from collector.workspace.job_status import standing
 from collector.workspace.jobs import Job, find_job, list_jobs
 from collector.workspace.ledger import Snapshot
 from collector.workspace.records import count_records, current_extraction, schema_with_hash

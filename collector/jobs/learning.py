@@ -27,16 +27,12 @@ def learn(workspace: Workspace, job: Job, options: LearnOptions, report: OnProgr
     if options.extractor:
         raise OptionError("`extractor` cannot teach rules")
     # The job's own model is not asked unless it is named.
-    asked = options.model_copy(update={"model": options.model or EMBEDDED})
-    settings, file, corrections = (
-        settings_for(asked, stored_settings(job)),
-        options.examples,
-        options.corrections,
-    )
+    asked = options.with_values(model=options.model or EMBEDDED)
+    stored, file, corrections = stored_settings(job), options.examples, options.corrections
+    settings = settings_for(asked, stored)
     if sum(map(bool, (settings.model, file or corrections, options.repair))) != 1:
         raise OptionError("name the teacher: `examples` FILE or `corrections`, or else `model` M or `repair`")
     if options.repair:
-        stored = stored_settings(job)
         is_embedded = not (stored and (stored.model or stored.extractor))
         return wait(repair_schema(workspace, job, settings.schema, is_embedded, options.out, report))
     examples: list[Example] = []

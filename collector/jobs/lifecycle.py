@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -19,11 +19,10 @@ from collector.crawl.checking import Checked, check_urls
 from collector.crawl.gate import require_browser
 from collector.crawl.refresh.known import known_pages, seeds_of
 from collector.errors import CollectorError, Interrupted, StorageError, UsageError
-from collector.extract.changes import ChangeSummary, summarise_changes
-from collector.extract.health.report import AlarmReport, alarm_reports
 from collector.extract.settings import TRAFILATURA, ExtractionSettings
 from collector.jobs import local
-from collector.jobs.notify import Notification, notify, notifying_failure, webhook
+from collector.jobs.notify import notify, notifying_failure, webhook
+from collector.jobs.report import Report, job_report
 from collector.jobs.settings import check_stored, in_turn, plain_identity, stored_settings
 from collector.ledger.events import (
     NO_RECORDS,
@@ -45,53 +44,23 @@ from collector.policy.declared import Policy
 from collector.tasks import wait
 from collector.values import Archive, OnProgress, Outcome, Seed
 from collector.workspace import origins, refreshes
-from collector.workspace.agent_account import Account, account
 from collector.workspace.alarms import held_pages
 from collector.workspace.checkpoints import sign_checkpoint, signing_key
 from collector.workspace.core import Workspace
-from collector.workspace.job_status import CrawlSummary, Gap, JobStatus, crawl_summary, standing
+from collector.workspace.job_status import JobStatus, standing
 from collector.workspace.jobs import Job, find_job, keep_model_path, new_job_id, policy_set, start_job
 from collector.workspace.ledger import Transaction
 from collector.workspace.people import withdrawn_people
-from collector.workspace.picture_links import (
-    LinkRot,
-    link_endings,
-    link_rot,
-    wants_pictures,
-    with_listed_columns,
-)
+from collector.workspace.picture_links import wants_pictures, with_listed_columns
 from collector.workspace.records import current_extraction
-from collector.workspace.surveys import seeds_with_clauses
-from collector.workspace.withdrawals import withdrawn
 
 if TYPE_CHECKING:
     from collector.crawl.survey.findings import Survey
     from collector.dataset.recheck import Recheck
     from collector.extract.external import Extractor
     from collector.extract.run import RemoteExtractor
-    from collector.extract.summary import ExtractionSummary
-    from collector.workspace.importing import ImportSummary
 
 Collect = Callable[[Workspace, Job, OnProgress], Coroutine[None, None, None]]
-
-
-@dataclass(frozen=True)
-class Report:
-    """What one call of `run`, `resume` or `replay` did. A stage that it did not run is None."""
-
-    job: str
-    complete: bool  # whether the job is now done
-    shortfalls: tuple[Gap, ...] = ()  # if not, what it lacks
-    crawl: CrawlSummary | None = None
-    agent: Account | None = None
-    merged_seeds: int = 0
-    archives: tuple[ImportSummary, ...] = ()
-    extraction: ExtractionSummary | None = None
-    changes: ChangeSummary | None = None  # of a refresh's records
-    alarms: tuple[AlarmReport, ...] = ()  # each is among the shortfalls too
-    notification: Notification | None = None  # if a refresh had something to tell its webhook
-    terms: tuple[str, ...] = ()  # the seeds' hosts whose surveyed terms speak of robots, mining or AI
-    links: LinkRot | None = None  # of a job for pictures
 
 
 class Jobs:
@@ -214,10 +183,7 @@ class Jobs:
 
     def resume(self, job: Job, policy: Policy | None, steer: Collect) -> Report:
         """Go on with a job. `steer` collects in place of the crawl, if the job is an agent's."""
-        if job.source in NO_RECORDS:
-            did = "surveyed sites" if job.source == "survey" else "checked rules"
-            command = "export --recheck" if job.source == "recheck" else job.source
-            raise UsageError(f"job {job.id} only {did}: run `collector {command}` again")
+        _require_pages(job)
         if job.source == "mcp":
             raise UsageError(
                 f"job {job.id} was an MCP client's session: `collector replay` extracts its pages"
@@ -236,6 +202,7 @@ class Jobs:
             return self._finish(find_job(self._workspace, job.id), collect)
 
     def replay(self, job: Job, policy: Policy | None, settings: ExtractionSettings) -> Report:
+        _require_pages(job)
         with self._taken_up(job):
             self._log(*self._resumed(job, policy), *self._settings_set(job.id, settings))
             return self._finish(find_job(self._workspace, job.id), replaying=True)
@@ -322,12 +289,11 @@ class Jobs:
 
     def _collector(self, transaction: Transaction, job: Job) -> Collect:
         """Return the function that crawls. For a refresh, also park the pages of the job before."""
-        started = transaction.latest(JobStarted, job.id)
-        if started is None or started.refreshes is None:
+        if job.refreshes is None:
             return self._crawl
         from collector.crawl.refresh.job import Refresh, take_over  # slow to import
 
-        earlier, settings = find_job(self._workspace, started.refreshes), stored_settings(job)
+        earlier, settings = find_job(self._workspace, job.refreshes), stored_settings(job)
         known = known_pages(transaction, earlier, many_a_page=bool(settings and settings.schema.many_a_page))
         take_over(transaction, job, earlier.id, known)
 
@@ -368,9 +334,7 @@ class Jobs:
             if collect:
                 wait(collect(workspace, job, self._report))
             if collect and job.source == "web" and len(job.identities) > 1:
-                from collector.jobs.controls import (
-                    request_controls,
-                )  # it reads pages, which is slow to import
+                from collector.jobs.controls import request_controls  # slow to import
 
                 request_controls(workspace, job, self._report)
             if settings is not None:
@@ -396,29 +360,7 @@ class Jobs:
             from collector.extract.summary import summarise  # it loads jsonschema
 
             extraction = summarise(workspace, status, settings.schema, extracted)
-        alarms = tuple(alarm_reports(workspace, job.id))
-        report = Report(job.id, status.complete, status.shortfalls, extraction=extraction, alarms=alarms)
-        if extraction and wants_pictures(job) and job.source != "archive":  # an import follows no links
-            with workspace.read() as ledger:
-                endings = link_endings(ledger, job.id, extraction.extraction)
-                report = replace(report, links=link_rot(endings, withdrawn(ledger).covering))
-        if collect is None:
-            return report
-        if job.archive and job.archive.dialect == "files":
-            from collector.workspace.importing import summary_of  # warcio is slow to import
-
-            report = replace(report, archives=(summary_of(workspace, job),))
-        with workspace.read() as ledger:
-            report = replace(report, terms=seeds_with_clauses(ledger, job.id))
-            if job.source == "agent":
-                return replace(report, agent=account(ledger, job.id))
-            summary = crawl_summary(ledger, status)
-            earlier = next(refreshes.earlier_jobs(ledger, job.id), None)
-        if earlier is None or settings is None:
-            return replace(report, crawl=summary)
-        # Bytes change with every sidebar and stamp, so a refresh reports changes by its records.
-        by_records = summarise_changes(workspace, job.id, earlier)
-        return replace(report, crawl=replace(summary, changed=0, changed_examples=()), changes=by_records)
+        return job_report(workspace, job, status, extraction, has_collected=collect is not None)
 
     def _check_stored(self, settings: ExtractionSettings | None) -> None:
         check_stored(settings, self._external.name if self._external else None)
@@ -489,6 +431,14 @@ class Jobs:
     def _log(self, *new: Event) -> None:
         with self._workspace.write() as transaction:
             transaction.log(*new)
+
+
+def _require_pages(job: Job) -> None:
+    """Raise for a job that collects no pages. To end it anew would hide whatever it had failed at."""
+    if job.source in NO_RECORDS:
+        did = "surveyed sites" if job.source == "survey" else "checked rules"
+        command = "export --recheck" if job.source == "recheck" else job.source
+        raise UsageError(f"job {job.id} only {did}: run `collector {command}` again")
 
 
 def _load(extractor: str) -> Extractor:

@@ -6,11 +6,10 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from collector.errors import CollectorError, Interrupted, UsageError
+from collector.errors import CollectorError, UsageError
+from collector.jobs.report import Notification, Report
 from collector.ledger.events import Notified
 from collector.llm.choice import client_options
 from collector.privacy.masking import mask
@@ -21,21 +20,9 @@ from collector.workspace.core import Workspace
 from collector.workspace.gaps import Gap
 from collector.workspace.view import shown
 
-if TYPE_CHECKING:
-    from collector.jobs.lifecycle import Report
-
 VARIABLE = "COLLECTOR_NOTIFY_URL"
 WAITS = (1.0, 4.0)  # seconds before each retry
 _TIMEOUT_SECONDS = 15
-
-
-@dataclass(frozen=True)
-class Notification:
-    """What came of posting a summary."""
-
-    to: str  # the webhook's origin. The rest of its URL is the secret.
-    attempts: int
-    failure: str | None = None
 
 
 def webhook(given: str | None) -> str | None:
@@ -64,9 +51,7 @@ def notifying_failure(workspace: Workspace, url: str | None, proxy: str | None, 
     try:
         yield
     except Exception as error:
-        if url and not isinstance(error, Interrupted):
-            from collector.jobs.lifecycle import Report  # it imports this module
-
+        if url:
             what = f"it stopped with an error ({type(error).__name__}), which the command has printed"
             summary = _summary(Report(job, False, (Gap(what),))) | {
                 "text": f"The refresh of job {job} failed: {what}."

@@ -18,7 +18,8 @@ from collector.values import Json, leaves
 from collector.workspace import origins, records
 from collector.workspace.core import Workspace
 from collector.workspace.counted import CountedUrls, counted_urls
-from collector.workspace.job_status import Tally, links_left_out
+from collector.workspace.gaps import Tally
+from collector.workspace.job_status import links_left_out
 from collector.workspace.jobs import Job, stored_policy
 from collector.workspace.records import schema_with_hash
 from collector.workspace.view import View

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Struct, UnsetType, structs
 
 from collector.values import Json, People
 
@@ -185,6 +185,18 @@ class Record(Content, frozen=True, kw_only=True):
     # These two are kept apart from the stored record, and the view adds them.
     labels: dict[str, Label] = {}  # by field
     corrected: tuple[str, ...] = ()  # the fields whose values are a reviewer's, and not the extractor's
+
+
+def redacted(record: Record, data: dict[str, Json]) -> Record:
+    """Return a record with data from which words were cut: flagged, and without those fields' quotes."""
+    if not (cut := {name for name in data if data[name] != record.data[name]}):
+        return record
+    evidence = {
+        path: structs.replace(each, quote="") if top_field(path) in cut else each
+        for path, each in record.evidence.items()
+    }
+    flags = tuple(dict.fromkeys((*record.flags, REDACTED)))
+    return structs.replace(record, data=data, evidence=evidence, flags=flags)
 
 
 def bare_record(url: str, request: str, job: str = "", identity: str = "") -> Record:

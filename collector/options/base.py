@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import EnumType
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, Union, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
@@ -109,6 +109,10 @@ class Options(BaseModel):
             if isinstance(usage, _Usage)
         )
         return {each.name: each for each in found}
+
+    def with_values(self, **values: Any) -> Self:
+        """Return a copy with these values, which are not checked."""
+        return self.model_copy(update=values)
 
     def given(self, among: type[Options]) -> dict[str, Any]:
         """Return those of another model's options that have a value here, by their keywords."""

@@ -27,8 +27,10 @@ class Notes:
     def leave(self, owner: str, content: object) -> str:
         """Keep a note, and return its key."""
         key, now = secrets.token_urlsafe(12), time.monotonic()
-        fresh = {name: note for name, note in self._notes.copy().items() if note.until > now}
-        self._notes = fresh | {key: _Note(owner, now + 60 * KEPT_MINUTES, content)}
+        for name, note in self._notes.copy().items():
+            if note.until <= now:
+                self._notes.pop(name, None)
+        self._notes[key] = _Note(owner, now + 60 * KEPT_MINUTES, content)
         return key
 
     def read(self, owner: str, key: str | None) -> Any:

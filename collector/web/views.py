@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from collector.results import (
+    NO_RECORDS,
     AlarmReport,
     Comparison,
     ExtractionState,
@@ -50,6 +51,10 @@ class JobView(Struct, kw_only=True):
     @property
     def active(self) -> bool:
         return self.state in ("running", "stopping")
+
+    @property
+    def has_pages(self) -> bool:
+        return self.source not in NO_RECORDS
 
 
 class Count(Struct):

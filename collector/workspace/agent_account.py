@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -66,16 +65,13 @@ def account(ledger: Snapshot, job: str) -> Account:
     goal, stopped = ledger.latest(GoalSet, job), last_stop(ledger, job)
     steps, asked = list(ledger.stream(StepTaken, job)), _last_outcomes(ledger, job)
     missed = [Obstacle.of(each) for each in asked if each.outcome not in (*SERVED, Outcome.REDIRECTED)]
-    outcomes: Counter[str] = Counter()
-    for outcome, _, count, _ in frontier.tally(ledger, job):
-        outcomes[outcome] += count
     return Account(
         goal=goal.goal if goal else None,
         ending=stopped.ending if stopped else None,
         stopped=stopped.detail if stopped else None,
         steps=len(steps),
         not_offered=sum(step.not_offered for step in steps),
-        outcomes=dict(outcomes),
+        outcomes=dict(frontier.outcomes(ledger, job)),
         pages=tuple(
             shown_url(each.url) for each in asked if each.outcome in SERVED and each.role is Role.PAGE
         ),

@@ -10,29 +10,25 @@ from __future__ import annotations
 import hashlib
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache, cached_property, lru_cache, partial
-from itertools import islice
 from typing import NamedTuple
 
 import msgspec
 
 from collector.errors import DamagedEvidence
-from collector.ledger import codec
 from collector.ledger.codec import digest
 from collector.ledger.events import Answer, Corrected
 from collector.ledger.records import Record
 from collector.urls.pages import page_name
 from collector.values import Json
-from collector.workspace import private_lists, scans
+from collector.workspace import private_lists
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
 from collector.workspace.private_lists import CORRECTIONS
 from collector.workspace.records import schema_with_hash
 from collector.workspace.stored_records import every_record_of, original_finder, records_of
 from collector.workspace.withdrawals import erased_requests
-
-_CAPTURES_AT_A_TIME = 500
 
 
 class _StoredCorrection(msgspec.Struct, frozen=True):
@@ -99,7 +95,7 @@ class Corrections:
             latest[event.id] = event
         erased = erased_requests(self._ledger) if latest else ()
         standing = [event for event in latest.values() if event.sha256 and event.request not in erased]
-        captures = {each.id: each for each in _captures(self._ledger, {e.request for e in standing})}
+        captures = self._ledger.find_all(Answer, {event.request for event in standing})
         by_body = defaultdict(list)
         for event in standing:
             if capture := captures.get(event.request):
@@ -190,13 +186,6 @@ def _same_item(
 
 def _shared_values(one: dict[str, Json], other: dict[str, Json]) -> int:
     return sum(value not in (None, []) and other.get(name) == value for name, value in one.items())
-
-
-def _captures(ledger: Snapshot, requests: Iterable[str]) -> Iterator[Answer]:
-    waiting = iter(requests)
-    while some := list(islice(waiting, _CAPTURES_AT_A_TIME)):
-        events = map(codec.decode, scans.bodies_with_ids(ledger, some))
-        yield from (event for event in events if isinstance(event, Answer))
 
 
 def _value_key(stored: Record, field: str) -> str:

@@ -131,20 +131,15 @@ def _counted(view: View, job: Job, of: Counted, wanted: _Wanted) -> CountedUrls:
 
 
 def _from_frontier(ledger: Snapshot, job: Job, wanted: _Wanted, *, only_seeds: bool) -> CountedUrls:
-    c = tables.frontier.c
-    outcome = sa.case(
-        (c.outcome.is_(None) | (c.state == frontier.State.WAITING.value), "deferred"), else_=c.outcome
-    )
+    c, outcome = tables.frontier.c, frontier.OUTCOME
     query = sa.select(c.target, outcome, c.reason, c.request).order_by(c.id)
     query = query.where(c.job == job.id, *wanted.tests(outcome, c.reason))
     if only_seeds:
         rows = [row for row in ledger.sql.execute(query.where(c.depth == 0)) if _is_seed(row[0], job)]
         total, rows = len(rows), rows[wanted.start :][: wanted.limit]
     else:
-        total, rows = (
-            _count(ledger, query),
-            list(ledger.sql.execute(query.offset(wanted.start).limit(wanted.limit))),
-        )
+        total = _count(ledger, query)
+        rows = list(ledger.sql.execute(query.offset(wanted.start).limit(wanted.limit)))
     items = []
     for stored, ending, reason, request in rows:
         target = msgspec.json.decode(stored, type=frontier.Target)

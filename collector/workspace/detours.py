@@ -21,9 +21,7 @@ def dead_ends(ledger: Snapshot, job: str) -> dict[str, Answer]:
 
     A site that sends most of its pages to one address is closed for now, and has deleted none of them.
     """
-    outcomes: Counter[str] = Counter()
-    for outcome, _, count, _ in frontier.tally(ledger, job):
-        outcomes[outcome] += count
+    outcomes = frontier.outcomes(ledger, job)
     if not outcomes[Outcome.REDIRECTED]:
         return {}
     answers = {

@@ -7,6 +7,7 @@ So whenever a process dies, the rows still waiting are exactly the work that is 
 from __future__ import annotations
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
@@ -127,6 +128,8 @@ Encoded = tuple[str, bytes, str, str, int, int, int, bytes]  # a new row as it i
 _KEYS_PER_QUERY = 5000
 _TARGET = msgspec.json.Decoder(Target)
 _c = frontier.c
+# A row with no final outcome yet counts as `deferred`.
+OUTCOME = sa.case((_c.outcome.is_(None) | (_c.state == State.WAITING.value), "deferred"), else_=_c.outcome)
 _ROW = (_c.id, _c.state, _c.rank, _c.depth, _c.attempts, _c.target, _c.request)
 _AT_ORIGIN = f"SELECT {', '.join(column.name for column in _ROW)} FROM frontier WHERE job = ? AND origin = ?"
 _NEXT = f"{_AT_ORIGIN} AND state = ? ORDER BY rank, depth, id LIMIT ?"
@@ -266,9 +269,7 @@ def upgrade_rows(ledger: Snapshot, job: str) -> None:
     for number, target in [each for each in targets if each[1].overflow or each[1].with_session]:
         if target.with_session:
             as_linked = msgspec.structs.replace(target, url=target.with_session, with_session=None)
-            ledger.sql.execute(
-                frontier.update().where(_c.id == number).values(target=msgspec.json.encode(as_linked))
-            )
+            retarget(ledger, number, as_linked)
         else:
             source = frontier.update().where(of_job, _c.request == target.parent)
             ledger.sql.execute(source.values(state=State.RELINK.value))
@@ -320,17 +321,21 @@ def redirect_cycles(ledger: Snapshot, job: str) -> list[QueueRow]:
 
 
 def tally(ledger: Snapshot, job: str) -> list[tuple[str, str | None, int, str | None]]:
-    """Count a job's rows, and return (outcome, reason, count, one of their requests) for each group.
-
-    Rows with no final outcome yet count as `deferred`.
-    """
-    unfinished = _c.outcome.is_(None) | (_c.state == State.WAITING.value)
-    outcome = sa.case((unfinished, "deferred"), else_=_c.outcome).label("outcome_now")
+    """Count a job's rows, and return (outcome, reason, count, one of their requests) for each group."""
+    outcome = OUTCOME.label("outcome_now")
     query = sa.select(outcome, _c.reason, sa.func.count(), sa.func.max(_c.request)).where(_c.job == job)
     return [
         (name, reason, rows, request)
         for name, reason, rows, request in ledger.sql.execute(query.group_by(outcome, _c.reason))
     ]
+
+
+def outcomes(ledger: Snapshot, job: str) -> Counter[str]:
+    """Count a job's rows by outcome alone."""
+    counts: Counter[str] = Counter()
+    for outcome, _, count, _ in tally(ledger, job):
+        counts[outcome] += count
+    return counts
 
 
 def has_refusals(ledger: Snapshot, job: str) -> bool:

@@ -16,7 +16,6 @@ from collector.ledger.events import (
     Denial,
     ExtractionEnded,
     ExtractionStarted,
-    JobStarted,
     LinksLeftOut,
     Rendering,
     RenderStarted,
@@ -239,8 +238,7 @@ def _url_gaps(ledger: Snapshot, job: Job, urls: tuple[Tally, ...]) -> Iterator[G
         elif tally.reason or job.state != "interrupted":  # those that simply wait go with the interruption
             yield _gap_for(job, tally, "URL")
     met, outcomes = {tally.reason for tally in urls}, {tally.outcome for tally in urls}
-    started = ledger.latest(JobStarted, job.id)
-    if started and started.refreshes and outcomes and outcomes <= {Outcome.DENIED, Outcome.REFUSED}:
+    if job.refreshes and outcomes and outcomes <= {Outcome.DENIED, Outcome.REFUSED}:
         yield Gap("every page was denied or refused, so nothing is known of what changed")
     if Outcome.REFUSED in outcomes:
         yield from _guessed_walls(ledger, job)
@@ -291,6 +289,8 @@ def _seeds_ending_in(ledger: Snapshot, job: Job, causes: tuple[str, ...]) -> Cou
 def _goal_gaps(ledger: Snapshot, job: Job) -> Iterator[Gap]:
     """Yield what kept a model from its goal, apart from the URLs that it could not fetch."""
     stop = last_stop(ledger, job.id)
+    if stop is None and job.source == "agent" and job.state != "interrupted":  # it was replayed since
+        yield Gap("its agent was interrupted", command=("resume", job.id))
     if stop and stop.ending in ("steps", "budget", "model"):
         yield _stopped(job, f"it stopped short of its goal ({stop.ending})", stop.detail, stop.at_limit)
     unread = Counter((each.outcome, each.reason) for each in unread_pages(ledger, job.id))

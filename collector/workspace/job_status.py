@@ -11,21 +11,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from collector.ledger.events import (
-    Conclusion,
-    ExtractionEnded,
-    ExtractionStarted,
-    JobStarted,
-    LinksLeftOut,
-    Reply,
-)
+from collector.ledger.events import Conclusion, ExtractionEnded, ExtractionStarted, LinksLeftOut, Reply
 from collector.privacy.urls import shown_url, with_shown_urls
 from collector.values import Role
 from collector.workspace import frontier, origins, records
 from collector.workspace.agent_account import account
-from collector.workspace.gaps import Gap as Gap
-from collector.workspace.gaps import Tally as Tally
-from collector.workspace.gaps import find_gaps, pages_with_more
+from collector.workspace.gaps import Gap, Tally, find_gaps, pages_with_more
 from collector.workspace.jobs import Job, JobState
 from collector.workspace.ledger import Snapshot
 from collector.workspace.refreshes import job_compared_with
@@ -125,8 +116,7 @@ def latest_extraction(ledger: Snapshot, job: Job) -> LatestExtraction | None:
         return None
     pages = tuple(_page_tallies(ledger, made[-1]))
     state = _extraction_state(ledger, job, made[-1], pages)
-    started = ledger.latest(JobStarted, job.id)
-    is_first = len(made) == 1 and not (started and started.refreshes)
+    is_first = len(made) == 1 and not job.refreshes
     return LatestExtraction(
         is_first, state != "unfinished", made[-1].sample, job_compared_with(ledger, job.id)
     )

@@ -15,12 +15,14 @@ from collector import urls
 from collector.errors import InvalidURL, UsageError
 from collector.ledger import codec
 from collector.ledger.events import Denial, Intent, NotRefetched, Reply
+from collector.options.audit import LogOptions
 from collector.policy.rule_files import rule_file_state
 from collector.privacy.masking import PLACEHOLDER
 from collector.privacy.urls import shown_url, with_shown_urls, without_secrets
 from collector.values import Outcome, Role, Signal, Verdict
 from collector.workspace.core import Workspace
 from collector.workspace.frontier import State
+from collector.workspace.jobs import find_job
 from collector.workspace.ledger import Snapshot
 from collector.workspace.sql.tables import events, frontier
 from collector.workspace.view import View
@@ -33,24 +35,6 @@ _PLAIN_RUN = re.compile(r"[A-Za-z0-9/._-]+")  # which neither JSON nor a URL spe
 _MAY_DIFFER = re.compile(rf"%[0-9a-fA-F]{{0,2}}|{PLACEHOLDER}")
 _KINDS = (Intent.kind(), Denial.kind(), NotRefetched.kind())
 _ANY_KIND = events.c.kind.concat("")  # keeps the planner off the index by kind, which it would have to sort
-
-
-@dataclass(frozen=True, kw_only=True)
-class LogFilter:
-    job: str | None = None
-    host: str | None = None  # it may have a port. A URL with a path means that page alone.
-    url: str | None = None  # that page alone, also if it is a site's front page
-    text: str | None = None  # in the URL, the reason or its detail, in any letter case
-    reason: str | None = None
-    identity: str | None = None
-    outcome: Outcome | None = None
-    role: Role | None = None
-    since: datetime | None = None
-    until: datetime | None = None
-    changed: bool = False  # only pages that differ from their last capture
-    counted: bool = False  # only the request with which each of a job's URLs ended
-    after: int = 0  # the `seq` of the last row already seen
-    newest_first: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,31 +88,39 @@ def named_outcome(role: Role, outcome: Outcome, status: int | None, reason: str 
     return NO_RULE_FILE if rule_file_state(role, status, None, reason) == "absent" else outcome
 
 
-def read_log(workspace: Workspace, wanted: LogFilter) -> Iterator[LogRow]:
+def read_log(workspace: Workspace, wanted: LogOptions) -> Iterator[LogRow]:
     """Yield every row that matches. No connection is held between batches."""
-    after: int | None = wanted.after
-    while after is not None:
-        rows, after = _search(workspace, replace(wanted, after=after), ROWS_AT_A_TIME - 1)
-        yield from rows
+    whole = _with_whole_id(workspace, wanted)  # a job that is not found is an error now, and not when read
+
+    def batches(after: int | None) -> Iterator[LogRow]:
+        while after is not None:
+            rows, after = _search(workspace, whole.with_values(after=after), ROWS_AT_A_TIME - 1)
+            yield from rows
+
+    return batches(wanted.after)
 
 
-def log_page(workspace: Workspace, wanted: LogFilter, limit: int, before: int = 0) -> LogPage:
+def log_page(workspace: Workspace, wanted: LogOptions, limit: int, before: int = 0) -> LogPage:
     """Return one page of the request log.
 
     It scans a bounded number of events, so a page can be short and still not be the last.
     """
     if wanted.after and before:
         raise UsageError("give `after` or `before`, not both")
-    step = -1 if wanted.newest_first else 1
+    wanted, step = _with_whole_id(workspace, wanted), -1 if wanted.newest_first else 1
     if not before:
         rows, following = _search(workspace, wanted, limit)
         return LogPage(rows, following, wanted.after + step if wanted.after else None)
-    backwards = replace(wanted, after=before, newest_first=not wanted.newest_first)
+    backwards = wanted.with_values(after=before, newest_first=not wanted.newest_first)
     rows, preceding = _search(workspace, backwards, limit)
     return LogPage(rows[::-1], before - step, preceding)
 
 
-def _search(workspace: Workspace, wanted: LogFilter, limit: int) -> tuple[list[LogRow], int | None]:
+def _with_whole_id(workspace: Workspace, wanted: LogOptions) -> LogOptions:
+    return wanted.with_values(job=wanted.job and find_job(workspace, wanted.job).id)
+
+
+def _search(workspace: Workspace, wanted: LogOptions, limit: int) -> tuple[list[LogRow], int | None]:
     """Return up to `limit` rows, and the `after` to go on from, unless the log has ended."""
     typed = wanted.url or wanted.host
     host, port, page = _place(typed, is_page=bool(wanted.url)) if typed else (None, None, None)
@@ -137,7 +129,7 @@ def _search(workspace: Workspace, wanted: LogFilter, limit: int) -> tuple[list[L
     with workspace.read() as ledger:
         view = View(workspace, ledger)
         for _ in range(MOST_ROWS_SEARCHED // ROWS_AT_A_TIME):
-            found = _following(ledger, replace(wanted, host=host, after=after), page)
+            found = _following(ledger, wanted.with_values(host=host, after=after), page)
             rows += (row for row in found if _matches(row, wanted, port, page, view))
             if len(rows) > limit:
                 return [_shown(row, view) for row in rows[:limit]], rows[limit - 1].seq
@@ -147,7 +139,7 @@ def _search(workspace: Workspace, wanted: LogFilter, limit: int) -> tuple[list[L
         return [_shown(row, view) for row in rows], after
 
 
-def _following(ledger: Snapshot, wanted: LogFilter, page: str | None) -> list[LogRow]:
+def _following(ledger: Snapshot, wanted: LogOptions, page: str | None) -> list[LogRow]:
     """Return the next intents and denials that the ledger's columns can single out, each with its outcome.
 
     It goes by key, so that the last page costs what the first does.
@@ -164,7 +156,7 @@ def _following(ledger: Snapshot, wanted: LogFilter, page: str | None) -> list[Lo
     ]
 
 
-def _queries(ledger: Snapshot, wanted: LogFilter) -> list[sa.Select[int, str, bytes]]:
+def _queries(ledger: Snapshot, wanted: LogOptions) -> list[sa.Select[int, str, bytes]]:
     c, backwards = events.c, wanted.newest_first
     query = (
         sa.select(c.seq, c.ref, c.body).order_by(c.seq.desc() if backwards else c.seq).limit(ROWS_AT_A_TIME)
@@ -188,7 +180,7 @@ def _queries(ledger: Snapshot, wanted: LogFilter) -> list[sa.Select[int, str, by
     return [query.where(_ANY_KIND.in_(_KINDS))]
 
 
-def _words_needed(wanted: LogFilter, page: str | None) -> Iterator[str]:
+def _words_needed(wanted: LogOptions, page: str | None) -> Iterator[str]:
     """Yield words that a matching request's events must hold, so that the database can skip others."""
     if wanted.outcome not in (None, Outcome.UNKNOWN):
         yield f'"outcome":"{wanted.outcome}"'
@@ -233,7 +225,7 @@ def shown_signals(signals: tuple[Signal, ...]) -> tuple[Signal, ...]:
     return tuple(Signal(s.name, with_shown_urls(s.value), with_shown_urls(s.source)) for s in signals)
 
 
-def _matches(row: LogRow, wanted: LogFilter, port: int | None, page: str | None, view: View) -> bool:
+def _matches(row: LogRow, wanted: LogOptions, port: int | None, page: str | None, view: View) -> bool:
     """Apply the filters that the ledger has no column for."""
     return (
         wanted.identity in (None, row.identity)

@@ -16,7 +16,7 @@ from collector import urls
 from collector.errors import DamagedEvidence
 from collector.ledger import codec
 from collector.ledger.events import PersonWithdrawn, RecordsWithdrawn, new_id
-from collector.ledger.records import REDACTED, Record, top_field
+from collector.ledger.records import Record, redacted
 from collector.privacy.people.ownership import URL, WITHDRAWN_PERSON, addresses_above, is_their_page
 from collector.privacy.results import masked
 from collector.values import Document, Json, leaves
@@ -152,15 +152,7 @@ class WithdrawnPeople:
             text = URL.sub(lambda link: "" if self.is_profile(link[0]) else link[0], "\n".join(lines))
             return value if text == value else _EMPTY_LINES.sub("\n\n", text).strip("\n") or None
 
-        if not (self.lines or self.profiles) or (data := cut(record.data)) == record.data:
-            return record
-        changed = {name for name in data if data[name] != record.data[name]}
-        evidence = {
-            path: msgspec.structs.replace(each, quote="") if top_field(path) in changed else each
-            for path, each in record.evidence.items()
-        }
-        flags = tuple(dict.fromkeys((*record.flags, REDACTED)))
-        return msgspec.structs.replace(record, data=data, evidence=evidence, flags=flags)
+        return redacted(record, cut(record.data)) if self.lines or self.profiles else record
 
     def link(self, url: str) -> str:
         """Return a link as it may be logged. One that held a name is never followed."""

@@ -9,8 +9,10 @@ from __future__ import annotations
 import re
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -25,7 +27,7 @@ from collector.workspace import labels, records
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
 from collector.workspace.search_terms import Term, folded, missing_terms, terms_of
-from collector.workspace.view import BLANK, Outline, Place, View, read_records
+from collector.workspace.view import BLANK, Outline, Place, View
 
 OWN_COLUMNS = ("url", "status", "identity", "fetched", "confidence")  # a field of such a name is `data.url`
 _QUERIES_KEPT = 8
@@ -164,7 +166,7 @@ def read_matches(
 ) -> Generator[Record, None, None]:
     """Yield a job's records that match, or those behind the one whose id is `after`."""
     if query.given(RecordQuery).keys() <= {"status"}:  # these need no search
-        yield from read_records(workspace, job, after=after, status=query.status)
+        yield from _as_collected(workspace, job, after, query.status)
         return
     search = RecordSearch()
     while True:
@@ -172,6 +174,26 @@ def read_matches(
         yield from found.items
         if (after := found.next) is None:
             return
+
+
+def _as_collected(workspace: Workspace, job: str, after: str | None, status: str | None) -> Iterator[Record]:
+    """Yield a job's records, in the order in which their pages were asked for.
+
+    `after` is a record's id. Paging stays in that record's extraction, so a replay cannot mix two.
+    """
+    with workspace.read() as ledger:
+        view = View(workspace, ledger)
+        if after is not None:
+            last = view.place_of(job, after)
+            extraction, start = last.extraction, (last.request, last.position)
+        elif current := records.current_extraction(ledger, job):
+            extraction, start = current.id, ("", 0)
+        else:
+            return
+        with closing(view.pages(extraction, start[0], status)) as pages:
+            for record in chain.from_iterable(pages):
+                if (record.request, record.position) > start and status in (None, record.status):
+                    yield record
 
 
 def _search(

@@ -6,7 +6,7 @@ import hashlib
 import re
 import secrets
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
@@ -42,6 +42,8 @@ def issue_token(workspace: Workspace, name: str, may: Right) -> str:
     name, secret = name.strip(), secrets.token_urlsafe(32)
     if not _NAME.fullmatch(name):
         raise UsageError("a token's name is up to 64 letters, digits, spaces and the marks . ' @ -")
+    if may not in get_args(Right):
+        raise UsageError(f"a token may read or run, and not {may!r}")
     with workspace.wait_and_lock("tokens"):
         issued = list_tokens(workspace)
         if name.casefold() in (OPERATOR, *(each.name.casefold() for each in issued)):

@@ -33,11 +33,11 @@ from collector.ledger.records import (
     ALARM,
     CORRECTED,
     LISTING,
-    REDACTED,
     Content,
     Evidence,
     Mention,
     Record,
+    redacted,
     top_field,
 )
 from collector.privacy.passages import KnownPassages, site_of, source_without_passages, without_passages
@@ -409,13 +409,7 @@ class View:
         schema = self._schema(record.job, record.made_by.schema_sha256)
         in_list = schema.many_a_page or LISTING in record.flags
         data = without_passages(record.data, hashes, in_list=in_list)
-        if cut := {name for name in data if data[name] != record.data[name]}:
-            evidence = {
-                path: structs.replace(each, quote="") if top_field(path) in cut else each
-                for path, each in record.evidence.items()
-            }
-            flags = tuple(dict.fromkeys((*record.flags, REDACTED)))
-            record = structs.replace(record, data=data, evidence=evidence, flags=flags)
+        record = redacted(record, data)
         # Quotes, rejected values and the like can hold a passage too.
         rest = masked(structs.replace(record, data={}), _PassageMask({}, hashes, in_list))
         return structs.replace(rest, data=data)
@@ -451,28 +445,6 @@ def _document_without(
         return source_without_passages(named.mask(source), hashes) if named.mask else source
 
     return replace(named, mask=mask)
-
-
-def read_records(
-    workspace: Workspace, job: str, *, after: str | None = None, status: str | None = None
-) -> Generator[Record, None, None]:
-    """Yield a job's records, in the order in which their pages were asked for.
-
-    `after` is a record's id. Paging stays in that record's extraction, so a replay cannot mix two.
-    """
-    with workspace.read() as ledger:
-        view = View(workspace, ledger)
-        if after is not None:
-            last = view.place_of(job, after)
-            extraction, start = last.extraction, (last.request, last.position)
-        elif current := records.current_extraction(ledger, job):
-            extraction, start = current.id, ("", 0)
-        else:
-            return
-        with closing(view.pages(extraction, start[0], status)) as pages:
-            for record in chain.from_iterable(pages):
-                if (record.request, record.position) > start and status in (None, record.status):
-                    yield record
 
 
 def shown(workspace: Workspace, result: T, about: Record | None = None) -> T:

@@ -215,6 +215,8 @@ def test_an_answer_that_was_paid_for_before_an_interruption_is_used(collection, 
         patched.setattr("collector.jobs.agent.walk._step", interrupt)
         send_agent(collection, model, site.url())
 
+    [gap] = collection.replay(model="embedded").shortfalls  # to extract its pages is not to finish it
+    assert gap.command[0] == "resume"
     assert collection.resume().complete
     assert (site.pages, len(turns)) == (["/", "/1", "/2", "/3"], 3)
     assert findings(collection) == []

@@ -147,3 +147,10 @@ def test_signing_out_ends_every_session_of_the_token_and_no_other(writer, collec
         browser.cookies.update(saved)
         statuses = [browser.get(f"{base}/").status_code for base in (first, second, colleague, again)]
     assert statuses == [401, 401, 200, 200] and writer.read("/jobs")
+
+
+def test_a_token_with_an_unknown_right_is_refused_and_harms_no_other(collection):
+    collection.issue_token("board")
+    with pytest.raises(UsageError, match="read or run"):
+        collection.issue_token("reviewer", "write")
+    assert [each.name for each in collection.tokens()] == ["board"]
