@@ -58,12 +58,13 @@ def measure(count):
             yield "A search of the log that one row matches", seconds("/log", q="story-1230")
             yield "The job's page, with fill rates", seconds(job)
             yield "The same page again", seconds(job)
-            began = time.process_time()
-            with api.stream("GET", f"/api{job}/records.jsonl") as answer:
-                answer.raise_for_status()
-                yield "A download of all, until it starts", time.process_time() - began
-                next(answer.iter_lines())
-                yield "The same, until its first row", time.process_time() - began
+            for kind in ("csv", "jsonl"):
+                began = time.process_time()
+                with api.stream("GET", f"/api{job}/records.{kind}") as answer:
+                    answer.raise_for_status()
+                    yield f"A download of all as {kind}, until it starts", time.process_time() - began
+                    next(answer.iter_lines())
+                    yield f"A download as {kind}, until its first line", time.process_time() - began
 
 
 def main(sizes):

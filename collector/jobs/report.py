@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from collector.extract.changes import ChangeSummary, summarise_changes
 from collector.extract.health.report import AlarmReport, alarm_reports
-from collector.extract.summary import ExtractionSummary
 from collector.workspace.agent_account import Account, account
 from collector.workspace.core import Workspace
 from collector.workspace.gaps import Gap
-from collector.workspace.importing import ImportSummary, summary_of
 from collector.workspace.job_status import CrawlSummary, JobStatus, crawl_summary
 from collector.workspace.jobs import Job
 from collector.workspace.picture_links import LinkRot, link_endings, link_rot, wants_pictures
 from collector.workspace.surveys import seeds_with_clauses
 from collector.workspace.withdrawals import withdrawn
+
+if TYPE_CHECKING:  # both are slow to import, and a crawl can do without
+    from collector.extract.summary import ExtractionSummary
+    from collector.workspace.importing import ImportSummary
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ def job_report(
     if not has_collected:
         return report
     if job.archive and job.archive.dialect == "files":
+        from collector.workspace.importing import summary_of
+
         report = replace(report, archives=(summary_of(workspace, job),))
     with workspace.read() as ledger:
         report = replace(report, terms=seeds_with_clauses(ledger, job.id))

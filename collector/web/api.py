@@ -13,7 +13,6 @@ from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.openapi.utils import get_openapi
 from fastapi.responses import FileResponse, StreamingResponse
 
-from collector.errors import UnreadablePage
 from collector.results import CountedUrls, FoundRecords, LeftOutLinks, LogPage, Page, Trace
 from collector.web import operations, views
 from collector.web.access import TheVisitor
@@ -36,7 +35,7 @@ from collector.web.inputs import (
     Resume,
     UrlsQuery,
 )
-from collector.web.problems import Conflict, NotAllowed
+from collector.web.problems import NotAllowed
 from collector.web.runner import ended_id
 from collector.web.service import TheJob, TheService
 
@@ -232,19 +231,13 @@ def trace_record(service: TheService, record: str) -> Response:
 @router.get("/records/{record}/page", **answers(Page, 404, 409))
 def get_page(service: TheService, record: str) -> Response:
     """Return the text blocks that the record's evidence cites."""
-    try:
-        return as_json(service.queries.page(record))
-    except UnreadablePage as error:
-        raise Conflict(f"the page cannot be shown ({error})") from None
+    return as_json(service.queries.page(record))
 
 
 @router.get("/records/{record}/thumbnail", **sends_file("image/jpeg"))
 def get_thumbnail(service: TheService, record: str) -> Response:
     """Return a small JPEG of a picture's record. It holds none of the site's own bytes."""
-    try:
-        return Response(service.queries.thumbnail(record), media_type="image/jpeg")
-    except UnreadablePage as error:
-        raise Conflict(f"the picture cannot be shown ({error})") from None
+    return Response(service.queries.thumbnail(record), media_type="image/jpeg")
 
 
 @router.get("/records/{record}/verdicts", **answers(views.VerdictsView, 404))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collector.errors import CollectorError, DamagedEvidence, NotFound, UsageError
+from collector.errors import CollectorError, DamagedEvidence, NotFound, UnreadablePage, UsageError
 
 
 class Conflict(CollectorError):
@@ -22,6 +22,7 @@ _STATUSES = (
     (NotFound, 404),
     (UsageError, 422),
     (Conflict, 409),
+    (UnreadablePage, 409),
     (Busy, 429),
     (DamagedEvidence, 500),
 )
@@ -33,4 +34,6 @@ def status_of(error: CollectorError) -> int:
 
 def cause_of(error: CollectorError) -> str:
     """Return an error's message, without the advice that is meant for the command line."""
+    if isinstance(error, UnreadablePage):
+        return f"the page cannot be shown ({error})"
     return error.cause if isinstance(error, NotFound) else str(error)

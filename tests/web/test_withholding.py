@@ -113,6 +113,12 @@ def test_a_guest_is_told_that_a_comparison_is_withheld(made):
     assert [each["views"][1]["unreadable"] for each in found] == [None, *["withheld"] * 3]
 
 
+def test_what_holds_no_pages_words_is_not_refused(made):
+    survey = made.collection.survey(next(made.collection.records(made.jobs[0])).url, policy=policy())[0].job
+    for path in ("/", "/log", "/audit", *(f"/jobs/{job}" for job in (*made.jobs, survey))):
+        assert made.guest.get(path).status_code == 200, path
+
+
 def test_a_search_that_was_kept_does_not_outlive_an_opt_out(made):
     totals = [made.guest.read(f"/jobs/{made.jobs[0]}/records", q=word)["total"] for word in PAGES.values()]
     assert totals == [2, 0, 0, 0]
