@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from collector import urls
-from collector.dataset.rows import Candidate
+from collector.dataset.candidates import Candidate, Candidates, sharing
 from collector.dataset.source import JobSelection
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer
@@ -30,7 +29,7 @@ _IN_HEADER = re.compile(r"""<([^<>]*)>[^<>]*;\s*rel=["']?canonical\b""", re.IGNO
 
 
 def aliases(
-    workspace: Workspace, ledger: Snapshot, source: JobSelection, rows: Sequence[Candidate]
+    workspace: Workspace, ledger: Snapshot, source: JobSelection, rows: Candidates
 ) -> Iterator[tuple[int, int]]:
     """Yield the number of each row that is another address of a page, with that of the page's own row.
 
@@ -39,22 +38,22 @@ def aliases(
     if source.schema.many_a_page:
         return
     view = View(workspace, ledger, Audience.PIPELINE)
-    pages_in: dict[int, set[str]] = defaultdict(set)
+    is_mixed = bytearray(len(rows))  # by family
     for row in rows:
-        pages_in[row.family].add(row.page)
-    naming: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for number, row in enumerate(rows):
-        if row.superseded is None:
-            is_suspect = len(pages_in[row.family]) > 1 or SAME_TEXT in row.flags
-            named = _canonical(workspace, ledger, row.request) if is_suspect else None
-            naming[named or row.page, row.identity].append(number)
-    for (page, _), numbers in naming.items():
-        if len(numbers) > 1:
-            original = next((number for number in numbers if rows[number].page == page), numbers[0])
-            values = view.record(rows[original].id).data
-            for number in numbers:
-                if number != original and _adds_nothing(view.record(rows[number].id).data, values):
-                    yield number, original
+        is_mixed[row.family] |= row.family != row.number and rows[row.family].page != row.page
+
+    def stands_for(row: Candidate) -> list[str]:
+        is_suspect = is_mixed[row.family] or SAME_TEXT in row.flags
+        named = _canonical(workspace, ledger, row.request) if is_suspect else None
+        return [f"{named or row.page}\n{row.identity}"]
+
+    for key, numbers in sharing((row for row in rows if row.superseded is None), stands_for):
+        page = key.partition("\n")[0]
+        original = next((number for number in numbers if rows[number].page == page), numbers[0])
+        values = view.record(rows[original].id).data
+        for number in numbers:
+            if number != original and _adds_nothing(view.record(rows[number].id).data, values):
+                yield number, original
 
 
 def _canonical(workspace: Workspace, ledger: Snapshot, request: str) -> str | None:

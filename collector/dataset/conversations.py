@@ -3,35 +3,43 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 
+from collector.dataset.candidates import Candidates
 from collector.dataset.counts import ExportCounts
-from collector.dataset.rows import Candidate, DatasetRow
+from collector.dataset.rows import DatasetRow
 from collector.ledger.codec import digest
 from collector.ledger.records import LISTING, Record
 from collector.page.posts.names import thread_key
 from collector.page.words import words_of
 from collector.values import People, Schema
+from collector.workspace.scratch import Shelf
 
 UNNAMED = "posters-not-found"
 _QUOTED_LINE = re.compile(r"(?m)^[ \t]*>.*")
 _OPENING_WORDS = 20
-_NOBODY = People()
 
 
 class Conversations:
     """Answers for one export's records, from what was found on their pages."""
 
-    def __init__(self, schema: Schema, pages: Mapping[str, People], *, has_personal_field: bool) -> None:
-        self._of_posts, self._pages, self._has_personal_field = schema.of_posts, pages, has_personal_field
+    def __init__(
+        self, schema: Schema, people_of: Callable[[str], People], *, has_personal_field: bool
+    ) -> None:
+        """`people_of` gives what was found on a page, by its request."""
+        self._of_posts, self._people_of, self._has_personal_field = (
+            schema.of_posts,
+            people_of,
+            has_personal_field,
+        )
 
     def is_digest(self, record: Record) -> bool:
         """Return whether a record's page only repeats posts from threads, and so is a listing."""
-        return self._pages.get(record.request, _NOBODY).is_digest
+        return self._people_of(record.request).is_digest
 
     def shows_unknown_posters(self, record: Record) -> bool:
         """Return whether a record draws on posts whose posters were not found, and so have no pseudonym."""
-        unnamed = self._pages.get(record.request, _NOBODY).unnamed
+        unnamed = self._people_of(record.request).unnamed
         if unnamed is None or (self._has_personal_field and not self._of_posts):  # the user has found them
             return False
         blocks = (block for each in record.evidence.values() for block in each.blocks)
@@ -42,7 +50,7 @@ class Conversations:
         if self.is_digest(record):
             return ""
         title = row.data.get("thread") if self._of_posts else None
-        key = thread_key(title) if title else self._pages.get(record.request, _NOBODY).thread
+        key = thread_key(title) if title else self._people_of(record.request).thread
         return digest(row.site, key) if key else ""
 
     def post(self, row: DatasetRow) -> tuple[str, ...]:
@@ -59,19 +67,20 @@ class Conversations:
         """Return the text by which a reply is told from what it quotes, or None if the row is no reply."""
         if self._of_posts:
             return "\n".join(str(row.data.get(name) or "") for name in ("author", "date", "text"))
-        return _QUOTED_LINE.sub("", row.text) if self._pages.get(record.request, _NOBODY).thread else None
+        return _QUOTED_LINE.sub("", row.text) if self._people_of(record.request).thread else None
 
 
-def repeated_posts(rows: Sequence[Candidate]) -> Iterator[tuple[int, int]]:
+def repeated_posts(rows: Candidates) -> Iterator[tuple[int, int]]:
     """Yield each row that repeats a post from another page, with the row that stays: the thread's own."""
-    firsts: dict[str, int] = {}
-    posts = (number for number, row in enumerate(rows) if row.post and not row.dropped)
-    for number in sorted(posts, key=lambda number: LISTING in rows[number].flags):
-        earlier = (firsts[key] for key in rows[number].post if key in firsts)
-        if (first := next((n for n in earlier if rows[n].request != rows[number].request), None)) is None:
-            firsts.update(dict.fromkeys(rows[number].post, number))
-        else:
-            yield number, first
+    firsts = Shelf[int]()
+    for is_listing in (False, True):
+        for row in (row for row in rows.kept() if row.post and (LISTING in row.flags) == is_listing):
+            earlier = (number for number in map(firsts.get, row.post) if number is not None)
+            if (first := next((n for n in earlier if rows[n].request != row.request), None)) is not None:
+                yield row.number, first
+            else:
+                for key in row.post:
+                    firsts[key] = row.number
 
 
 def pseudonyms_statement(counts: ExportCounts, *, bylines_stay: bool) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from collector.dataset.rights import WITHDRAWN
@@ -13,13 +14,16 @@ from collector.privacy.passages import site_of
 from collector.values import SERVED, Outcome, Role
 from collector.workspace import frontier
 from collector.workspace.ledger import Snapshot
+from collector.workspace.scratch import Shelf
 from collector.workspace.view import View
 from collector.workspace.withdrawals import erased_requests
 
 _FIELDS = {reasons.By.SITE: "said_no", reasons.By.POLICY: "left_out", reasons.By.NOBODY: "failed"}
+_OF_EXTRACTED = {"extracted": "extracted", "restricted": "said_no", "failed": "failed", "skipped": "left_out"}
+_NOT_EXTRACTED = "left_out", "not-extracted"
 
 
-@dataclass
+@dataclass(slots=True)
 class SiteCoverage:
     """Pages, once for each job and identity, by how their last attempt ended. Redirects do not count."""
 
@@ -42,7 +46,7 @@ def coverage(view: View, source: JobSelection) -> Coverage:
     sites: dict[str, SiteCoverage] = defaultdict(SiteCoverage)
     ledger, withdrawn_pages, never_reached = view.ledger, 0, 0
     for part in source.parts:
-        for (url, _), (ending, reason) in _endings(ledger, part).items():
+        for url, ending, reason in _endings(ledger, part):
             if view.is_withdrawn(url) or reason == WITHDRAWN:
                 withdrawn_pages += 1
                 continue
@@ -58,32 +62,34 @@ def coverage(view: View, source: JobSelection) -> Coverage:
     return Coverage(dict(sorted(sites.items())), withdrawn_pages, never_reached)
 
 
-def _endings(ledger: Snapshot, part: JobRecords) -> dict[tuple[str, str], tuple[str, str]]:
-    """Return, by URL and identity, the field of `SiteCoverage` that counts the page, and the reason."""
-    names = {"extracted": "extracted", "restricted": "said_no", "failed": "failed", "skipped": "left_out"}
-    read = {
-        page.id: (names[page.outcome], page.reason or page.outcome)
-        for page in ledger.stream(PageExtracted, part.job.id)
-        if page.extraction == part.extraction.id
-    }
-    reissued = {page.id for page in ledger.stream(PageExtracted, part.job.id) if page.of_erased is not None}
-    read |= dict.fromkeys(erased_requests(ledger) - reissued, ("left_out", WITHDRAWN))
-    endings: dict[tuple[str, str], tuple[str, str]] = {}
+def _endings(ledger: Snapshot, part: JobRecords) -> Iterator[tuple[str, str, str]]:
+    """Yield each page's URL, the field of `SiteCoverage` that counts it, and the reason."""
+    read, erased = Shelf[tuple[str, str]](), set(erased_requests(ledger))
+    for page in ledger.stream(PageExtracted, part.job.id):
+        if page.extraction == part.extraction.id:
+            read[page.id] = _OF_EXTRACTED[page.outcome], page.reason or page.outcome
+        if page.of_erased is not None:  # its records were reissued
+            erased.discard(page.id)
+
+    def as_read(request: str) -> tuple[str, str]:
+        return ("left_out", WITHDRAWN) if request in erased else read.get(request) or _NOT_EXTRACTED
+
+    endings = Shelf[tuple[str, str, str]]()
     for event in ledger.stream(Conclusion, part.job.id):
-        key = event.url, event.identity
+        key = f"{event.url} {event.identity}"
         if event.role in (Role.RESOURCE, Role.SURVEY, Role.CONTROL, Role.ARCHIVE) or event.role.is_rule_file:
             continue
         if event.role is Role.SITEMAP or event.outcome is Outcome.REDIRECTED:
-            endings.pop(key, None)
+            endings.pop(key)
         elif isinstance(event, Answer) and event.outcome in SERVED:
             if event.attempt:  # the attempts that failed were logged without the page's route
-                endings.pop(key, None)
-            endings[event.page_url, event.identity] = read.get(event.id, ("left_out", "not-extracted"))
+                endings.pop(key)
+            endings[f"{event.page_url} {event.identity}"] = event.page_url, *as_read(event.id)
         elif isinstance(event, NotRefetched):
-            endings[key] = read.get(event.capture, ("left_out", "not-extracted"))
+            endings[key] = event.url, *as_read(event.capture)
         else:
-            endings[key] = _unserved(event)
-    return endings
+            endings[key] = event.url, *_unserved(event)
+    return endings.values()
 
 
 def _unserved(event: Conclusion) -> tuple[str, str]:

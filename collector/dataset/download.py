@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice, starmap
@@ -174,9 +174,11 @@ class _Download:
             transaction.log(*events)
 
 
-def export_holds(export: str, requests: Sequence[str]) -> Iterator[ExportHolds]:
-    for start in range(0, len(requests), _REQUESTS_IN_AN_EVENT):
-        yield ExportHolds(id=export, requests=tuple(requests[start : start + _REQUESTS_IN_AN_EVENT]))
+def export_holds(export: str, requests: Iterable[str]) -> Iterator[ExportHolds]:
+    """Yield the events that say which pages an export or a download holds."""
+    rest = iter(requests)
+    while some := tuple(islice(rest, _REQUESTS_IN_AN_EVENT)):
+        yield ExportHolds(id=export, requests=some)
 
 
 def _label(row: DatasetRow | Record, name: str) -> Json:

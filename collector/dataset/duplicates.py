@@ -1,132 +1,138 @@
 """Gate 4 of an export: drop exact and near duplicates.
 
 The copy that was collected first stays, unless it names another as its canonical page. Near-copies are
-found with MinHash, in time and memory that grow in line with the number of rows.
+found with MinHash, in a time that grows in line with the number of rows.
 """
 
 from __future__ import annotations
 
 from array import array
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from operator import eq
-from typing import TypeVar
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
+from collector.dataset.candidates import Candidate, Candidates, Dropped, sharing
 from collector.dataset.compilations import compilations
 from collector.dataset.conversations import repeated_posts
 from collector.dataset.measures import HASHES
-from collector.dataset.rows import Candidate
-from collector.ledger.records import PICTURE
-
-T = TypeVar("T")
+from collector.dataset.rows import SPLITS
+from collector.workspace.scratch import Groups, Shelf
 
 GATE = "duplicates"
 ANOTHER_VIEW = "near-other-identity"  # the same page, sent a little differently to another identity
 COMPILATION = "repeats-other-rows"
-HASHES_IN_A_BAND = 4
 # Estimated Jaccard similarity of two rows' shingles.
 DUPLICATE = 0.8
 NEAR_COPY = 0.6  # such rows are both kept, but never in different splits
 
-FindAliases = Callable[[Sequence[Candidate]], Iterable[tuple[int, int]]]
+FindAliases = Callable[[Candidates], Iterable[tuple[int, int]]]
 
 
-def drop_compilations(rows: Sequence[Candidate]) -> None:
+class NearCopies:
+    """Finds the texts that are alike, among those whose MinHash signatures share a band.
+
+    Of the texts that share one, each is compared with the first and with the one before it. Comparing all
+    pairs would take quadratic time on a site whose every page holds the same paragraph.
+    """
+
+    def __init__(self, signatures: Sequence[bytes]) -> None:
+        self._signatures = signatures
+        bands = ((band, number) for number, each in enumerate(signatures) for band in _bands(each))
+        self._bands = Groups(bands, fewest=2)
+
+    def similarity(self, one: int, other: int) -> float:
+        ours, theirs = (np.frombuffer(self._signatures[number], np.uint32) for number in (one, other))
+        return int(np.count_nonzero(ours == theirs)) / HASHES
+
+    def pairs(self, is_wanted: Callable[[int], bool] = lambda _: True) -> Iterator[tuple[int, int, float]]:
+        """Yield the numbers of each text and of an earlier near-copy, and their similarity."""
+        return self._alike(
+            pair for _, numbers in self._bands for pair in _neighbours(list(filter(is_wanted, numbers)))
+        )
+
+    def straddlers(self, splits: Sequence[str | None]) -> list[int]:
+        """Return the texts that have a near-copy in an earlier split. Those with no split do not count."""
+        ranks = {split: rank for rank, split in enumerate(SPLITS)}
+
+        def in_order(numbers: list[int]) -> list[int]:
+            return sorted((n for n in numbers if splits[n]), key=lambda n: ranks[str(splits[n])])
+
+        pairs = (pair for _, numbers in self._bands for pair in _neighbours(in_order(numbers)))
+        apart = ((one, other) for one, other in pairs if splits[one] != splits[other])
+        return list(dict.fromkeys(number for number, _, _ in self._alike(apart)))
+
+    def _alike(self, pairs: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int, float]]:
+        for number, others in Groups(pairs):  # a pair comes once for each band that it shares
+            for other in others:
+                if (similarity := self.similarity(number, other)) >= NEAR_COPY:
+                    yield number, other, similarity
+
+
+def _bands(signature: bytes) -> list[int]:
+    """Return one number for each band, which is four hashes."""
+    halves = np.frombuffer(signature, np.int64)
+    bands: list[int] = (halves[::2] + halves[1::2]).tolist()
+    return bands
+
+
+def _neighbours(numbers: list[int]) -> Iterator[tuple[int, int]]:
+    for before, number in pairwise(numbers):
+        yield from {(number, numbers[0]), (number, before)}
+
+
+def drop_compilations(rows: Candidates) -> None:
     """Mark as dropped the pages that only repeat other rows. It comes first, so that their parts stay."""
     for page, parts, share in compilations(rows):
         detail = f"{share:.0%} of it is in {len(parts):,} other rows, such as record {parts[0].id}"
         page.dropped = GATE, COMPILATION, detail
 
 
-def drop_duplicates(rows: Sequence[Candidate], find_aliases: FindAliases, *, keep_near: bool) -> None:
+def drop_duplicates(
+    rows: Candidates, near: NearCopies, find_aliases: FindAliases, *, keep_near: bool
+) -> None:
     """Mark the duplicates as dropped, and give each row its family of near-copies.
 
     Versions of one page count as near-copies.
     """
-    families = Families(len(rows))
-    by_content: dict[str, int] = {}
-    by_key: dict[str, int] = {}
-    for number, row in enumerate(rows):
-        families.join(number, by_key.setdefault(row.key_in_any_group or row.key, number))
-        families.join(number, by_content.setdefault(row.content, number))
-    distinct = list(by_content.values())
-    alike: dict[str, list[tuple[str, float]]] = defaultdict(list)  # by content
-    for later, earlier_ones in near_copies([rows[number] for number in distinct], _signature):
-        for earlier, similarity in earlier_ones:
-            families.join(distinct[later], distinct[earlier])
+    exact, families = Families(len(rows)), Families(len(rows))
+    same_content = sharing(rows, lambda row: [row.content])
+    exact.join_all(same_content)
+    families.join_all(same_content)
+    families.join_all(sharing(rows, lambda row: [row.key_in_any_group or row.key]))
+
+    def duplicates() -> Iterator[tuple[int, int]]:
+        for later, earlier, similarity in near.pairs(lambda number: exact.of(number) == number):
+            families.join(later, earlier)
             if similarity >= DUPLICATE and not keep_near:
-                one, other = rows[distinct[later]].content, rows[distinct[earlier]].content
-                alike[one].append((other, similarity))
-                alike[other].append((one, similarity))
-    for number, row in enumerate(rows):
-        row.family = families.of(number)
+                yield from ((later, earlier), (earlier, later))
+
+    alike = Groups(duplicates())  # by the first row with each content
+    rows.families = families.firsts()
     for alias, original in find_aliases(rows):
-        rows[alias].dropped = GATE, "canonical", f"the same page as record {rows[original].id}"
+        rows.drop(alias, (GATE, "canonical", f"the same page as record {rows[original].id}"))
         families.join(alias, original)
-    for copy, original in list(repeated_posts(rows)):
-        rows[copy].dropped = GATE, "same-post", f"the same post as record {rows[original].id}"
+    for copy, original in repeated_posts(rows):
+        rows.drop(copy, (GATE, "same-post", f"the same post as record {rows[original].id}"))
         families.join(copy, original)
-    firsts: dict[tuple[str, str | None], Candidate] = {}  # versions that ended apart are no duplicates
-    for number, row in enumerate(rows):
-        row.family = families.of(number)
-        if not row.dropped:
-            row.dropped = _repeats(row, firsts, alike.get(row.content, ()))
+    rows.families = families.firsts()
+    firsts = Shelf[int]()  # by content and end, since versions that ended apart are no duplicates
 
+    def repeats(row: Candidate) -> Dropped | None:
+        content = exact.of(row.number)
+        if (first := firsts.setdefault(f"{content} {row.superseded}", row.number)) != row.number:
+            return GATE, "exact", f"the same as record {rows[first].id}"
+        for its_content in alike.of(content):
+            number = firsts.get(f"{its_content} {row.superseded}")
+            if number is not None and not (other := rows[number]).dropped:
+                reason = ANOTHER_VIEW if row.key == other.key and row.identity != other.identity else "near"
+                return GATE, reason, f"{near.similarity(content, its_content):.0%} like record {other.id}"
+        return None
 
-def _repeats(
-    row: Candidate, firsts: dict[tuple[str, str | None], Candidate], alike: Sequence[tuple[str, float]]
-) -> tuple[str, str, str] | None:
-    if (first := firsts.setdefault((row.content, row.superseded), row)) is not row:
-        return GATE, "exact", f"the same as record {first.id}"
-    for content, similarity in alike:
-        if (other := firsts.get((content, row.superseded))) and not other.dropped:
-            reason = ANOTHER_VIEW if row.key == other.key and row.identity != other.identity else "near"
-            return GATE, reason, f"{similarity:.0%} like record {other.id}"
-    return None
-
-
-def near_copies(
-    rows: Sequence[T], signature_of: Callable[[T], bytes], apart: Sequence[object] = ()
-) -> Iterator[tuple[int, list[tuple[int, float]]]]:
-    """Yield, in order, each row that is like earlier ones, with those and their similarity.
-
-    Of the rows that share a band, each is compared with the first and with the one before it. Comparing all
-    pairs would take quadratic time on a site whose every page holds the same paragraph. With `apart`, only
-    rows that differ in that are compared.
-    """
-    candidates: dict[int, array[int]] = defaultdict(partial(array, "i"))
-    bands = np.empty((HASHES // HASHES_IN_A_BAND, len(rows)), np.uint64)
-    for number, each in enumerate(rows):
-        halves = np.frombuffer(signature_of(each), np.uint64)  # two to a band
-        bands[:, number] = halves[::2] + halves[1::2]
-    for band in bands:
-        _, first_rows, kinds = np.unique(band, return_index=True, return_inverse=True)
-        firsts = first_rows[kinds]
-        later = np.flatnonzero(firsts != np.arange(len(rows)))
-        last_after: dict[int, int] = {}
-        for row, first in zip(later.tolist(), firsts[later].tolist(), strict=True):
-            candidates[row].extend((first, last_after.get(first, first)))
-            last_after[first] = row
-    for row, others in sorted(candidates.items()):
-        wanted = sorted(n for n in set(others) if not apart or apart[n] != apart[row])
-        ours = memoryview(signature_of(rows[row])).cast("I").tolist() if wanted else []
-        shared = ((n, sum(map(eq, ours, memoryview(signature_of(rows[n])).cast("I")))) for n in wanted)
-        if alike := [(n, same / HASHES) for n, same in shared if same >= NEAR_COPY * HASHES]:
-            yield row, alike
-
-
-def _signature(row: Candidate) -> bytes:
-    return row.prints.signature
-
-
-def straddlers(rows: Sequence[Candidate], splits: Sequence[str | None]) -> Iterator[int]:
-    """Yield the rows that have an earlier near-copy in another split, going by their text."""
-    if rows and PICTURE in rows[0].flags:
-        return iter(())
-    return (row for row, _ in near_copies(rows, _signature, splits))
+    for row in rows.kept():
+        if why := repeats(row):
+            row.dropped = why
 
 
 class Families:
@@ -145,3 +151,12 @@ class Families:
     def join(self, one: int, other: int) -> None:
         first, second = sorted((self.of(one), self.of(other)))
         self._parents[second] = first
+
+    def join_all(self, groups: Groups[Any]) -> None:
+        for _, (first, *others) in groups:
+            for other in others:
+                self.join(first, other)
+
+    def firsts(self) -> array[int]:
+        """Return each row's family."""
+        return array("i", map(self.of, range(len(self._parents))))

@@ -1,25 +1,26 @@
-"""From jobs to a release. Rows wait in an unnamed file, and only a small note of each is in memory."""
+"""Make a dataset from jobs: screen their records, drop the copies, split, write and describe."""
 
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate
+from itertools import chain
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 import msgspec
 
+from collector.dataset.candidates import Candidate, Candidates
 from collector.dataset.canonical import aliases
 from collector.dataset.columns import Column, data_column
 from collector.dataset.counts import DROPPED, MASKED, ExcludedRow, ExportCounts, GateCount, by_size
 from collector.dataset.coverage import coverage
 from collector.dataset.datasheet import datasheet
 from collector.dataset.download import export_holds
-from collector.dataset.duplicates import drop_compilations, drop_duplicates
+from collector.dataset.duplicates import NearCopies, drop_compilations, drop_duplicates
 from collector.dataset.files import (
     MANIFEST,
     drafting,
@@ -30,7 +31,7 @@ from collector.dataset.files import (
     top_level,
 )
 from collector.dataset.filters import RowFilter
-from collector.dataset.formats import FORMATS, Written, chosen_formats, json_line, shards_of
+from collector.dataset.formats import FORMATS, Written, chosen_formats, shards_of
 from collector.dataset.label_columns import Diagnoser, ReleasedLabels
 from collector.dataset.leakage import SharedPassages, check_for_leakage
 from collector.dataset.metadata import croissant
@@ -38,7 +39,7 @@ from collector.dataset.names import NameMasking, name_finder
 from collector.dataset.pictures.statements import links_of
 from collector.dataset.recheck import Rechecker, wanted_rechecks
 from collector.dataset.release import Release, reviews_of
-from collector.dataset.rows import SPLITS, Candidate, DatasetRow, Grouping
+from collector.dataset.rows import SPLITS, DatasetRow, Grouping
 from collector.dataset.screening import Screening
 from collector.dataset.selection import SelectedRecords
 from collector.dataset.source import find_source
@@ -47,7 +48,7 @@ from collector.dataset.splits import Splitter
 from collector.dataset.spread import Spread
 from collector.dataset.terms import terms_of
 from collector.errors import CollectorError, OptionError, UsageError
-from collector.ledger.events import Exported, new_id
+from collector.ledger.events import Event, Exported, new_id
 from collector.options.release import ExportOptions
 from collector.page.pictures import require_pillow
 from collector.privacy.passages import site_of
@@ -57,6 +58,7 @@ from collector.workspace.captures import PolicyBook
 from collector.workspace.checkpoints import sign_checkpoint
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
+from collector.workspace.scratch import Groups
 from collector.workspace.view import View
 from collector.workspace.withdrawals import every_withdrawal
 from collector.workspace.workers import cores
@@ -126,7 +128,8 @@ class _Export:
             self._earlier = list(ledger.stream(Exported))
             self._withdrawals = every_withdrawal(ledger)
         self._replaces = bool(replaceable(folder, self._earlier))
-        self._rows: list[Candidate] = []
+        self._id = new_id()
+        self._events: Iterable[Event] = ()  # which pages it holds, and in which splits
         self._found_keys: list[bytes] = []
 
     def run(self, recheck: Rechecker | None, diagnose: Diagnoser | None) -> ExportReport:
@@ -136,11 +139,11 @@ class _Export:
         with drafting(self._folder, self._earlier) as draft:
             release = self._write_rows(draft, unconfirmed, diagnose)
             files = self._describe(draft, release)
-            export = self._log(release, files)
-            _write_json(draft / MANIFEST, release.manifest(export, files, sign_checkpoint(self._workspace)))
+            self._log(release, files)
+            _write_json(draft / MANIFEST, release.manifest(self._id, files, sign_checkpoint(self._workspace)))
         counts, keys = release.counts, private_lists.path_of(self._workspace, private_lists.FOUND_KEYS)
         return ExportReport(
-            id=export,
+            id=self._id,
             folder=str(self._folder),
             rows=release.rows,
             splits=release.splits,
@@ -164,7 +167,7 @@ class _Export:
         workspace, source, options = self._workspace, self._source, self._options
         with ExitStack() as stack:
             ledger = stack.enter_context(workspace.read())
-            waiting, prints = (stack.enter_context(tempfile.TemporaryFile(dir=draft)) for _ in range(2))
+            rows = Candidates(draft, stack)
             lists = [
                 stack.enter_context((draft / n).open("w", encoding="utf-8", newline=""))
                 for n in (DROPPED, MASKED)
@@ -178,9 +181,7 @@ class _Export:
             with Spread(
                 None if names or source.schema.of_pictures or cores() == 1 else workspace.workers
             ) as spread:
-                for row, candidate in screening.candidates(spread, self._row_filter, self._grouping, prints):
-                    waiting.write(json_line(row))
-                    self._rows.append(candidate)
+                screening.screen(spread, self._row_filter, self._grouping, rows)
             self._found_keys = screening.found_keys
             self._labels.notes += self._row_filter.finish()
             self._report(Progress("Finding duplicates", 0))
@@ -189,16 +190,20 @@ class _Export:
 
                 files = [stack.enter_context(tempfile.TemporaryFile(dir=draft)) for _ in range(2)]
                 self._pictures = PictureStore(workspace, ledger, options, files)
-            shared = self._drop_copies(ledger)
-            splitting = self._splitter.split(self._rows, shared)
+            near = NearCopies(() if self._pictures else rows.signatures)  # captions do not tell pictures
+            self._drop_copies(ledger, rows, near)
+            shared = SharedPassages(rows, of_texts=not self._pictures)
+            splitting = self._splitter.split(rows, shared, near)
             if self._pictures:
-                self._pictures.drop_straddlers(self._rows)
+                self._pictures.drop_straddlers(rows)
             if options.split_by:
                 splitting.require_whole_groups()
-            self._share_out(waiting, draft, counts)
-            screening.sensitive.write_list(draft, (row.id for row in self._rows if not row.dropped))
+            self._share_out(rows, draft, counts)
+            screening.sensitive.write_list(draft, rows.kept())
+            requests = (request for request, _ in Groups((row.request, 0) for row in rows.kept()))
+            self._events = chain(export_holds(self._id, requests), self._splitter.to_remember(rows))
             self._report(Progress("Checking for leakage", 0))
-            checked = check_for_leakage(draft, self._rows, self._grouping, self._splitter.divided, shared)
+            checked = check_for_leakage(draft, rows, self._grouping, self._splitter.divided, shared, near)
             if checked != counts.rows_by["split"].total():
                 raise CollectorError(
                     "the files do not hold the rows that were counted, so nothing was written"
@@ -227,25 +232,24 @@ class _Export:
                 links=links_of(view, source) if self._pictures else None,
             )
 
-    def _drop_copies(self, ledger: Snapshot) -> SharedPassages:
-        """Mark the duplicates as dropped, and return the passages that the other rows share."""
+    def _drop_copies(self, ledger: Snapshot, rows: Candidates, near: NearCopies) -> None:
         keep_near = self._options.keep_near_duplicates
         if self._pictures:
-            self._pictures.decode(self._rows, self._report)
-            self._pictures.drop_copies(self._rows, self._report, keep_near=keep_near)
-            return SharedPassages([])  # equal captions do not make pictures equal
+            self._pictures.decode(rows, self._report)
+            self._pictures.drop_copies(rows, self._report, keep_near=keep_near)
+            return
         if not (keep_near or self._source.schema.many_a_page):
-            drop_compilations(self._rows)
+            drop_compilations(rows)
         drop_duplicates(
-            self._rows, partial(aliases, self._workspace, ledger, self._source), keep_near=keep_near
+            rows, near, partial(aliases, self._workspace, ledger, self._source), keep_near=keep_near
         )
-        return SharedPassages([row for row in self._rows if not row.dropped])
 
-    def _share_out(self, waiting: IO[bytes], draft: Path, counts: ExportCounts) -> None:
+    def _share_out(self, rows: Candidates, draft: Path, counts: ExportCounts) -> None:
         with ExitStack() as stack:
             files = {split: stack.enter_context((draft / f"{split}.jsonl").open("wb")) for split in SPLITS}
-            for done, (line, candidate) in enumerate(self._in_order(waiting)):
-                self._report(Progress("Writing rows", done, len(self._rows)))
+            for done, candidate in enumerate(self._in_order(rows)):
+                self._report(Progress("Writing rows", done, len(rows)))
+                line = rows.json_lines[candidate.number]
                 row = msgspec.json.decode(line, type=DatasetRow)
                 if candidate.dropped:
                     gate, reason, detail = candidate.dropped
@@ -257,16 +261,12 @@ class _Export:
                     counts.keep(row, candidate.split, candidate.waived, candidate.words, size)
                     self._labels.count(row)
 
-    def _in_order(self, waiting: IO[bytes]) -> Iterator[tuple[bytes, Candidate]]:
-        """Yield each waiting row with its note. Sorting comes last, so that it changes no split."""
-        waiting.seek(0)
+    def _in_order(self, rows: Candidates) -> Iterator[Candidate]:
+        """Yield the rows as they are to be written. Sorting comes last, so that it changes no split."""
         if not (self._selected and self._options.sort):
-            yield from zip(waiting, self._rows, strict=True)
-            return
-        places, starts = self._selected.places, [0, *accumulate(map(len, waiting))]
-        for number in sorted(range(len(self._rows)), key=lambda number: places[self._rows[number].id]):
-            waiting.seek(starts[number])
-            yield waiting.readline(), self._rows[number]
+            return iter(rows)
+        by_place = Groups((self._selected.places[row.id], row.number) for row in rows)
+        return (rows[number] for _, numbers in by_place for number in numbers)
 
     def _write_formats(self, draft: Path, counts: ExportCounts) -> dict[str, Sequence[Column]]:
         files = tuple(draft / f"{split}.jsonl" for split in SPLITS if counts.rows_by["split"][split])
@@ -300,8 +300,8 @@ class _Export:
         files |= {name: file_hash(draft / name) for name in ("croissant.json", "schema.json", "README.md")}
         return dict(sorted(files.items()))
 
-    def _log(self, release: Release, files: dict[str, str]) -> str:
-        export, policy = new_id(), self._options.policy
+    def _log(self, release: Release, files: dict[str, str]) -> None:
+        policy = self._options.policy
         private_lists.add_lines(self._workspace, private_lists.FOUND_KEYS, self._found_keys)
         with self._workspace.write() as transaction:
             if every_withdrawal(transaction) != self._withdrawals:
@@ -310,17 +310,17 @@ class _Export:
                 )
             transaction.log(
                 Exported(
-                    id=export,
+                    id=self._id,
                     folder=self._folder.resolve().name.encode(errors="replace").decode(),
                     jobs=tuple(part.job.id for part in self._source.parts),
                     rows=release.rows,
                     files=top_level(files),
                     policy=policy.stored if policy else None,
-                ),
-                *export_holds(export, [*dict.fromkeys(row.request for row in self._rows if not row.dropped)]),
-                *self._splitter.to_remember(self._rows),
+                )
             )
-        return export
+            for event in self._events:
+                transaction.log(event)
+                transaction.write_events()  # so that they do not gather in memory
 
 
 def _write_json(path: Path, value: Json) -> None:

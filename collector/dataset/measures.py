@@ -56,8 +56,8 @@ class Measures(NamedTuple):
     identity_terms: list[str]
     sensitive: dict[str, str]
     signature: bytes
-    passages: array[int]
-    lines: array[int]
+    passages: list[int]
+    lines: list[int]
 
 
 def masked(data: Json, quotes: dict[str, str], url: str, personal: bool) -> Masked:
@@ -106,7 +106,7 @@ def signature(words: list[str], text: str) -> bytes:
     return array("I", hashes.digest()).tobytes()
 
 
-def passages_of(text: str) -> array[int]:
+def passages_of(text: str) -> list[int]:
     """Hash the passage that starts at each sentence, whatever its case, punctuation and links.
 
     An excerpt runs short paragraphs together and cuts the last, so whole paragraphs would not match.
@@ -121,18 +121,18 @@ def passages_of(text: str) -> array[int]:
                 passage = (f"{words} ".encode() + passage)[:PASSAGE_BYTES]
                 if len(passage) == PASSAGE_BYTES:
                     hashes.append(_hashed(passage))
-    return array("Q", dict.fromkeys(hashes))
+    return list(dict.fromkeys(hashes))
 
 
-def lines_of(text: str) -> array[int]:
+def lines_of(text: str) -> list[int]:
     """Hash each distinct line, whatever its case, punctuation and links. The hash also holds its length."""
     lines = filter(None, map(words_of, filter(None, ADDRESS.sub("", text).split("\n"))))
     hashes = (
         _hashed(" ".join(words).encode()) & ~LINE_WORDS | min(len(words), LINE_WORDS) for words in lines
     )
-    return array("Q", dict.fromkeys(hashes))
+    return list(dict.fromkeys(hashes))
 
 
 def _hashed(data: bytes) -> int:
     """Return a hash that, unlike Python's own, is the same in every process."""
-    return int.from_bytes(blake2b(data, digest_size=8).digest())
+    return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 
 import msgspec
@@ -29,6 +29,7 @@ from collector.workspace.captures import read_captures
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
 from collector.workspace.people import WithdrawnPeople, people_key, pseudonym
+from collector.workspace.scratch import Shelf
 from collector.workspace.sealed import SealedCapture
 from collector.workspace.stored_records import bodies, decoded
 
@@ -42,6 +43,7 @@ _AS_BYLINE = re.compile(
     r"(?m)(?:^|[,:|\[>][*_]* ?|\b[Bb]y )[*_\[]*([^\W\d_]{3,})"
     r"(?=[*_]*(?:\]\(| wrote:| ?(?:$|\||\\?<|\\?\[EMAIL)))"
 )
+_NOBODY = People()
 _AVATAR = re.compile(r"(?<=avatar/)[0-9a-f]{32,64}")
 
 
@@ -65,14 +67,11 @@ class Pseudonyms:
         self._workspace, self._data, self._withdrawn = workspace, data, withdrawn
         is_of_posts = many_a_page or data.holds_people
         self._of_article = () if is_of_posts else tuple(part.name for part in data.parts)
-        self._posters: dict[str, list[str]] = {}  # by request
-        self._credited: dict[str, tuple[str, ...]] = {}
-        self._places: dict[str, tuple[int, ...]] = {}
+        self._pages = Shelf[People]()  # by request
         self._sites: dict[str, NameIndex] = defaultdict(NameIndex)
         self._members: dict[str, list[tuple[str, str, tuple[str, ...]]]] = defaultdict(list)  # by host
         self._profiles: dict[str, str] = {}  # each with its owner's name
         self._forums: set[str] = set()  # the hosts that have threads
-        self.conversations: dict[str, People] = {}  # by request, without the names
         self._known: set[tuple[str, str]] = set()
         self._page = lru_cache(maxsize=1)(self._index)
 
@@ -92,7 +91,7 @@ class Pseudonyms:
                     note(request, record.url, record.people)
                 if has_named_fields:
                     named = _named(data, decoded(bytes(record.data), _VALUES))
-                    self._note(request, record.url, People(tuple(named)))
+                    self._note_posters(request, record.url, tuple(named))
         captures = (
             [each for each in ledger.stream(Answer) if each.id in unread and each.stored] if unread else []
         )
@@ -100,7 +99,7 @@ class Pseudonyms:
             note(capture.id, capture.url, people or People())
         for host in self._forums:  # elsewhere, a profile may be that of an author or an institution
             for request, url, members in self._members.pop(host, ()):
-                self._note(request, url, People(members))
+                self._note_posters(request, url, members)
         self._members.clear()
 
     def of(self, record: Record, unmasked: Json = None) -> RowNames:
@@ -126,6 +125,10 @@ class Pseudonyms:
         posters = NameMatcher(near, self._sites.get(host))
         withdrawn = self._withdrawn.on(record)
         return RowNames(host, posters, withdrawn, credited, personal, self._of_article, self._on_forum(host))
+
+    def people_of(self, request: str) -> People:
+        """Return what was gathered of one page."""
+        return self._pages.get(request) or _NOBODY
 
     def in_note(self, text: str) -> str:
         for host, index in self._sites.items():
@@ -166,39 +169,36 @@ class Pseudonyms:
         return people_key(self._workspace)
 
     def _note_page(self, request: str, url: str, people: People, *, names: bool) -> None:
-        if people.thread or people.is_digest or people.unnamed:
-            unnamed = people.unnamed if names else None
-            self.conversations[request] = People(
-                thread=people.thread, is_digest=people.is_digest, unnamed=unnamed
-            )
-        if names:
-            host = urls.split(url).host
-            self._forums.update([host] if people.thread else ())
-            self._members[host] += [(request, url, people.members)] if people.members else []
-            self._profiles.update((link.rstrip("/"), name) for link, name in people.profiles)
-            self._note(request, url, people)
-
-    def _note(self, request: str, url: str, people: People) -> None:
-        if people.credited:
-            self._credited[request] = people.credited
-        if people.places:
-            self._places[request] = people.places
-        if not people.posters:
-            return
+        if not names:
+            people = People(thread=people.thread, is_digest=people.is_digest)
         host = urls.split(url).host
-        self._posters.setdefault(request, []).extend(people.posters)
-        for name in people.posters:
+        if people.thread:
+            self._forums.add(host)
+        if people.members:
+            self._members[host].append((request, url, people.members))
+        self._profiles.update((link.rstrip("/"), name) for link, name in people.profiles)
+        if replace(people, thread=people.thread or None) != _NOBODY:
+            self._pages[request] = replace(people, posters=self.people_of(request).posters)
+            self._note_posters(request, url, people.posters)
+
+    def _note_posters(self, request: str, url: str, posters: tuple[str, ...]) -> None:
+        if not posters:
+            return
+        host, people = urls.split(url).host, self.people_of(request)
+        self._pages[request] = replace(people, posters=tuple(dict.fromkeys(people.posters + posters)))
+        for name in posters:
             if (host, name) not in self._known and _is_someone(name):
                 self._known.add((host, name))
                 self._sites[host].add(spellings(name), self._stand_in(name))
 
     def _index(self, request: str, host: str, corrected: tuple[str, ...]) -> tuple[NameIndex, set[str]]:
         """Return an index of a page's people, and the pseudonyms of those whom it only credits."""
-        index, names = NameIndex(), dict.fromkeys((*self._posters.get(request, ()), *corrected))
-        index.places.update(self._places.get(request, ()))
+        index, people = NameIndex(), self.people_of(request)
+        names = dict.fromkeys((*people.posters, *corrected))
+        index.places.update(people.places)
         for name in filter(_is_someone, names):
             index.add(spellings(name), self._stand_in(name))
-        bylines = self._credited.get(request, ()) if host in self._sites else ()
+        bylines = people.credited if host in self._sites else ()
         credited = {self._stand_in(name): name for name in bylines}
         for stand_in in map(self._stand_in, names if credited else ()):
             credited.pop(stand_in, None)

@@ -52,7 +52,7 @@ class RowMaker:
         self._pseudonyms = Pseudonyms(view.workspace, self.data, view.people, source.schema.many_a_page)
         self._pseudonyms.gather(view.ledger, source, report, names=not keep_personal)
         self.conversations = Conversations(
-            source.schema, self._pseudonyms.conversations, has_personal_field=self.data.holds_people
+            source.schema, self._pseudonyms.people_of, has_personal_field=self.data.holds_people
         )
 
     def row(self, record: Record, granted: Granted) -> DatasetRow:

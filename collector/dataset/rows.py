@@ -1,20 +1,15 @@
-"""A row of the dataset, the note of it that stays in memory, and the groups that rows fall into."""
+"""A row of the dataset, and the groups that rows fall into."""
 
 from __future__ import annotations
 
-import os
-from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 import msgspec
 
 from collector.config.comparisons import UNCONVERTED_DATES, is_unconverted_date
 from collector.dataset.columns import Column
 from collector.dataset.language import check_languages
-from collector.dataset.measures import HASHES, Measures
 from collector.dataset.rights import UNKNOWN
 from collector.errors import UsageError
 from collector.ledger.codec import digest
@@ -25,7 +20,6 @@ SPLITS = ("train", "validation", "test")
 NOT_FOUND, NEEDS_SCRIPTS = "not-found", "needs-scripts"
 SHORT_FIELD = 300  # characters. Of a page that may not be passed on, no field or quote holds more.
 OF_EVERY_ROW = ("site", "language", "licence", "identity", "url", "time")
-_SIGNATURE_BYTES = HASHES * array("I").itemsize
 _LONGEST_DAY = len("2026-01-31")
 
 
@@ -64,59 +58,6 @@ class DatasetRow(msgspec.Struct, kw_only=True):
     def content(self) -> str:
         """Return a hash that only its exact copies share: of its values, or of a picture's bytes."""
         return self.sha256 if PICTURE in self.flags else digest(self.data)
-
-
-class Fingerprints:
-    """The hashes by which a row's copies are found. They grow with its text, so they wait in a file."""
-
-    __slots__ = ("_file", "_lines", "_passages", "_start")
-
-    def __init__(self, file: IO[bytes], measures: Measures) -> None:
-        self._file, self._start = file, file.tell()
-        self._passages, self._lines = len(measures.passages), len(measures.lines)
-        file.writelines((measures.signature, measures.passages, measures.lines))
-        file.flush()
-
-    @property
-    def signature(self) -> bytes:
-        return os.pread(self._file.fileno(), _SIGNATURE_BYTES, self._start)
-
-    @property
-    def passages(self) -> array[int]:
-        return self._hashes(0, self._passages)
-
-    @property
-    def lines(self) -> array[int]:
-        return self._hashes(self._passages, self._lines)
-
-    def _hashes(self, first: int, count: int) -> array[int]:
-        start = self._start + _SIGNATURE_BYTES + 8 * first
-        return array("Q", os.pread(self._file.fileno(), 8 * count, start))
-
-
-@dataclass(slots=True)
-class Candidate:
-    """What is kept in memory of each row while the rows themselves wait on disk."""
-
-    id: str
-    request: str
-    identity: str
-    site: str
-    flags: tuple[str, ...]
-    key: str  # the same for this row in every export, whichever job or extraction it comes from
-    key_in_any_group: str | None  # where a later capture can put the page in another group
-    group: str | None
-    content: str  # as `DatasetRow.content`
-    words: int
-    prints: Fingerprints
-    waived: tuple[str, ...]
-    page: str
-    superseded: str | None
-    thread: str = ""
-    post: tuple[str, ...] = ()  # keys that every page's copy of a post has
-    family: int = 0
-    split: str | None = None
-    dropped: tuple[str, str, str] | None = None  # the gate, the reason and a detail
 
 
 def read_rows(file: Path) -> Iterator[DatasetRow]:

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from itertools import compress, islice
-from typing import IO
 
 import msgspec
 
+from collector.dataset.candidates import Candidate, Candidates
 from collector.dataset.conversations import UNNAMED
 from collector.dataset.counts import ExportCounts
 from collector.dataset.filters import RowFilter
+from collector.dataset.formats import json_line
 from collector.dataset.language import language_of
-from collector.dataset.measures import Masked, masked, measured
+from collector.dataset.measures import Masked, Measures, masked, measured
 from collector.dataset.names import NameMasking, without_paths
 from collector.dataset.rights import WITHDRAWN, Forbidden, Granted, Rights
 from collector.dataset.row_maker import Draft, RowMaker
-from collector.dataset.rows import Candidate, DatasetRow, Fingerprints, Grouping, unfit_page
+from collector.dataset.rows import DatasetRow, Grouping, unfit_page
 from collector.dataset.sensitive import SensitiveRows
 from collector.dataset.source import JobSelection
 from collector.dataset.spread import Spread, Task
@@ -56,21 +56,16 @@ class Screening:
         self._names, self.sensitive = names, SensitiveRows(part.policy for part in source.parts)
         self.found_keys: list[bytes] = []  # lines for the private list
 
-    def candidates(
-        self, spread: Spread, row_filter: RowFilter, grouping: Grouping, prints: IO[bytes]
-    ) -> Iterator[tuple[DatasetRow, Candidate]]:
-        """Yield each row that passes, with its note. Their fingerprints are written to `prints`."""
+    def screen(self, spread: Spread, row_filter: RowFilter, grouping: Grouping, passed: Candidates) -> None:
+        """Add each row that passes to `passed`, and count the others."""
         rows = self._rows(spread.map(masked, self._to_mask()))
         for (draft, row), measures in spread.map(measured, self._to_measure(rows)):
             row.language = measures.language
             self._counts.offer(row, measures.identity_terms)
-            if why := row_filter.against(row, measures) or self.sensitive.against(row.id, measures.sensitive):
+            if why := row_filter.against(row, measures) or self.sensitive.against(measures.sensitive):
                 self._counts.exclude(row, measures.identity_terms, *why)
             else:
-                yield (
-                    row,
-                    self._candidate(draft, row, grouping, measures.words, Fingerprints(prints, measures)),
-                )
+                passed.add(self._candidate(draft, row, grouping, measures), json_line(row), measures)
 
     def _to_mask(self) -> Iterator[Task[tuple[Draft, Version]]]:
         total = self._source.size(self._ledger)
@@ -109,23 +104,21 @@ class Screening:
         self._counts.records += 1
         self._counts.drop("rights", WITHDRAWN, record, "")  # the release must not name its page
 
-    def _candidate(
-        self, draft: Draft, row: DatasetRow, grouping: Grouping, words: int, prints: Fingerprints
-    ) -> Candidate:
+    def _candidate(self, draft: Draft, row: DatasetRow, grouping: Grouping, measures: Measures) -> Candidate:
         record, group, content = draft.record, grouping.of(row), row.content
         place = record.url, content if self._source.schema.many_a_page else None
         return Candidate(
             id=row.id,
             request=record.request,
-            identity=sys.intern(row.identity),
-            site=sys.intern(row.site),
+            identity=row.identity,
+            site=row.site,
             flags=record.flags,
             key=digest(group, *place),
             key_in_any_group=None if grouping.name == "site" else digest(place),
-            group=group and sys.intern(group),
+            group=group,
             content=content,
-            words=words,
-            prints=prints,
+            words=measures.words,
+            sensitive=measures.sensitive,
             waived=draft.granted.waived,
             page=page_name(record.url),
             superseded=row.superseded,

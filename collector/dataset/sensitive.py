@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from collector.dataset.candidates import Candidate
 from collector.dataset.counts import by_size
 from collector.dataset.markdown import tallied
 from collector.policy.declared import Policy
@@ -20,11 +21,11 @@ _METHOD = (
 
 
 class SensitiveRows:
-    """Notes each row that says something sensitive, and tells which must be dropped."""
+    """Tells which rows must be dropped for what they say, and lists those that stay."""
 
     def __init__(self, policies: Iterable[Policy]) -> None:
         self._unwanted = sorted({category for policy in policies for category in policy.drop_sensitive})
-        self._found: dict[str, dict[str, str]] = {}  # the terms, by row
+        self._rows, self._categories = 0, Counter[str]()  # of those that are released
         self._dropped: Counter[str] = Counter()  # by term
 
     @property
@@ -32,38 +33,39 @@ class SensitiveRows:
         """What this filter asks for, if a policy has turned it on."""
         return {SENSITIVE: f"none of {', '.join(self._unwanted)}"} if self._unwanted else {}
 
-    def against(self, row: str, found: dict[str, str]) -> tuple[str, str] | None:
-        """Return the filter's name and why, if the row must go. One that may stay is noted."""
+    def against(self, found: dict[str, str]) -> tuple[str, str] | None:
+        """Return the filter's name and why, if the row must go."""
         if unwanted := [category for category in self._unwanted if category in found]:
             self._dropped.update(f"{category}: {found[category]}" for category in unwanted)
             return SENSITIVE, ", ".join(unwanted)
-        if found:
-            self._found[row] = found
         return None
 
-    def write_list(self, folder: Path, released: Iterable[str]) -> None:
-        """Write the list of the noted rows that later gates have kept."""
-        self._found = {row: self._found[row] for row in released if row in self._found}
-        if self._found:
-            with (folder / LIST).open("w", encoding="utf-8", newline="") as file:
-                lines = ((row, *each) for row, found in self._found.items() for each in found.items())
-                csv.writer(file).writerows((("record", "category", "term"), *lines))
+    def write_list(self, folder: Path, released: Iterable[Candidate]) -> None:
+        """Count and list the sensitive rows among those that every gate has kept."""
+        with (folder / LIST).open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(("record", "category", "term"))
+            for row in released:
+                self._rows += bool(row.sensitive)
+                self._categories.update(row.sensitive.keys())
+                writer.writerows((row.id, *each) for each in row.sensitive.items())
+        if not self._rows:
+            (folder / LIST).unlink()
 
     @property
     def summary(self) -> dict[str, Json]:
-        categories = Counter[str](category for found in self._found.values() for category in found)
         return {
-            "rows": len(self._found),
-            "categories": by_size(categories),
+            "rows": self._rows,
+            "categories": by_size(self._categories),
             "dropped": by_size(self._dropped),
         }
 
     @property
     def notes(self) -> Iterator[str]:
         summary = self.summary
-        if self._found:
+        if self._rows:
             yield (
-                f"Rows that may say something sensitive of a person: {len(self._found):,} "
+                f"Rows that may say something sensitive of a person: {self._rows:,} "
                 f"({tallied(summary['categories'])}). {LIST} lists them for review."
             )
         if self._dropped:
@@ -74,5 +76,5 @@ class SensitiveRows:
         """The datasheet's paragraph on sensitive categories."""
         return (
             "**Sensitive categories.** Rows found to speak of a person's health, religion, sexuality, "
-            f"ethnicity, politics or criminal record, and kept: {len(self._found):,}. {_METHOD}"
+            f"ethnicity, politics or criminal record, and kept: {self._rows:,}. {_METHOD}"
         )

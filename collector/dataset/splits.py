@@ -7,20 +7,22 @@ have a long paragraph in common share a split. Where a row cannot have all three
 from __future__ import annotations
 
 import math
-from bisect import bisect_right
+from bisect import bisect_right, insort
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain, islice
 
-from collector.dataset.duplicates import Families, straddlers
+from collector.dataset.candidates import Candidate, Candidates, sharing
+from collector.dataset.duplicates import Families, NearCopies
 from collector.dataset.leakage import SharedPassages
-from collector.dataset.rows import SPLITS, Candidate
+from collector.dataset.rows import SPLITS
 from collector.errors import OptionError
 from collector.ledger.codec import digest
 from collector.ledger.events import SplitsKept
 from collector.ledger.records import LISTING
 from collector.workspace.ledger import Snapshot
+from collector.workspace.scratch import Groups, Shelf
 
 GATE = "splits"
 SHARED_PARAGRAPH = "shared-paragraph"
@@ -71,46 +73,38 @@ class Splitter:
         self._shares = {name: round(n / sum(ratios), 9) for name, n in zip(SPLITS, ratios, strict=True) if n}
         self._by, self._seed = by, seed
         self._scheme = digest(by, self._shares, seed)
-        self._earlier = {
-            key: kept.split
-            for kept in ledger.stream(SplitsKept)
-            if kept.id == self._scheme
-            for key in kept.keys
-        }
+        kept = (each for each in ledger.stream(SplitsKept) if each.id == self._scheme)
+        self._earlier = Groups((key, SPLITS.index(each.split)) for each in kept for key in each.keys)
         self._whole: dict[str, str] = {}  # the groups that have a split of their own
         self.divided: set[str] = set()
 
-    def split(self, rows: Sequence[Candidate], shared: SharedPassages) -> Splitting:
+    def split(self, rows: Candidates, shared: SharedPassages, near: NearCopies) -> Splitting:
         """Set each row's split, and mark as dropped those that would leak between splits."""
-        kept = [row for row in rows if not row.dropped]
-        groups = Counter(row.group for row in kept if row.group is not None)
+        groups = Counter(row.group for row in rows.kept() if row.group is not None)
         needed = math.ceil(round(1 / min(self._shares.values()), 6))
-        for row in rows:
-            if row.key not in self._earlier and row.key_in_any_group in self._earlier:
-                row.key = row.key_in_any_group
-            row.split = self._earlier.get(row.key)
-        self._place_groups(kept, groups, has_enough=len(groups) >= needed)
+        rows.splits = [
+            self._earlier_split(row.key) or self._earlier_split(row.key_in_any_group) for row in rows
+        ]
+        is_new = bytes(split is None for split in rows.splits)
+        self._place_groups(rows, groups, has_enough=len(groups) >= needed)
         self._join_by_passage(rows, shared)
-        anchors: dict[int, str] = {}  # by family
-        for row in rows:  # a duplicate that an earlier export held binds the copy that now stands for it
-            if row.split:
-                anchors.setdefault(row.family, row.split)
-        for row in kept:
+        anchors: list[str | None] = [None] * len(rows)  # by family
+        # A duplicate that an earlier export held binds the copy that now stands for it.
+        for family, split in zip(rows.families, rows.splits, strict=True):
+            anchors[family] = anchors[family] or split
+        for row in rows.kept():
             row.split = row.split or self._whole.get(row.group or "")
-            if row.split:
-                anchors.setdefault(row.family, row.split)
-        self._place_families(rows, kept, anchors)
-        for row in kept:
-            if row.key not in self._earlier and row.split != anchors[row.family]:
-                row.dropped = (
-                    GATE,
-                    "near-copy",
-                    f"its group is in {row.split}, a near-copy in {anchors[row.family]}",
-                )
-        self._drop_sharers(kept, shared)
-        _drop_straddlers(kept)
-        self.divided = {row.group for row in kept if row.group and row.split != self._whole.get(row.group)}
-        ungrouped = sum(row.group is None and not row.dropped for row in kept)
+            anchors[row.family] = anchors[row.family] or row.split
+        self._place_families(rows, anchors)
+        for row in rows.kept():
+            if row.group and row.split != self._whole.get(row.group):
+                self.divided.add(row.group)
+            if is_new[row.number] and row.split != anchors[row.family]:
+                where = f"its group is in {row.split}, a near-copy in {anchors[row.family]}"
+                row.dropped = GATE, "near-copy", where
+        self._drop_sharers(rows, shared, is_new)
+        _drop_straddlers(rows, near)
+        ungrouped = sum(row.group is None for row in rows.kept())
         return Splitting(
             self._by,
             self._shares,
@@ -123,114 +117,112 @@ class Splitter:
             shared.boilerplate,
         )
 
-    def to_remember(self, rows: Sequence[Candidate]) -> Iterator[SplitsKept]:
-        """Yield the events that let later exports keep these rows and groups where they are."""
-        kept = [(row, row.split) for row in rows if row.split and not row.dropped]
-        placed = {key: split for row, split in kept for key in (row.key, row.key_in_any_group) if key}
-        new = defaultdict(list)
-        for key, split in (placed | {digest(group): split for group, split in self._whole.items()}).items():
-            if key not in self._earlier:
-                new[split].append(key)
-        for split, keys in new.items():
-            for start in range(0, len(keys), KEYS_IN_AN_EVENT):
-                yield SplitsKept(
-                    id=self._scheme, split=split, keys=tuple(keys[start : start + KEYS_IN_AN_EVENT])
-                )
+    def to_remember(self, rows: Candidates) -> Iterator[SplitsKept]:
+        """Return the events that let later exports keep these rows and groups where they are."""
+        of_rows = ((key, row.split) for row in rows.kept() for key in (row.key, row.key_in_any_group))
+        placed = chain(of_rows, ((digest(group), split) for group, split in self._whole.items()))
+        new = Groups((key, SPLITS.index(split)) for key, split in placed if key and not self._earlier.of(key))
 
-    def _place_groups(self, kept: list[Candidate], groups: Counter[str], *, has_enough: bool) -> None:
-        self._whole = {group: split for group in groups if (split := self._earlier.get(digest(group)))}
+        def events() -> Iterator[SplitsKept]:
+            for place, split in enumerate(SPLITS):
+                keys = (key for key, places in new if places[0] == place)
+                while some := tuple(islice(keys, KEYS_IN_AN_EVENT)):
+                    yield SplitsKept(id=self._scheme, split=split, keys=some)
+
+        return events()
+
+    def _earlier_split(self, key: str | None) -> str | None:
+        return next((SPLITS[place] for place in self._earlier.of(key)), None) if key else None
+
+    def _place_groups(self, rows: Candidates, groups: Counter[str], *, has_enough: bool) -> None:
+        self._whole = {group: split for group in groups if (split := self._earlier_split(digest(group)))}
         if not has_enough:
             return
-        begun = {row.group for row in kept if row.split}
+        begun, placed = set[str | None](), Counter[str]()
+        for row in rows.kept():
+            if split := row.split or self._whole.get(row.group or ""):
+                begun.add(row.group)
+                placed[split] += 1
         new = {group: n for group, n in groups.items() if group not in self._whole and group not in begun}
         if self._by == "time":
             self._whole |= by_time(new, self._whole, self._shares)
         else:
-            placed = Counter(
-                split for row in kept if (split := row.split or self._whole.get(row.group or ""))
-            )
-            self._whole |= by_hash(new, placed, self._shares, self._seed)
+            split_of = by_hash(new.items(), placed, self._shares, self._seed)
+            self._whole.update((group, split_of(group)) for group in new)
 
-    def _join_by_passage(self, rows: Sequence[Candidate], shared: SharedPassages) -> None:
+    def _join_by_passage(self, rows: Candidates, shared: SharedPassages) -> None:
         """Make one family of rows that share a thread or a paragraph, where no group decides.
 
         A listing would chain all its stories together, so it joins none.
         """
-        families, first_with = Families(len(rows)), dict[int | str, int]()
-        for number, row in enumerate(rows):
-            families.join(number, row.family)
-            if not (row.dropped or row.group in self._whole or LISTING in row.flags):
-                for passage in shared.of(row):
-                    families.join(number, first_with.setdefault(passage, number))
-            if row.thread and row.group not in self._whole:
-                families.join(number, first_with.setdefault(row.thread, number))
-        for number, row in enumerate(rows):
-            row.family = families.of(number)
 
-    def _drop_sharers(self, kept: list[Candidate], shared: SharedPassages) -> None:
+        def ties(row: Candidate) -> list[int | str]:
+            passages = () if row.dropped or LISTING in row.flags else shared.of(row)
+            return [*passages, *filter(None, [row.thread])]
+
+        families = Families(len(rows))
+        for number, family in enumerate(rows.families):
+            families.join(number, family)
+        families.join_all(sharing((row for row in rows if row.group not in self._whole), ties))
+        rows.families = families.firsts()
+
+    def _drop_sharers(self, rows: Candidates, shared: SharedPassages, is_new: bytes) -> None:
         """Drop rows so that each shared paragraph stays in one split.
 
         New rows give way to exported ones, and listings to others.
         """
-        homes: dict[int, Candidate] = {}
-        for row in sorted(kept, key=lambda row: (row.key not in self._earlier, LISTING in row.flags)):
-            passages = [] if row.dropped else shared.of(row)
-            holders = (homes.get(passage, row) for passage in passages)
-            if other := next((holder for holder in holders if holder.split != row.split), None):
-                where = (
-                    f"it is in {row.split}, and shares a paragraph with record {other.id} in {other.split}"
-                )
-                row.dropped = GATE, SHARED_PARAGRAPH, where
-            else:
-                for passage in passages:  # the first holder stays, so that every export names the same
-                    homes.setdefault(passage, row)
+        homes = Shelf[int]()  # the first holder stays, so that every export names the same
+        for turn in ((False, False), (False, True), (True, False), (True, True)) if shared.count else ():
+            for row in (row for row in rows.kept() if (is_new[row.number], LISTING in row.flags) == turn):
+                passages = list(map(str, shared.of(row)))
+                holders = (rows[number] for number in map(homes.get, passages) if number is not None)
+                if other := next((holder for holder in holders if holder.split != row.split), None):
+                    shares = f"shares a paragraph with record {other.id} in {other.split}"
+                    row.dropped = GATE, SHARED_PARAGRAPH, f"it is in {row.split}, and {shares}"
+                else:
+                    for passage in passages:
+                        homes.setdefault(passage, row.number)
 
-    def _place_families(
-        self, rows: Sequence[Candidate], kept: list[Candidate], anchors: dict[int, str]
-    ) -> None:
-        loose = [row for row in kept if not row.split]
-        placed = Counter(split for row in kept if (split := row.split or anchors.get(row.family)))
-        sizes = Counter(rows[row.family].key for row in loose if row.family not in anchors)
-        splits = by_hash(sizes, placed, self._shares, self._seed)
-        for row in loose:
-            if row.family not in anchors:
-                anchors[row.family] = splits[rows[row.family].key]
-            row.split = anchors[row.family]
+    def _place_families(self, rows: Candidates, anchors: list[str | None]) -> None:
+        """Give a split to the rows that no group has placed: their family's, or one by its first key."""
+        placed = Counter(split for row in rows.kept() if (split := row.split or anchors[row.family]))
+        loose = Groups((rows[row.family].key, row.number) for row in rows.kept() if not anchors[row.family])
+        split_of = by_hash(((key, len(some)) for key, some in loose), placed, self._shares, self._seed)
+        for row in (row for row in rows.kept() if not row.split):
+            row.split = anchors[row.family] = anchors[row.family] or split_of(rows[row.family].key)
 
 
-def _drop_straddlers(rows: list[Candidate]) -> None:
+def _drop_straddlers(rows: Candidates, near: NearCopies) -> None:
     """Drop the rows that have a near-copy in another split.
 
     Rows held apart by earlier exports can have become alike. Each drop can uncover another pair.
     """
-    while True:
-        rows = [row for split in SPLITS for row in rows if row.split == split and not row.dropped]
-        found = list(straddlers(rows, [row.split for row in rows]))
-        if not found:
-            return
+    splits = [None if rows.why_dropped(number) else split for number, split in enumerate(rows.splits)]
+    while found := near.straddlers(splits):
         for number in found:
-            rows[number].dropped = (
-                GATE,
-                "near-copy",
-                f"it is in {rows[number].split}, a near-copy in another split",
-            )
+            rows.drop(number, (GATE, "near-copy", f"it is in {splits[number]}, a near-copy in another split"))
+            splits[number] = None
 
 
-def by_hash(sizes: Mapping[str, int], placed: Counter[str], shares: Shares, seed: int) -> dict[str, str]:
-    """Give each group a split by the hash of its name, moving some where that would starve a split.
+def by_hash(
+    sizes: Iterable[tuple[str, int]], placed: Counter[str], shares: Shares, seed: int
+) -> Callable[[str], str]:
+    """Return what gives each group a split: the hash of its name, unless that would starve a split.
 
-    `placed` counts the rows that already have a split.
+    `sizes` are the groups with their numbers of rows, and `placed` counts the rows that already have a split.
     """
-    draws = {group: digest(seed, group) for group in sizes}
-    splits = {group: _at(int(draw[:12], 16) / 16**12, shares) for group, draw in draws.items()}
-    rows = placed.copy()
-    for group, split in splits.items():
-        rows[split] += sizes[group]
-    targets = {split: share * rows.total() for split, share in shares.items()}
 
-    movable: dict[tuple[str, int], list[str]] = defaultdict(list)  # groups of one size are alike
-    for group in sorted(sizes, key=draws.__getitem__):
-        movable[splits[group], sizes[group]].append(group)
+    def drawn(group: str) -> str:
+        return _at(int(digest(seed, group)[:12], 16) / 16**12, shares)
+
+    rows, moves_made = placed.copy(), dict[str, str]()
+    movable: dict[tuple[str, int], list[tuple[str, str]]] = defaultdict(list)  # groups of one size are alike
+    for group, size in sizes:
+        split = drawn(group)
+        rows[split] += size
+        insort(movable[split, size], (digest(seed, group), group))
+        del movable[split, size][:-_MOST_MOVES]
+    targets = {split: share * rows.total() for split, share in shares.items()}
 
     def moved(source: str, size: int, to: str) -> Counter[str]:
         after = rows.copy()
@@ -244,10 +236,10 @@ def by_hash(sizes: Mapping[str, int], placed: Counter[str], shares: Shares, seed
         if best is None or _misfit(moved(*best), targets) >= _misfit(rows, targets):
             break
         source, size, to = best
-        rows, group = moved(*best), movable[source, size].pop()
-        splits[group] = to
-        movable[to, size].append(group)
-    return splits
+        rows, (draw, group) = moved(*best), movable[source, size].pop()
+        moves_made[group] = to
+        movable[to, size].append((draw, group))
+    return lambda group: moves_made.get(group) or drawn(group)
 
 
 def by_time(sizes: Mapping[str, int], earlier: Mapping[str, str], shares: Shares) -> dict[str, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import islice
 from typing import NamedTuple
 
 from collector.dataset.source import JobRecords, JobSelection
@@ -17,9 +18,11 @@ from collector.workspace.captures import gone_pages, in_order, seen_at
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
 from collector.workspace.refreshes import Legibility, legibility
+from collector.workspace.scratch import Shelf
 from collector.workspace.view import Audience, View
 
 SUPERSEDED, GONE = "superseded", "gone"
+_BATCH = 500
 
 
 class Version(NamedTuple):
@@ -43,27 +46,34 @@ class Versions:
     def __init__(self, workspace: Workspace, ledger: Snapshot, source: JobSelection) -> None:
         view = View(workspace, ledger, Audience.PIPELINE, as_extracted=True)
         ignored = frozenset[str]().union(*(part.job.policy.ignored_parameters for part in source.parts))
-        pages: dict[tuple[str, str], list[_Visit]] = defaultdict(list)
+        pages = Shelf[tuple[str, list[_Visit]]]()
         for number, part in enumerate(source.parts):
             for capture, failed in _captures(ledger, part):
                 seen = _Visit(
                     seen_at(capture), number, part.extraction.id, capture.id, capture.sha256, failed
                 )
-                pages[page_name(capture.page_url, ignored), capture.identity].append(seen)
+                page = page_name(capture.page_url, ignored)
+                key = f"{page}\n{capture.identity}"
+                _, visits = pages.get(key) or (page, [])
+                # Of several attempts to extract a capture, the last counts.
+                others = (each for each in visits if (each.job, each.request) != (number, capture.id))
+                pages[key] = page, [*others, seen]
         gone: dict[str, list[_Visit]] = defaultdict(list)
         for job in source.jobs_meant:
             for page, answer in gone_pages(ledger, job).items():
                 gone[page_name(page, ignored)].append(_Visit(seen_at(answer), 0, request=answer.id))
-        self._with_history: set[str] = set()  # by request
-        self._versions: dict[str, Version] = {}  # by record
-        for (page, _), visits in pages.items():
+        self._has_history = Shelf[bool]()  # by request
+        self._versions = Shelf[Version]()  # by record
+        for page, visits in pages.values():
             if len(history := visits + gone.get(page.partition("#")[0], [])) > 1:
-                self._with_history.update(each.request for each in visits)
-                self._versions.update(_versions(view, _oldest_first(ledger, history)))
+                for each in visits:
+                    self._has_history[each.request] = True
+                for record, version in _versions(view, _oldest_first(ledger, history)):
+                    self._versions[record] = version
 
     def of(self, record: Record) -> Version | None:
         """Return a record's version, or None if another record stands for that."""
-        if record.request in self._with_history:
+        if self._has_history.get(record.request):
             return self._versions.get(record.id)
         return Version(record.fetched)
 
@@ -78,17 +88,12 @@ def _captures(ledger: Snapshot, part: JobRecords) -> Iterator[tuple[Answer, bool
     A capture under an alarm is left out, so that the page's last good version stays the present one.
     """
     held = held_pages(ledger, part.extraction.id)
-    failed = {
-        page.id: page.outcome == "failed"
-        for page in ledger.stream(PageExtracted, part.job.id)
-        if page.extraction == part.extraction.id and page.id not in held
-    }
-    for answer in ledger.stream(Answer, part.job.id):
-        if answer.id in failed:
-            yield answer, failed.pop(answer.id)
-    for request, has_failed in failed.items():
-        if earlier := ledger.find(Answer, request):
-            yield earlier, has_failed
+    pages = (
+        page for page in ledger.stream(PageExtracted, part.job.id) if page.extraction == part.extraction.id
+    )
+    while batch := {page.id: page for page in islice(pages, _BATCH)}:
+        captures = ledger.find_all(Answer, batch.keys() - held)
+        yield from ((capture, batch[request].outcome == "failed") for request, capture in captures.items())
 
 
 def _oldest_first(ledger: Snapshot, visits: list[_Visit]) -> list[_Visit]:

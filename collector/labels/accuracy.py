@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from collector.dataset.duplicates import DUPLICATE, Families, near_copies
+from collector.dataset.duplicates import DUPLICATE, Families, NearCopies
 from collector.dataset.measures import signature
 from collector.dataset.review.statistics import wilson
 from collector.labels.classifier import (
@@ -74,8 +74,9 @@ def _copies(texts: Sequence[str]) -> Array:
     firsts: dict[str, int] = {}
     exact = np.array([firsts.setdefault(text, len(firsts)) for text in texts])
     families = Families(len(firsts))
-    for later, alike in near_copies([signature(words_of(text), text) for text in firsts], bytes):
-        for earlier in (each for each, similarity in alike if similarity >= DUPLICATE):
+    copies = NearCopies([signature(words_of(text), text) for text in firsts])
+    for later, earlier, similarity in copies.pairs():
+        if similarity >= DUPLICATE:
             families.join(later, earlier)
     near = np.array([families.of(number) for number in exact])
     return near if len(set(near)) >= FOLDS else exact

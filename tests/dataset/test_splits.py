@@ -98,8 +98,8 @@ def test_by_any_field(stocked):
 def test_the_export_catches_its_own_leak(stocked, tmp_path, monkeypatch, pages, fault):
     text, split = prose("story", 200), Splitter.split
 
-    def leaky(self, rows, shared):
-        splitting = split(self, rows, shared)
+    def leaky(self, rows, *found):
+        splitting = split(self, rows, *found)
         rows[0].split, rows[1].split = "train", "test"
         return splitting
 
@@ -110,10 +110,15 @@ def test_the_export_catches_its_own_leak(stocked, tmp_path, monkeypatch, pages, 
     assert not (tmp_path / "out").exists()
 
 
+def placed_by_hash(groups, seed):
+    split_of = by_hash(groups.items(), Counter(), SHARES, seed)
+    return {group: split_of(group) for group in groups}
+
+
 @given(st.lists(st.integers(1, 5000), min_size=3, max_size=25), st.integers(0, 9))
 def test_no_split_is_left_empty(sizes, seed):
     groups = {f"{number:02}": size for number, size in enumerate(sizes)}
-    assert set(by_hash(groups, Counter(), SHARES, seed).values()) == set(SHARES)
+    assert set(placed_by_hash(groups, seed).values()) == set(SHARES)
     in_time = list(by_time(groups, {}, SHARES).values())
     assert in_time == sorted(in_time, key=list(SHARES).index)
     assert set(in_time) == set(SHARES)
@@ -121,8 +126,8 @@ def test_no_split_is_left_empty(sizes, seed):
 
 def test_many_groups_are_placed_by_their_names_alone():
     few, many = ({f"site{n}": 1 for n in range(count)} for count in (300, 3000))
-    splits = by_hash(many, Counter(), SHARES, 0)
-    assert by_hash(few, Counter(), SHARES, 0).items() <= splits.items()
+    splits = placed_by_hash(many, 0)
+    assert placed_by_hash(few, 0).items() <= splits.items()
     assert Counter(splits.values())["train"] == pytest.approx(2400, abs=70)
 
 
