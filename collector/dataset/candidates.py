@@ -91,7 +91,7 @@ class Candidates(Sequence[Candidate]):
         def file_list(kind: type[T]) -> _FileList[T]:
             return _FileList(kind, stack.enter_context(tempfile.TemporaryFile(dir=folder)))
 
-        self._notes, self._reasons = file_list(Candidate), file_list(Dropped)
+        self._notes, self._reasons = file_list(Candidate), file_list(tuple[str, str, str])
         self.json_lines, self.signatures = file_list(bytes), file_list(bytes)
         self.passages, self.lines = file_list(list[int]), file_list(list[int])
         self.families, self.splits = array("i"), list[str | None]()

@@ -10,9 +10,9 @@ from typing import IO
 
 import msgspec
 
+from collector.dataset.candidates import Candidate
 from collector.dataset.duplicates import GATE, Families
 from collector.dataset.pictures.index import CopyIndex
-from collector.dataset.rows import Candidate
 from collector.dataset.splits import GATE as SPLITS_GATE
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import Answer
