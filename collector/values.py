@@ -90,6 +90,11 @@ class Head:
     def all(self, name: str) -> list[str]:
         return [value for key, value in self.headers if key == name]
 
+    def items(self, name: str) -> list[str]:
+        """Return the items of a header that is a list, from all its lines, in lower case."""
+        lines = self.all(name)
+        return [item for line in lines for each in line.lower().split(",") if (item := each.strip(" \t"))]
+
     def get(self, name: str) -> str | None:
         for key, value in self.headers:
             if key == name:

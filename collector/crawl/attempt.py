@@ -10,8 +10,7 @@ from collector.ledger.events import Conclusion, Denial, Intent, Reply, TermsList
 from collector.policy.cookies import Hop
 from collector.policy.declared import Policy
 from collector.policy.reasons import is_retryable
-from collector.values import Headers, Listing, Markup, Outcome, Role, Signal, Verdict
-from collector.values import Rendered as Rendered
+from collector.values import Headers, Listing, Markup, Outcome, Rendered, Role, Signal, Verdict
 from collector.workspace.frontier import Update
 from collector.workspace.origins import Lease
 from collector.workspace.rules import RULE_FILE_BYTES

@@ -81,9 +81,11 @@ class Planner:
             return update
         if event.role is not Role.SITEMAP:
             update.rows += self._next_turn(row)
-        moves = _moves(event)
-        update.rows += (self._hop(row, request.hop(event.id, url)) for url in self._scope.within(moves))
-        update.outside = len(moves) - len(self._scope.within(moves))
+        if moved_to := _moved_to(event):
+            if self._scope.within([moved_to]):
+                update.rows.append(self._hop(row, request.hop(event.id, moved_to)))
+            else:
+                update.outside += 1
         if isinstance(event, Reply):
             self._add_pictures(update, event, attempt.leads.pictures)
             self._add_leads(update, event, self._add_next_pages(update, event, attempt.leads), row.depth + 1)
@@ -114,9 +116,8 @@ class Planner:
         if ours := [update for update in updates if update.lease in held]:
             frontier.change(transaction, ours)
             transaction.log(*(event for update in ours for event in update.left_out))
-            origins.add_to_scope(
-                transaction, self._job.id, {each.scope_host for each in ours if each.scope_host}
-            )
+            seed_hosts = {each.scope_host for each in ours if each.scope_host}
+            origins.add_to_scope(transaction, self._job.id, seed_hosts)
             rows = [row for each in ours for row in each.rows]
             with_work = frontier.add(transaction, self._job.id, rows)
             if self._job.paginate:
@@ -126,12 +127,8 @@ class Planner:
 
     def _add_pictures(self, update: Update, source: Reply, pictures: tuple[str, ...]) -> None:
         """Queue a page's pictures. They are part of it, so they keep its depth and may lie on any host."""
-        depth = update.row.depth
         for url in pictures:
-            self._queued[url] = min(depth, self._queued.get(url, depth))
-            update.rows += self._first_turns(
-                self._target(url, source.url, parent=source.id, picture=True), depth
-            )
+            update.rows += self._link_rows(url, source, update.row.depth, picture=True)
 
     def _add_next_pages(self, update: Update, source: Reply, leads: Leads) -> Leads:
         """Queue a list's next pages at its own depth, and return the leads that are left for the next.
@@ -163,8 +160,7 @@ class Planner:
         # The gate looks for no trap at a seed's depth.
         onward = [link for link in within if not traps.trap(link, 0)]
         for link in onward:
-            self._queued[link] = min(depth, self._queued.get(link, depth))
-            update.rows += self._first_turns(self._target(link, url, parent=source.id, sequel=sequel), depth)
+            update.rows += self._link_rows(link, source, depth, sequel=sequel)
         if onward or listing.is_guess:
             return None
         # An article that a list leads to may page its comments or its pictures, and is whole without them.
@@ -200,18 +196,14 @@ class Planner:
             links, listed = ([link for link in some if link not in unwanted] for some in (links, listed))
         as_linked = self._name(source.asked or url) if links else ""
         for link in links:
-            self._queued[link] = depth
             link_steps = traps.calendar_steps(as_linked, steps, self._name(link))
-            update.rows += self._first_turns(
-                self._target(link, url, parent=source.id, steps=link_steps), depth
-            )
+            update.rows += self._link_rows(link, source, depth, steps=link_steps)
         for link in listed:
             update.rows += self._first_turns(self._target(link, url, parent=source.id), 0)
         update.rows += self.sitemap_rows(leads.sitemaps, source.id, url, steps + 1)
         for licence in leads.licences:
-            update.rows.append(
-                self._row(Target(masked_link(licence, url), source.identity, Role.RSL), Rank.NEXT, 0)
-            )
+            target = Target(masked_link(licence, url), source.identity, Role.RSL)
+            update.rows.append(self._row(target, Rank.NEXT, 0))
 
     def _not_in_frontier(self, links: list[str], depth: int) -> list[str]:
         """Return the links that have no row at this depth or nearer yet.
@@ -238,6 +230,11 @@ class Planner:
         ]
         counts += [LeftOut("bad-entry", bad_entries, source.url)] if bad_entries else []
         return [LinksLeftOut(job=source.job, url=source.url, links=tuple(counts))] if counts else []
+
+    def _link_rows(self, link: str, source: Reply, depth: int, **fields: Any) -> list[NewRow]:
+        """Return the rows for a link on a page, and remember that it is queued."""
+        self._queued[link] = min(depth, self._queued.get(link, depth))
+        return self._first_turns(self._target(link, source.url, parent=source.id, **fields), depth)
 
     def _target(self, link: str, found_on: str, **fields: Any) -> Target:
         link = self._scope.people.link(masked_link(link, found_on))
@@ -283,17 +280,17 @@ class Planner:
         return new
 
     def _row(self, target: Target, rank: int, depth: int) -> NewRow:
-        owner = target.identity if target.role is Role.PAGE or not target.role.is_rule_file else ""
+        owner = "" if target.role.is_rule_file else target.identity
         return NewRow(row_key(owner, self._name(target.url)), rank, depth, target)
 
     def _name(self, url: str) -> str:
         return page_name(url, self._job.policy.ignored_parameters)
 
 
-def _moves(event: Conclusion) -> list[str]:
+def _moved_to(event: Conclusion) -> str | None:
     """Return where a rendered page tried to go. That is a hop too, but it cannot widen the scope."""
     rendering = event.rendering if isinstance(event, Reply) and event.outcome is Outcome.FETCHED else None
-    return [rendering.moved_to] if rendering and rendering.moved_to else []
+    return rendering.moved_to if rendering else None
 
 
 def _path(url: str) -> str:

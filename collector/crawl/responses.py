@@ -11,7 +11,7 @@ from functools import cache
 from msgspec.structs import replace
 
 from collector import clock
-from collector.crawl.attempt import Attempt, CrawlRequest, Leads, Rendered
+from collector.crawl.attempt import Attempt, CrawlRequest, Leads
 from collector.crawl.wire.exchange import Exchange
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.ledger.events import PageTerms, Reply, TermsListed, request_fields
@@ -24,7 +24,7 @@ from collector.policy.refusals import find_refusal
 from collector.policy.signals import linked_rsl, passed_by_redirect, passed_to_pictures, response_signals
 from collector.policy.use import judge_use
 from collector.privacy.urls import masked_link
-from collector.values import SERVED, Head, Outcome, Role, Signal
+from collector.values import SERVED, Head, Outcome, Rendered, Role, Signal
 from collector.workspace.captures import ORIGINAL_DAMAGED, seal
 from collector.workspace.core import Workspace
 from collector.workspace.inspection import (

@@ -17,7 +17,6 @@ import brotli
 from isal import isal_zlib
 
 from collector.errors import UnreadablePage
-from collector.http.messages import header_items
 from collector.values import Head
 
 if sys.version_info >= (3, 14):
@@ -46,7 +45,7 @@ Frame = tuple[bytes, bool, bytes]  # and with what follows that end
 
 def codings_of(head: Head) -> list[str]:
     """Return the content codings that can be removed, in the order in which they were applied."""
-    return [label for label in header_items(head, "content-encoding") if label in _DECODERS]
+    return [label for label in head.items("content-encoding") if label in _DECODERS]
 
 
 def decode_body(head: Head, body: bytes, limit: int, *, prefix: bool = False) -> bytes:
@@ -94,10 +93,10 @@ def _unknown_labels(head: Head) -> list[str]:
 
     Browsers remove no transfer coding but `chunked`, and that once.
     """
-    transfer = header_items(head, "transfer-encoding")
+    transfer = head.items("transfer-encoding")
     if "chunked" in transfer:
         transfer.remove("chunked")
-    content = [label for label in header_items(head, "content-encoding") if label not in _DECODERS]
+    content = [label for label in head.items("content-encoding") if label not in _DECODERS]
     return [label for label in content + transfer if label not in _NO_CODING]
 
 

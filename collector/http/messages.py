@@ -95,8 +95,8 @@ class ResponseParser:
         head = self._head
         # HTTP/1.0 has no chunks, so there the header may be left over from a server behind this one.
         self._may_be_unchunked = may_be_unchunked or self._is_old
-        self.keeps_alive = not self._is_old and "close" not in header_items(head, "connection")
-        says_chunked = "chunked" in header_items(head, "transfer-encoding")
+        self.keeps_alive = not self._is_old and "close" not in head.items("connection")
+        says_chunked = "chunked" in head.items("transfer-encoding")
         if self._method == "HEAD" or head.status in _WITHOUT_BODY or head.status < 200:
             self.length, self._expect = 0, _Expect.NOTHING
             if head.status != 304 and (says_chunked or head.get("content-length") not in (None, "0")):
@@ -130,7 +130,7 @@ class ResponseParser:
         return bytes(body)
 
     def _expect_length(self) -> None:
-        stated = {value.lstrip("0") or "0" for value in header_items(self._head, "content-length")}
+        stated = {value.lstrip("0") or "0" for value in self._head.items("content-length")}
         if len(stated) > 1:
             raise _malformed("the response states two lengths")
         if number := stated and _LENGTH.fullmatch(stated.pop()):
@@ -190,14 +190,6 @@ def _take_whole_chunks(data: bytes, position: int, body: bytearray) -> int:
     return position
 
 
-def header_items(head: Head, name: str) -> list[str]:
-    """Return the items of a header that is a list, from all its lines, in lower case."""
-    lines = head.all(name)
-    return (
-        [item for each in ",".join(lines).lower().split(",") if (item := each.strip(" \t"))] if lines else []
-    )
-
-
 def split_message(block: bytes) -> tuple[str, Headers, int]:
     """Return a message's first line, its headers, and where its body starts.
 
@@ -243,7 +235,7 @@ def parse_response(block: bytes) -> tuple[Head, bytes, bool]:
     except BadChunk as broken:
         return head, broken.before, False
     except UnreadablePage:  # of two lengths, the record shows which was meant
-        return head, block, str(len(block)) in header_items(head, "content-length")
+        return head, block, str(len(block)) in head.items("content-length")
     if parser.has_seen_chunks:
         return head, body, parser.may_end
     return head, block, len(block) >= (parser.length or 0)

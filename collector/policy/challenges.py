@@ -135,21 +135,17 @@ def wall_by_shape(head: Head, body: bytes) -> Refusal | None:
     scripts = [each for each in root.iter("script") if "json" not in each.get("type", "")]
     code, is_shell = "\n".join(each.text or "" for each in scripts), any(map(_is_mount, root.iter("*")))
     has_other_form = _ORDINARY_FORM.search(title) or root.xpath("//textarea|//input[@type='email']")
-    aside = [
-        "pre",
-        "code",
-        "blockquote",
-        *(["noscript"] if is_shell else []),
-        *(["form"] if has_other_form else []),
-    ]
+    aside = ["pre", "code", "blockquote"]
+    if is_shell:
+        aside.append("noscript")
+    if has_other_form:
+        aside.append("form")
     if len(_readable_text(deepcopy(root))) > _BARE_TEXT:
         return None
     etree.strip_elements(root, *aside, with_tail=False)
     text = _readable_text(root)
-    words, has_way_through = (
-        f"{title}. {text}",
-        scripts or head.get("refresh") or root.xpath(_FORM_OR_REFRESH),
-    )
+    words = f"{title}. {text}"
+    has_way_through = scripts or head.get("refresh") or root.xpath(_FORM_OR_REFRESH)
     if _DEMANDS_PROOF.search(words) or (has_way_through and _REPORTS_SUSPICION.search(words)):
         return Refusal("challenge", by_shape=True)
     if _DEMANDS_SIGN_IN.search(text):
@@ -185,14 +181,10 @@ def _has_many(body: bytes, tag: bytes) -> bool:
 def _is_mount(element: etree._Element) -> bool:
     """Tell whether an application would build its page in this element."""
     name = element.get("id", "")
-    is_empty = element.tag in ("div", "main", "section") and not (
-        len(element) or (element.text or "").strip()
-    )
-    return (
-        "-" in str(element.tag)
-        or element.tag == "canvas"
-        or bool(_MOUNT.fullmatch(name) or (is_empty and name))
-    )
+    is_custom = "-" in str(element.tag) or element.tag == "canvas"
+    has_content = len(element) or (element.text or "").strip()
+    is_empty_box = element.tag in ("div", "main", "section") and not has_content
+    return is_custom or bool(_MOUNT.fullmatch(name) or (is_empty_box and name))
 
 
 def _readable_text(root: etree._Element) -> str:

@@ -14,9 +14,7 @@ from collector.policy.licences import LICENCE_NAME, creative_commons
 from collector.policy.use import WAIVABLE
 from collector.urls import canonical, comparable, split
 
-_TOKEN = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,63}")
-_IDENTITY_NAME = re.compile(r"\w[\w.-]{0,63}")
-_HEADER_VALUE = re.compile(r"[ -~]{1,1000}")
+_SWITCHES = ("yes", "no", "true", "false", "on", "off", "y", "n")
 _MAILTO = re.compile(r"mailto:[^@]+@[^@]+\.[^@]+", re.IGNORECASE)
 _FITS_USER_AGENT = re.compile(r"[!-'*-\[\]-~]{1,500}")  # inside a comment: no space, bracket or backslash
 _HOST = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\]")
@@ -27,27 +25,20 @@ _ANYWHERE = re.compile(r"^\*(?=[^./*])")  # as in `*?action=edit`
 _PROXY = re.compile(r"http://(\[[^\]]+\]|[^/:@?#]+):(\d{1,5})/?", re.IGNORECASE)
 
 
-def _token(text: str) -> str:
-    if not _TOKEN.fullmatch(text):
-        raise ValueError("a token is one word such as HarbourBot, with no spaces and no /version")
-    return text
+def _matching(pattern: str, advice: str) -> AfterValidator:
+    """Return a validator that gives this advice for a value which the pattern does not match."""
+
+    def checked(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(advice)
+        return text
+
+    return AfterValidator(checked)
 
 
 def _product_token(text: str) -> str:
     if not is_product_token(text):
         raise ValueError("a robots.txt token holds only letters, _ and -")
-    return text
-
-
-def _identity_name(text: str) -> str:
-    if not _IDENTITY_NAME.fullmatch(text):
-        raise ValueError("an identity's name is one word, with no spaces or commas")
-    return text
-
-
-def _header_value(text: str) -> str:
-    if not _HEADER_VALUE.fullmatch(text):
-        raise ValueError("a header takes one line of plain ASCII, of 1 to 1,000 characters")
     return text
 
 
@@ -63,16 +54,7 @@ def _contact(text: str) -> str:
 
 
 def _reason(text: str) -> str:
-    if not any(map(str.isalpha, text)) or text.lower() in (
-        "yes",
-        "no",
-        "true",
-        "false",
-        "on",
-        "off",
-        "y",
-        "n",
-    ):
+    if not any(map(str.isalpha, text)) or text.lower() in _SWITCHES:
         raise ValueError("write the reason in words")
     return text
 
@@ -155,10 +137,6 @@ def _url(text: str) -> str:
         raise ValueError(str(error)) from None
 
 
-Token = Annotated[str, AfterValidator(_token)]
-ProductToken = Annotated[Token, AfterValidator(_product_token)]
-
-
 def _archive_name(text: str) -> str:
     if not re.fullmatch(r"[\w.-]+", text) or text.lower() in ("commoncrawl", "wayback"):
         raise ValueError("an archive's name is one word, other than the built-in commoncrawl and wayback")
@@ -173,8 +151,20 @@ def _archive_address(text: str) -> str:
 
 ArchiveName = Annotated[str, AfterValidator(_archive_name)]
 ArchiveAddress = Annotated[str, AfterValidator(_archive_address)]
-IdentityName = Annotated[str, AfterValidator(_identity_name)]
-HeaderValue = Annotated[str, AfterValidator(_header_value)]
+Token = Annotated[
+    str,
+    _matching(
+        r"[A-Za-z][A-Za-z0-9_.-]{0,63}",
+        "a token is one word such as HarbourBot, with no spaces and no /version",
+    ),
+]
+ProductToken = Annotated[Token, AfterValidator(_product_token)]
+IdentityName = Annotated[
+    str, _matching(r"\w[\w.-]{0,63}", "an identity's name is one word, with no spaces or commas")
+]
+HeaderValue = Annotated[
+    str, _matching("[ -~]{1,1000}", "a header takes one line of plain ASCII, of 1 to 1,000 characters")
+]
 Contact = Annotated[str, AfterValidator(_contact)]
 KeyAddress = Annotated[str, AfterValidator(_key_address)]
 Reason = Annotated[str, AfterValidator(_reason)]

@@ -125,15 +125,8 @@ _TABLE: dict[tuple[str, ...], Reason] = {
     ("extractor-failed",): _mend("Mend the extractor, and replay. Each page's record has the error."),
     ("parser-crashed",): _mend("This is a bug in collector: report it, and upgrade once it is fixed."),
     ("too-slow", "too-deep", "too-complex", "too-many-attributes", "invalid-url"): _LASTING,
-    (
-        "wrong-charset",
-        "bad-json",
-        "bad-pdf",
-        "bad-sitemap",
-        "no-text",
-        "no-response",
-        "original-missing",
-    ): _LASTING,
+    ("wrong-charset", "bad-json", "bad-pdf", "bad-sitemap", "no-text"): _LASTING,
+    ("no-response", "original-missing"): _LASTING,
     ("consent-only", "pdf-pages-damaged", "other-converter"): _LASTING,
     ("pdf-pages-without-text",): Reason(
         remedy='Install Tesseract with their language and the ocr extra (pip install ".[ocr]"), then replay.'

@@ -32,14 +32,12 @@ def find_refusal(head: Head, body: bytes) -> Refusal | None:
 
 
 def _asks_for_licence(head: Head) -> bool:
-    return (
-        head.get("crawler-price") is not None
-        or any(scheme.lower().startswith("license") for scheme in head.all("www-authenticate"))
-        or (
-            head.status == 401
-            and any(link.media_type == rsl.MEDIA_TYPE for link in link_headers(head, "license"))
-        )
-    )
+    if head.get("crawler-price") is not None:
+        return True
+    if any(scheme.lower().startswith("license") for scheme in head.all("www-authenticate")):
+        return True
+    licences = link_headers(head, "license")
+    return head.status == 401 and any(link.media_type == rsl.MEDIA_TYPE for link in licences)
 
 
 def _x402_price(header: str) -> str | None:

@@ -34,9 +34,8 @@ def response_signals(url: str, head: Head, markup: Markup, tokens: Tokens) -> tu
     for name, value in head.headers:
         if name in _FIELDS:
             signals += _field_signals(name, value, f"header {_HEADER_NAMES.get(name, name)}", ours)
-    for name, value in _archived(head).headers:
-        if name in _FIELDS:
-            signals += _field_signals(name, value, f"{_ARCHIVED_HEADER} {name}", ours)
+        elif name.startswith("x-archive-") and (own := _ARCHIVE_PREFIX.sub("", name)) in _FIELDS:
+            signals += _field_signals(own, value, f"{_ARCHIVED_HEADER} {own}", ours)
     signals += (Signal(name, value, _PDF) for name, value in markup.pdf_rights)
     for name, value in markup.metas:
         if name == "robots" or name in ours:
@@ -45,13 +44,14 @@ def response_signals(url: str, head: Head, markup: Markup, tokens: Tokens) -> tu
             signals.append(Signal("licence", licence, f"meta {name}"))
         elif name in _FIELDS:
             signals += _field_signals(name, value, f"meta {name}", ours)
-    for source, links in (("header Link", _licence_headers(head)), ("page markup", markup.licences)):
-        signals += [
-            Signal("licence", found, source) for link in links if (found := creative_commons(link.url))
-        ]
+    in_headers = _licence_headers(head)
+    for source, links in (("header Link", in_headers), ("page markup", markup.licences)):
+        for link in links:
+            if licence := creative_commons(link.url):
+                signals.append(Signal("licence", licence, source))
     for document in markup.inline_rsl:
         signals += rsl.document_signals(document.encode(errors="replace"), url, "inline RSL")
-    if len(_rsl_links(url, head, markup)) > rsl.MAX_DOCUMENTS:
+    if len(_rsl_links(url, *in_headers, *markup.licences)) > rsl.MAX_DOCUMENTS:
         signals.append(rsl.unlicensed(f"links to more than {rsl.MAX_DOCUMENTS} RSL documents"))
     if markup.paywalled:
         signals.append(Signal("paywall", "isAccessibleForFree=false", "page markup"))
@@ -117,7 +117,7 @@ def without_archived_headers(head: Head) -> Head:
 
 def linked_rsl(url: str, head: Head, markup: Markup) -> tuple[str, ...]:
     """Return the URLs of the RSL documents that must be read before the response is used."""
-    return _rsl_links(url, head, markup)[: rsl.MAX_DOCUMENTS]
+    return _rsl_links(url, *_licence_headers(head), *markup.licences)[: rsl.MAX_DOCUMENTS]
 
 
 def rsl_signals(file: RuleFile, url: str) -> tuple[Signal, ...]:
@@ -136,14 +136,12 @@ def link_headers(head: Head, relation: str) -> Iterator[RelatedLink]:
                 yield RelatedLink(target.strip(), given.get("type", "").partition(";")[0].strip())
 
 
-def _archived(head: Head) -> Head:
-    """Return the headers that an archive has set aside under a prefix, under their own names."""
-    prefixed = ((name, value) for name, value in head.headers if name.startswith("x-archive-"))
-    return Head(head.status, tuple((_ARCHIVE_PREFIX.sub("", name), value) for name, value in prefixed))
-
-
 def _licence_headers(head: Head) -> list[RelatedLink]:
-    return [*link_headers(head, "license"), *link_headers(_archived(head), "license")]
+    """Return the licences that Link headers name, with those that an archive has set aside."""
+    headers = [
+        (_ARCHIVE_PREFIX.sub("", name), value) for name, value in head.headers if name.endswith("link")
+    ]
+    return list(link_headers(Head(head.status, tuple(headers)), "license")) if headers else []
 
 
 def _field_signals(name: str, value: str, source: str, ours: Collection[str]) -> list[Signal]:
@@ -154,8 +152,6 @@ def _field_signals(name: str, value: str, source: str, ours: Collection[str]) ->
     return _READERS[name](value, source)
 
 
-def _rsl_links(url: str, head: Head, markup: Markup) -> tuple[str, ...]:
-    links = (
-        link for link in (*_licence_headers(head), *markup.licences) if link.media_type == rsl.MEDIA_TYPE
-    )
-    return tuple(dict.fromkeys(filter(None, (resolve(url, link.url) for link in links))))
+def _rsl_links(url: str, *licences: RelatedLink) -> tuple[str, ...]:
+    documents = [resolve(url, link.url) for link in licences if link.media_type == rsl.MEDIA_TYPE]
+    return tuple(dict.fromkeys(filter(None, documents)))

@@ -119,10 +119,8 @@ def signature_fault(
     identity: Identity, public_key: str, url: str, sent: Headers, at: float, edition: int = EDITION
 ) -> str | None:
     """Return what is wrong with a request's signature, if anything. Header names are in lower case."""
-    (agent, covered), ours = (
-        _agent(identity, edition),
-        [header for header in sent if header[0] in SIGNATURE_HEADERS],
-    )
+    agent, covered = _agent(identity, edition)
+    ours = [header for header in sent if header[0] in SIGNATURE_HEADERS]
     if sorted(name for name, _ in ours) != sorted(SIGNATURE_HEADERS):
         return "it does not carry one signature"
     if ("signature-agent", agent) not in ours:
@@ -144,10 +142,8 @@ def _agent(identity: Identity, edition: int = EDITION) -> tuple[str, tuple[str, 
     if identity.signature_form == "dictionary":
         # In this form a verifier fetches the address as it is given. Earlier editions gave the origin.
         path = "" if identity.names_key_set or edition < 3 else DIRECTORY_PATH
-        return f'{_LABEL}="{identity.signature_agent}{path}"', (
-            "@authority",
-            f'"signature-agent";key="{_LABEL}"',
-        )
+        covered = ("@authority", f'"signature-agent";key="{_LABEL}"')
+        return f'{_LABEL}="{identity.signature_agent}{path}"', covered
     return f'"{identity.signature_agent}"', ("@authority", "signature-agent")
 
 

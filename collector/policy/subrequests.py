@@ -103,11 +103,6 @@ def inherited(content_type: str, signals: Iterable[Signal]) -> list[Signal]:
     ]
 
 
-def header_items(head: Head, name: str) -> list[str]:
-    """Return the items of a header such as Vary, in lower case."""
-    return [item.strip() for line in head.all(name) for item in line.lower().split(",") if item.strip()]
-
-
 def fresh_until(head: Head, asked_at: float) -> float:
     """Return until when a script or style may be reused (RFC 9111), or a past time if it may not.
 
@@ -115,11 +110,11 @@ def fresh_until(head: Head, asked_at: float) -> float:
     """
     directives = {
         name.strip(): value
-        for name, _, value in (item.partition("=") for item in reversed(header_items(head, "cache-control")))
+        for name, _, value in (item.partition("=") for item in reversed(head.items("cache-control")))
     }
     is_barred = (
-        {"no-store", "no-cache"} & {*directives, *header_items(head, "pragma")}
-        or "*" in header_items(head, "vary")
+        {"no-store", "no-cache"} & {*directives, *head.items("pragma")}
+        or "*" in head.items("vary")
         or head.get("set-cookie")
     )
     if is_barred or head.status != 200 or not _SCRIPT_OR_STYLE.match(head.get("content-type") or ""):

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from collector import clock
 from collector.crawl.attempt import Attempt
 from collector.crawl.wire.connection import most_connections
-from collector.policy.subrequests import fresh_until, header_items
+from collector.policy.subrequests import fresh_until
 from collector.spool import Spool
 from collector.values import Headers
 
@@ -53,7 +53,7 @@ class ScriptCache:
         if head is None or until <= clock.now():
             return
         # Browsers keep a cache for each site, so a server may echo the Origin and not say so.
-        names = ("origin", "authorization", *header_items(head, "vary"))
+        names = ("origin", "authorization", *head.items("vary"))
         asked_with = {name: _values(headers, name) for name in names}
         files = self._files
         files[reply.identity, reply.url] = CachedFile(reply.id, attempt.exchange.response, until, asked_with)

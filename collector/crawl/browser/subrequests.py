@@ -32,6 +32,7 @@ REMEMBER_REFUSALS = 10_000
 _STAY = b"HTTP/1.1 204 No Content\r\n\r\n"
 # In place of a picture that nobody will see. On an error, a page may swap the picture's address for another.
 _BLANK = b'HTTP/1.1 200 OK\r\nContent-Type: image/svg+xml\r\n\r\n<svg xmlns="http://www.w3.org/2000/svg"/>'
+_TOO_LATE = "the host may not be asked before the visit ends"
 _SCRIPT_FILE = re.compile(r"[^?]*\.m?js(?:\?|$)")
 
 Refused = dict[tuple[str, str], str]  # by identity and URL, the sub-request that was refused
@@ -131,17 +132,13 @@ class Subrequests:
                 return None
             try:
                 attempt = await self._attempt(offered, url)
-            except NotYet:
-                self._deny(
-                    offered, url, kind, "host-paused", "the host may not be asked before the visit ends"
-                )
             except Deferred as deferred:
-                self._deny(offered, url, kind, deferred.reason, deferred.detail)
-            else:
-                if attempt.may_relay:
-                    self._cache.keep(attempt, offered.headers)
-                return self._received(attempt, url, kind)
-        return None
+                detail = _TOO_LATE if isinstance(deferred, NotYet) else deferred.detail
+                self._deny(offered, url, kind, deferred.reason, detail)
+                return None
+            if attempt.may_relay:
+                self._cache.keep(attempt, offered.headers)
+            return self._received(attempt, url, kind)
 
     def _objection(self, offered: BrowserRequest, url: str) -> tuple[str, str] | None:
         if refused := self._refused.get((self._page.identity, url)):

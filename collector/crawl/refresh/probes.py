@@ -68,11 +68,10 @@ async def _recheck(gate: Gate, pages: Sequence[str]) -> str | None:
         except Deferred as deferred:
             return await gate.deny_now(Attempt(request), deferred)
 
-    served, untold, left = list[Conclusion](), list[Conclusion](), iter(pages)
+    wanted, left = probes_for(len(pages)), iter(pages)
+    served, untold = list[Conclusion](), list[Conclusion]()
     # A page that is gone or forbidden says nothing of the others, so the next takes its place.
-    while (
-        len(served) < probes_for(len(pages)) and len(untold) < 2 * MOST_PROBES and (url := next(left, None))
-    ):
+    while len(served) < wanted and len(untold) < 2 * MOST_PROBES and (url := next(left, None)):
         if (event := await ask(url)).outcome in SERVED:
             served.append(event)
         elif _has_failed(event) or event.outcome is Outcome.REDIRECTED:
