@@ -222,7 +222,7 @@ def learn(
         print_json(report)
     else:
         _print_learning(report, workspace)
-    if report.stopped:
+    if report.stopped or report.contradicted:
         raise typer.Exit(INCOMPLETE)
 
 

@@ -63,6 +63,7 @@ class Template(_Part, frozen=True, kw_only=True):
 
     rows: Rows | None = None
     fields: dict[str, tuple[Locator, ...]]  # with no rule, the field is one that these pages do not have
+    contradicted: tuple[str, ...] = ()  # fields whose rules miss an example. No record is then complete.
     # A page is of this template if it has half of the frame, and more than half of the landmarks.
     frame: tuple[str, ...]
     landmarks: tuple[str, ...] = ()

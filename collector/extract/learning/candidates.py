@@ -16,6 +16,7 @@ from collector.extract.learning.facts import ENTRY
 from collector.extract.learning.locating import HEADINGS, LONGEST_LABEL, Finder, Snippet, Stretch, letters
 from collector.extract.learning.places import ExampleValue, ValueSearch, selectors, simple_selectors, span_of
 from collector.extract.learning.ranking import is_labelled, prior, rule_kind
+from collector.extract.learning.struck import asks_for_former
 from collector.extract.learning.voting import values_by_key
 from collector.page.characters import tidy
 
@@ -38,15 +39,16 @@ class Proposer:
 
     def locators(self) -> list[Locator]:
         """Return the rules that give the value, keeping the likeliest of each kind."""
+        if self._places.no_longer_holds(self._wanted, self._field):
+            return []  # not even from the markup, which may state the same former price
         bases = dict.fromkeys(self._bases(self._wanted))
-        if any(
-            map(self._finder.is_struck, self._places.stretches(self._wanted))
-        ):  # a former price may be meant
-            bases |= dict.fromkeys([replace(base, struck=True) for base in bases if not base.metadata])
+        shown = self._places.stretches(self._wanted)
+        if asks_for_former(self._field) and any(map(self._finder.is_struck, shown)):
+            bases = dict.fromkeys(replace(base, struck=not base.metadata) for base in bases)
         narrowed = dict.fromkeys(each for base in bases for each in self._narrowed(base))
-        kept: dict[tuple[str, bool, bool, bool], list[Locator]] = defaultdict(list)
+        kept: dict[tuple[str, bool, bool], list[Locator]] = defaultdict(list)
         for locator in sorted(narrowed, key=prior, reverse=True):
-            alike = kept[rule_kind(locator), bool(locator.pattern), locator.above, locator.struck]
+            alike = kept[rule_kind(locator), bool(locator.pattern), locator.above]
             if len(alike) < _MOST_OF_A_KIND and self._gives_it(locator):
                 alike.append(locator)
         return [locator for alike in kept.values() for locator in alike]

@@ -45,6 +45,11 @@ from collector.workspace.view import View
 _MOST_CHECKED = 200  # pages of each template
 _MOST_TO_LABEL = 5
 _MOST_CHANGES = 50
+_MISSED = "the rules do not give this example's value"
+_STRUCK_OUT = (
+    "the page strikes this value out: give the one that holds, or name the field like `former_price`"
+)
+_UNTIL_MENDED = ". Until it is mended or removed, the records of such pages are partial"
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,7 @@ async def learn_schema(
     check_overwritable(out)
     admission = Admission(workspace, policy, Rule.of(schema), to_model=model is not None, through_view=True)
     learner = Learner(admission, schema, policy.masks_early, report)
+    learner.examples_are_binding = model is None
     captures = list(page_captures(workspace, job))
     typed = pages_named([example.url for example in teaching.examples], captures)
     named = {url: found[0] for url, found in typed.items()}
@@ -150,6 +156,7 @@ async def report_on(
         ignored=(),
         label_next=_worth_labelling(doubts),
         preview=_preview(workspace, job, schema, [each for some in checked.values() for each in some]),
+        contradicted=tuple(sorted({name for each in rules.templates for name in each.contradicted})),
     )
 
 
@@ -182,9 +189,13 @@ def _not_reproduced(learner: Learner) -> Iterator[UnusedExample]:
             )
         for (_, name), nearest in page.match.missing.items() if page.match else ():
             yield UnusedExample(_shown(page), name, "the value is not on the page", nearest)
-    for page, number, name in (miss for learned in learner.learned for miss in learned.misses):
-        if page.match and (number, name) not in page.match.missing:
-            yield UnusedExample(_shown(page), name, "the rules do not give this example's value")
+    for learned in learner.learned:
+        for page, number, name in learned.misses:
+            if page.match and (number, name) not in page.match.missing:
+                why = _STRUCK_OUT if (number, name) in page.match.struck else _MISSED
+                yield UnusedExample(
+                    _shown(page), name, why + _UNTIL_MENDED * (name in learned.template.contradicted)
+                )
 
 
 def _fit(schema: Schema, learned: LearnedTemplate, pages: int, checked: list[RulesResult]) -> TemplateFit:

@@ -102,6 +102,8 @@ class Learner:
             raise UsageError(
                 "learning finds a listing's records itself: put `x-records: many` in place of `x-each`"
             )
+        if schema.of_pictures:
+            raise UsageError("pictures are read with no rules, so there is nothing to learn")
         self._rule, self.by_hand = Rule.of(schema), fillable(schema, selectors_only=True)
         self.admission, self.schema, self.personal, self._report = admission, schema, personal, report
         self.pages: list[SamplePage] = []
@@ -109,6 +111,7 @@ class Learner:
         self.learned: list[LearnedTemplate] = []
         self.earlier: tuple[Template, ...] = ()  # rules that the examples amend
         self.examples_are_old = False  # they are from earlier captures, so some have really changed
+        self.examples_are_binding = False  # people gave them, so the others cannot simply outvote one
 
     async def read(
         self, stage: str, captures: Sequence[Answer], work: Callable[[Answer], Callable[[Parsed], T]]
@@ -193,7 +196,7 @@ class Learner:
             first += result.records
         named = {record: example for example, record in numbers.items()}
         values, item = _Values(examples), _main_item(candidates)
-        fields, held_out, misses = {}, {}, []
+        fields, held_out, misses = dict(base.fields if base else {}), {}, []
         for name in (name for name in page_steps.learnable(self.schema) if name in labels):
             outputs = {
                 rule: [each for _, result in tried for each in result.outputs[name][index]]
@@ -207,6 +210,9 @@ class Learner:
                 fields[name] = rules
             held_out[name] = trial.held_out(_MOST_HELD_OUT)
             misses += [(*named[record], name) for record in trial.misses(rules)]
+        # A list with an item that is not on its page was mistyped, and says nothing against the rules.
+        missed = {name for page, n, name in misses if page.match and (n, name) not in page.match.missing}
+        contradicted = {name for name in missed if fields.get(name) and self.examples_are_binding}
         misses += [
             (page, number, name)
             for page in examples
@@ -214,12 +220,12 @@ class Learner:
             for name in example
             if (page, number) not in numbers
         ]
-        if base:
-            template = replace(base, fields=base.fields | fields)
-        else:
+        if base is None:
             frame, landmarks = self._frame_and_landmarks(examples, members, values)
             names = _names(landmarks, members, values) if rows else ""
-            template = Template(rows=rows, fields=fields, frame=frame, landmarks=landmarks, names=names)
+            base = Template(rows=rows, fields={}, frame=frame, landmarks=landmarks, names=names)
+        contradicted |= set(base.contradicted) - labels.keys()
+        template = replace(base, fields=fields, contradicted=tuple(sorted(contradicted)))
         return LearnedTemplate(template, examples, held_out, misses)
 
     async def _propose(

@@ -29,6 +29,7 @@ Candidates = dict[str, list[Locator]]
 
 _MOST_RECORDS = 40  # of a listing's, on which candidates are tried
 _MOST_OLD_RECORDS = 6
+_STRUCK_OUT = frozenset({"struck out"})  # no value has this key, so no rule can give such an example
 
 
 def learnable(schema: Schema) -> dict[str, Field]:
@@ -47,6 +48,7 @@ class ExampleMatch:
 
     # By example and field, the nearest text.
     missing: dict[tuple[int, str], str] = field(default_factory=dict)
+    struck: set[tuple[int, str]] = field(default_factory=set)  # values that it shows as no longer holding
     paths: set[str] = field(default_factory=set)  # features of the elements that hold the values
     near: set[str] = field(default_factory=set)  # and of those beside them
     rows: dict[Rows, tuple[float, float]] = field(default_factory=dict)
@@ -87,14 +89,11 @@ def still_standing(schema: Schema, old: Sequence[Values], parsed: Parsed) -> lis
 
     A listing's record has left the page if its longest value has.
     """
-    fields, finder = learnable(schema), Finder(parsed, schema)
-    places = ValueSearch(finder)
+    fields, places = learnable(schema), ValueSearch(Finder(parsed, schema))
 
     def stands(name: str, value: Json) -> bool:
         wanted = places.wanted(value, fields[name])
-        if stretches := places.stretches(wanted):
-            return not all(map(finder.is_struck, stretches))
-        return places.has(wanted)
+        return places.has(wanted) and not places.no_longer_holds(wanted, fields[name])
 
     found = []
     for row in old[:: len(old) // _MOST_RECORDS + 1]:
@@ -119,6 +118,8 @@ def match_examples(
             if lost := [item for item in items if not places.has(places.wanted(item, single))]:
                 seen.missing[number, name] = mask(places.nearest(str(lost[0])), personal=personal)
             elif items:
+                if places.no_longer_holds(wanted[name], page.fields[name]):
+                    seen.struck.add((number, name))
                 for holder in _holders(places, wanted[name]):
                     seen.paths.add(feature(holder))
                     # What lies right under <body> is on every kind of page.
@@ -177,6 +178,8 @@ def try_rules(
         for name, value in example.items():
             if record is not None and (value is None or name in wanted):
                 keys = wanted[name].keys if name in wanted else frozenset()
+                if keys and page.places.no_longer_holds(wanted[name], page.fields[name]):
+                    keys = _STRUCK_OUT
                 labels[number, name] = records.index(record), keys
                 spelt[record, name] = value
     outputs = {

@@ -16,6 +16,7 @@ from lxml.html import HtmlElement
 from collector.extract.fields import Field
 from collector.extract.grounding.moments import days_in
 from collector.extract.learning.locating import ADDRESSES, Finder, Snippet, Stretch, key_of, letters
+from collector.extract.learning.struck import asks_for_former
 from collector.extract.learning.templates import STEADY_NAME
 from collector.page.locales.conventions import Conventions
 from collector.page.locales.dates import dates_in
@@ -118,6 +119,15 @@ class ValueSearch:
 
     def has(self, wanted: ExampleValue) -> bool:
         return bool(self.stretches(wanted) or self.in_attributes(wanted) or self.in_facts(wanted))
+
+    def no_longer_holds(self, wanted: ExampleValue, field: Field) -> bool:
+        """Return whether the page shows a value only struck out, and its field asks for no former one."""
+        stretches = self.stretches(wanted) if self.finder.struck and not asks_for_former(field) else []
+        # A whole line that opens with the value is one of its places too.
+        least = min((end - start for start, end in stretches), default=0)
+        return least > 0 and all(
+            self.finder.is_struck(each) for each in stretches if each.end - each.start == least
+        )
 
     def nearest(self, text: str) -> str:
         """Return the line of the page that is most like a text which it does not have."""

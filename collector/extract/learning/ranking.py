@@ -55,9 +55,6 @@ class FieldTrial:
             if self.sources[rule] - {without}:
                 right[rule], wrong[rule] = self._right_and_wrong(rule, labels)
         valued = {record for record, keys in labels.items() if keys}
-        # Struck-out figures are read only for a field that holds nothing else.
-        if self.may_be_stale or any(some for rule, some in right.items() if not rule.struck):
-            right = {rule: some for rule, some in right.items() if not rule.struck}
         # Of several examples, some rule will always give one, if only by the words that happen to precede it.
         if len(valued) > 2 and all(len(some) < 2 for some in right.values()):
             return ()

@@ -113,3 +113,6 @@ class LearningReport:
     spot_check: tuple[int, int] | None = None  # values agreed, and checked
     stopped: str | None = None  # why the model did not finish teaching
     repair: RepairFit | None = None
+    contradicted: tuple[
+        str, ...
+    ] = ()  # fields whose rules miss an example, so that their records are partial

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 
 from lxml.html import HtmlElement
 
+from collector.extract.addresses import field_words
+from collector.extract.fields import Field
 from collector.page.layout import Layout
 
 _ONE_FIGURE = re.compile(r"\D{0,25}\d(?:[\d.,'’\s]*\d)?\D{0,12}")
@@ -16,6 +18,9 @@ _FORMER_CLASS = re.compile(
     r"(?<![a-z])(?:old|was|former|compare)(?:price|(?![a-z]))|strike|crossed|line-?through", re.I
 )
 _FORMER_WORD = re.compile(r"\W*(?:was|statt|au lieu de|antes)\b", re.I)
+_FORMER_FIELD = re.compile(
+    r"\b(?:former|old|was|prev|previous|original|regular|struck|rrp|msrp|list(?= ?price))(?:price)?s?\b"
+)
 _LONGEST = 60  # characters
 _LONGEST_LINE = 200  # in longer prose, what is struck out is a part of the text
 
@@ -29,6 +34,14 @@ def struck_figures(layout: Layout) -> dict[int, HtmlElement]:
         if is_in_line and is_figure(layout.text(element)):
             found |= dict.fromkeys(range(*layout.spans[element]), element)
     return found
+
+
+def asks_for_former(field: Field) -> bool:
+    """Return whether a field's name asks for a figure that no longer holds, as `former_price` does.
+
+    Its description is not read, since that may well say "and not the old price".
+    """
+    return bool(_FORMER_FIELD.search(field_words(field)[0]))
 
 
 def is_figure(text: str) -> bool:

@@ -30,6 +30,7 @@ from collector.values import Json, Schema
 
 UNKNOWN_TEMPLATE = "unknown-template"
 UNUSUAL_ROW = "unusual-row"
+_CONTRADICTED = "contradicts-example"
 
 _SHORTEST_WORDING = 8  # letters
 _MAJORITY = 0.66
@@ -125,6 +126,10 @@ def apply_rules(schema: Schema, rules: LearnedRules, personal: bool, parsed: Par
     root, masker = Field.root(schema), Masker(personal=personal)
     index = template_of(features_of(parsed), rules.templates)
     template = None if index is None else rules.templates[index]
+    if template is None and rules.fallback and schema.of_posts:
+        return RulesResult(None, extract_without_model(schema, personal, parsed))
+    # What no rule covers is read once for the whole page, which would give every post the first one's values.
+    falls_back = rules.fallback and not schema.of_posts
     finder = Finder(parsed, schema)
     by_hand = fillable(schema, selectors_only=True)
     ruled = {
@@ -134,8 +139,8 @@ def apply_rules(schema: Schema, rules: LearnedRules, personal: bool, parsed: Par
     }
     nodes = _records(finder, template, ruled) if template else []
     page = finder.source.page
-    if others := fillable(schema, selectors_only=not rules.fallback) - ruled.keys():
-        page, (row, *_) = extract_embedded(parsed, schema, selectors_only=not rules.fallback, masker=masker)
+    if others := fillable(schema, selectors_only=not falls_back) - ruled.keys():
+        page, (row, *_) = extract_embedded(parsed, schema, selectors_only=not falls_back, masker=masker)
         nodes = nodes or [Node()]
         for node in nodes:
             node.merge(Node.of_row({name: found for name, found in row.items() if name in others}))
@@ -146,7 +151,8 @@ def apply_rules(schema: Schema, rules: LearnedRules, personal: bool, parsed: Par
     unruled = frozenset(root.children.keys() - ruled.keys() - others)
     gaps = Gaps(() if template or (rules.fallback and others) else (_NO_TEMPLATE,), need_model=unruled)
     contents = assemble(replace(page, flags=masked.flags), root, Rule.of(schema), nodes, gaps, masked=masked)
-    return RulesResult(index, extracted(masked, list(map(_restated, contents)), masker))
+    flags = (_CONTRADICTED,) if template and template.contradicted else ()
+    return RulesResult(index, extracted(masked, [_restated(each, flags) for each in contents], masker))
 
 
 @lru_cache(maxsize=4)
@@ -238,7 +244,7 @@ def _runs_together(stated: list[Found], shown: list[Found]) -> bool:
     return bool(one.metadata_key) and is_parted
 
 
-def _restated(content: Content) -> Content:
+def _restated(content: Content, flags: tuple[str, ...]) -> Content:
     """Restate a record in learning's terms: rivals are conflicts, and an unattempted field is `no-rule`."""
     rivals = [
         Mention(each.field.removesuffix("[]"), each.value, each.quote)
@@ -249,9 +255,11 @@ def _restated(content: Content) -> Content:
         name: "no-rule" if state == "needs-model" else state for name, state in content.fields.items()
     }
     states |= {rival.field: "disputed" for rival in rivals if states[rival.field] != "found"}
+    is_doubted = flags or UNUSUAL_ROW in content.flags
     return structs.replace(
         content,
-        status="partial" if content.status == "complete" and UNUSUAL_ROW in content.flags else content.status,
+        status="partial" if content.status == "complete" and is_doubted else content.status,
+        flags=(*content.flags, *flags),
         data={name: value for name, value in content.data.items() if states[name] != "disputed"},
         fields=states,
         rejected=tuple(each for each in content.rejected if each.reason != _DISAGREE),

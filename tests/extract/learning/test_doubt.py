@@ -139,7 +139,7 @@ def test_visible_paragraphs_are_preferred_to_markup_that_runs_them_together(scho
     assert [each.data["description"] for each in school.extract()] == ["\n\n".join(told(n)) for n in range(6)]
 
 
-def hold_sale(school, sale):
+def hold_sale(school, sale, name="price"):
     def page(n):
         price = (
             sale.format(old=f"£{n + 50}", new=f"£{n + 20}.50")
@@ -148,7 +148,7 @@ def hold_sale(school, sale):
         )
         return f"<h1>Book</h1><div class=buy>{price}</div><p>£3.99</p>"
 
-    hold_pages(school, map(page, range(7)), {"price": {"type": "number"}})
+    hold_pages(school, map(page, range(7)), {name: {"type": "number"}})
 
 
 @pytest.mark.parametrize(
@@ -175,10 +175,37 @@ def test_a_struck_out_price_with_no_clear_successor_is_a_doubt(school):
     assert [(each.data, each.fields["price"]) for each in school.extract()[4:]] == [({}, "disputed")] * 3
 
 
-def test_a_former_price_is_learned_where_every_example_is_one(school):
+@pytest.mark.parametrize("markup", ["", "<meta name=compare content={old}>"])
+@pytest.mark.parametrize("former", ["<s>{old}</s>", "<i class=old-price>{old}</i>", "<i>Was {old}</i>"])
+def test_struck_out_examples_teach_no_price(school, former, markup):
+    hold_sale(school, f"{former} <span class=price>{{new}}</span>{markup}")
+    with pytest.raises(CollectorError, match="price: the page strikes this value out"):
+        school.teach(*((f"/{n}", {"price": n + 50}) for n in (4, 5)))
+    assert not school.out.exists()
+
+
+@pytest.mark.parametrize(("name", "taught"), [("former_price", (4, 5)), ("listPrice", (0, 1, 4))])
+def test_a_field_that_is_named_as_a_former_price_learns_it(school, name, taught):
+    hold_sale(school, "<s><span class=price>{old}</span></s> <b>{new}</b>", name)
+    school.teach(*((f"/{n}", {name: n + 50}) for n in taught))
+    assert [(each.status, each.data) for each in school.extract()[taught[0] :]] == [
+        ("complete", {name: n + 50}) for n in range(taught[0], 7)
+    ]
+
+
+@pytest.mark.parametrize(("page", "odd"), [("/4", 54), ("/4", 3.99), ("/3", None)])
+def test_no_record_is_complete_while_an_example_is_outvoted(school, cli, page, odd):
     hold_sale(school, "<s>{old}</s> <span class=price>{new}</span>")
-    school.teach(*((f"/{n}", {"price": n + 50}) for n in (4, 5)))
-    assert school.extract()[6].data == {"price": 56}
+    right = [(f"/{n}", {"price": n + 50}) for n in range(3)]
+    report = school.teach(*right, (page, {"price": odd}))
+    assert (report.contradicted, [each.url[-2:] for each in report.unused]) == (("price",), [page])
+    records = [each for each in school.extract() if each.data]
+    assert [each.data["price"] for each in records[:3]] == [50, 51, 52]
+    assert {(each.status, "contradicts-example" in each.flags) for each in records} == {("partial", True)}
+    assert "are partial" in cli("learn", "--examples", "examples", "--out", "again.yaml", expect=3).stdout
+
+    school.teach(*right, ("/4", {"price": 24.5}))
+    assert {each.status for each in school.extract()} == {"complete"}
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import pytest
 
 from collector.errors import UsageError
+from tests.support.datasets import prose
 from tests.support.lessons import BOOK, MENU, TEXT, book, book_page
 
 HELP = f'<html><body>{MENU}<div class="help"><h1>How to order</h1><p>Write to us.</p></div></body></html>'
@@ -58,3 +59,27 @@ def test_corrections_amend_learned_rules(school, collection):
     assert [each.data for each in school.extract()] == [
         {"heading": book(n)["title"], "by": book(n)["author"]} for n in range(3)
     ]
+
+
+def test_a_corrected_post_lends_nothing_to_the_other_posts(school, collection):
+    def thread(n):
+        posts = "".join(
+            f'<article class="post" id="post-{at}"><a class="author" href="/u/{at}">{book(at)["author"]}</a>'
+            f'<time datetime="2024-03-0{at + 1}T10:00">{at + 1} March 2024</time>'
+            f"<b>{book(at + 9)['author']}</b>"
+            f'<div class="content"><p>{prose(f"{n} {at}", 30)}.</p></div></article>'
+            for at in range(4)
+        )
+        return f"<html lang=en><body><h1>{book(n)['title']}</h1><main>{posts}</main></body></html>"
+
+    other = thread(1).replace("article", "section").replace("main>", "form>")
+    school.hold({"/0": thread(0), "https://other.example/1": other}, {"by": TEXT})
+    collection.replay(schema="post")
+    before = school.records()
+    for at in range(3):
+        correct(collection, before[at], "author", book(at + 9)["author"])
+    collection.learn(corrections=True, out=school.out)
+    after = school.extract()
+    assert [each.data["author"] for each in after[:4]] == [book(at + 9)["author"] for at in range(4)]
+    assert {(each.status, each.fields["text"]) for each in after[:4]} == {("partial", "no-rule")}
+    assert [each.data for each in after[4:]] == [each.data for each in before[4:]]
