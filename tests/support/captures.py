@@ -10,12 +10,13 @@ from collector.extract.settings import ExtractionSettings
 from collector.extract.summary import summarise
 from collector.ledger.events import Imported, JobStarted
 from collector.llm.calls import model_log
+from collector.options.selection import RecordQuery
 from collector.values import Outcome, Role
 from collector.workspace.core import Workspace
 from collector.workspace.job_status import standing
 from collector.workspace.jobs import find_job, policy_set
 from collector.workspace.recorder import recording
-from collector.workspace.view import read_records
+from collector.workspace.search import read_matches
 from collector.workspace.warc.records import NewRecord, pack
 from tests.support.policies import policy
 from tests.support.web import body_hash, reply
@@ -68,7 +69,7 @@ class CapturedJob:
 
     @property
     def records(self):
-        return list(read_records(self.workspace, JOB))
+        return list(read_matches(self.workspace, JOB, RecordQuery(), None))
 
     @property
     def record(self):

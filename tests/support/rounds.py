@@ -3,8 +3,9 @@
 from collector.labels.review.sample import sample
 from collector.labels.review.score import score
 from collector.options.labels import SampleOptions, ScoreOptions
+from collector.options.selection import RecordQuery
 from collector.workspace.labels import LabelBook
-from collector.workspace.view import read_records
+from collector.workspace.search import read_matches
 from tests.support.datasets import entry, prose
 
 ROUND = """\
@@ -43,7 +44,7 @@ class Labelling:
         return score(self.workspace, files, ScoreOptions(labelled_by=labelled_by, **options))
 
     def records(self):
-        return list(read_records(self.workspace, self.job))
+        return list(read_matches(self.workspace, self.job, RecordQuery(), None))
 
     def stored(self, field):
         with self.workspace.read() as ledger:

@@ -9,8 +9,9 @@ from collector.errors import DamagedEvidence, NotFound, UsageError
 from collector.labels.review.sample import sample
 from collector.labels.review.score import score
 from collector.options.labels import SampleOptions, ScoreOptions
+from collector.options.selection import RecordQuery
 from collector.page.blocks import Block, Page
-from collector.workspace.view import read_records
+from collector.workspace.search import read_matches
 from tests.support.datasets import entry
 from tests.support.sheets import label_as_correct
 
@@ -20,7 +21,7 @@ PAGE = Page("https://a.example/0", (Block(0, "🕯 Brass"), Block(1, "lamp, now 
 @pytest.fixture
 def record(stocked):
     job = stocked.job([entry(PAGE.url, name="Lamp", price=10)], "product")
-    (found,) = read_records(stocked.workspace, job)
+    (found,) = read_matches(stocked.workspace, job, RecordQuery(), None)
     return found
 
 
