@@ -56,6 +56,7 @@ FLAGS = {
     "pdf-pages-damaged": "A page of a PDF is broken, or the file was cut short. It is never complete.",
     "relative-date": "A post's time, such as “3 hours ago”, was counted back from the capture.",
     "unusual-row": "A listing's row is unlike the others, and may be an advert. The record is partial.",
+    "contradicts-example": "The learned rules miss one of their own examples. The record is partial.",
     "same-text-as-another-url": "Another URL of the job gave the same text.",
     "alarm": "The site has changed under the job. The record is partial, and exports leave it out.",
     "withdrawn-passage": "Words of a withdrawn page or person were cut. Its row in an export is partial.",
