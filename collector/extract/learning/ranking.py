@@ -60,9 +60,8 @@ class FieldTrial:
             return ()
         fit = {rule: len(right[rule]) - len(wrong[rule]) / 2 for rule in right}
         best = max(fit.values(), default=0)
-        least = 0.5 if best == 1 else best  # to give one example, a rule needs only that one's own words
         # A rule that misses more examples than it gives has met one of them by chance.
-        fitting = [rule for rule in fit if fit[rule] >= least and len(right[rule]) >= len(wrong[rule])]
+        fitting = [rule for rule in fit if fit[rule] == best and len(right[rule]) >= len(wrong[rule])]
         fitting = [rule for rule in fitting if not (rule.above and wrong[rule])]
         kept = self._panel(fitting, labels)
         # Examples in two forms have rules for each. Where they contradict each other, so do the rules.
@@ -130,11 +129,6 @@ class FieldTrial:
         stated = [r for r in ranked if self._is_of_item(r) and merits[r] >= 0.6 * merits[ranked[0]]]
         if stated:
             panel["json"] = max(stated, key=lambda rule: rule.outline)
-        # So does the examples' own wording, where the better rules only have their letters.
-        if not any(map(self._is_exact, panel.values())):
-            whole = (rule for rule in ranked if not (rule.pattern or _goes_by_position(rule)))
-            if exact := next(filter(self._is_exact, whole), None):
-                panel["exact"] = exact
         # The first rule's wording is the one that is kept.
         kept = sorted(panel.values(), key=lambda rule: (not self._is_exact(rule), rule not in stated))
         rivals = [rule for rule in ranked if self._may_rival(rule, kept)]
@@ -204,7 +198,7 @@ class FieldTrial:
         once = fmean(1 / len(each.keys) for each in fired)
         alike = fmean(max(_likeness(each, example) for example in known[:5]) for each in fired)
         is_constant = len(fired) > 2 and len({each.keys for each in fired}) == 1
-        varies = (0.85 if rule.metadata else 0.7) if is_constant else 1
+        varies = 0.75 if is_constant else 1
         exact = 0.9 + 0.1 * fmean(each.is_exact for each in known)
         named = 1.08 if self._is_named(rule) else 1
         fires = (0.4 + 0.6 * fill) * once
