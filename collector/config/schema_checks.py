@@ -7,8 +7,14 @@ import re
 from collections.abc import Callable
 
 from collector.config.learned_rules import fault_in
-from collector.config.schema_fields import SELECTING_KEYS, compile_css, compile_path, field_kind, is_json_path
-from collector.config.schema_refs import type_names
+from collector.config.schema_fields import (
+    SELECTING_KEYS,
+    compile_css,
+    compile_path,
+    field_kind,
+    is_json_path,
+    type_names,
+)
 from collector.errors import ConfigError
 from collector.urls.patterns import is_url_pattern
 from collector.values import Json

@@ -11,7 +11,6 @@ from jsonschema import FormatChecker
 from jsonschema.protocols import Validator
 from lxml import etree
 
-from collector.config.schema_refs import type_names
 from collector.page.locales.times import is_iso_moment, is_iso_time
 from collector.values import Json
 
@@ -21,6 +20,15 @@ if TYPE_CHECKING:
 SELECTING_KEYS = frozenset({"x-css", "x-pattern", "x-json", "x-each"})
 _KINDS = ("object", "array", "string", "number", "integer", "boolean")  # of several, the first is asked for
 _KIND_OF = {str: "string", float: "number", int: "integer", bool: "boolean"}
+
+
+def type_names(schema: dict[str, Json]) -> list[str]:
+    """Return the types that a schema states, or else those that its other keys imply."""
+    if stated := schema.get("type"):
+        return [stated] if isinstance(stated, str) else list(stated)
+    if "properties" in schema or "items" in schema:
+        return ["object" if "properties" in schema else "array"]
+    return []
 
 
 def choices_of(definition: dict[str, Json]) -> list[Json]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from urllib.parse import unquote
 
+from collector.config.schema_fields import type_names
 from collector.config.yaml_file import Keys, YamlFile
 from collector.errors import ConfigError
 from collector.values import Json
@@ -124,12 +125,3 @@ def _allow_null(schema: dict[str, Json]) -> None:
         schema["enum"] = [schema.pop("const")]
     if "enum" in schema:
         schema["enum"] = [*schema["enum"], None]
-
-
-def type_names(schema: dict[str, Json]) -> list[str]:
-    """Return the types that a schema states, or else those that its other keys imply."""
-    if stated := schema.get("type"):
-        return [stated] if isinstance(stated, str) else list(stated)
-    if "properties" in schema or "items" in schema:
-        return ["object" if "properties" in schema else "array"]
-    return []

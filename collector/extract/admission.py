@@ -8,11 +8,11 @@ from typing import Generic
 
 from collector.errors import UnreadablePage
 from collector.extract.fields import Rule
-from collector.extract.page_work import Result, examine
+from collector.extract.page_work import Result, Terms, examine
 from collector.ledger.events import Answer, Missing, PageOutcome, Reply
 from collector.page.parse import Parsed
 from collector.policy.declared import Policy
-from collector.policy.use import Permission, judge_use
+from collector.policy.use import DeclaredUse, Permission, judge_use
 from collector.values import SERVED, Head, Markup, People, Role, Signal
 from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
@@ -59,6 +59,11 @@ class Admission:
         self._through_view = through_view
         self._workspace, self._workers, self._policy = workspace, workspace.workers, policy
         self._rule, self._to_model = rule, to_model
+        use, limit = DeclaredUse(policy.purpose, frozenset(policy.waive)), policy.limits.response_bytes
+        self._terms = {
+            name: Terms(use, policy.tokens(name), limit, policy.masks_early, to_model, rule.reads_json)
+            for name in policy.identities
+        }
         self._rule_book, self._readings = RuleBook(workspace), Readings(workspace)
         with workspace.read() as ledger:
             self._withdrawn, self._erased = withdrawn(ledger), erased_requests(ledger)
@@ -78,8 +83,9 @@ class Admission:
             return Excluded("skipped", "withdrawn")
         if not self._rule.covers(capture.url):
             return Excluded("skipped", "outside-x-urls")
-        policy = self._policy
-        if isinstance(capture, Reply) and (excluded := self._against(judge_use(policy, capture.signals))):
+        if isinstance(capture, Reply) and (
+            excluded := self._against(judge_use(self._policy, capture.signals))
+        ):
             return excluded
         if excluded := self._against(self._use(capture, Head(200), Markup())):
             return excluded
@@ -100,18 +106,13 @@ class Admission:
                 elif answer.body_kept:
                     fetched[answer.id] = answer, seal(self._workspace, ledger, answer)
                     waived += use.waived
-        identity = (
-            capture.identity if capture.identity in policy.identities else next(iter(policy.identities))
-        )
+        terms = self._terms.get(capture.identity) or next(iter(self._terms.values()))
         head, markup, result = await self._workers.run(
             examine,
             sealed,
-            policy,
-            policy.tokens(identity),
-            self._to_model,
+            terms,
             work,
             [each for _, each in fetched.values()],
-            self._rule.reads_json,
             capture.sent_at or capture.at,
             kept,
         )

@@ -106,6 +106,8 @@ class Citations:
     def _columns(self, field: Field, row: Block, found: Found) -> list[int]:
         quote = fold(found.quote)
         cells = {column: fold(cell) for column, cell in enumerate(row.cells, 1) if cell}
+        if len(around := [column for column, cell in cells.items() if quote in cell]) == 1:
+            return around  # to read the other cells would load the tables of many languages
         holding = [
             column
             for column, cell in cells.items()

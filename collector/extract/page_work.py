@@ -21,9 +21,8 @@ from collector.page.blocks import Page
 from collector.page.kept import dump_reading, restore_reading
 from collector.page.parse import Parsed
 from collector.page.read import CONVERTER
-from collector.policy.declared import Policy
 from collector.policy.signals import response_signals
-from collector.policy.use import judge_use
+from collector.policy.use import DeclaredUse, judge_use
 from collector.privacy.masking import KEY_FLAG, find_details
 from collector.privacy.people.posters import people_in
 from collector.privacy.values import Masker
@@ -54,6 +53,18 @@ class Examined(NamedTuple, Generic[Result]):
     reading: bytes | None  # for the archive, if the page was read afresh
 
 
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """The terms on which a worker reads one identity's captures."""
+
+    use: DeclaredUse
+    tokens: Tokens
+    limit: int  # of a decoded body, in bytes
+    personal: bool  # personal details are masked
+    to_model: bool
+    reads_json: bool
+
+
 def look_over(sealed: SealedCapture, limit: int) -> tuple[Head, Markup]:
     """Return a capture's head and markup, which tell what the site allows, without extracting anything."""
     capture = sealed.open()
@@ -62,12 +73,9 @@ def look_over(sealed: SealedCapture, limit: int) -> tuple[Head, Markup]:
 
 def examine(
     sealed: SealedCapture,
-    policy: Policy,
-    tokens: Tokens,
-    to_model: bool,
+    terms: Terms,
     work: Callable[[Parsed], Result],
     fetched: Sequence[SealedCapture],
-    reads_json: bool,
     captured: float,
     kept: bytes | None,
 ) -> tuple[Head, Markup, Examined[Result] | UnreadablePage | None]:
@@ -75,21 +83,21 @@ def examine(
 
     `kept` is the page's reading from the archive. What the page says of its use is never taken from that.
     """
-    capture, limit = sealed.open(), policy.limits.response_bytes
+    capture, limit = sealed.open(), terms.limit
     parsed = Parsed(capture.document(limit), (each.open().as_served(limit) for each in fetched))
     parsed.captured = datetime.fromtimestamp(captured, UTC)
     markup = capture.markup(limit, parsed)
-    permission = judge_use(policy, response_signals(capture.url, capture.head, markup, tokens))
-    if permission.restrictions or (to_model and permission.against_model):
+    permission = judge_use(terms.use, response_signals(capture.url, capture.head, markup, terms.tokens))
+    if permission.restrictions or (terms.to_model and permission.against_model):
         return capture.head, markup, None
     try:
         is_restored = kept is not None and restore_reading(parsed, kept)
         result = work(parsed)  # first, so that its layout serves the search for people too
-        if reads_json:
+        if terms.reads_json:
             people = people_in(parsed, (each.open().as_served(limit) for each in fetched), with_data=True)
         else:
             people = parsed.people = parsed.people or people_in(parsed)
-        is_kept = not (is_restored or policy.masks_early or _links_to_key(parsed))
+        is_kept = not (is_restored or terms.personal or _links_to_key(parsed))
         return capture.head, markup, Examined(result, people, dump_reading(parsed) if is_kept else None)
     except UnreadablePage as problem:  # a rule that the caller has yet to look up may still forbid the page
         return capture.head, markup, problem
@@ -125,11 +133,18 @@ def extract_without_model(schema: Schema, personal: bool, parsed: Parsed) -> Ext
     """Extract a page with the embedded extractor."""
     root, masker = Field.root(schema), Masker(personal=personal)
     page, rows = extract_embedded(parsed, schema, selectors_only=False, masker=masker)
-    masked = masked_page(page, masker)
     gaps = Gaps(need_model=frozenset(root.children) - fillable(schema))
-    nodes = [Node.of_row(row) for row in rows]
-    contents = assemble(replace(page, flags=masked.flags), root, Rule.of(schema), nodes, gaps, masked=masked)
+    masked, contents = assembled(page, schema, list(map(Node.of_row, rows)), gaps, masker)
     return extracted(masked, contents, masker)
+
+
+def assembled(
+    page: Page, schema: Schema, rows: list[Node], gaps: Gaps, masker: Masker
+) -> tuple[Page, list[Content]]:
+    """Return a page masked, and the records for the claims that were made before it was."""
+    masked = masked_page(page, masker)
+    flagged = replace(page, flags=masked.flags)
+    return masked, assemble(flagged, Field.root(schema), Rule.of(schema), rows, gaps, masked=masked)
 
 
 def extracted(page: Page, contents: list[Content], masker: Masker, *, by_model: bool = False) -> Extracted:

@@ -73,6 +73,20 @@ class Layout:
         """Return the number of the block that holds this place in `parts`, or else of the next."""
         return bisect_right(self._ends, part)
 
+    def holder(self, start: int, end: int) -> HtmlElement:
+        """Return the smallest element that holds this slice of `parts`."""
+        element = self._innermost[start]
+        while self.spans.get(element, (0, 0))[1] < end and (parent := element.getparent()) is not None:
+            element = parent
+        return element
+
+    @cached_property
+    def _innermost(self) -> list[HtmlElement]:
+        holders = [self.root] * len(self.parts)
+        for element, (start, end) in reversed(self.spans.items()):
+            holders[start:end] = [element] * (end - start)
+        return holders
+
     def pieces(self, element: HtmlElement) -> list[tuple[int, str]]:
         """Return an element's visible text, as a verbatim piece of each block in which it lies."""
         start, end = self.spans.get(element, (0, 0))

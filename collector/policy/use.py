@@ -119,7 +119,15 @@ class Permission:
 _UNRESTRICTED = Permission((), (), (), keep_body=True, pass_on=True, follow_links=True, licences=())
 
 
-def judge_use(policy: Policy, signals: Iterable[Signal]) -> Permission:
+@dataclass(frozen=True, slots=True)
+class DeclaredUse:
+    """All that `judge_use` reads of a policy. A worker that is sent only this need not import pydantic."""
+
+    purpose: str
+    waive: frozenset[str]
+
+
+def judge_use(policy: Policy | DeclaredUse, signals: Iterable[Signal]) -> Permission:
     """Return what a policy may do with a page that has these signals, allowing for its waivers."""
     distinct = dict.fromkeys(signals)
     if not distinct:

@@ -230,3 +230,9 @@ def test_text_with_bytes_that_its_encoding_lacks_is_not_complete(job):
     job.add(reply(200, page, {"Content-Type": "text/html; charset=utf-8"}))
     job.extract()
     assert (job.record.status, job.record.flags) == ("partial", ("undecodable-text",))
+
+
+def test_a_worker_extracts_without_the_libraries_that_read_the_user_s_files():
+    code = "import sys, collector.extract.page_work; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert {"pydantic", "ruamel", "sqlalchemy"}.isdisjoint(loaded.split())

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from functools import partial
@@ -16,14 +16,13 @@ from functools import partial
 from msgspec import structs
 
 from collector.errors import UnreadablePage
-from collector.extract.assemble import Gaps, assemble
+from collector.extract.assemble import Gaps
 from collector.extract.claims import Node
 from collector.extract.embedded import extract_embedded
 from collector.extract.external import with_trafilatura
 from collector.extract.external.evidence import EvidenceFinder
 from collector.extract.fields import Field, Rule
-from collector.extract.masking import masked_page
-from collector.extract.page_work import Extracted, extracted
+from collector.extract.page_work import Extracted, assembled, extracted
 from collector.extract.settings import TRAFILATURA
 from collector.ledger.records import Rejection
 from collector.page import time_limit
@@ -73,8 +72,7 @@ class Extractor:
         rows = [finder.ground(root, values) for values in given] or [Node()]
         for row in rows:  # the schema's selectors fill what the function leaves out
             row.merge(Node.of_row({name: one for name, one in selected[0].items() if name not in row.fields}))
-        masked = masked_page(page, masker)
-        contents = assemble(replace(page, flags=masked.flags), root, rule, rows, Gaps(), masked=masked)
+        masked, contents = assembled(page, schema, rows, Gaps(), masker)
         if unknown := sorted({name for values in given for name in values} - root.children.keys()):
             first = contents[0]
             strays = (Rejection(masker.text(name), None, "", "not-in-schema") for name in unknown)

@@ -232,9 +232,7 @@ class _Page:
         spots = []
         for match in pattern.finditer(self._shown):
             first, last = (bisect_right(self._starts, at) - 1 for at in (match.start(), match.end() - 1))
-            element = self._holders[first]
-            while self._layout.spans.get(element, (0, 0))[1] <= last and element.getparent() is not None:
-                element = element.getparent()
+            element = self._layout.holder(first, last + 1)
             spots.append(_Spot(_place(element), self._layout.block_at(first), element))
         if value.evidence.metadata_key:
             spots += (_stated(fact.key) for fact in self._page.metadata if pattern.search(fact.text))
@@ -258,13 +256,6 @@ class _Page:
             for holder in holders
             for each in (holder, *holder.iterancestors())
         )
-
-    @cached_property
-    def _holders(self) -> list[HtmlElement]:
-        holders = [self._layout.root] * len(self._layout.parts)
-        for element, (start, end) in reversed(self._layout.spans.items()):
-            holders[start:end] = [element] * (end - start)
-        return holders
 
 
 def _steady(text: str) -> str:

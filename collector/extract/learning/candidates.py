@@ -77,7 +77,9 @@ class Proposer:
         if inside:  # a record may repeat its heading, as a reply does its thread's title
             earlier = [each for each in earlier if _is_heading(finder, each)]
         if earlier:
-            yield from (Locator(css=css, above=True) for css in selectors(places.finder.holder(max(earlier))))
+            yield from (
+                Locator(css=css, above=True) for css in selectors(finder.layout.holder(*max(earlier)))
+            )
 
     def _stated(self, wanted: ExampleValue) -> Iterator[Locator]:
         """Yield rules that read the value from the page's metadata or JSON."""
@@ -91,10 +93,10 @@ class Proposer:
 
     def _around(self, stretch: Stretch) -> Iterator[Locator]:
         """Yield rules that reach a stretch of text by a label before it or an element around it."""
-        holder = self._finder.holder(stretch)
+        holder = self._finder.layout.holder(*stretch)
         if self._finder.rows:
             yield Locator()
-        yield from self._after_labels(self._finder.holder(Stretch(stretch.start, stretch.start + 1)), holder)
+        yield from self._after_labels(self._finder.layout.holder(stretch.start, stretch.start + 1), holder)
         for at in self._finder.text_nodes(Stretch(0, stretch.start))[-1:]:
             if _may_label(text := tidy(self._finder.layout.parts[at])):
                 yield Locator(label=text)
@@ -209,7 +211,7 @@ class Proposer:
 
 def _is_heading(finder: Finder, stretch: Stretch) -> bool:
     """Return whether a stretch lies in a heading that belongs to no record."""
-    holder = finder.holder(stretch)
+    holder = finder.layout.holder(*stretch)
     is_headed = any(each.tag in HEADINGS for each in (holder, *holder.iterancestors()))
     return is_headed and finder.record_at(stretch.start) is None
 

@@ -56,7 +56,7 @@ class SamplePage:
     """One of the job's pages, with its structure and any examples that were given for it."""
 
     capture: Answer
-    features: Features
+    features: Features = frozenset()
     examples: list[Values] = field(default_factory=list)
     match: ExampleMatch | None = None
 
@@ -113,48 +113,36 @@ class Learner:
         self.examples_are_old = False  # they are from earlier captures, so some have really changed
         self.examples_are_binding = False  # people gave them, so the others cannot simply outvote one
 
-    async def read(
-        self, stage: str, captures: Sequence[Answer], work: Callable[[Answer], Callable[[Parsed], T]]
-    ) -> list[T | None]:
-        """Run `work` on each capture in a worker. A page that is barred or unreadable gives None."""
-        results: list[T | None] = [None] * len(captures)
-        waiting = enumerate(captures)
-
-        async def lane() -> None:
-            for number, capture in waiting:
-                try:
-                    read = await self.admission.read(capture, work(capture))
-                except (UnreadablePage, DamagedEvidence) as error:
-                    self.unread[capture.id] = str(error)
-                    continue
-                if isinstance(read, Excluded):
-                    self.unread[capture.id] = read.reason
-                else:
-                    results[number] = read.result
-                self._report(Progress(stage, number + 1, len(captures)))
-
-        await together(lane() for _ in range(2 * cores()))
-        return results
-
     async def each(
         self, stage: str, pages: Sequence[SamplePage], work: Callable[[SamplePage], Callable[[Parsed], T]]
     ) -> list[tuple[SamplePage, T]]:
-        """Run `work` on each page, and return the pages that could be read with their results."""
-        by_id = {page.capture.id: page for page in pages}
-        results = await self.read(stage, [page.capture for page in pages], lambda one: work(by_id[one.id]))
-        return [(page, result) for page, result in zip(pages, results, strict=True) if result is not None]
+        """Run `work` on each page in a worker, and return the pages that could be read with their results."""
+        results: dict[SamplePage, T] = {}
+        waiting = enumerate(pages, 1)
+
+        async def lane() -> None:
+            for number, page in waiting:
+                try:
+                    read = await self.admission.read(page.capture, work(page))
+                except (UnreadablePage, DamagedEvidence) as error:
+                    read = Excluded("failed", str(error))
+                if isinstance(read, Excluded):
+                    self.unread[page.capture.id] = read.reason
+                else:
+                    results[page] = read.result
+                self._report(Progress(stage, number, len(pages)))
+
+        await together(lane() for _ in range(2 * cores()))
+        return [(page, results[page]) for page in pages if page in results]
 
     async def survey(self, captures: Sequence[Answer], needed: Sequence[Answer] = ()) -> None:
         """Read the structure of the job's pages, or of a sample and the `needed` ones if it is large."""
         covered = [each for each in captures if self._rule.covers(each.url)]
         wanted = {each.id for each in (*seeded_sample(covered, _MOST_GROUPED), *needed)}
-        captures = [each for each in captures if each.id in wanted]
-        found = await self.read("Grouping pages", captures, lambda _: features_of)
-        self.pages += [
-            SamplePage(capture, frozenset(map(sys.intern, features)))
-            for capture, features in zip(captures, found, strict=True)
-            if features is not None
-        ]
+        pages = [SamplePage(each) for each in captures if each.id in wanted]
+        for page, features in await self.each("Grouping pages", pages, lambda _: features_of):
+            page.features = frozenset(map(sys.intern, features))
+            self.pages.append(page)
 
     async def learn(self, teacher: str) -> LearnedRules:
         """Return the rules that the examples give. A template whose examples are unchanged is reused."""

@@ -84,7 +84,7 @@ class Listing:
         return index if index == self._finder.record_at(spot.end - 1) else None
 
     def _element(self, spot: Spot) -> HtmlElement:
-        return self._finder.holder(spot) if isinstance(spot, Stretch) else spot
+        return self._finder.layout.holder(*spot) if isinstance(spot, Stretch) else spot
 
     def _start(self, spot: Spot) -> int:
         return (spot if isinstance(spot, Stretch) else self._finder.stretch(spot)).start

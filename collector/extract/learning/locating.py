@@ -317,20 +317,6 @@ class Finder:
             return ""
         return headings[run.columns[cell]]
 
-    def holder(self, stretch: Stretch) -> HtmlElement:
-        """Return the smallest element that holds the whole stretch."""
-        element = self._innermost[stretch.start]
-        while self.stretch(element).end < stretch.end and (parent := element.getparent()) is not None:
-            element = parent
-        return element
-
-    @cached_property
-    def _innermost(self) -> list[HtmlElement]:
-        holders = [self.layout.root] * len(self.layout.parts)
-        for element, (start, end) in reversed(self.layout.spans.items()):
-            holders[start:end] = [element] * (end - start)
-        return holders
-
     @cached_property
     def _worded(self) -> list[int]:
         return [at for at, part in enumerate(self.layout.parts) if _LETTER.search(part)]
@@ -434,7 +420,7 @@ class Finder:
                     yield Stretch(after, after + 1)
 
     def _is_label(self, part: int, like: int) -> bool:
-        one, other = (self.holder(Stretch(at, at + 1)) for at in (part, like))
+        one, other = (self.layout.holder(at, at + 1) for at in (part, like))
         is_alike = one.tag in LABEL_TAGS and _is_next_label(other, one)
         row = next(other.iterancestors("tr", "li"), None)
         is_beyond = row is not None and part >= self.stretch(row).end

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, starmap
 
 from lxml.html import HtmlElement
 
@@ -146,7 +146,7 @@ def _holders(places: ValueSearch, wanted: ExampleValue) -> Iterator[HtmlElement]
             return 0
         return 1 if blocks[number].content or apart <= 2 else 2
 
-    yield from map(places.finder.holder, sorted(places.stretches(wanted), key=remoteness)[:1])
+    yield from starmap(layout.holder, sorted(places.stretches(wanted), key=remoteness)[:1])
 
 
 def propose_rules(

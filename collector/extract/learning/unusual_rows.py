@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Literal
 
 from collector import urls
-from collector.extract.learning.locating import Finder, Stretch, label_key
+from collector.extract.learning.locating import Finder, label_key
 from collector.page.sponsored import is_disclosure
 
 RowKind = Literal["heading", "unusual"]
@@ -68,7 +68,7 @@ def _usual(rows: Iterable[Iterable[str]]) -> set[str]:
 def _traits(finder: Finder, record: int) -> Iterator[str]:
     """Yield the traits of a row's markup, such as `link` or `cells 3`."""
     nodes = finder.text_nodes(finder.records[record])
-    holders = (finder.holder(Stretch(at, at + 1)) for at in nodes)
+    holders = (finder.layout.holder(at, at + 1) for at in nodes)
     if all(each.tag in _STRESS or next(each.iterancestors(*_STRESS), None) is not None for each in holders):
         yield "stressed"
     if any(_DIGIT.search(finder.layout.parts[at]) for at in nodes):

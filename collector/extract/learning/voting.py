@@ -12,16 +12,15 @@ import msgspec
 from msgspec import structs
 
 from collector.config.learned_rules import KEY, LearnedRules, Locator, Template
-from collector.extract.assemble import Gaps, assemble
+from collector.extract.assemble import Gaps
 from collector.extract.claims import Claim, Found, Node
 from collector.extract.embedded import extract_embedded, fillable
-from collector.extract.fields import Field, Rule
+from collector.extract.fields import Field
 from collector.extract.learning.locating import Finder, key_of
 from collector.extract.learning.struck import is_figure
 from collector.extract.learning.templates import features_of, template_of
 from collector.extract.learning.unusual_rows import unusual_rows
-from collector.extract.masking import masked_page
-from collector.extract.page_work import Extracted, extract_without_model, extracted
+from collector.extract.page_work import Extracted, assembled, extract_without_model, extracted
 from collector.ledger.records import Content, FieldState, Mention
 from collector.page.blocks import Metadatum
 from collector.page.parse import Parsed
@@ -147,10 +146,9 @@ def apply_rules(schema: Schema, rules: LearnedRules, personal: bool, parsed: Par
     cited = (claim.found for node in nodes for _, claim in node.every_claim())
     facts = (Metadatum(found.metadata_key, found.quote) for found in cited if found.metadata_key)
     page = replace(page, metadata=tuple(dict.fromkeys([*page.metadata, *facts])))
-    masked = masked_page(page, masker)
     unruled = frozenset(root.children.keys() - ruled.keys() - others)
     gaps = Gaps(() if template or (rules.fallback and others) else (_NO_TEMPLATE,), need_model=unruled)
-    contents = assemble(replace(page, flags=masked.flags), root, Rule.of(schema), nodes, gaps, masked=masked)
+    masked, contents = assembled(page, schema, nodes, gaps, masker)
     flags = (_CONTRADICTED,) if template and template.contradicted else ()
     return RulesResult(index, extracted(masked, [_restated(each, flags) for each in contents], masker))
 
