@@ -13,7 +13,6 @@ from collector import urls
 from collector.compare.page_text import DifferingPassage, PageText, read_alike
 from collector.compare.passages import differences
 from collector.errors import DamagedEvidence, NotFound, UnreadablePage
-from collector.ledger import codec
 from collector.ledger.events import Conclusion, Denial, Intent, Missing, Reply
 from collector.page.parse import Parsed
 from collector.privacy.redaction import shown_text
@@ -21,7 +20,6 @@ from collector.privacy.urls import shown_url
 from collector.tasks import together, wait
 from collector.urls.traps import MOST_REDIRECTS
 from collector.values import SERVED, OnProgress, Outcome, Progress, Role, Verdict
-from collector.workspace import scans
 from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import Job
@@ -182,10 +180,10 @@ class _JobReader:
         """Yield the captures of each of these URLs."""
         chains = [{name: self._chain(url, name) for name in self._job.identities} for url in wanted]
         ids = [chain[-1].id for each in chains for chain in each.values() if chain]
-        events = list(map(codec.decode, scans.bodies_with_ids(self._ledger, ids)))
-        self._workspace.read_ahead(self._ledger, (event for event in events if isinstance(event, Reply)))
-        self._readings.read_ahead(self._ledger, [event.id for event in events if isinstance(event, Reply)])
-        verdicts = {event.id: event.verdict for event in events if isinstance(event, Intent)}
+        replies = self._ledger.find_all(Reply, ids)
+        self._workspace.read_ahead(self._ledger, replies.values())
+        self._readings.read_ahead(self._ledger, list(replies))
+        verdicts = {request: intent.verdict for request, intent in self._ledger.about_all(Intent, ids)}
         for url, by_identity in zip(wanted, chains, strict=True):
             limit = self._job.policy.limits.response_bytes
             page = _Captures(self._shown(url), {}, {}, {}, limit, self._personal)

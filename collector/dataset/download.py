@@ -84,8 +84,7 @@ class _Download:
         self._workspace, self._job, self._by = workspace, job, by
         self._source = source = find_source(workspace, [job])
         [part] = source.parts
-        if part.policy.mask_names_from != "never" or part.policy.drop_sensitive:
-            # Both drop rows, and only an export can say which.
+        if part.policy.needs_export:
             raise UsageError(
                 "this job's policy masks names or drops sensitive rows, so make an export instead"
             )

@@ -39,14 +39,6 @@ def bodies_newest_first(ledger: Snapshot) -> Iterator[bytes]:
     return (body or b"" for (body,) in _stream(ledger, sa.select(_BODY).order_by(events.c.seq.desc())))
 
 
-def bodies_with_ids(ledger: Snapshot, ids: list[str]) -> list[bytes]:
-    """Return the bodies of the events with these ids, oldest first."""
-    return [
-        body
-        for _, body in sorted(_stream(ledger, sa.select(events.c.seq, _BODY).where(events.c.ref.in_(ids))))
-    ]
-
-
 def spans_of(ledger: Snapshot, first_records: list[str]) -> dict[str, Span]:
     rows = _stream(ledger, sa.select(spans).where(spans.c.record.in_(first_records)))
     return {row.record: Span(row.file, row.start, row.length) for row in rows}

@@ -16,10 +16,8 @@ import msgspec
 import sqlalchemy as sa
 
 from collector.errors import DamagedEvidence, NotFound
-from collector.ledger import codec
 from collector.ledger.events import PageExtracted, RecordName
 from collector.ledger.records import Record
-from collector.workspace import scans
 from collector.workspace.ledger import Snapshot
 from collector.workspace.sql.tables import extracted_pages as pages
 from collector.workspace.sql.tables import records
@@ -135,8 +133,7 @@ def _checked(
         for request, group in groupby(rows, lambda row: row[0])
     )
     while some := dict(islice(found, size)):
-        events = map(codec.decode, scans.bodies_with_ids(ledger, list(some)))
-        latest = {e.id: e for e in events if isinstance(e, PageExtracted) and e.extraction == extraction}
+        latest = {name: e for name, e in ledger.about_all(PageExtracted, some) if e.extraction == extraction}
         for request, stored in some.items():
             event = latest.get(request)
             if event is None or stored.keys() != {name.sha256 for name in event.records}:

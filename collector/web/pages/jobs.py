@@ -21,11 +21,8 @@ from collector.web.service import Service, TheJob, TheService
 Asked = TypeVar("Asked", bound=inputs.Input)
 
 _COMPARED_A_PAGE = 20
-_NO_LINKS = (
-    "next-page-",
-    "bad-entry",
-    "links-unread",
-)  # reasons that are counted for a page, and name no link of it
+# These reasons are counted for a page, and name no link of it.
+_NO_LINKS = ("next-page-", "bad-entry", "links-unread")
 
 router = APIRouter(include_in_schema=False)
 

@@ -103,16 +103,9 @@ def upsert(sql: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> N
         sql.execute(_replacing(sql.dialect.name, table), rows)
 
 
-def inserting(dialect: str, table: sa.Table) -> Insert:
-    """Return an INSERT that can take ON CONFLICT, for which SQLAlchemy has a class in each dialect."""
-    statement: Insert = importlib.import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
-    return statement
-
-
 @cache
 def _replacing(dialect: str, table: sa.Table) -> sa.Executable:
-    statement = inserting(dialect, table)
+    # SQLAlchemy has a class in each dialect for an INSERT that can take ON CONFLICT.
+    statement: Insert = importlib.import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
     values = {column.name: statement.excluded[column.name] for column in table.c if not column.primary_key}
-    if not values:
-        return statement.on_conflict_do_nothing()
     return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=values)
