@@ -163,3 +163,8 @@ def test_a_question_with_no_answer_is_a_thread_if_the_root_element_says_so():
     page = f"<html itemscope itemtype=https://schema.org/QAPage><title>Moorings</title><body>{post}</div>"
     found = Parsed(Document("https://harbour.example/7", "text/html", page.encode())).conversation
     assert read(found) == [(name, words)]
+
+
+@pytest.mark.parametrize("written", ["2026-07-11.10:30:00", "2026-07-11:10:30:00"])
+def test_an_hour_that_is_joined_to_its_day_takes_no_digit_from_it(written):
+    assert read_time(Stamp(Piece(0, written), ()), Conventions("en")).value == "2026-07-11T10:30:00"

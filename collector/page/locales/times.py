@@ -71,7 +71,8 @@ def times_in(text: str) -> Iterator[WrittenTime]:
 
 def moment_of(text: str, day: WrittenDate) -> tuple[str, int, int]:
     """Return a date and the time beside it as ISO text, with their span. A day alone stays a day."""
-    masked = text[: day.start] + re.sub(r"[./-]", "/", text[day.start : day.end]) + text[day.end :]
+    after = re.sub(r"\A[.:](?=\d)", " ", text[day.end :])  # or 2026-07-11.10:00 would be at 11.10
+    masked = text[: day.start] + re.sub(r"[./-]", "/", text[day.start : day.end]) + after
     beside = [
         one
         for one in times_in(masked)  # masked, or 03.04 would pass for a time
