@@ -343,3 +343,11 @@ def test_links_lead_somewhere(page):
 
     links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
     assert [link for link in links if not exists(*link)] == []
+
+
+def test_the_source_that_the_architecture_names_exists():
+    named = set(re.findall(r"`([\w/]+(?:\.py|/))`", PAGES["architecture"].read_text()))
+    folders = ("collector", "tests", "training", "benchmarks", "tools")
+    files = " ".join(f"/{file.relative_to(ROOT)}" for each in folders for file in (ROOT / each).rglob("*.py"))
+    assert "policy/reasons.py" in named
+    assert [name for name in named if f"/{name}" not in files] == []

@@ -79,18 +79,50 @@ A first study:
   collector export dataset
 
 `collector COMMAND --help` has an example of each command. The manual starts at docs/tutorial.md."""
-# Options that mean nothing without `--model`. Help lists them last, out of a newcomer's way.
-MODEL_OPTIONS = {"estimate", "model_url", "price", "context_tokens", "completeness", "runs", "batch", "learn"}
+# Help lists these kinds of option last, out of a newcomer's way, if a command has several of a kind.
+SECTIONS = {
+    "With --model": {
+        "estimate",
+        "model_url",
+        "price",
+        "context_tokens",
+        "completeness",
+        "runs",
+        "batch",
+        "learn",
+    },
+    "Choosing records": {"search", "status", "flag", "label", "has", "lacks", "sort"},
+    "Filters": {
+        "languages",
+        "min_words",
+        "max_words",
+        "max_repetition",
+        "word_list",
+        "where",
+        "without",
+        "filter",
+    },
+}
 INTERRUPTED = 130
 
 
 class _Sectioned(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": [], "With --model": []}
-        for parameter in self.get_params(ctx):
-            heading = "With --model" if parameter.name in MODEL_OPTIONS else "Options"
-            if row := parameter.get_help_record(ctx):
-                sections["Arguments" if parameter.param_type_name == "argument" else heading].append(row)
+        parameters = self.get_params(ctx)
+        names = {parameter.name for parameter in parameters}
+        apart = {
+            name: heading for heading, kind in SECTIONS.items() if len(kind & names) > 1 for name in kind
+        }
+        sections: dict[str, list[tuple[str, str]]] = {
+            each: [] for each in ("Arguments", "Options", *SECTIONS)
+        }
+        for parameter in parameters:
+            if not (row := parameter.get_help_record(ctx)):
+                continue
+            if parameter.param_type_name == "argument":
+                sections["Arguments"].append((row[0].partition(" <")[0], row[1]))  # without its Python type
+            else:
+                sections[apart.get(parameter.name, "Options")].append(row)
         for heading, rows in sections.items():
             if rows:
                 with formatter.section(heading):

@@ -100,7 +100,7 @@ def list_(workspace: WorkspaceOption = DEFAULT_WORKSPACE, as_json: JsonOption = 
 def revoke(
     name: NameArgument, workspace: WorkspaceOption = DEFAULT_WORKSPACE, as_json: JsonOption = False
 ) -> None:
-    """Shut a token out at once, also in a browser that is signed in with it. Its jobs run on.
+    """Shut a token out at once. That ends its browser sessions too, but its jobs run on.
 
     Example: collector tokens revoke reviewer
     """

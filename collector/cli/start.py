@@ -11,7 +11,7 @@ import threading
 from contextlib import redirect_stdout
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -79,13 +79,19 @@ def demo(
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write them.")] = Path(),
+    ready: Annotated[
+        Literal["research", "ai-training", "open-data"],
+        typer.Option(
+            "--policy", metavar="P", help="The ready policy to copy: research, ai-training or open-data."
+        ),
+    ] = "research",
 ) -> None:
     """Write a starter policy.yaml and schema.yaml. Files that exist are kept.
 
     Example: collector init my-study
     """
     starters = {
-        folder / STARTER_POLICY: bundled("policies") / "research.yaml",
+        folder / STARTER_POLICY: bundled("policies") / f"{ready}.yaml",
         folder / "schema.yaml": files("collector.config") / "schemas" / "starter.yaml",
     }
     for path, starter in starters.items():

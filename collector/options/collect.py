@@ -52,7 +52,7 @@ class _LinkOptions(FetchOptions):
     sitemaps: bool = option(False, "Add the sitemaps that robots.txt names.")
     follow: LinkPatterns = option((), "Follow only links like this, such as '/news/*'.", "PATTERN")
     skip: LinkPatterns = option((), "Follow no link like this.", "PATTERN")
-    paginate: bool = option(False, "A next page does not add to the depth.")
+    paginate: bool = option(False, "Go through a list, a feed or an API to its end, whatever the depth.")
 
 
 class RunOptions(ExtractionOptions, _LinkOptions):

@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 
 from collector import cli as command_line
+from collector.bundled import bundled
 from collector.collection import Collection
 from collector.errors import UsageError
 from tests.support.crawls import crawl
+from tests.support.manual import printed_by
 from tests.support.policies import policy_file
 from tests.support.web import body_hash, page, reply, text
 
@@ -98,6 +100,18 @@ def test_init_writes_files_that_run_and_keeps_a_users_edits(cli, site, tmp_path)
     (tmp_path / "policy.yaml").write_text("name: mine\n")
     cli("init")
     assert (tmp_path / "policy.yaml").read_text() == "name: mine\n"
+
+
+@pytest.mark.parametrize("ready", sorted(bundled("policies").glob("*.yaml")), ids=lambda file: file.stem)
+def test_init_copies_any_ready_policy(ready, tmp_path):
+    printed_by("init", tmp_path, "--policy", ready.stem)
+    assert (tmp_path / "policy.yaml").read_text() == ready.read_text()
+
+
+def test_help_shows_no_python_types_and_keeps_the_filters_for_last():
+    shown = printed_by("export", "--help")
+    assert "list[str]" not in shown
+    assert shown.index("--format") < shown.index("Filters:") < shown.index("--min-words")
 
 
 def test_every_commands_help_has_an_example():
