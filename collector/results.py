@@ -31,6 +31,7 @@ from collector.options.selection import RecordQuery
 from collector.page.blocks import Block, Metadatum, Page
 from collector.policy.declared import Policy
 from collector.workspace.agent_account import Account, Obstacle
+from collector.workspace.archived_pages import ArchivedPages
 from collector.workspace.counted import Counted, CountedUrls
 from collector.workspace.gaps import Gap
 from collector.workspace.importing import ImportSummary

@@ -16,6 +16,7 @@ from collector.values import Outcome
 if TYPE_CHECKING:
     from collector.results import (
         Account,
+        ArchivedPages,
         CrawlSummary,
         Estimate,
         ExtractionSummary,
@@ -56,6 +57,8 @@ def print_report(report: Report, workspace: Path, *, as_json: bool) -> None:
             _print_agent(report.agent)
         for archive in report.archives:
             _print_archive(archive)
+        if report.archived is not None:
+            _print_archived(report.archived)
         if report.extraction is not None:
             print_extraction(report.extraction, workspace)
         if report.links is not None:
@@ -140,6 +143,17 @@ def _print_archive(archive: ImportSummary) -> None:
     )
     if archive.damage:
         say(f"{archive.archive}: {archive.damage}")
+
+
+def _print_archived(pages: ArchivedPages) -> None:
+    if pages.truncated:
+        every = counted(pages.whole + pages.truncated, "page")
+        say(f"Truncated in the archive, and so without a record: {pages.truncated:,} of {every}.")
+    if pages.without_robots:
+        say(
+            f"Judged with no robots.txt, as the captures hold none of their site: {pages.without_robots:,} "
+            f"of {counted(pages.whole, 'page')}. `collector export --recheck` asks the sites."
+        )
 
 
 def _print_crawl(summary: CrawlSummary, job: str, workspace: Path) -> None:

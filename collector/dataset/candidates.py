@@ -39,6 +39,7 @@ class Candidate(msgspec.Struct, array_like=True):
     words: int
     sensitive: dict[str, str]  # a term for each category
     waived: tuple[str, ...]
+    without_robots: bool
     page: str
     superseded: str | None
     thread: str

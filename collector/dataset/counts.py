@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import TextIO
 
+from collector.dataset.candidates import Candidate
 from collector.dataset.columns import Column
 from collector.dataset.rows import DatasetRow
 from collector.ledger.records import REDACTED
@@ -83,6 +84,7 @@ class ExportCounts:
         self.filled: Counter[str] = Counter()
         self.waived: Counter[str] = Counter()
         self.corrected = 0
+        self.without_robots = 0  # rows whose site's robots.txt was never read
         self.withheld = 0  # rows that lack their text
         self.redacted = 0  # rows that lack a withdrawn page's passages
         self.fetched: list[str] = []  # the first and the last
@@ -135,9 +137,7 @@ class ExportCounts:
         whom.sites[row.site] += 1
         whom.languages[row.language] += 1
 
-    def keep(
-        self, row: DatasetRow, split: str, waived: tuple[str, ...], words: int, picture_bytes: int = 0
-    ) -> None:
+    def keep(self, row: DatasetRow, split: str, note: Candidate, picture_bytes: int = 0) -> None:
         """Count a row that is in the dataset."""
         for name, counts in self.rows_by.items():
             counts[split if name == "split" else getattr(row, name)] += 1
@@ -145,9 +145,10 @@ class ExportCounts:
             if column.choices or column.kind == "boolean":
                 self.enums[path][str(value).lower() if isinstance(value, bool) else str(value)] += 1
         self.filled.update(name for name, value in row.data.items() if value not in (None, []))
-        self.sizes[row.site].add(1, len(row.text.encode()) + picture_bytes, words)
+        self.sizes[row.site].add(1, len(row.text.encode()) + picture_bytes, note.words)
         self.sure.add(row.site, row.confidence)
-        self.waived.update(waived)
+        self.waived.update(note.waived)
+        self.without_robots += note.without_robots
         self.withheld += bool(row.withheld)
         self.redacted += REDACTED in row.flags
         self.corrected += len(row.corrected)

@@ -258,7 +258,7 @@ class _Export:
                     assert candidate.split is not None
                     files[candidate.split].write(line)
                     size = self._pictures.size_of(row.sha256) if self._pictures else 0
-                    counts.keep(row, candidate.split, candidate.waived, candidate.words, size)
+                    counts.keep(row, candidate.split, candidate, size)
                     self._labels.count(row)
 
     def _in_order(self, rows: Candidates) -> Iterator[Candidate]:

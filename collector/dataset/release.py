@@ -135,10 +135,15 @@ class Release:
             notes.append(
                 "Languages were not identified, so every row says `unknown`: it needs the `export` extra."
             )
-        if self.unconfirmed is None and any(part.archived for part in self.source.parts):
+        if self.unconfirmed is None and any(part.archived.periods for part in self.source.parts):
             notes.append(
                 "The rules of archived sites were applied as they were archived, and may have changed since. "
                 "`collector export --recheck` asks the sites for today's."
+            )
+        if unjudged := self.counts.without_robots:
+            notes.append(
+                f"{unjudged:,} of {self.rows:,} rows were judged with no robots.txt, because that of their "
+                "site was never read. Replay the files that hold it too, or export with --recheck."
             )
         if self.never_read:
             notes.append(
@@ -154,7 +159,14 @@ class Release:
         notes += (
             f"Job {part.job.id} took its pages from {period}."
             for part in self.source.parts
-            for period in part.archived
+            for period in part.archived.periods
+        )
+        notes += (
+            f"Job {part.job.id} has no record of {pages.truncated:,} of its "
+            f"{pages.whole + pages.truncated:,} pages, because the archive truncated them. "
+            "So long pages may be under-represented."
+            for part in self.source.parts
+            if (pages := part.archived).truncated
         )
         unfit = self.counts.gates["records"].reasons
         if listings := unfit.get(LISTING):
@@ -235,6 +247,7 @@ class Release:
                 "sure": {each.site: {"sure": each.sure, "of": each.of} for each in counts.sure.by_site()},
                 "corrections": counts.corrected,
                 "withheld": counts.withheld,
+                "without_robots": counts.without_robots,
                 "waived": by_size(counts.waived),
             },
             "gates": counts.gates,
@@ -268,6 +281,7 @@ class Release:
         return {
             "id": part.job.id,
             "complete": part.shortfall is None,
+            "truncated": part.archived.truncated,
             "extraction": part.extraction.id,
             "made_by": replace(made_by, model=made_by.model and without_path(made_by.model)),
             "collected_under": next(iter(hashes), None),

@@ -53,6 +53,7 @@ class Granted:
     waived: tuple[str, ...]
     restricted: PageLengths | None = None  # if only its short fields may be handed on
     to_model: bool = True  # by the site's latest word, too
+    without_robots: bool = False  # its site's robots.txt was never read
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,7 +125,8 @@ class Rights:
         """Judge a record by its site's rules, and by the signals of the script answers in `loaded`."""
         capture, later = self._captures(record, served)
         policy, then = self._applied(record), self.fetched_under(capture)
-        sites = self.last_seen.rules(urls.split(record.url).origin, policy, *_presented(record, then, policy))
+        origin = urls.split(record.url).origin
+        sites = self.last_seen.rules(origin, policy, *_presented(record, then, policy))
         for verdict in (site.verdict(record.url) for site in sites):
             if not verdict.allowed:
                 return Forbidden("robots", f"{verdict.rule} (line {verdict.line}, for {verdict.group})")
@@ -165,7 +167,9 @@ class Rights:
             return Forbidden("licence", f"{licence} is not among the policy's licences")
         names = tuple(sorted({signal.name for signal in waived}))
         page = None if permission.pass_on else self._view.records_of(record.extraction, record.request)
-        return Granted(licence, names, None if page is None else _lengths(page), not permission.against_model)
+        lengths = None if page is None else _lengths(page)
+        without_robots = f"{origin}/robots.txt" in self.last_seen.never_read
+        return Granted(licence, names, lengths, not permission.against_model, without_robots)
 
     def _served(self, pages: set[str]) -> dict[str, list[Answer]]:
         """Return every capture of these pages, by page, unless the last ones are known."""

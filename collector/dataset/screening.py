@@ -120,6 +120,7 @@ class Screening:
             words=measures.words,
             sensitive=measures.sensitive,
             waived=draft.granted.waived,
+            without_robots=draft.granted.without_robots,
             page=page_name(record.url),
             superseded=row.superseded,
             thread=self.maker.conversations.thread(record, row),

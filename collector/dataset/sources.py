@@ -116,6 +116,8 @@ def _archives(release: Release) -> dict[str, str]:
 def _opt_outs(release: Release) -> str:
     said = dict.fromkeys(map(_opt_outs_under, release.policies))
     unread = f" Rule files that were never read: {release.never_read:,}." if release.never_read else ""
+    if rows := release.counts.without_robots:
+        unread += f" Rows that were judged with no robots.txt: {rows:,}."
     return f"{' '.join(said)}{unread} The export was made by collector {version('collector')}."
 
 

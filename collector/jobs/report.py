@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from collector.extract.changes import ChangeSummary, summarise_changes
 from collector.extract.health.report import AlarmReport, alarm_reports
 from collector.workspace.agent_account import Account, account
+from collector.workspace.archived_pages import ArchivedPages, archived_pages
 from collector.workspace.core import Workspace
 from collector.workspace.gaps import Gap
 from collector.workspace.job_status import CrawlSummary, JobStatus, crawl_summary
@@ -41,6 +42,7 @@ class Report:
     agent: Account | None = None
     merged_seeds: int = 0
     archives: tuple[ImportSummary, ...] = ()
+    archived: ArchivedPages | None = None  # of a job whose pages came from archives
     extraction: ExtractionSummary | None = None
     changes: ChangeSummary | None = None  # of a refresh's records
     alarms: tuple[AlarmReport, ...] = ()  # each is among the shortfalls too
@@ -64,6 +66,9 @@ def job_report(
         with workspace.read() as ledger:
             endings = link_endings(ledger, job.id, extraction.extraction)
             report = replace(report, links=link_rot(endings, withdrawn(ledger).covering))
+    if job.source == "archive":
+        with workspace.read() as ledger:
+            report = replace(report, archived=archived_pages(ledger, job))
     if not has_collected:
         return report
     if job.archive and job.archive.dialect == "files":

@@ -59,6 +59,7 @@ _LASTING = Reason()
 _NO_PAGE = Reason(incomplete=False)
 _NEEDS_BROWSER = Reason(remedy="If its scripts show the text, collect it as a browser identity.")
 
+TRUNCATED = "truncated-capture"
 GONE = ("http-404", "http-410")  # a result for a link, but a seed that is gone leaves its job incomplete
 BAD_PICTURES = ("not-a-picture", "cut-picture", "bad-picture", "too-many-pixels")
 
@@ -113,7 +114,7 @@ _TABLE: dict[tuple[str, ...], Reason] = {
     ),
     ("archive-refused",): Reason(remedy="Ask the archive's owner."),
     ("not-archived",): Reason(remedy="Try another archive, crawl or date."),
-    ("link-not-archived",): _NO_PAGE,
+    ("link-not-archived", TRUNCATED): _NO_PAGE,
     ("archive-changed", "archive-damaged", "captures-lost", "no-captures"): _LASTING,
     # The page cannot be read.
     ("no-visible-text", "mostly-hidden", "needs-scripts"): _NEEDS_BROWSER,
@@ -156,7 +157,8 @@ MEANINGS = {
     "link-not-archived": "The archive has no capture of this linked page.",
     "archive-changed": "The WARC file was replaced while it was being read.",
     "archive-damaged": "The WARC file is damaged or cut short. The captures before that are kept.",
-    "captures-lost": "A capture is of no use, for example because the archive truncated it.",
+    "captures-lost": "A capture cannot be read, or that of a seed is truncated.",
+    TRUNCATED: "The crawler that made the capture kept only its start, so it gives no record.",
     "no-captures": "The file holds no responses, and is no list of files that do.",
     "robots": "robots.txt disallows it.",
     "signal": "A signal that was known beforehand restricts the policy's purpose.",

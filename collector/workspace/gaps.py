@@ -28,6 +28,7 @@ from collector.values import Outcome, Role
 from collector.workspace import frontier
 from collector.workspace.agent_account import last_stop, unread_pages
 from collector.workspace.alarms import alarms_of, in_words
+from collector.workspace.archived_pages import archived_pages
 from collector.workspace.jobs import Job
 from collector.workspace.ledger import Snapshot
 from collector.workspace.picture_links import FINDINGS, link_endings, wants_pictures
@@ -307,6 +308,9 @@ def _record_gaps(
 ) -> Iterator[Gap]:
     if (imported := ledger.latest(ArchivesImported, job.id)) and imported.losses:
         yield Gap("some of what its archives held could not be read")
+    taken = archived_pages(ledger, job) if job.source == "archive" and not pages else None
+    if taken and taken.truncated and not taken.whole:
+        yield Gap("its archives held only truncated pages")
     yield from (_gap_for(job, tally, "page") for tally in pages if tally.outcome == "failed")
     if ended and ended.deferred:
         yield _stopped(

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +18,7 @@ from collector.errors import ConfigError, UnreadablePage
 from collector.http.messages import split_message
 from collector.ledger.events import ArchivesImported, Conclusion, Imported, new_id
 from collector.policy.outcomes import EDITION, judge_answer
+from collector.policy.reasons import TRUNCATED
 from collector.policy.refusals import find_refusal
 from collector.policy.use import judge_use
 from collector.tasks import together
@@ -26,7 +26,6 @@ from collector.values import SERVED, OnProgress, Outcome, Progress, Role
 from collector.workspace.core import Workspace
 from collector.workspace.inspection import Inspection, InspectOptions, inspect
 from collector.workspace.jobs import Job
-from collector.workspace.ledger import Snapshot
 from collector.workspace.recorder import Recorder, recording
 from collector.workspace.rules import RuleBook
 from collector.workspace.warc.outside import ARCHIVE_SUFFIXES, OutsideRecord, read_archive
@@ -66,8 +65,8 @@ class ImportSummary:
 
 
 def is_loss(event: Imported) -> bool:
-    """Tell whether a capture should have been a page, and is of no use."""
-    is_failure = event.outcome is Outcome.FAILED and event.reason != f"http-{event.status}"
+    """Tell whether a capture should have been a page and cannot be read, although it was not truncated."""
+    is_failure = event.outcome is Outcome.FAILED and event.reason not in (f"http-{event.status}", TRUNCATED)
     return is_failure and not event.role.is_rule_file
 
 
@@ -81,31 +80,6 @@ def summary_of(workspace: Workspace, job: Job) -> ImportSummary:
             elif event.role is Role.PAGE:
                 summary.others[f"{event.outcome} ({event.reason})"] += 1
     return summary
-
-
-class ArchivedPeriod(NamedTuple):
-    """The times between which one archive, in one crawl, captured a job's pages."""
-
-    archive: str
-    crawl: str | None
-    first: float
-    last: float
-
-    def __str__(self) -> str:
-        first, last = (datetime.fromtimestamp(at, UTC).date() for at in (self.first, self.last))
-        crawl = f", crawl {self.crawl}," if self.crawl else ","
-        return f"the archive {self.archive}{crawl} which captured them from {first} to {last}"
-
-
-def periods_of(ledger: Snapshot, job: Job) -> tuple[ArchivedPeriod, ...]:
-    """Return each archive and crawl that gave a job pages, if it asked any."""
-    times: dict[tuple[str, str | None], tuple[float, float]] = {}
-    for each in ledger.stream(Imported, job.id) if job.archive else ():
-        if each.role is Role.PAGE and each.outcome in SERVED:
-            at = each.sent_at or each.at
-            first, last = times.get((each.archive, each.crawl), (at, at))
-            times[each.archive, each.crawl] = min(first, at), max(last, at)
-    return tuple(ArchivedPeriod(*source, *span) for source, span in times.items())
 
 
 def archives_named(names: Sequence[str]) -> list[Path]:
@@ -306,10 +280,9 @@ class Importer:
         except UnreadablePage as problem:
             found = Inspection(problem=problem)
         outcome, reason, location = judge_answer(event.url, head, found.refusal, found.markup.moves_to)
-        is_cut = not whole or record.is_too_large or "warc-truncated" in record.headers
-        if outcome in SERVED and (is_cut or found.problem):
-            cut = "too-large" if record.is_too_large else "cut-short"
-            outcome, reason = Outcome.FAILED, found.problem.reason if found.problem and not is_cut else cut
+        cut = _why_cut(record, is_whole=whole)
+        if outcome in SERVED and (fault := cut or (found.problem and found.problem.reason)):
+            outcome, reason = Outcome.FAILED, fault
         signals = () if event.role.is_rule_file else self._rules.signals(event, head, found.markup, policy)
         permission = judge_use(policy, signals)
         judged = replace(
@@ -317,8 +290,8 @@ class Importer:
             outcome=outcome,
             reason=reason,
             status=head.status,
-            sha256=None if is_cut else hashlib.sha256(body).hexdigest(),
-            truncated="unspecified" if is_cut else None,
+            sha256=None if cut else hashlib.sha256(body).hexdigest(),
+            truncated="unspecified" if cut else None,
             location=location,
             refusal=found.refusal,
             signals=signals,
@@ -341,6 +314,13 @@ class Importer:
         return replace(
             event, outcome=Outcome.UNCHANGED, status=head.status, same_as=original[0], sha256=original[1]
         )
+
+
+def _why_cut(record: OutsideRecord, *, is_whole: bool) -> str | None:
+    """Return why we lack the end of a record's body, if we do."""
+    if "warc-truncated" in record.headers:
+        return TRUNCATED
+    return "too-large" if record.is_too_large else None if is_whole else "cut-short"
 
 
 def _copy_of(record: OutsideRecord, event: Imported) -> NewRecord:

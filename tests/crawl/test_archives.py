@@ -38,6 +38,7 @@ from tests.support.waiting import until
 from tests.support.web import in_turn, page, redirect, reply, text
 
 both = pytest.mark.parametrize("dialect", [common_crawl, wayback])
+TRUNCATED = "WARC-Truncated: length\r\n"
 ROBOTS = "User-agent: CCBot\nAllow: /\n\nUser-agent: *\nDisallow: /news/private"
 
 
@@ -149,10 +150,13 @@ def test_a_robots_txt_that_was_there_but_cannot_be_read_allows_nothing(collectio
 
 
 @both
-def test_a_truncated_capture_gives_no_record(collection, web, site, dialect):
-    _, entry = dialect(web, [story(site.url("/a"), warc_headers="WARC-Truncated: length\r\n")])
+def test_a_truncated_capture_gives_no_record_and_is_a_gap_only_for_a_seed(collection, web, site, dialect):
+    _, entry = dialect(web, [story(site.url("/a"), warc_headers=TRUNCATED), story(site.url("/b"))])
     report = take(collection, entry, site.url("/a"))
     assert (report.complete, reasons(report), titles(collection)) == (False, {"captures-lost": 1}, [])
+    report = take(collection, entry, site.url("/*"))
+    assert (report.complete, reasons(report), titles(collection)) == (True, {"truncated-capture": 1}, ["b"])
+    assert (report.archived.whole, report.archived.truncated) == (1, 1)
 
 
 def test_refusals_and_withdrawals_bind_before_the_archive_is_asked(collection, web, site):
@@ -286,6 +290,39 @@ def test_a_list_of_files_resumes_by_file_and_offset(collection, web, site, monke
     assert not failing(audit(collection.path))
 
 
+def test_truncated_pages_and_missing_rules_are_counted_and_the_job_is_done(cli, web, tmp_path):
+    ruled, unruled = "http://ruled.example", "http://unruled.example"
+    pages = [story(f"{ruled}/a"), story(f"{ruled}/private"), story(f"{unruled}/b")]
+    rules = [Capture(f"{ruled}/robots.txt", text("User-agent: *\nDisallow: /private"))]
+    rules.append(Capture(f"{unruled}/robots.txt", reply(503)))
+    routes = {}
+    for name, captures in (
+        ("warc", [*pages, story(f"{ruled}/long", warc_headers=TRUNCATED)]),
+        ("robotstxt", rules),
+    ):
+        routes[f"/{name}.paths.gz"] = in_ranges(gzip.compress(f"{name}.warc.gz".encode()))
+        routes[f"/{name}.warc.gz"] = in_ranges(warc(captures))
+    policy_file(tmp_path / "policy.yaml")
+    manual = (Path(__file__).parents[2] / "docs/archives.md").read_text()
+    [line] = re.findall(r"^collector (replay \$CRAWL.*)", manual, re.MULTILINE)
+    said = cli(*shlex.split(line.replace("$CRAWL", web.site(routes).origin))).stdout
+    assert "without a record: 1 of 4 pages" in said
+    assert re.search("no robots.txt.*: 1 of 3 pages", said)
+    cli("export", "out", "--format", "jsonl")
+    sheet = (tmp_path / "out/README.md").read_text()
+    assert "has no record of 1 of its 4 pages, because the archive truncated them" in sheet
+    assert "1 of 2 rows were judged with no robots.txt" in sheet
+    cli("audit")
+
+
+@pytest.mark.parametrize("whole", [0, 1])
+def test_a_file_is_done_unless_every_page_is_truncated(collection, tmp_path, whole):
+    captures = [story("http://a.example/long", warc_headers=TRUNCATED), story("http://a.example/short")]
+    (tmp_path / "a.warc.gz").write_bytes(warc(captures[: 1 + whole]))
+    report = collection.replay(str(tmp_path / "a.warc.gz"), policy=policy())
+    assert (report.complete, report.archived.truncated, len(titles(collection))) == (bool(whole), 1, whole)
+
+
 def test_revisits_and_redirected_rules_reach_across_ranges(collection, web, site, monkeypatch, tmp_path):
     digest = "WARC-Payload-Digest: sha1:ABC\r\n"
     captures = [
@@ -332,7 +369,7 @@ def test_the_manuals_example(cli, web, site, tmp_path):
     _, entry = common_crawl(web, newspaper(site))
     policy_file(tmp_path / "policy.yaml", archives={"library": entry})
     manual = (Path(__file__).parents[2] / "docs/archives.md").read_text()
-    lines = re.findall(r"^collector (.*)", manual, re.MULTILINE)
+    lines = re.findall(r"^collector (.*)", manual.partition("## Whole files")[0], re.MULTILINE)
     assert len(lines) == 3
     for line in lines:
         cli(*shlex.split(line.replace("https://example.org", site.origin)))

@@ -103,7 +103,7 @@ class FileReader:
         if batch.damage:
             step.end_with(self._gate, failure("archive-damaged", batch.damage))
         elif step.work.lost:
-            lost = f"{counted(step.work.lost, 'capture')} in it cannot be used, such as truncated ones"
+            lost = f"{counted(step.work.lost, 'capture')} in it cannot be read"
             step.end_with(self._gate, failure("captures-lost", lost))
         elif not step.work.found:
             step.end_with(

@@ -17,6 +17,7 @@ from collector.crawl.gate import Gate
 from collector.ledger.events import CrawlChosen, Imported, LeftOut, LinksLeftOut, Reply
 from collector.policy.archives import crawl_in, lists_crawls, of_crawl, spellings
 from collector.policy.outcomes import REDIRECTS
+from collector.policy.reasons import TRUNCATED
 from collector.policy.rule_files import role_at, url_of
 from collector.policy.site import SiteRules
 from collector.policy.use import judge_use
@@ -157,6 +158,8 @@ class PageFinder:
             self._follow_redirect(step, event.id, event.location)
         elif event.outcome in SERVED:
             self._follow_links(step, copy)
+        elif event.reason == TRUNCATED and not _is_seed(target):
+            pass  # it is a finding, like a link that was not archived
         elif event.outcome is not Outcome.REFUSED and event.status not in (404, 410):
             step.end_with(self._gate, failure("captures-lost", f"its capture is of no use ({event.reason})"))
         return step
@@ -243,7 +246,7 @@ class PageFinder:
 
     def _follow_redirect(self, step: Step, parent: str, location: str) -> None:
         target = step.row.target
-        chain, is_seed = (*target.chain, target.address), target.parent is None or target.redirected_seed
+        chain, is_seed = (*target.chain, target.address), _is_seed(target)
         # The index merges some spellings, so a redirect between those was all that it had of the page.
         if loose_name(location) in map(loose_name, chain) or len(chain) > traps.MOST_REDIRECTS:
             step.end_with(self._gate, self._not_archived(step.row))
@@ -300,6 +303,10 @@ def rules_capture(entries: list[IndexEntry], url: str, at: float) -> IndexEntry 
     if before:
         return max(before, key=lambda each: each.time)
     return min(telling, key=lambda each: each.time, default=None)
+
+
+def _is_seed(target: Target) -> bool:
+    return target.parent is None or target.redirected_seed
 
 
 def _unreadable(rule_file: str) -> Denied:
