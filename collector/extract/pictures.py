@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.extract.admission import Admission, Admitted, Excluded
@@ -25,8 +26,24 @@ from collector.workspace.core import Workspace
 from collector.workspace.jobs import find_job
 from collector.workspace.picture_links import listed_cells
 from collector.workspace.rules import RuleBook, terms_for
+from collector.workspace.scratch import Shelf
 from collector.workspace.withdrawals import erased_requests, withdrawn
 from collector.workspace.workers import cores
+
+_LISTINGS_A_COMMIT = 200
+
+
+class _Shown(NamedTuple):
+    """A page's showing of a picture."""
+
+    page: str  # its request
+    caption: str
+    method: str
+
+    @property
+    def rank(self) -> tuple[bool, bool, str]:
+        """Among the pages that show one picture: a shown caption, then an alt text, then the earliest."""
+        return self.method not in ("figcaption", "caption"), not self.caption, self.page
 
 
 class PictureReader:
@@ -36,8 +53,8 @@ class PictureReader:
         self._workspace, self._job, self._policy = workspace, find_job(workspace, job), policy
         self._fields = schema.definition["properties"]
         self._rule_book = RuleBook(workspace)
-        self._pages: dict[str, UnreadablePage | DamagedEvidence | None] = {}  # by request, with any fault
-        self._shown: dict[str, tuple[Answer, str, str]] = {}  # by name: the page, a caption and its method
+        self._pages = Shelf[Excluded | UnreadablePage | DamagedEvidence]()  # by request, what each comes to
+        self._shown = Shelf[_Shown]()  # by the picture's name
         self._terms: list[TermsListed] = []
 
     async def read_pages(self) -> None:
@@ -49,22 +66,22 @@ class PictureReader:
             each for each in captures if not (each.picture or each.id in erased or gone.covering(each.url))
         )
         await together(self._read_each(pages) for _ in range(2 * cores()))
-        with self._workspace.write() as transaction:
-            transaction.log(*self._terms)
+        self._log_terms()
 
     async def read(self, admission: Admission, capture: Answer) -> Admitted[Extracted] | Excluded:
         """Return a picture's record or why it may have none."""
-        if capture.id in self._pages:
-            if fault := self._pages[capture.id]:
-                raise fault
-            return Excluded("skipped", "web-page")
+        if isinstance(known := self._pages.get(capture.id), Excluded):
+            return known
+        if known:
+            raise known
+        names = (page_name(url) for url in (capture.asked, capture.url) if url)
+        request, caption, method = next(filter(None, map(self._shown.get, names)), ("", "", ""))
         with self._workspace.read() as ledger:
+            page = ledger.find(Answer, request) if request else None
             cells = listed_cells(ledger, self._job, capture) if capture.picture else {}
         for name, value in cells.items():
             if value is not None and "string" in self._fields.get(name, {}).get("type", ()):
                 cells[name] = str(value)
-        names = (page_name(url) for url in (capture.asked, capture.url) if url and self._shown)
-        page, caption, method = next(filter(None, map(self._shown.get, names)), (None, "", ""))
         context = Context(
             cells,
             shown_url(page.page_url) if page else None,
@@ -88,25 +105,28 @@ class PictureReader:
                 self._pages[capture.id] = fault
 
     def _note(self, page: Answer, found: PagePictures) -> None:
-        self._pages[page.id] = None
+        self._pages[page.id] = Excluded("skipped", "web-page")
         for picture in found.content:
             for name in map(page_name, picture.urls):
-                offers = filter(None, (self._shown.get(name), (page, picture.caption, picture.method)))
-                self._shown[name] = min(offers, key=_rank)
+                offers = filter(
+                    None, (self._shown.get(name), _Shown(page.id, picture.caption, picture.method))
+                )
+                self._shown[name] = min(offers, key=lambda each: each.rank)
         logged = page.signals if isinstance(page, Reply) else ()
         stated = (*logged, *self._rule_book.signals(page, found.head, found.markup, self._policy))
         signals = passed_to_pictures(stated)
         may_be_lifted = self._rule_book.feeds.signals(*found.every)
         if found.every and (signals or may_be_lifted) and not self._is_logged(page, signals):
             self._terms.append(terms_for(page, found.every, signals))
+        if len(self._terms) >= _LISTINGS_A_COMMIT:
+            self._log_terms()
+
+    def _log_terms(self) -> None:
+        with self._workspace.write() as transaction:
+            transaction.log(*self._terms)
+        self._terms.clear()
 
     def _is_logged(self, page: Answer, signals: tuple[Signal, ...]) -> bool:
         with self._workspace.read() as ledger:
             listings = list(ledger.about(TermsListed, page.id))
         return any(set(signals) <= set(terms.signals) for each in listings for terms in each.pages[:1])
-
-
-def _rank(offer: tuple[Answer, str, str]) -> tuple[bool, bool, str]:
-    """Rank the pages that show one picture: a shown caption, then an alt text, and then the earliest page."""
-    page, caption, method = offer
-    return method not in ("figcaption", "caption"), not caption, page.id

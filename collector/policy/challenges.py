@@ -161,9 +161,9 @@ def wall_by_shape(head: Head, body: bytes) -> Refusal | None:
 
 def _bare_page(head: Head, body: bytes) -> etree._Element | None:
     """Return the tree of an HTML page that may have next to nothing to read. Most need no parsing."""
-    if _has_many(body, b"<a ") or _has_many(body, b"</p>") or b"<article" in body:
-        return None
     if "html" not in (head.get("content-type") or "html").lower() or not _OPENS_AS_MARKUP.match(body):
+        return None
+    if _has_many(body, b"<a ") or _has_many(body, b"</p>") or b"<article" in body:
         return None
     try:
         root: etree._Element = html_root(body)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from collector.page.pictures.likeness import sketches
 from collector.page.pictures.pixels import Rewritten, as_thumbnail, rewrite
-from collector.privacy.masking import mask
 from collector.workspace.sealed import SealedCapture
 
 THUMBNAIL_PIXELS = 320
@@ -26,7 +25,11 @@ def prepared(sealed: SealedCapture, options: PictureOptions) -> tuple[Rewritten,
     document = sealed.open().as_served(_MOST_BYTES)
 
     def masked(text: str) -> str:
-        return text and mask(document.mask(text) if document.mask else text, personal=options.personal)
+        if not text:
+            return text
+        from collector.privacy.masking import mask  # slow to import, and most pictures name nobody
+
+        return mask(document.mask(text) if document.mask else text, personal=options.personal)
 
     rewritten, pixels = rewrite(document.data, options.longest, only_jpeg=options.only_jpeg, mask=masked)
     return rewritten, sketches(pixels)

@@ -71,10 +71,14 @@ class _Table:
 
     def __init__(self, hashes: NDArray[np.uint64]) -> None:
         self._words = np.ascontiguousarray(hashes.T)
-        buckets = _buckets(hashes).ravel()
-        self._members = (np.argsort(buckets, kind="stable") // _BANDS).astype(np.int32)
-        self._sizes = np.bincount(buckets, minlength=_BANDS << 16).astype(np.int32)
-        self._starts = np.cumsum(self._sizes, dtype=np.int32) - self._sizes
+        self._members = np.empty(_BANDS * len(hashes), np.int32)
+        self._starts, self._sizes = np.empty(_BANDS << 16, np.int32), np.empty(_BANDS << 16, np.uint8)
+        for band in range(_BANDS):  # one at a time, since sorting takes several times the table's memory
+            values = _values(hashes, _BAND_BYTES[band])
+            sizes, first = np.bincount(values, minlength=1 << 16), band * len(hashes)
+            self._members[first : first + len(hashes)] = np.argsort(values, kind="stable")
+            self._starts.reshape(_BANDS, -1)[band] = first + np.cumsum(sizes) - sizes
+            self._sizes.reshape(_BANDS, -1)[band] = sizes.clip(0, _MOST_IN_A_BUCKET)
 
     def nearest(
         self, views: NDArray[np.uint64], first: int, owners: NDArray[np.int32]
@@ -103,15 +107,15 @@ class _Table:
                 yield ours, view, other
 
     def _sharing_a_band(self, hashes: NDArray[np.uint64]) -> tuple[Numbers, NDArray[np.int32]]:
-        buckets = _buckets(hashes).ravel()
-        sizes = np.minimum(self._sizes[buckets], _MOST_IN_A_BUCKET)
-        places = np.repeat(self._starts[buckets] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
-        return np.repeat(np.arange(len(buckets)) // _BANDS, sizes), self._members[places]
+        buckets = (_values(hashes, _BAND_BYTES) + (np.arange(_BANDS) << 16)).ravel()
+        sizes = self._sizes.take(buckets)
+        filled = np.flatnonzero(sizes)
+        sizes = sizes[filled].astype(np.int64)
+        ends = np.cumsum(sizes)
+        places = np.repeat(self._starts.take(buckets[filled]) - ends + sizes, sizes) + np.arange(sizes.sum())
+        return np.repeat(filled // _BANDS, sizes), self._members.take(places)
 
 
-def _buckets(hashes: NDArray[np.uint64]) -> NDArray[np.int32]:
-    """Return each hash's bucket in each band. A band is two of its first bytes, which change the least."""
-    first, second = (np.ascontiguousarray(hashes).view(np.uint8)[:, each] for each in _BAND_BYTES.T)
-    return np.asarray(
-        (np.arange(_BANDS, dtype=np.int32) << 16) + (first.astype(np.int32) << 8) + second, np.int32
-    )
+def _values(hashes: NDArray[np.uint64], bands: Numbers) -> NDArray[np.uint16]:
+    """Return each hash's value in one band or several. A band is two of its first and steadiest bytes."""
+    return np.ascontiguousarray(hashes).view(np.uint8).take(bands, axis=1).view(np.uint16)[..., 0]

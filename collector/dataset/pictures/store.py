@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
+from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
-from typing import IO
+from typing import IO, NamedTuple
 
 import msgspec
 
-from collector.dataset.candidates import Candidate
+from collector.dataset.candidates import Candidates, sharing
 from collector.dataset.duplicates import GATE, Families
 from collector.dataset.pictures.index import CopyIndex
 from collector.dataset.splits import GATE as SPLITS_GATE
@@ -24,23 +25,24 @@ from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
 from collector.workspace.picture_work import PictureOptions, prepared
+from collector.workspace.scratch import Groups, Shelf
 from collector.workspace.withdrawals import erased_requests, withdrawn
 from collector.workspace.workers import cores
 
 _BATCH = 200
+_WITHDRAWN = -1  # the number under which the index has all withdrawn pictures
 _MUCH_LARGER = 1.5  # in pixels. A border or a crop must not decide which copy stays.
 
-_Prepared = tuple[tuple[int, int, int, int], bytes]  # the rest of a `_Stored`, and the sketches
 
+class _Stored(NamedTuple):
+    """Where a picture waits in the file, or why it could not be decoded."""
 
-class _Stored(msgspec.Struct, gc=False):
-    """Where a picture waits in the file, and how large it is."""
-
-    row: int  # the first that has it
-    start: int
-    length: int
-    size: int
-    pixels: int  # as it was served
+    row: int  # the first that has it, by whose number the picture goes
+    start: int = 0
+    length: int = 0
+    size: int = 0
+    pixels: int = 0  # as it was served
+    fault: tuple[str, str] | None = None
 
 
 class PictureStore:
@@ -55,141 +57,139 @@ class PictureStore:
             options.resize, "webdataset" in options.formats, not options.keep_personal
         )
         self._file, self._index = files[0], CopyIndex(files[1])
-        self._stored: dict[str, _Stored] = {}  # by the hash of the bytes as served
-        self._pairs: list[tuple[int, int]] = []
+        self._stored = Shelf[_Stored]()  # by the hash of the bytes as served
+        self._picture_of, self._pixels = array("i"), array("i")  # by row
+        self._alike = defaultdict[int, list[int]](list)  # the copies of each picture that has any
         gone = withdrawn(ledger)
         answers = ledger.stream(Answer) if gone else ()
         self._withdrawn = {
             each.sha256: each for each in answers if each.outcome in SERVED and gone.covering(each.url)
         }
 
-    def decode(self, rows: Sequence[Candidate], report: OnProgress) -> None:
+    def decode(self, rows: Candidates, report: OnProgress) -> None:
         """Decode each distinct picture, and mark as dropped the rows whose pictures cannot be."""
-        faults: dict[str, UnreadablePage] = {}
         for start in range(0, len(rows), _BATCH):
             report(Progress("Decoding pictures", start, len(rows)))
-            wanted: dict[str, int] = {}
-            for number, row in enumerate(rows[start : start + _BATCH], start):
-                if row.content not in self._stored and row.content not in faults:
-                    wanted.setdefault(row.content, number)
-            captures = (self._capture(rows[number]) for number in wanted.values())
-            for (content, number), result in zip(
-                wanted.items(), wait(self._prepared([*captures])), strict=True
-            ):
-                if isinstance(result, UnreadablePage):
-                    faults[content] = result
-                else:
-                    self._stored[content] = _Stored(number, *result[0])
-                    self._index.add(number, result[1])
-        for row in rows:
-            if fault := faults.get(row.content):
-                row.dropped = "records", fault.reason, fault.detail
+            batch = rows[start : start + _BATCH]
+            new = {row.content: row for row in reversed(batch) if self._stored.get(row.content) is None}
+            captures = self._ledger.find_all(Answer, (row.request for row in new.values()))
+            if lost := [row.id for row in new.values() if row.request not in captures]:
+                raise DamagedEvidence(f"the ledger holds no capture for record {lost[0]}")
+            work = {content: (row.number, captures[row.request]) for content, row in new.items()}
+            for content, stored in zip(work, self._take_in([*work.values()]), strict=True):
+                self._stored[content] = stored
+            for row in batch:
+                stored = self._find(row.content)
+                self._picture_of.append(stored.row)
+                self._pixels.append(stored.pixels)
+                if stored.fault:
+                    row.dropped = "records", *stored.fault
         self._file.flush()
 
     def picture(self, sha256: str) -> Rewritten:
         """Return a picture as it is to be written."""
-        stored = self._stored[sha256]
+        stored = self._find(sha256)
         return msgspec.msgpack.decode(
             os.pread(self._file.fileno(), stored.length, stored.start), type=Rewritten
         )
 
     def size_of(self, sha256: str) -> int:
         """Return the bytes that a picture takes as it is written."""
-        return self._stored[sha256].size
+        return self._find(sha256).size
 
-    def drop_copies(self, rows: Sequence[Candidate], report: OnProgress, *, keep_near: bool) -> None:
-        """Mark the copies as dropped, and give each row its family of near-copies.
-
-        The one that was collected first stays, unless another is much larger.
-        """
-        self._index_withdrawn(len(rows))
-        alike, barred = defaultdict[str, list[str]](list), set(self._withdrawn)
+    def drop_copies(self, rows: Candidates, report: OnProgress, *, keep_near: bool) -> None:
+        """Mark the copies as dropped, and give each row its family of near-copies."""
+        self._index_withdrawn()
+        families = Families(len(rows))
+        barred = {stored.row for each in self._withdrawn if (stored := self._stored.get(each or ""))}
         for one, other in sorted(self._index.pairs(report)):
-            if other == len(rows):
-                barred.add(rows[one].content)
+            if one == _WITHDRAWN:
+                barred.add(other)
             else:
-                self._pairs.append((one, other))
-                alike[rows[one].content].append(rows[other].content)
-                alike[rows[other].content].append(rows[one].content)
-        self._join_families(rows)
-        kept: dict[tuple[str, str | None], str] = {}  # versions that ended apart are no duplicates
-        near: dict[tuple[str, str | None], str] = {}  # the copies of those, each with the kept record
-        for row in self._best_first([row for row in rows if not row.dropped]):
-            twins = [(content, row.superseded) for content in alike.get(row.content, ())]
-            if row.content in barred or not barred.isdisjoint(alike.get(row.content, ())):
-                row.dropped = "rights", "withdrawn-copy", "it is a copy of a picture that was withdrawn"
-            elif same := kept.get((row.content, row.superseded)):
+                families.join(one, other)
+                self._alike[one].append(other)
+                self._alike[other].append(one)
+        barred.update([other for each in barred for other in self._alike.get(each, ())])
+        for number, picture in enumerate(self._picture_of):
+            families.join(number, picture)
+            if picture in barred and not rows.why_dropped(number):
+                rows.drop(
+                    number, ("rights", "withdrawn-copy", "it is a copy of a picture that was withdrawn")
+                )
+        families.join_all(sharing(rows, lambda row: [row.key_in_any_group or row.key]))  # its versions
+        rows.families = families.firsts()
+        for _, numbers in Groups(((family, row) for row, family in enumerate(rows.families)), fewest=2):
+            self._drop_within_family(
+                rows, [each for each in numbers if not rows.why_dropped(each)], keep_near
+            )
+
+    def drop_straddlers(self, rows: Candidates) -> None:
+        """Drop the later of two copies that earlier exports have fixed in different splits."""
+        pictures = enumerate(self._picture_of)
+        kept = {
+            picture: row for row, picture in pictures if picture in self._alike and not rows.why_dropped(row)
+        }
+        for picture in sorted(kept):
+            one = rows[kept[picture]]
+            for other in (
+                rows[kept[each]] for each in self._alike[picture] if each > picture and each in kept
+            ):
+                if not one.dropped and one.split != other.split:
+                    why = f"a copy of record {one.id}, which is in {one.split}"
+                    other.dropped = SPLITS_GATE, "near-copy", why
+
+    def _drop_within_family(self, rows: Candidates, numbers: list[int], keep_near: bool) -> None:
+        """Drop the copies among some rows. The first stays, unless another is much larger."""
+        largest = max((self._pixels[each] for each in numbers), default=0)
+        kept: dict[tuple[int, str | None], str] = {}  # versions that ended apart are no duplicates
+        near: dict[tuple[int, str | None], str] = {}  # the copies of those, each with the kept record
+        for number in sorted(numbers, key=lambda each: self._pixels[each] * _MUCH_LARGER < largest):
+            row, picture = rows[number], self._picture_of[number]
+            own = picture, row.superseded
+            twins = [(other, row.superseded) for other in self._alike.get(picture, ())]
+            if same := kept.get(own):
                 row.dropped = GATE, "exact", f"the same as record {same}"
             elif not keep_near and (twin := next(filter(None, map(kept.get, twins)), None)):
-                row.dropped, near[row.content, row.superseded] = (
-                    (GATE, "near", f"a copy of record {twin}"),
-                    twin,
-                )
+                row.dropped = GATE, "near", f"a copy of record {twin}"
+                near[own] = twin
             elif twin := next(filter(None, map(near.get, twins)), None):  # longer chains could drift
                 row.dropped = GATE, "near", f"a copy of a copy of record {twin}"
             else:
-                kept[row.content, row.superseded] = row.id
+                kept[own] = row.id
 
-    def drop_straddlers(self, rows: Sequence[Candidate]) -> None:
-        """Drop the later of two copies that earlier exports have fixed in different splits."""
-        kept = {row.content: row for row in rows if not row.dropped}
-        for pair in self._pairs:
-            one, other = (kept.get(rows[number].content) for number in pair)
-            if one and other and not one.dropped and one.split != other.split:
-                other.dropped = (
-                    SPLITS_GATE,
-                    "near-copy",
-                    f"a copy of record {one.id}, which is in {one.split}",
-                )
-
-    def _join_families(self, rows: Sequence[Candidate]) -> None:
-        """Give one family to rows that copies, or versions of one address, chain together."""
-        families, first_with = Families(len(rows)), dict[str, int]()
-        for pair in self._pairs:
-            families.join(*pair)
-        for number, row in enumerate(rows):
-            families.join(number, self._stored[row.content].row if row.content in self._stored else number)
-            families.join(number, first_with.setdefault(row.key_in_any_group or row.key, number))
-        for number, row in enumerate(rows):
-            row.family = families.of(number)
-
-    def _best_first(self, rows: list[Candidate]) -> list[Candidate]:
-        largest: dict[int, int] = defaultdict(int)
-        for row in rows:
-            largest[row.family] = max(largest[row.family], self._stored[row.content].pixels)
-        return sorted(
-            rows, key=lambda row: self._stored[row.content].pixels * _MUCH_LARGER < largest[row.family]
-        )
-
-    def _index_withdrawn(self, number: int) -> None:
+    def _index_withdrawn(self) -> None:
         """Index the withdrawn pictures that are still archived, so that no copy takes their place."""
         erased = erased_requests(self._ledger) if self._withdrawn else set()
         waiting = (each for each in self._withdrawn.values() if each.picture and each.id not in erased)
         while batch := list(islice(waiting, _BATCH)):
-            for result in wait(self._prepared(batch)):
-                if not isinstance(result, UnreadablePage):
-                    self._index.add(number, result[1])
+            self._take_in([(_WITHDRAWN, each) for each in batch])
 
-    def _capture(self, row: Candidate) -> Answer:
-        if (capture := self._ledger.find(Answer, row.request)) is None:
-            raise DamagedEvidence(f"the ledger holds no capture for record {row.id}")
-        return capture
+    def _find(self, sha256: str) -> _Stored:
+        stored = self._stored.get(sha256)
+        assert stored is not None
+        return stored
 
-    async def _prepared(self, captures: list[Answer]) -> list[_Prepared | UnreadablePage]:
-        """Put each capture's picture into the file, and return what is known of it or wrong with it."""
-        made: dict[int, _Prepared | UnreadablePage] = {}
+    def _take_in(self, captures: list[tuple[int, Answer]]) -> list[_Stored]:
+        """Put each capture's picture into the file, and into the index under the number beside it."""
+        made: dict[int, tuple[_Stored, bytes]] = {}
         waiting = enumerate(captures)
 
         async def lane() -> None:
-            for number, capture in waiting:
+            for place, (row, capture) in waiting:
                 try:
                     sealed = seal(self._workspace, self._ledger, capture)
                     picture, sketches = await self._workspace.workers.run(prepared, sealed, self._options)
                 except UnreadablePage as fault:
-                    made[number] = fault
+                    made[place] = _Stored(row, fault=(fault.reason, fault.detail)), b""
                 else:
                     start, length = self._file.tell(), self._file.write(msgspec.msgpack.encode(picture))
-                    made[number] = (start, length, len(picture.data), picture.served_pixels), sketches
+                    made[place] = (
+                        _Stored(row, start, length, len(picture.data), picture.served_pixels),
+                        sketches,
+                    )
 
-        await together(lane() for _ in range(4 * cores()))
-        return [made[number] for number in range(len(captures))]
+        wait(together(lane() for _ in range(4 * cores())))
+        # In a fixed order, so that the workers' pace changes no result.
+        for stored, sketches in sorted(made.values(), key=lambda each: (each[0].row, each[1])):
+            self._index.add(stored.row, sketches)
+        return [made[place][0] for place in range(len(captures))]
