@@ -94,13 +94,7 @@ _MOST_DAMAGED_EVENTS = 1000  # each is a finding, and a small file can hold mill
 _COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile unpacks the others without a bound
 _TOO_LARGE = f"it unpacks to over {MOST_EXPANSION} times its size, as no bundle does"
 _BAD_DIRECTORY = "its list of files is damaged, or it was packed again with an unusual compression"
-_UNREADABLE = (
-    *UNZIPPING_ERRORS,
-    KeyError,
-    ValueError,
-    RuntimeError,
-    msgspec.DecodeError,
-)
+_UNREADABLE = (*UNZIPPING_ERRORS, KeyError, ValueError, RuntimeError, msgspec.DecodeError)
 _LINE = msgspec.json.Decoder(EventLine)
 
 
@@ -156,10 +150,8 @@ class _BundleSource(EvidenceSource):
         self._package, self._folder = package, folder / Path(ARCHIVE).parent
         with self._reading(CONTENTS, "ledger"):
             contents = msgspec.json.decode(self._whole(CONTENTS), type=Contents)
-            self.numbered, self.site = (
-                contents.events,
-                AuditedSite.parse(contents.site) if contents.site else None,
-            )
+            self.numbered = contents.events
+            self.site = AuditedSite.parse(contents.site) if contents.site else None
         with self._reading(CHECKPOINT, "checkpoints"):
             note = self.notes[CHECKPOINT] = Checkpoint.parse(self._whole(CHECKPOINT).decode())
             if note.size < self.numbered:

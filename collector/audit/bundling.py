@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import hashlib
+import html
 import json
 import struct
 import time
@@ -23,18 +24,22 @@ from collector.audit.history import History
 from collector.audit.release import BundleFilter, redacted_copy
 from collector.audit.site_view import SiteView
 from collector.audit.sources import RESPONSES, LedgerEntry
+from collector.errors import UnreadablePage
 from collector.ledger import codec
 from collector.ledger.checkpoint import Checkpoint, Tree
 from collector.ledger.events import Answer, Event, PolicySet, Stored
 from collector.output import written_whole
+from collector.page.parse import Parsed
 from collector.policy.declared import policy_hash
 from collector.privacy.redaction import shown
 from collector.spool import Spool
 from collector.values import SERVED, Json, Role
 from collector.workspace.checkpoints import signing_key
 from collector.workspace.people import WithdrawnPeople
+from collector.workspace.rules import RULE_FILE_BYTES
 from collector.workspace.scratch import Shelf
-from collector.workspace.warc.records import GZIP, warc_date
+from collector.workspace.sealed import Capture, response_in
+from collector.workspace.warc.records import GZIP, WarcRecord, warc_date
 
 _EXTENDED_TIMESTAMP = 0x5455
 
@@ -58,11 +63,9 @@ class Bundler:
         self._history, self._site, self._bodies = history, site, bodies
         self._release, self._view = BundleFilter(history, copies, bodies=bodies), site and SiteView(site)
         self.watchers = [self._release.see, *([self._view.see] if self._view else [])]
-        self._events, self._pages = (
-            Spool(),
-            Spool(_line({"format": "json-pages-1.0", "id": "pages", "title": "Pages"})),
-        )
-        self._index: Shelf[str] = history.scratch.shelf()
+        self._events = Spool()
+        self._pages = Spool(_line({"format": "json-pages-1.0", "id": "pages", "title": "Pages"}))
+        self._index = Shelf[str]()
         self._policies: dict[str, dict[str, Json]] = {}
         self._tree, self._first_leaf = Tree(), b""
         self.records_withheld = self.events_withheld = 0
@@ -131,9 +134,11 @@ class Bundler:
     ) -> Iterator[tuple[Stored, bytes]]:
         """Yield the records that may go in, each as a gzip member. `line` notes what became of the others."""
         if entry.place is None:
+            if self._view and self._view.hides_erasure_of(event):  # or the records would seem to be lost
+                line.withheld = tuple(stored.id for stored in event.stored)
             return
         for stored, record in zip(entry.place.stored, entry.place.records(), strict=True):
-            is_whole = self._release.allows(event, stored)
+            is_whole = self._release.allows(event, stored) and not self._body_names_someone(event, record)
             if not (is_whole or self._release.allows_head(event, stored)):
                 line.withheld += (stored.id,)
                 continue
@@ -145,10 +150,22 @@ class Bundler:
                 line.copies[stored.id] = sha256
             member = isal_zlib.compress(plain, 1, GZIP)
             # A reader refuses a bundle that unpacks to too much, so a very repetitive page goes in as it is.
-            yield (
-                stored,
-                member if len(plain) < len(member) * bundle.MOST_EXPANSION // 2 else gzip.compress(plain, 0),
-            )
+            is_repetitive = len(plain) >= len(member) * bundle.MOST_EXPANSION // 2
+            yield stored, gzip.compress(plain, 0) if is_repetitive else member
+
+    def _body_names_someone(self, event: Event, record: WarcRecord) -> bool:
+        """Tell whether a rule file's body names a withdrawn person, once decoded.
+
+        A site may answer for a missing file with a page, sidebar and all. Pages were searched beforehand.
+        """
+        is_rule_file = isinstance(event, Answer) and event.role.is_rule_file
+        if not (self._people and is_rule_file and record.headers["WARC-Type"] in RESPONSES):
+            return False
+        try:
+            document = Capture("", *response_in([record])).document(RULE_FILE_BYTES, prefix=True)
+        except UnreadablePage:
+            return True
+        return self._people.are_in(html.unescape(Parsed(document).text))
 
     def _list(self, event: Event, record: Stored, offset: int, length: int) -> None:
         """Add a response to the bundle's index, and to its list of pages.
@@ -168,9 +185,8 @@ class Bundler:
             "offset": str(offset),
             "filename": Path(bundle.ARCHIVE).name,
         }
-        line = (
-            f"{_sort_key(event.url)} {time.strftime('%Y%m%d%H%M%S', time.gmtime(at))} {json.dumps(fields)}\n"
-        )
+        stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime(at))
+        line = f"{_sort_key(event.url)} {stamp} {json.dumps(fields)}\n"
         self._index[line] = line
         if event.role is Role.PAGE and event.outcome in SERVED:
             self._pages.write(_line({"id": event.id, "url": event.url, "ts": warc_date(at)}))

@@ -43,7 +43,7 @@ from collector.policy.use import judge_use
 from collector.values import SERVED, Archive, Head, Markup, Outcome, Role, RuleFile, Signal, Tokens
 from collector.workspace.inspection import InspectOptions, inspect
 from collector.workspace.jobs import stored_policy
-from collector.workspace.scratch import Scratch, Shelf
+from collector.workspace.scratch import Shelf
 from collector.workspace.sealed import Capture, revisited
 
 
@@ -85,11 +85,8 @@ class LoggedRequest:
         A browser identity's rule files and sitemaps are plain requests.
         """
         identity = self.terms.declared.identities.get(self.intent.identity)
-        return bool(identity and identity.client == "browser") and self.intent.role in (
-            Role.PAGE,
-            Role.CONTROL,
-            Role.RESOURCE,
-        )
+        is_for_tab = self.intent.role in (Role.PAGE, Role.CONTROL, Role.RESOURCE)
+        return is_for_tab and identity is not None and identity.client == "browser"
 
 
 @dataclass(slots=True)
@@ -144,12 +141,12 @@ class Step:
 class History:
     """The state of the collection at the current entry: its jobs, rule files, open requests and answers."""
 
-    def __init__(self, source: EvidenceSource, scratch: Scratch, other: Policy | None) -> None:
-        self.source, self.scratch, self._other = source, scratch, other
+    def __init__(self, source: EvidenceSource, other: Policy | None) -> None:
+        self.source, self._other = source, other
         self.jobs: dict[str, JobState] = {}
-        self.rules = RuleHistory(scratch)
+        self.rules = RuleHistory()
         self.open: dict[str, LoggedRequest] = {}
-        self.answers: Shelf[Answered] = scratch.shelf()
+        self.answers = Shelf[Answered]()
         self.feeds = FeedTerms()
         self.has_losses = False  # whether any answer so far `is_lost`
         self._feeds_read: set[str] = set()  # the requests whose terms came from the archive
@@ -237,26 +234,23 @@ class History:
     def _note_feed(self, step: Step) -> None:
         """Take what a feed, a page or a redirect states for others, from its bytes or else the ledger."""
         event, answered = step.event, step.answered
-        if (
-            answered
-            and answered.edition >= 3
-            and answered.event.role is Role.PAGE
-            and answered.event.location
-        ):
-            if signals := passed_by_redirect(step.signals, to_picture=answered.event.picture):
-                self.feeds.add(answered.event.url, [(answered.event.location, signals)])
-                if isinstance(event, Reply):  # an archive's listing also names the later hops
-                    self._feeds_read.add(event.id)
-        elif answered and answered.markup.pictures and answered.event.outcome in SERVED:
-            if answered.edition >= 3 and (signals := passed_to_pictures(step.signals)):
-                self.feeds.add(answered.event.url, ((url, signals) for url in answered.markup.pictures))
-                self._feeds_read.add(answered.event.id)
-        elif answered and answered.edition >= 3 and isinstance(event, Reply) and event.outcome in SERVED:
-            if step.parsed and step.parsed.feed_terms:
-                self.feeds.add(event.url, step.parsed.feed_terms.items())
-                self._feeds_read.add(event.id)
-        elif isinstance(event, TermsListed) and event.id not in self._feeds_read:
+        if isinstance(event, TermsListed) and event.id not in self._feeds_read:
             self.feeds.add(event.url, ((page.url, page.signals) for page in event.pages))
+        if answered is None or answered.edition < 3:
+            return
+        answer, stated = answered.event, dict[str, tuple[Signal, ...]]()
+        if answer.role is Role.PAGE and answer.location:
+            if signals := passed_by_redirect(step.signals, to_picture=answer.picture):
+                stated = {answer.location: signals}
+        elif answer.outcome in SERVED and answered.markup.pictures:
+            if signals := passed_to_pictures(step.signals):
+                stated = dict.fromkeys(answered.markup.pictures, signals)
+        elif answer.outcome in SERVED and isinstance(event, Reply) and step.parsed:
+            stated = step.parsed.feed_terms or {}
+        self.feeds.add(answer.url, stated.items())
+        # For an imported redirect, the ledger's listing also names the later hops.
+        if stated and (isinstance(event, Reply) or not answer.location):
+            self._feeds_read.add(answer.id)
 
     def _signals(self, answered: Answered, terms: Terms) -> tuple[Signal, ...]:
         """Return the signals that were known once this answer was in."""
@@ -333,9 +327,8 @@ def _as_archived(event: Answer, parsed: ParsedResponse, intent: Intent | None) -
         return replace(failed, status=head.status, refusal=None, location=None)
     if intent and intent.role is Role.ARCHIVE:
         judged, refused = judge_archive_answer(event.url, head, is_ranged=intent.byte_range is not None)
-        ended = (
-            Outcome.FAILED if judged.outcome in SERVED and event.outcome is Outcome.FAILED else judged.outcome
-        )
+        is_cut = judged.outcome in SERVED and event.outcome is Outcome.FAILED
+        ended = Outcome.FAILED if is_cut else judged.outcome
         return replace(event, status=head.status, refusal=refused, outcome=ended, location=judged.location)
     has_body = event.body_kept and event.same_as is None and not parsed.unread
     refusal = parsed.refusal if has_body else parsed.refusal or event.refusal

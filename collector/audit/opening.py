@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from collector.errors import DamagedEvidence, UnreadablePage
 from collector.http.codings import decode_body
-from collector.http.messages import parse_response, split_message
+from collector.http.messages import split_message
 from collector.ledger.events import Stored
 from collector.page.parse import is_html
 from collector.policy.refusals import find_refusal
@@ -138,7 +138,7 @@ def _has_secret(record: WarcRecord, parsed: ParsedResponse, options: InspectOpti
     A body that cannot be searched counts as having one.
     """
     assert parsed.head is not None
-    body = record.block if record.headers["WARC-Type"] == "resource" else parse_response(record.block)[1]
+    body = response_of(record.headers["WARC-Type"], "", record.block)[1]
     try:
         data = decode_body(parsed.head, body, options.limit, prefix=True)
     except UnreadablePage:
@@ -185,10 +185,8 @@ def read_response(
         is_page = parsed.is_html and options.role.is_rule_file
         as_read = InspectOptions(options.url, Role.RESOURCE, options.limit) if is_page else options
         found = _from_tree(as_read, lambda options: inspect(options, head, body))
-        parsed.refusal, parsed.markup = (
-            found.refusal,
-            replace(found.markup, links=()) if options.links else found.markup,
-        )
+        parsed.refusal = found.refusal
+        parsed.markup = replace(found.markup, links=()) if options.links else found.markup
         parsed.feed_terms = found.feed_terms
         if options.links and not found.problem:
             listed = found.sitemap

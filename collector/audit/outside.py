@@ -33,7 +33,7 @@ from collector.policy.site import SiteRules
 from collector.policy.use import judge_use
 from collector.values import OnProgress, Outcome, Progress, Role, Tokens
 from collector.workspace.log import named_outcome
-from collector.workspace.scratch import Scratch, Shelf
+from collector.workspace.scratch import Shelf
 from collector.workspace.warc.outside_captures import oldest_first
 from collector.workspace.workers import Workers
 
@@ -63,21 +63,20 @@ async def audit_archives(
     """
     findings, traffic = Findings(site, [ArchiveFiles]), TrafficSummary(site)
     terms = Terms("", policy or Policy(pace=Pace(delay_seconds=0)), None)
-    with closing(Scratch()) as scratch:
-        with closing(Workers()) as workers:
-            archives = OutsideArchives(scratch, workers, terms.policy.limits.response_bytes)
-            for done, path in enumerate(oldest_first(paths)):
-                on_progress(Progress("Reading archives", done, len(paths)))
-                for damage in await archives.read(path):
-                    findings.add(replace(damage, check="archive"))
-        judge = _Judge(archives, scratch, terms, traffic, has_policy=policy is not None)
-        for fetch in archives.fetches():
-            if site is None or site.has(fetch.url):
-                for check, found in judge.checks(fetch).items():
-                    for finding in found:
-                        findings.add(replace(finding, check=check, url=fetch.url, file=fetch.file))
-        for finding in delay_breaches(judge.sends.values()):
-            findings.add(replace(finding, check="pace"))
+    with closing(Workers()) as workers:
+        archives = OutsideArchives(workers, terms.policy.limits.response_bytes)
+        for done, path in enumerate(oldest_first(paths)):
+            on_progress(Progress("Reading archives", done, len(paths)))
+            for damage in await archives.read(path):
+                findings.add(replace(damage, check="archive"))
+    judge = _Judge(archives, terms, traffic, has_policy=policy is not None)
+    for fetch in archives.fetches():
+        if site is None or site.has(fetch.url):
+            for check, found in judge.checks(fetch).items():
+                for finding in found:
+                    findings.add(replace(finding, check=check, url=fetch.url, file=fetch.file))
+    for finding in delay_breaches(judge.sends.values()):
+        findings.add(replace(finding, check="pace"))
     if not traffic.requests:
         findings.add(replace(cannot_tell("there is no web request to judge"), check="archive"))
     skipped = {} if policy else dict.fromkeys(("scope", "budgets"), "no policy was given")
@@ -98,21 +97,15 @@ class _Judge:
     """Applies each check to one request after another."""
 
     def __init__(
-        self,
-        archives: OutsideArchives,
-        scratch: Scratch,
-        terms: Terms,
-        traffic: TrafficSummary,
-        *,
-        has_policy: bool,
+        self, archives: OutsideArchives, terms: Terms, traffic: TrafficSummary, *, has_policy: bool
     ) -> None:
         self._archives, self._terms, self._traffic, self._has_policy = archives, terms, traffic, has_policy
         self._site = lru_cache(maxsize=256)(self._read_site)
         self._second_reader = lru_cache(maxsize=256)(self._read_again)
         self._allowance = LimitCounter()
         self._paused: dict[str, tuple[float, float]] = {}  # by host: from, until
-        self._refused_at: Shelf[float] = scratch.shelf()
-        self.sends: Shelf[Send] = scratch.shelf()
+        self._refused_at = Shelf[float]()
+        self.sends = Shelf[Send]()
 
     def checks(self, fetch: Fetch) -> dict[str, list[Finding]]:
         """Return each check's findings about one request. Call it in order of time."""
@@ -140,10 +133,9 @@ class _Judge:
         """Return the robots.txt tokens that bind a request: its user agent's, and the policy's."""
         presented = crawler_token(self._archives.agent(fetch))
         declared = self._terms.tokens("")
-        names = (
-            *([presented] if presented else ()),
-            *(declared.obeyed if self._has_policy or not presented else ()),
-        )
+        names = [presented] if presented else []
+        if self._has_policy or not presented:
+            names += declared.obeyed
         return Tokens(tuple(dict.fromkeys(names)), declared.also)
 
     def _rules(self, fetch: Fetch, tokens: Tokens) -> SiteRules | None:
@@ -195,11 +187,8 @@ class _Judge:
         since, until = self._paused.get(host, (0.0, 0.0))
         if since < fetch.at <= until - fetch.precision:
             yield pause_breach(until - fetch.at)
-        if (
-            fetch.parsed
-            and fetch.parsed.head
-            and (asked := retry_after(fetch.parsed.head, fetch.at) or 0) > until
-        ):
+        head = fetch.parsed.head if fetch.parsed else None
+        if head and (asked := retry_after(head, fetch.at) or 0) > until:
             self._paused[host] = (since if fetch.at < until else fetch.at, asked)
 
     def _budgets(self, fetch: Fetch) -> Iterator[Finding]:
@@ -229,12 +218,9 @@ class _Judge:
         if site and (restrictions := judge_use(policy, site.signals(fetch.url)).restrictions):
             yield signal_breach(f"it was asked for, for {policy.purpose},", restrictions)
         elif parsed and parsed.head:
-            restrictions = judge_use(
-                policy, response_signals(fetch.url, parsed.head, parsed.markup, tokens)
-            ).restrictions
-            self._traffic.counts["pages that arrived with a restriction on this purpose"] += bool(
-                restrictions
-            )
+            signals = response_signals(fetch.url, parsed.head, parsed.markup, tokens)
+            if judge_use(policy, signals).restrictions:
+                self._traffic.counts["pages that arrived with a restriction on this purpose"] += 1
 
 
 def crawler_token(user_agent: str) -> str | None:

@@ -20,7 +20,7 @@ from collector.urls.traps import MOST_REDIRECTS
 from collector.values import Role, RuleFile
 from collector.workspace.inspection import InspectOptions
 from collector.workspace.rules import RULE_FILE_BYTES
-from collector.workspace.scratch import Scratch, Shelf
+from collector.workspace.scratch import Shelf
 from collector.workspace.sealed import Capture
 from collector.workspace.warc.outside import OutsideRecord
 from collector.workspace.warc.outside_captures import CaptureReader, OutsideCapture
@@ -53,16 +53,16 @@ class _RuleCapture:
 class OutsideArchives:
     """An index of the archives' requests, user agents and rule files, which spills to disk."""
 
-    def __init__(self, scratch: Scratch, workers: Workers, body_limit: int) -> None:
+    def __init__(self, workers: Workers, body_limit: int) -> None:
         self._workers, self._body_limit = workers, body_limit
         self._reader = CaptureReader(body_limit)
-        self._fetches: Shelf[Fetch] = scratch.shelf()
-        self._requests: Shelf[Fetch] = scratch.shelf()  # the last for each URL
-        self._unanswered: Shelf[int] = scratch.shelf()  # requests less responses, for each URL
-        self._rule_bodies: Shelf[bytes] = scratch.shelf()  # by each name that a revisit could use
-        self._rule_captures: Shelf[_RuleCapture] = scratch.shelf()
+        self._fetches = Shelf[Fetch]()
+        self._requests = Shelf[Fetch]()  # the last for each URL
+        self._unanswered = Shelf[int]()  # requests less responses, for each URL
+        self._rule_bodies = Shelf[bytes]()  # by each name that a revisit could use
+        self._rule_captures = Shelf[_RuleCapture]()
         self._rule_times: dict[str, list[tuple[float, str]]] = defaultdict(list)
-        self._agents: Shelf[str] = scratch.shelf()  # by URL, and by each of a request's ties
+        self._agents = Shelf[str]()  # by URL, and by each of a request's ties
         self.records = 0
 
     async def read(self, path: Path) -> list[Finding]:
@@ -70,9 +70,8 @@ class OutsideArchives:
         damage = []
         try:
             for number, found in enumerate(self._reader.read(path), 1):
-                record, url = (
-                    (found.record, found.url) if isinstance(found, OutsideCapture) else (found, None)
-                )
+                record = found.record if isinstance(found, OutsideCapture) else found
+                url = found.url if isinstance(found, OutsideCapture) else None
                 self.records += 1
                 if not _matches_digest(record):
                     text = f"record {number} ({record.type}) does not match its WARC-Block-Digest"
@@ -173,12 +172,10 @@ def _matches_digest(record: OutsideRecord) -> bool:
     """Return whether a record matches its block digest, in any of the spellings that tools use."""
     algorithm, _, written = record.headers.get("warc-block-digest", "").partition(":")
     algorithm = algorithm.lower().replace("-", "")
-    if (
-        algorithm not in ("md5", "sha1", "sha256", "sha512")
-        or record.is_too_large
-        or record.type == "revisit"
-    ):
-        return True  # wget gives a revisit the digest of an empty block
+    if algorithm not in ("md5", "sha1", "sha256", "sha512") or record.is_too_large:
+        return True
+    if record.type == "revisit":  # wget gives it the digest of an empty block
+        return True
     digest = hashlib.new(algorithm, record.block, usedforsecurity=False).digest()
     spellings = (
         digest.hex(),

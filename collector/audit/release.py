@@ -12,14 +12,7 @@ from collector.audit.opening import ParsedResponse
 from collector.audit.site_rules import Terms
 from collector.audit.sources import RESPONSES
 from collector.http.messages import parse_response, split_message
-from collector.ledger.events import (
-    Answer,
-    Denial,
-    Event,
-    Reply,
-    Stored,
-    Withdrawn,
-)
+from collector.ledger.events import Answer, Denial, Event, Reply, Stored, Withdrawn
 from collector.policy.scope import SiteList
 from collector.policy.signals import response_signals
 from collector.policy.use import FOLLOW_LINKS, restricted_uses
@@ -44,11 +37,11 @@ class BundleFilter:
 
     def __init__(self, history: History, copies: Iterable[str], *, bodies: bool) -> None:
         self._history, self._bodies = history, bodies
-        self._restricted: Shelf[bool] = history.scratch.shelf()  # by URL
-        self._releasable: Shelf[bool] = history.scratch.shelf()  # by request
-        self._with_secrets: Shelf[bool] = history.scratch.shelf()  # by request
+        self._restricted = Shelf[bool]()  # by URL
+        self._releasable = Shelf[bool]()  # by request
+        self._with_secrets = Shelf[bool]()  # by request
         self._withdrawn: list[str] = []
-        self._last_rules: Shelf[dict[str, str]] = history.scratch.shelf()  # by origin, whatever the job
+        self._last_rules = Shelf[dict[str, str]]()  # by origin, whatever the job
         for url in copies:
             self._restricted[url] = True
 
@@ -61,11 +54,10 @@ class BundleFilter:
         elif isinstance(event, Answer) and parsed and step.terms:
             self._releasable[event.id] = self._may_go(event, parsed, step.terms)
             # A file of rules goes in whatever it holds, but a page that is served in its place does not.
-            if parsed.has_secret and not (
-                event.role.is_rule_file and has_rules(event) and not parsed.is_html
-            ):
+            is_rules = event.role.is_rule_file and has_rules(event)
+            if parsed.has_secret and (parsed.is_html or not is_rules):
                 self._with_secrets[event.id] = True
-            if event.role.is_rule_file and has_rules(event):
+            if is_rules:
                 url = event.asked or event.url
                 origin = urls.split(url).origin
                 self._last_rules[origin] = (self._last_rules.get(origin) or {}) | {url: event.id}
@@ -82,10 +74,7 @@ class BundleFilter:
                 continue
             last_rules = self._last_rules.get(urls.split(event.url).origin) or {}
             site = self._history.rules.site(tuple(last_rules.values()), terms.tokens(event.identity))
-            signals = (
-                *self._history.signals_now(answered, terms),
-                *(site.signals(event.url) if site else ()),
-            )
+            signals = self._history.signals_now(answered, terms) + (site.signals(event.url) if site else ())
             is_withdrawn = any(map(withdrawn.covering, (*answered.chain, event.url)))
             if is_withdrawn or _restricts(signals) or event.outcome is Outcome.REFUSED:
                 self._restricted[event.url] = True
@@ -118,7 +107,7 @@ class BundleFilter:
         That a rule file is absent, or has moved, needs evidence even if the body must stay behind.
         """
         is_rule_file = isinstance(event, Answer) and event.role.is_rule_file and (event.status or 0) >= 300
-        return is_rule_file and record.type == "response" and bool(self._with_secrets.get(event.id))
+        return is_rule_file and record.type == "response"
 
     def _is_for_open_page(self, resource: Answer) -> bool:
         """Return whether a resource was loaded by a page that may go in.

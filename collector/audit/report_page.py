@@ -95,10 +95,8 @@ def _audited(report: AuditReport, hosts: list[str]) -> Iterator[tuple[str, str]]
     if report.checkpoint:
         yield "Checkpoint", report.checkpoint
     elif report.events is not None:
-        kept = f" The evidence holds one of its own, for {counted(report.signed, 'event')}." * bool(
-            report.signed
-        )
-        yield "Checkpoint", f"The auditor gave none.{kept}"
+        kept = f" The evidence holds one of its own, for {counted(report.signed, 'event')}."
+        yield "Checkpoint", f"The auditor gave none.{kept if report.signed else ''}"
     if report.signer:
         yield "Signer's key", report.signer
 
@@ -145,9 +143,8 @@ def _kinds(report: AuditReport) -> Iterator[Json]:
         for check in report.checks:
             for finding in check.findings:
                 if finding.kind == kind:
-                    alike[not finding.is_breach, check.number, _PARTICULARS.sub("…", finding.text)].append(
-                        finding
-                    )
+                    pattern = _PARTICULARS.sub("…", finding.text)
+                    alike[not finding.is_breach, check.number, pattern].append(finding)
         groups = [_group(*key[1:], alike[key]) for key in sorted(alike, key=lambda key: key[:2])]
         if groups:
             left_out = sum(group["count"] for group in groups[MOST_GROUPS:])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -37,7 +38,6 @@ from collector.workspace import scans
 from collector.workspace.core import LEDGER, Workspace
 from collector.workspace.importing import archives_named
 from collector.workspace.people import WithdrawnPeople, withdrawn_people
-from collector.workspace.scratch import Scratch
 from collector.workspace.workers import Workers
 
 T = TypeVar("T")
@@ -62,9 +62,8 @@ async def audit_workspace(
     except StorageError as error:
         if not scans.is_damage(error):
             raise
-        finding = Finding(
-            str(error).replace(str(path), path.name), check=EventOrder.name, file=LEDGER, kind="damage"
-        )
+        text = str(error).replace(str(path), path.name)
+        finding = Finding(text, check=EventOrder.name, file=LEDGER, kind="damage")
         result = CheckResult(1, EventOrder.name, EventOrder.title, (finding,))
         report = AuditReport(path.resolve().name, (result,), TrafficSummary(None), events=0)
     return _published(report, options, people)
@@ -105,33 +104,25 @@ async def _audit(
             verified = source.outside[1].size
     source.key = _key(options.key) if options.key else None
     findings, traffic = Findings(site, (*INTEGRITY, *CONFORMANCE)), TrafficSummary(site)
-    with closing(Scratch()) as scratch:
-        history = History(source, scratch, options.policy)
-        checks: list[Check] = [kind(history) for kind in (*INTEGRITY, *CONFORMANCE)]
-        if options.server_log and site:
-            checks.append(ServerLog(history, AccessLog(options.server_log), site))
-        bundler = (
-            Bundler(history, site, bodies=options.bodies, copies=withheld, people=people)
-            if options.bundle
-            else None
-        )
-        watchers = [
-            traffic.see,
-            lambda step: _report_unsigned(source, findings, step),
-            *(bundler.watchers if bundler else ()),
-        ]
-        scan = LedgerPass(
-            history, checks, findings, watchers, bundler.may_hold if bundler else lambda _: False
-        )
-        await scan.run(workers, on_progress)
-        traffic.left_open(history.open.values())
-        if site and not (traffic.policies or findings):
-            raise UsageError(f"the ledger holds nothing about {site}")
-        if bundler and not (scan.events or findings):
-            raise UsageError(f"{source.path} holds no job yet, so there is nothing to bundle")
-        remarks = [remark for check in checks for remark in check.remarks]
-        if bundler and options.bundle:
-            remarks.append(_pack(bundler, options.bundle, findings))
+    history = History(source, options.policy)
+    checks: list[Check] = [kind(history) for kind in (*INTEGRITY, *CONFORMANCE)]
+    if options.server_log and site:
+        checks.append(ServerLog(history, AccessLog(options.server_log), site))
+    watchers: list[Callable[[Step], None]] = [traffic.see, partial(_report_unsigned, source, findings)]
+    bundler = None
+    if options.bundle:
+        bundler = Bundler(history, site, bodies=options.bodies, copies=withheld, people=people)
+        watchers += bundler.watchers
+    scan = LedgerPass(history, checks, findings, watchers, bundler.may_hold if bundler else lambda _: False)
+    await scan.run(workers, on_progress)
+    traffic.left_open(history.open.values())
+    if site and not (traffic.policies or findings):
+        raise UsageError(f"the ledger holds nothing about {site}")
+    if bundler and not (scan.events or findings):
+        raise UsageError(f"{source.path} holds no job yet, so there is nothing to bundle")
+    remarks = [remark for check in checks for remark in check.remarks]
+    if bundler and options.bundle:
+        remarks.append(_pack(bundler, options.bundle, findings))
     if source.site and (source.outside or source.key):
         remarks.append(
             "One site's bundle is never verified: no checkpoint shows what its withheld events were about."

@@ -137,21 +137,14 @@ class LedgerPass:
             self._note_absence(entry)
         lacks_bytes = self._history.has_losses and self._lacks_bytes(step)
         for check in self._checks_of(type(event)):
-            found: list[Finding] = []
-            try:  # not through `_attempt`, whose call takes as long as many a check
-                found += check.see(step)
-            except Exception as error:
-                found.append(self._finding_for(check.name, error))
+            found = self._attempt(check.name, check.see, step)
             if lacks_bytes and _needs_bytes(check, step):
                 self.unchecked[check.name] += 1  # the archive's one finding stands for all these doubts
                 found = [each for each in found if each.is_breach or check.name in self._failed]
             for finding in found:
                 self._add(check.name, finding, step)
-        if (
-            (parsed := step.parsed)
-            and parsed.crash
-            and (parsed.damage or parsed.unread != getattr(event, "reason", None))
-        ):
+        parsed = step.parsed
+        if parsed and parsed.crash and (parsed.damage or parsed.unread != getattr(event, "reason", None)):
             # A page that the ledger also logs as unreadable was never used, and leaves nothing in doubt.
             text = f"the audit could not read this capture: {parsed.crash}"
             self._add(ArchiveFiles.name if parsed.damage else Answers.name, cannot_tell(text), step)
@@ -204,17 +197,14 @@ class LedgerPass:
         found: list[Finding] = []
         try:
             found += work(*step) or ()
+        except DamagedEvidence as error:
+            found.append(Finding(str(error)))
+        except (ScratchFailed, StorageError, ConfigError):
+            raise  # of this machine, or of a file that was named
         except Exception as error:
-            found.append(self._finding_for(check, error))
+            self._failed.add(check)
+            found.append(cannot_tell(f"the audit itself failed here: {short_traceback(error)}"))
         return found
-
-    def _finding_for(self, check: str, error: Exception) -> Finding:
-        if isinstance(error, DamagedEvidence):
-            return Finding(str(error))
-        if isinstance(error, ScratchFailed | StorageError | ConfigError):
-            raise error  # of this machine, or of a file that was named
-        self._failed.add(check)
-        return cannot_tell(f"the audit itself failed here: {short_traceback(error)}")
 
     def _add(self, check: str, finding: Finding, step: Step | None) -> None:
         """Record a finding with its step's number and URL, as a doubt if it rests on something unsure."""

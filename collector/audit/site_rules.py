@@ -19,7 +19,7 @@ from collector.policy.site import SiteRules, states_rules
 from collector.urls.traps import MOST_REDIRECTS
 from collector.values import Outcome, Role, RuleFile, Tokens
 from collector.workspace.rules import ENDLESS, has_rules, is_given_up, rule_file
-from collector.workspace.scratch import Scratch, Shelf
+from collector.workspace.scratch import Shelf
 from collector.workspace.sealed import Capture, response_in
 
 DAY_SECONDS = 24 * 3600
@@ -88,11 +88,11 @@ class RulesInForce:
 class RuleHistory:
     """Every reading of a rule file so far, and the rules that those give."""
 
-    def __init__(self, scratch: Scratch) -> None:
-        self._attempts: Shelf[tuple[Conclusion, RecordsPlace | None]] = scratch.shelf()
-        self._latest: Shelf[RuleReading] = scratch.shelf()
-        self._last_answers: Shelf[list[str]] = scratch.shelf()  # for each optional file, in any job
-        self._before_failure: Shelf[list[str]] = scratch.shelf()  # the same, as they stood at each failure
+    def __init__(self) -> None:
+        self._attempts = Shelf[tuple[Conclusion, RecordsPlace | None]]()
+        self._latest = Shelf[RuleReading]()
+        self._last_answers = Shelf[list[str]]()  # for each optional file, in any job
+        self._before_failure = Shelf[list[str]]()  # the same, as they stood at each failure
         self._in_force: dict[Hashable, RulesInForce] = {}  # since the last attempt on any rule file
         self.file = lru_cache(maxsize=64)(self._file)
         self.site = lru_cache(maxsize=_SITES_KEPT)(self._site)

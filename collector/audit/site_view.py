@@ -40,14 +40,24 @@ class SiteView:
         self._jobs: set[str] = set()
         self._waived: set[str] = set()
         self._followed: set[str] = set()  # model calls and withdrawals whose sequels belong to the site
+        self._erased_unseen: set[str] = set()  # WARC records, under withdrawals that the owner is not shown
 
     def see(self, step: Step) -> None:
-        """Note the jobs, waivers and addresses that concern the site."""
-        if step.event and self._is_about_site(step.event):
-            self._jobs.add(step.event.job)
-            self._waived.update(signal.name for signal in getattr(step.event, "waived", ()))
-            if isinstance(step.event, Intent):
-                self._addresses.update(step.event.addresses)
+        """Note the jobs, waivers, addresses and withdrawals that concern the site."""
+        event = step.event
+        if isinstance(event, Withdrawn) and self._covers_site(event.entry):
+            self._followed.add(event.id)
+        elif isinstance(event, Erased) and event.id not in self._followed:
+            self._erased_unseen.update(event.archived)
+        elif event and self._is_about_site(event):
+            self._jobs.add(event.job)
+            self._waived.update(signal.name for signal in getattr(event, "waived", ()))
+            if isinstance(event, Intent):
+                self._addresses.update(event.addresses)
+
+    def hides_erasure_of(self, event: Event) -> bool:
+        """Tell whether an event's records were erased for a person, or for another site."""
+        return any(record.id in self._erased_unseen for record in event.stored)
 
     def show(self, event: Event) -> Event | None:
         """Return the event itself, a redacted copy, or None. Call it in ledger order."""
@@ -55,10 +65,7 @@ class SiteView:
             if isinstance(event, ModelIntent):
                 self._followed.add(event.id)
             return self._redacted(event)
-        if isinstance(event, Withdrawn) and self._covers_site(event.entry):
-            self._followed.add(event.id)
-            return event
-        if isinstance(event, ModelOutcome | Erased):
+        if isinstance(event, ModelOutcome | Withdrawn | Erased):
             return event if event.id in self._followed else None
         if isinstance(event, ArchiveStarted):
             return event
@@ -75,11 +82,8 @@ class SiteView:
 
         A site's rule file is its own, wherever it redirects to.
         """
-        if (
-            isinstance(event, WebEvent)
-            and event.role.is_rule_file
-            and self._site.has(event.asked or event.url)
-        ):
+        asked = event.asked if isinstance(event, WebEvent) and event.role.is_rule_file else None
+        if asked and self._site.has(asked):
             return True
         url = getattr(event, "url", None)
         return url is not None and self._site.has(url)
@@ -105,12 +109,9 @@ class SiteView:
             for network in policy.scope.private_addresses
             if any(ip_address(address) in network for address in self._addresses)
         )
-        scope = event.policy["scope"] | {
-            "allow": allow
-            or ([WITHHELD_HOST] if policy.scope.allow else []),  # an empty list would allow more
-            "deny": deny,
-            "private_addresses": list(networks),
-        }
+        if policy.scope.allow and not allow:  # an empty list would allow more
+            allow = [WITHHELD_HOST]
+        scope = event.policy["scope"] | {"allow": allow, "deny": deny, "private_addresses": list(networks)}
         proxy = policy.proxy and f"http://{WITHHELD_HOST}:1"
         waive = {name: why if name in self._waived else "withheld" for name, why in policy.waive.items()}
         narrowed = {"scope": scope, "about": {}, "proxy": proxy, "waive": waive}

@@ -116,12 +116,8 @@ class TrafficSummary:
             self.counts[noun] += 1
         elif isinstance(event, Conclusion):
             status = event.status if isinstance(event, Answer) else None
-            self.ended(
-                event.url,
-                named_outcome(event.role, event.outcome, status, event.reason),
-                event.reason,
-                event.detail,
-            )
+            outcome = named_outcome(event.role, event.outcome, status, event.reason)
+            self.ended(event.url, outcome, event.reason, event.detail)
         elif isinstance(event, PageExtracted):
             self.counts["records made, over all extractions"] += len(event.records)
         elif isinstance(event, Erased):

@@ -66,12 +66,9 @@ async def open_gate(workspace: Workspace, job: Job) -> AsyncIterator[Gate]:
 def require_browser(policy: Policy, identities: Iterable[str]) -> None:
     """Raise now, before there is a job, if these identities need a Chromium that would not start."""
     if _has_browser(policy, identities):
-        from collector.crawl.browser.chromium import (  # Playwright is slow to import
-            find_chromium,
-            try_chromium,
-        )
+        from collector.crawl.browser import chromium  # Playwright is slow to import
 
-        try_chromium(wait(find_chromium()))
+        chromium.try_chromium(wait(chromium.find_chromium()))
 
 
 def _has_browser(policy: Policy, identities: Iterable[str]) -> bool:
@@ -134,10 +131,14 @@ class Gate:
             request, is_retry = following, following.chain == request.chain
 
     async def fetch_if_changed(self, request: CrawlRequest) -> Conclusion:
-        """Make one attempt, conditional on the last capture. One that is deferred is logged as a denial."""
+        """Make one attempt, as `fetch_or_deny` does, conditional on the last capture."""
         with self.workspace.read() as ledger:
             captures = last_served(ledger, self.job.id, [request.url])
-        request = dataclasses.replace(request, earlier=captures.get((request.url, request.identity)))
+        earlier = captures.get((request.url, request.identity))
+        return await self.fetch_or_deny(dataclasses.replace(request, earlier=earlier))
+
+    async def fetch_or_deny(self, request: CrawlRequest) -> Conclusion:
+        """Make one attempt. If it is deferred, log it as a denial."""
         try:
             return await self.fetch(request)
         except Deferred as deferred:

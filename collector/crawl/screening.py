@@ -44,9 +44,7 @@ class JobScope:
         self._workspace, self._job = workspace, job.id
         self.allow, self.deny = ScopeList(job.policy.scope.allow), ScopeList(job.policy.scope.deny)
         self.links = LinkChoice(job.follow, job.skip)
-        self._seed_hosts: set[str] = (
-            set()
-        )  # only those in scope, since a seed's redirect can bring in another
+        self._seed_hosts = set[str]()  # only those in scope, since a seed's redirect can bring in another
 
     @cached_property
     def people(self) -> WithdrawnPeople:
@@ -82,12 +80,8 @@ class JobScope:
         # A site may keep its sitemaps on another host, but the pages that they list are links like any other.
         is_exempt = not self.allow and request.depth == 0 and (request.is_seed or role is not Role.PAGE)
         is_exempt |= request.picture and not self.allow
-        if not (
-            role.is_rule_file
-            or role in (Role.RESOURCE, Role.ARCHIVE)
-            or is_exempt
-            or self.within([request.url])
-        ):
+        is_exempt |= role.is_rule_file or role in (Role.RESOURCE, Role.ARCHIVE)
+        if not (is_exempt or self.within([request.url])):
             raise Denied("scope", "not in scope.allow" if self.allow else "not a seed's host")
 
 

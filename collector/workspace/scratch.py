@@ -26,17 +26,6 @@ class ScratchFailed(CollectorError):
     """A fault of this machine, such as a full disk, and not of the evidence."""
 
 
-class Scratch:
-    """Makes shelves."""
-
-    def close(self) -> None:
-        pass
-
-    def shelf(self) -> Shelf[Any]:
-        """Return a new, empty mapping."""
-        return Shelf()
-
-
 class Shelf(Generic[T]):
     """A mapping that moves its values to disk when they are many.
 

@@ -112,6 +112,7 @@ def test_that_a_site_had_no_robots_is_not_taken_on_trust(writer, file, monkeypat
     audit(writer.save(), bundle=file)
     assert audit(file).findings == []
     monkeypatch.setattr(BundleFilter, "allows", lambda _, event, record: record.type == "request")
+    monkeypatch.setattr(BundleFilter, "allows_head", lambda *_: False)
     audit(writer.workspace, bundle=file)
     assert (audit(file).verdict, only(audit(file), "robots").url) == ("cannot-tell", f"{HARBOUR}/1")
 

@@ -351,6 +351,32 @@ def test_an_erasure_says_that_a_rule_file_keeps_the_name(blog, collection, cli, 
     assert not HIS.search(unpacked((tmp_path / "all.wacz").read_bytes()))
 
 
+@pytest.mark.parametrize(("status", "verdict"), [(200, "cannot-tell"), (404, "self-consistent")])
+def test_a_bundle_leaves_out_a_compressed_rule_file_that_names_her(
+    blog, collection, tmp_path, status, verdict
+):
+    body = gzip.compress(
+        f"<title>Not found</title><p>Latest comment: {ZOFIA}</p>{prose(1)}".encode("latin-1")
+    )
+    headers = {"Content-Encoding": "gzip", "Content-Type": "text/html; charset=iso-8859-1"}
+    blog.routes["/robots.txt"] = reply(status, body, headers)
+    collection.run(blog.url("/1"), policy=policy(), schema=blog.comments)
+    collection.withdraw(person=ZOFIA)
+    collection.audit(bundle=tmp_path / "all.wacz")
+    assert body not in unpacked((tmp_path / "all.wacz").read_bytes())
+    assert collection.audit(tmp_path / "all.wacz").verdict == verdict
+
+
+def test_one_sites_bundle_does_not_pass_an_erasure_for_damage(blog, collection, tmp_path):
+    collection.run(blog.url("/1"), policy=policy(), schema=blog.comments)
+    collection.withdraw(person=TOBIAH, erase=True)
+    collection.audit(bundle=tmp_path / "site.wacz", site=blog.url())
+    findings = collection.audit(tmp_path / "site.wacz").findings
+    assert [each.labelled.partition(" (")[0] for each in findings] == [
+        f"cannot tell: {blog.url('/1')}: the request is withheld"
+    ]
+
+
 def test_without_the_key_nothing_is_shown(blog, collection, cli):
     blog.run(blog.comments)
     collection.withdraw(person=ZOFIA)

@@ -25,8 +25,8 @@ class ArchiveFiles(Check):
 
     def __init__(self, history: History) -> None:
         super().__init__(history)
-        self._spans: Shelf[tuple[str, int, int]] = history.scratch.shelf()
-        self._absent: Shelf[Finding] = history.scratch.shelf()  # until an erasure accounts for it
+        self._spans = Shelf[tuple[str, int, int]]()
+        self._absent = Shelf[Finding]()  # until an erasure accounts for it
         self._lost: dict[str, Finding] = {}  # one for each file that is gone or cut short
 
     def see(self, step: Step) -> Iterator[Finding]:
@@ -73,10 +73,8 @@ class ArchiveFiles(Check):
             self._lost[file] = replace(first, url=None, count=first.count + 1)
         else:
             state = "cut short" if file in self.history.source.sizes else "missing"
-            text, url = (
-                f"the WARC file is {state}, so this event's records are lost",
-                getattr(step.event, "url", None),
-            )
+            text = f"the WARC file is {state}, so this event's records are lost"
+            url = getattr(step.event, "url", None)
             self._lost[file] = Finding(text, event=step.entry.seq, url=url, file=file, offset=span.start)
 
 

@@ -28,7 +28,7 @@ class DeclaredHeaders(Check):
 
     def __init__(self, history: History) -> None:
         super().__init__(history)
-        self._validators: Shelf[bool] = history.scratch.shelf()  # a request may only echo what it was given
+        self._validators = Shelf[bool]()  # a request may only echo what it was given
 
     def see(self, step: Step) -> Iterator[Finding]:
         if step.request is None:

@@ -45,8 +45,8 @@ class PaceKept(Check):
 
     def __init__(self, history: History) -> None:
         super().__init__(history)
-        self._sends: Shelf[Send] = history.scratch.shelf()  # outcomes are not logged in the order of sending
-        self._unknown: Shelf[Send] = history.scratch.shelf()  # a late outcome may yet say when they left
+        self._sends = Shelf[Send]()  # outcomes are not logged in the order of sending
+        self._unknown = Shelf[Send]()  # a late outcome may yet say when they left
         self._paused_until: dict[str, float] = {}
         self._last_at: dict[str, float] = {}  # when each host last answered
         self._bound_by: dict[str, float] = {}  # for an open request, the pause that was known before it

@@ -31,8 +31,8 @@ class Refusals(Check):
 
     def __init__(self, history: History) -> None:
         super().__init__(history)
-        self._refusals: Shelf[dict[str, RefusalInForce]] = history.scratch.shelf()
-        self._redirects: Shelf[dict[str, str]] = history.scratch.shelf()  # by job and page, for each identity
+        self._refusals = Shelf[dict[str, RefusalInForce]]()
+        self._redirects = Shelf[dict[str, str]]()  # by job and page, for each identity
         self._streaks: dict[tuple[str, str], Usage] = defaultdict(Usage)
 
     def see(self, step: Step) -> Iterator[Finding]:
@@ -106,9 +106,8 @@ class Refusals(Check):
         presented = presented_as(identity)
         if reply.location is not None:
             key = f"{reply.job} {urls.comparable(reply.url)}"
-            self._redirects[key] = (self._redirects.get(key) or {}) | {
-                presented: urls.comparable(reply.location)
-            }
+            known = self._redirects.get(key) or {}
+            self._redirects[key] = known | {presented: urls.comparable(reply.location)}
         for page in names:
             standing = self._refusals.get(page) or {}
             if reply.outcome is Outcome.REFUSED and not identity.borrowed:
@@ -123,10 +122,8 @@ class Refusals(Check):
         A refusal of the whole site stands until the same identity is let in.
         """
         url, presented = urls.comparable(reply.asked or reply.url), presented_as(identity)
-        closes, standing = (
-            closes_site(reply.status, reply.refusal, reply.reason),
-            self._refusals.get(url) or {},
-        )
+        closes = closes_site(reply.status, reply.refusal, reply.reason)
+        standing = self._refusals.get(url) or {}
         if closes and not identity.borrowed:
             self._refusals[url] = standing | {presented: RefusalInForce(presented, reply.job, reply.id)}
         elif closes is False and presented in standing:

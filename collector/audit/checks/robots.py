@@ -31,7 +31,7 @@ class Robots(Check):
     def __init__(self, history: History) -> None:
         super().__init__(history)
         self._second_reader = lru_cache(maxsize=256)(self._read_again)
-        self._looked_up: Shelf[bool] = history.scratch.shelf()  # robots.txt in an archive, by job and URL
+        self._looked_up = Shelf[bool]()  # robots.txt in an archive, by job and URL
 
     def see(self, step: Step) -> Iterator[Finding]:
         if isinstance(step.event, Imported) and step.terms:

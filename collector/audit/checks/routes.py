@@ -35,8 +35,8 @@ class Routes(Check):
 
     def __init__(self, history: History) -> None:
         super().__init__(history)
-        self._routes: Shelf[bool] = history.scratch.shelf()  # by job, the page that led there, and URL
-        self._shown: Shelf[bool] = history.scratch.shelf()  # by model call and capture
+        self._routes = Shelf[bool]()  # by job, the page that led there, and URL
+        self._shown = Shelf[bool]()  # by model call and capture
         self._closed: dict[str, ClosedPages] = defaultdict(ClosedPages)
         self._unchecked = 0
 

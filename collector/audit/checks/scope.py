@@ -29,8 +29,8 @@ class WithinScope(Check):
 
     def __init__(self, history: History) -> None:
         super().__init__(history)
-        self._hosts: Shelf[bool] = history.scratch.shelf()
-        self._seed_redirects: Shelf[bool] = history.scratch.shelf()  # by request
+        self._hosts = Shelf[bool]()
+        self._seed_redirects = Shelf[bool]()  # by request
         self._licences = _NamedLicences(history)
         self._choices: dict[str, tuple[LinkChoice, bool]] = {}  # by job, with whether it paginates
 
@@ -53,14 +53,9 @@ class WithinScope(Check):
             if reply.location and self._may_widen_scope(request.intent):
                 self._seed_redirects[reply.id] = True
                 self._hosts[f"{reply.job} {urls.split(reply.location).host}"] = True
-            is_direct = not request.terms.declared.proxy
-            if (
-                is_direct
-                and step.parsed
-                and step.parsed.request
-                and step.parsed.address not in request.intent.addresses
-            ):
-                yield Finding(f"it went to {step.parsed.address}, which had not been vetted")
+            sent = step.parsed if step.parsed and step.parsed.request else None
+            if sent and not request.terms.declared.proxy and sent.address not in request.intent.addresses:
+                yield Finding(f"it went to {sent.address}, which had not been vetted")
 
     def _may_widen_scope(self, intent: Intent) -> bool:
         """Tell whether a request is for a seed, or for where a seed's redirects led.
@@ -80,15 +75,11 @@ class WithinScope(Check):
             return
         if job.source in ("check", "archive") and not is_rule_file:
             yield Finding("its job was to ask for no pages")
-        if (
-            intent.asked
-            and is_rule_file
-            and intent.role is not Role.ROBOTS
-            and not self.history.is_hop(intent)
-        ):
+        is_other_rule_file = is_rule_file and intent.role is not Role.ROBOTS  # which has its own check
+        if intent.asked and is_other_rule_file and not self.history.is_hop(intent):
             yield Finding(f"it is logged as where the {intent.role} file redirected, which it is not")
         is_elsewhere = rule_files.PATHS.get(intent.role, parts.target) != parts.target
-        if is_elsewhere and not intent.asked and intent.role is not Role.ROBOTS:  # which has its own check
+        if is_elsewhere and not intent.asked and is_other_rule_file:
             yield Finding(f"it is logged as the site's {intent.role} file, which lies elsewhere")
         if not intent.asked and intent.role is Role.RSL and not self._licences.were_named(intent):
             yield Finding("it is logged as a licence, but no robots.txt or page had named it as one")
@@ -155,17 +146,14 @@ class WithinScope(Check):
 
     def _pattern_breaches(self, intent: Intent) -> Iterator[Finding]:
         """Report a link that --follow or --skip had ruled out."""
-        if (
-            intent.job not in self._choices
-            or not intent.parent
-            or intent.role not in (Role.PAGE, Role.SITEMAP)
-        ):
+        is_link = intent.parent and intent.role in (Role.PAGE, Role.SITEMAP)
+        if not (is_link and intent.job in self._choices):
             return
         choice, paginates = self._choices[intent.job]
         if pattern := choice.skipped_by(intent.url):
             yield Finding(f"--skip names {pattern}")
         elif intent.role is Role.PAGE and not intent.picture and choice.is_unasked(intent.url):
-            if answered := self.history.answers.get(intent.parent):
+            if answered := self.history.answers.get(intent.parent or ""):
                 parent = answered.event
                 is_hop = parent.location or (parent.rendering and parent.rendering.moved_to)
                 if is_hop or (paginates and intent.depth <= parent.depth):
@@ -195,13 +183,10 @@ def list_breaches(
     A denied path does not keep us from the rules of a site whose other pages are allowed.
     """
     entry = terms.deny.covering(url, as_spelled=as_spelled)
+    is_page = role in (Role.PAGE, Role.CONTROL, Role.SITEMAP, Role.SURVEY)
     if entry and (not role.is_rule_file or is_hop or "/" not in entry):
         yield Finding(f"scope.deny lists {entry}")
-    elif (
-        terms.allow
-        and role in (Role.PAGE, Role.CONTROL, Role.SITEMAP, Role.SURVEY)
-        and not terms.allow.covering(url)
-    ):
+    elif is_page and terms.allow and not terms.allow.covering(url):
         yield Finding("it is not in scope.allow")
 
 
@@ -218,7 +203,7 @@ class _NamedLicences:
 
     def __init__(self, history: History) -> None:
         self._history = history
-        self._named: Shelf[bool] = history.scratch.shelf()
+        self._named = Shelf[bool]()
         self._robots: LoggedRequest | None = None  # its file can be read from the next step on
         self._with_unseen_pages: set[str] = set()
 
@@ -227,12 +212,8 @@ class _NamedLicences:
         if robots:
             intent, policy = robots.intent, robots.terms.declared
             site = self._history.rules.site((intent.id,), tokens_of(policy, intent.identity))
-            self._note(
-                intent.job,
-                None
-                if site is None
-                else [url for role, url in site.wanted_files(policy, "") if role is Role.RSL],
-            )
+            wanted = site.wanted_files(policy, "") if site else ()
+            self._note(intent.job, [url for role, url in wanted if role is Role.RSL] if site else None)
         if answered and answered.event.role is Role.ROBOTS:
             self._robots = step.request
         elif answered and answered.event.outcome in SERVED and not answered.event.role.is_rule_file:

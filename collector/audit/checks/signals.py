@@ -58,13 +58,10 @@ class Signals(Check):
             yield Finding(f"the site's {file.role} file could not be read, which closes the site")
         passed = self.history.passed_by_parent(intent)
         permission = judge_use(terms.policy, (*rules.site.signals(intent.url), *passed))
+        is_for_model = intent.role is Role.PAGE and self.history.jobs[intent.job].is_for_model
         if permission.restrictions and intent.role is not Role.SITEMAP:
             yield signal_breach(f"it was asked for, for {terms.policy.purpose},", permission.restrictions)
-        elif (
-            permission.against_model
-            and intent.role is Role.PAGE
-            and self.history.jobs[intent.job].is_for_model
-        ):
+        elif permission.against_model and is_for_model:
             yield signal_breach("it was asked for, for a model,", permission.against_model)
 
 

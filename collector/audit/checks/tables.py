@@ -63,11 +63,11 @@ class Tables(Check):
 
     def __init__(self, history: History) -> None:
         super().__init__(history)
-        self._pages: Shelf[_Extracted] = history.scratch.shelf()
-        self._records: Shelf[_NamedRecord] = history.scratch.shelf()
-        self._labels: Shelf[_Label] = history.scratch.shelf()
-        self._erased_at: Shelf[int] = history.scratch.shelf()
-        self._skipped: Shelf[bool] = history.scratch.shelf()  # other sites' pages, when one site is audited
+        self._pages = Shelf[_Extracted]()
+        self._records = Shelf[_NamedRecord]()
+        self._labels = Shelf[_Label]()
+        self._erased_at = Shelf[int]()
+        self._skipped = Shelf[bool]()  # other sites' pages, when one site is audited
 
     @property
     def not_run(self) -> str | None:
@@ -159,11 +159,8 @@ class Tables(Check):
         record = msgspec.json.decode(row.body, type=_Filed)
         filed = (row.extraction, row.request, row.attempt, row.position)
         counts = (record.status, len(record.rejected), len(record.omissions))
-        if filed != (named.extraction, page.request, page.row[0], named.position) or counts != (
-            row.status,
-            row.rejected,
-            row.omissions,
-        ):
+        is_in_place = filed == (named.extraction, page.request, page.row[0], named.position)
+        if not is_in_place or counts != (row.status, row.rejected, row.omissions):
             return "is indexed with another place, status or count than its own"
         if answered := self.history.answers.get(page.request):
             capture = answered.event

@@ -83,12 +83,8 @@ class Visits(Check):
             if reply.rendering:
                 yield Finding("it has a rendered form, but was not logged as run in a browser")
             return
-        if (
-            step.answered
-            and step.answered.event.refusal
-            and step.parsed
-            and not step.parsed.is_refused_by_script
-        ):
+        is_refusal = step.answered and step.answered.event.refusal
+        if is_refusal and step.parsed and not step.parsed.is_refused_by_script:
             yield Finding("the browser ran a refusal, which could solve a challenge")
         if reply.rendering:
             yield from self._browsed(reply, reply.rendering, visit)

@@ -39,8 +39,8 @@ class Withdrawals(Check):
         self._entries: dict[str, str] = {}
         self._of_people: set[str] = set()
         self._withdrawn = SiteList(())
-        self._gone: Shelf[Event] = history.scratch.shelf()  # by the id of its first WARC record
-        self._calls: Shelf[tuple[str, ...]] = history.scratch.shelf()  # the pages that each model call served
+        self._gone = Shelf[Event]()  # by the id of its first WARC record
+        self._calls = Shelf[tuple[str, ...]]()  # the pages that each model call served
         # The pages that were given each script or style again, and the answers that gave each page values.
         self._reusers: dict[str, list[str]] = {}
 

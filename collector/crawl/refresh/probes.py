@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-from collector.crawl.attempt import Attempt, CrawlRequest, Deferred
+from collector.crawl.attempt import CrawlRequest
 from collector.crawl.enquiry import SITES_AT_A_TIME
 from collector.crawl.gate import Gate, open_gate
 from collector.ledger.events import Conclusion, Reply
@@ -63,10 +63,7 @@ async def _recheck(gate: Gate, pages: Sequence[str]) -> str | None:
     async def ask(url: str) -> Conclusion:
         address, mark, route = url.partition("#")
         request = CrawlRequest(address, gate.job.identities[0], Role.PAGE, route=mark + route)
-        try:
-            return await gate.fetch(request)
-        except Deferred as deferred:
-            return await gate.deny_now(Attempt(request), deferred)
+        return await gate.fetch_or_deny(request)
 
     wanted, left = probes_for(len(pages)), iter(pages)
     served, untold = list[Conclusion](), list[Conclusion]()
