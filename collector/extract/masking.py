@@ -53,19 +53,24 @@ def _key_flags(found: Iterable[Detail]) -> list[str]:
 
 def _masked_page(page: Page, masker: Masker) -> Page:
     """Mask a page. Its blocks are searched as one text, because a label or a key can span several."""
-    pieces = [_pieces(block) for block in page.blocks]
-    details = masker.details("\n".join(piece for some in pieces for piece in some))
-    shared = _shared_out([piece for some in pieces for piece in some], details)
-    shares = [list(islice(shared, len(some))) for some in pieces]
-    rows = ([(text, (n, at)) for at, text in enumerate(each.cells)] for n, each in enumerate(page.blocks))
-    for heading, (n, at) in under_labels(rows) if masker.personal else ():
-        shares[n][at] = merged([*shares[n][at], *masker.details(pieces[n][at], label=heading)])
-    blocks = tuple(map(_rebuilt, page.blocks, shares))
+    details = masker.details("\n".join(piece for block in page.blocks for piece in _pieces(block)))
+    blocks = _masked_blocks(page.blocks, details, masker) if details or masker.personal else page.blocks
     blocks = _with_masked_marks(blocks, masker)
     metadata = tuple(replace(each, text=masker.text(each.text, each.key)) for each in page.metadata)
     hidden = tuple(replace(each, text=masker.text(each.text)) for each in page.hidden)
     flags = _key_flags((*details, *(detail for _, detail in masker.found)))
     return Page(masker.text(page.url), blocks, metadata, hidden, (*page.flags, *flags), page.language)
+
+
+def _masked_blocks(blocks: tuple[Block, ...], details: list[Detail], masker: Masker) -> tuple[Block, ...]:
+    """Return the blocks without the details of their joined text, and those that a table's headings label."""
+    pieces = list(map(_pieces, blocks))
+    shared = _shared_out([piece for some in pieces for piece in some], details)
+    shares = [list(islice(shared, len(some))) for some in pieces]
+    rows = ([(text, (n, at)) for at, text in enumerate(each.cells)] for n, each in enumerate(blocks))
+    for heading, (n, at) in under_labels(rows) if masker.personal else ():
+        shares[n][at] = merged([*shares[n][at], *masker.details(pieces[n][at], label=heading)])
+    return tuple(map(_rebuilt, blocks, shares))
 
 
 def _masked_content(content: Extracted, masker: Masker) -> Extracted:

@@ -67,7 +67,8 @@ class Unchanged:
                 for kind in (Withdrawn, PersonWithdrawn, RecordsWithdrawn)
             ):
                 return None
-            if any(_has_read_licences(ledger, job) for job in (earlier.job, extraction.job)):
+            # The terms of an RSL document can change while the pages that link to it do not.
+            if any(frontier.has_role(ledger, job, Role.RSL) for job in (earlier.job, extraction.job)):
                 return None
         return cls(recorder, policy, extraction, earlier)
 
@@ -134,8 +135,3 @@ class Unchanged:
         """Return whether a feed now restricts the page. Its other signals are known to be as they were."""
         signals = self._rule_book.feeds.signals(capture.url, capture.asked, picture=capture.picture)
         return bool(judge_use(self._policy, signals).restrictions)
-
-
-def _has_read_licences(ledger: Snapshot, job: str) -> bool:
-    """Return whether pages link to RSL documents, whose terms can change while the pages do not."""
-    return frontier.has_role(ledger, job, Role.RSL)

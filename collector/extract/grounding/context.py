@@ -29,7 +29,7 @@ class PassageContext:
 
 
 class Context:
-    """Gives the `Setting` of any block or cell of a page."""
+    """Gives the `PassageContext` of any block or cell of a page."""
 
     def __init__(self, page: Page) -> None:
         self._page = page
