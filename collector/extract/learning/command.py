@@ -256,8 +256,10 @@ def _preview(
         extraction, view = current_extraction(ledger, job), View(workspace, ledger, as_extracted=True)
         for page, ruled in checked:
             if before := extraction and view.records_of(extraction.id, page.capture.id):
-                as_record = partial(msgspec.structs.replace, before[0], id="")
-                after = [as_record(data=each.data, status=each.status) for each in ruled.extracted.contents]
+                after = [
+                    msgspec.structs.replace(before[0], id="", **msgspec.structs.asdict(each))
+                    for each in ruled.extracted.contents
+                ]
                 changes += (
                     replace(each, after=None) for each in record_changes(before, after) if each.fields
                 )

@@ -65,7 +65,7 @@ class ModelTeacher:
         await teacher.teach(smallest=2 * _FIRST_PAGES)
         return teacher
 
-    async def teach(self, *, smallest: int = 1) -> None:
+    async def teach(self, *, smallest: int) -> None:
         """Ask, learn and spot-check in rounds. A template with fewer pages than `smallest` is passed over."""
         for _ in range(_ROUNDS):
             pages = self._of_new_templates(smallest) or await self._in_doubt()

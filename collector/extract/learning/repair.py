@@ -69,6 +69,8 @@ async def repair_schema(
     held = _held(workspace, job)
     broken = {top_field(alarm.field) for alarms in held.values() for alarm in alarms if alarm.field}
     earlier = _earlier_rules(before, is_embedded)
+    if any(template.contradicted for template in earlier.templates):  # new rules would hide that doubt
+        raise UsageError("these rules miss one of their examples: mend it, and use `learn --examples`")
     schema = _without_selectors(before, broken)
     fields = _fields_to_learn(schema, earlier, broken)
     admission = Admission(workspace, policy, Rule.of(schema), to_model=False, through_view=True)

@@ -1,5 +1,7 @@
 """Rules for pages with many records, learned from three of them."""
 
+import json
+
 import pytest
 
 from tests.support.lessons import BOOK, MENU, SITE, book
@@ -111,3 +113,18 @@ def test_a_record_never_takes_its_neighbours_value_for_a_heading(school):
     school.teach(*(("/0", some(n) | {"price": 555.25}) for n in range(1, 5)))  # the last is mistaken
     prices = [record.data.get("price") for record in school.extract()]
     assert prices == [555.25] * 4 + [book(n)["price"] for n in range(4, 12)]
+
+
+def test_a_listing_s_records_pair_with_their_former_selves_when_a_field_is_added(school):
+    rows = "".join("<tr><td>{title}<td>{author}<td>£{price}".format(**book(n)) for n in range(6))
+    hold(school, [f"<table>{rows}</table>"], NAMES[:2])
+    school.teach(*(("/0", some(n, NAMES[:2])) for n in range(3)))
+    school.extract()
+    fields = {name: BOOK[name] for name in NAMES}
+    school.schema.write_text(json.dumps({"type": "object", "x-records": "many", "properties": fields}))
+    foreseen = school.teach(*(("/0", some(n)) for n in range(3))).preview.changes
+    school.extract()
+    for changes in (foreseen, school.collection.changes()):
+        assert [(each.kind, each.fields) for each in changes] == [
+            ("changed", {"price": (None, book(n)["price"])}) for n in range(6)
+        ]

@@ -122,6 +122,16 @@ def test_a_first_job_and_a_notice_cannot_be_repaired(collection, shop, out):
         collection.learn(repair=True, out=out)
 
 
+def test_rules_that_miss_an_example_are_not_repaired_into_good_ones(collection, shop, tmp_path, out):
+    with (tmp_path / "examples.csv").open("a") as examples:
+        examples.write(f"{shop.site.url('/b/5')},,null,\n")
+    assert collection.learn(examples=tmp_path / "examples.csv", out=tmp_path / "learned.yaml").contradicted
+    collection.replay(schema=tmp_path / "learned.yaml")
+    collection.refresh()
+    with pytest.raises(UsageError, match="miss one of their examples"):
+        collection.learn(repair=True, out=out)
+
+
 def test_the_service_repairs_and_replays(collection, shop, tmp_path):
     (tmp_path / "policy.yaml").write_text(json.dumps(policy().stored))
     shop.price = with_list_price
