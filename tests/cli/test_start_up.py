@@ -14,11 +14,8 @@ def test_the_commands_load_no_subsystem_until_they_run():
     assert not loaded & {"collector.results", "collector.collection", "sqlalchemy", "numpy"}
 
 
-def test_a_crawl_into_a_new_workspace_loads_nothing_that_only_other_work_needs(tmp_path):
-    code = (
-        "import sys, collector.jobs.lifecycle; from collector import Collection;"
-        "Collection(sys.argv[1]).create(); print(*sys.modules)"
-    )
-    loaded = set(subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True).split())
+def test_a_crawl_loads_nothing_that_only_other_work_needs():
+    listing = "import sys, collector.collection, collector.jobs.lifecycle; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", listing], text=True).split())
     assert "collector.crawl.gate" in loaded
     assert not loaded & {"alembic", "warcio", "jsonschema", "numpy"}

@@ -63,8 +63,6 @@ class Database(ABC):
             current = sql.scalar(sa.text("SELECT version_num FROM alembic_version")) if versioned else None
         if current == known[-1] or self._read_as_it_is(current):
             return
-        if not versioned and self._create_tables(known[-1]):
-            return
         if current is not None and current not in known:
             raise StorageError("this workspace was written by a newer collector: upgrade to open it")
 
@@ -77,10 +75,6 @@ class Database(ABC):
 
     def close(self) -> None:
         self.engine.dispose()
-
-    def _create_tables(self, revision: str) -> bool:
-        """Make an empty database into one of this revision without Alembic. Return whether that was done."""
-        return False
 
     def _read_as_it_is(self, revision: str | None) -> bool:
         """Prepare to read an older database that cannot be written, and return whether this is one."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import secrets
 import sqlite3
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,6 @@ import sqlalchemy as sa
 
 from collector.errors import StorageError
 from collector.workspace import agent_rows
-from collector.workspace.sql import tables
 from collector.workspace.sql.database import WAIT_FOR_READERS_SECONDS, WAIT_FOR_WRITER_SECONDS, Database
 
 _DURABLE = (
@@ -55,18 +53,6 @@ class Sqlite(Database):
         is_busy = sql.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
         sql.exec_driver_sql(f"PRAGMA busy_timeout={WAIT_FOR_WRITER_SECONDS * 1000}")
         return not is_busy
-
-    def _create_tables(self, revision: str) -> bool:
-        with self.write() as transaction:
-            sql = transaction.sql
-            if sa.inspect(sql).get_table_names():  # another process came first
-                return False
-            tables.metadata.create_all(sql, checkfirst=False)
-            sql.execute(tables.counter.insert(), {"events": 0})
-            sql.execute(tables.collection.insert(), {"id": secrets.token_hex(8)})
-            sql.exec_driver_sql("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
-            sql.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (revision,))
-        return True
 
     def _read_as_it_is(self, revision: str | None) -> bool:
         if not (self._is_read_only and revision in _READABLE_AS_IT_IS):
