@@ -274,3 +274,21 @@ def test_a_read_only_workspace_can_be_read_and_audited(web, collection, tmp_path
 def test_a_sample_that_is_larger_than_the_job_lacks_nothing(web, collection):
     collection.run(stories(web, 2)[1], policy=policy(), sample=3)
     assert collection.standing().records_lack == ()
+
+
+def test_a_replay_does_not_end_a_crawl_that_has_links_left_to_follow(web, collection, monkeypatch):
+    site = web.site({"/": page("Home", "<a href=/a>on</a>"), "/a": page("A", "<a href=/b>on</a>")})
+    site.routes |= {"/b": page("B", "<a href=/c>on</a>"), "/c": page("C", "<p>The end.</p>")}
+    late = web.site({"/": in_turn(reply(503), page("Late", f"<a href={site.url('/b')}>on</a>"))})
+    collection.run([site.url(), late.url()], depth=2, policy=policy(limits={"retries": 0}))
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(Interrupted):
+        patch.setattr(
+            "collector.crawl.visit._OriginVisit._relink", interrupt
+        )  # /b is now one link from a seed
+        collection.resume()
+    assert not collection.replay().complete
+    assert collection.resume().complete and "/c" in site.pages

@@ -128,8 +128,9 @@ Encoded = tuple[str, bytes, str, str, int, int, int, bytes]  # a new row as it i
 _KEYS_PER_QUERY = 5000
 _TARGET = msgspec.json.Decoder(Target)
 _c = frontier.c
-# A row with no final outcome yet counts as `deferred`.
-OUTCOME = sa.case((_c.outcome.is_(None) | (_c.state == State.WAITING.value), "deferred"), else_=_c.outcome)
+# A row with no final outcome yet, or with links still to follow, counts as `deferred`.
+_HAS_WORK = _c.state.in_([State.WAITING.value, State.RELINK.value])
+OUTCOME = sa.case((_c.outcome.is_(None) | _HAS_WORK, "deferred"), else_=_c.outcome)
 _ROW = (_c.id, _c.state, _c.rank, _c.depth, _c.attempts, _c.target, _c.request)
 _AT_ORIGIN = f"SELECT {', '.join(column.name for column in _ROW)} FROM frontier WHERE job = ? AND origin = ?"
 _NEXT = f"{_AT_ORIGIN} AND state = ? ORDER BY rank, depth, id LIMIT ?"
