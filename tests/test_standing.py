@@ -1,5 +1,6 @@
 """A job's standing. The command line, Python and the service must tell the same of each job."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -277,18 +278,17 @@ def test_a_sample_that_is_larger_than_the_job_lacks_nothing(web, collection):
 
 
 def test_a_replay_does_not_end_a_crawl_that_has_links_left_to_follow(web, collection, monkeypatch):
-    site = web.site({"/": page("Home", "<a href=/a>on</a>"), "/a": page("A", "<a href=/b>on</a>")})
-    site.routes |= {"/b": page("B", "<a href=/c>on</a>"), "/c": page("C", "<p>The end.</p>")}
-    late = web.site({"/": in_turn(reply(503), page("Late", f"<a href={site.url('/b')}>on</a>"))})
+    site = web.site({"/": page("/a"), "/a": page("/b"), "/b": page("/c"), "/c": page()})
+    late = web.site({"/": reply(503)})
     collection.run([site.url(), late.url()], depth=2, policy=policy(limits={"retries": 0}))
+    late.routes["/"] = page(site.url("/b"))  # which brings /c within reach
 
-    def interrupt(*_):
-        raise KeyboardInterrupt
+    async def interrupt(*_):
+        signal.raise_signal(signal.SIGINT)
+        await asyncio.Event().wait()
 
     with monkeypatch.context() as patch, pytest.raises(Interrupted):
-        patch.setattr(
-            "collector.crawl.visit._OriginVisit._relink", interrupt
-        )  # /b is now one link from a seed
+        patch.setattr("collector.crawl.visit._OriginVisit._relink", interrupt)
         collection.resume()
     assert not collection.replay().complete
     assert collection.resume().complete and "/c" in site.pages
