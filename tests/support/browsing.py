@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from collector.crawl.browser.chromium import LEAN
 from tests.support.service import TOKEN
 
 expect.set_options(timeout=120_000)
@@ -14,7 +15,7 @@ expect.set_options(timeout=120_000)
 @pytest.fixture(scope="module")
 def browser(chromium):
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium, args=[LEAN])
 
 
 @pytest.fixture

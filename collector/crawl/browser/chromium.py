@@ -20,7 +20,33 @@ from collector.tasks import wait
 
 CLOSE_SECONDS = 10
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_DISABLED_FEATURES = (
+    # For every tab, Chromium would load two pages for its address bar and start a spare renderer.
+    "WebUIOmniboxPopup",
+    "WebUIOmniboxAimPopup",
+    "SpareRendererForSitePerProcess",
+    # Chromium takes only the last such list, so this one repeats what Playwright needs switched off.
+    "AimEnabled",
+    "AvoidCorsURLLoaderRestartOnRedirect",
+    "AvoidUnnecessaryBeforeUnloadCheckSync",
+    "DestroyProfileOnBrowserClose",
+    "HttpsFirstBalancedModeAutoEnable",
+    "HttpsUpgrades",
+    "LensOverlay",
+    "MediaRouter",
+    "NetworkTimeServiceQuerying",
+    "OptimizationHints",
+    "PaintHolding",
+    "PreconnectToSearch",
+    "SuppressFullscreenFromUnfocusedView",
+    "TcpPortRandomizationWin",
+    "ThirdPartyStoragePartitioning",
+    "msEdgeUpdateLaunchServicesPreferredVersion",
+    "msForceBrowserSignIn",
+)
+LEAN = f"--disable-features={','.join(_DISABLED_FEATURES)}"
 _FLAGS = (
+    LEAN,
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     # STUN passes any proxy, and the `--force-webrtc-...` spelling of this flag does not stop it.
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
