@@ -1,15 +1,20 @@
 import gc
 import os
 import runpy
+import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
 from collector.collection import Collection
+from collector.web import tasks
 from collector.workspace.workers import Workers
 from tests.support import pool
 from tests.support.command import Command
+from tests.support.databases import share_sql_work
+from tests.support.forks import Forked
 from tests.support.web import Web
 
 GUARD = Path(__file__).parent / "support" / "guard"
@@ -17,6 +22,9 @@ GUARD = Path(__file__).parent / "support" / "guard"
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 pool.replace_pool()
+share_sql_work()
+tasks.subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": Forked})  # for the service's long work
+gc.disable()  # until the tests are collected
 
 # A test must never write to a cluster or a webhook that the developer's shell points at.
 for name in (
@@ -39,6 +47,8 @@ if not os.environ.get("COLLECTOR_TEST_REAL_API"):
 
 def pytest_collection_finish():
     gc.freeze()  # what the imports made stays for good, so the garbage collector need not walk it
+    gc.set_threshold(50_000, 5, 20)  # as the command has it
+    gc.enable()
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +59,7 @@ def own_config_folder(tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def real_workers(monkeypatch):
-    """Commands that are started cold always have them."""
+    """Commands from `cli.start` always have them."""
     monkeypatch.setattr(Workers, "run", pool.IN_PROCESSES)
 
 

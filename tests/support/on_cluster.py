@@ -12,10 +12,11 @@ from functools import partial
 import pytest
 
 from collector.workspace.core import LEDGER
-from tests.support import command
+from tests.support import forks
+from tests.support.command import Command
 from tests.support.servers import Servers, move_in
 
-command.FORKS.set_forkserver_preload([*command.PRELOADED, "collector.jobs.cluster.worker", "psycopg"])
+forks.FORKS.set_forkserver_preload([*forks.PRELOADED, "collector.jobs.cluster.worker", "psycopg"])
 
 
 @pytest.fixture(scope="session")
@@ -35,12 +36,14 @@ def on_cluster(request, tmp_path, tmp_path_factory, monkeypatch):
     if "model" in request.fixturenames:
         request.getfixturevalue("model")  # it may put its address in the environment
     elsewhere, workers = tmp_path_factory.mktemp("worker"), ExitStack()
-    outputs = [elsewhere / "stdout", elsewhere / "stderr"]
+    output = elsewhere / "output"
     environment = os.environ | {"XDG_CONFIG_HOME": str(tmp_path_factory.mktemp("keys"))}
 
     def start_worker():
-        worker = command.fork(["worker"], elsewhere, environment, outputs)
-        workers.callback(worker.join)
+        with output.open("a") as log:
+            options = {"env": environment, "stdout": log, "stderr": log}
+            worker = Command(elsewhere).start("worker", real_workers=False, **options)
+        workers.callback(worker.wait)
         workers.callback(worker.kill)
 
     def and_move_in(copy, *arguments, **options):
@@ -58,5 +61,5 @@ def on_cluster(request, tmp_path, tmp_path_factory, monkeypatch):
     with workers:
         start_worker()
         yield
-    said = "".join(file.read_text() for file in outputs if file.exists())
+    said = output.read_text()
     assert "Traceback" not in said, said

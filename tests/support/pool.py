@@ -17,6 +17,5 @@ async def in_this_process(_workers, function, *args, **kwargs):
     return value
 
 
-def replace_pool():
-    Workers.run = in_this_process
-    Workers.warm = lambda *_: None
+def replace_pool(real=False):
+    Workers.run, Workers.warm = (IN_PROCESSES, WARM) if real else (in_this_process, lambda *_: None)
