@@ -38,7 +38,8 @@ class Terms:
     def __init__(self, sha256: str, declared: Policy, other: Policy | None) -> None:
         self.sha256, self.declared, self.policy = sha256, declared, other or declared
         self.is_other = other is not None
-        self.allow, self.deny = ScopeList(self.policy.scope.allow), ScopeList(self.policy.scope.deny)
+        scope, ignored = self.policy.scope, self.policy.ignored_parameters
+        self.allow, self.deny = ScopeList(scope.allow, ignored), ScopeList(scope.deny, ignored)
         self.tokens, self.headers = cache(self._tokens), cache(declared.headers)
 
     def _tokens(self, identity: str) -> Tokens:

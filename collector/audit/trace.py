@@ -274,12 +274,17 @@ def trace_in_bundle(
     if answer is None:
         raise DamagedEvidence(f"the bundle does not hold request {page.id}")
     gone = SiteList(each.entry for each in every(Withdrawn))
+    found = _from_events(record, page, answer, intent, every(PolicySet), capture)
+    copies = (each.event for each in entries if each.event and each.is_redacted)
     return replace(
-        _from_events(record, page, answer, intent, every(PolicySet), capture),
+        found,
         made_by=next((each.made_by for each in every(ExtractionStarted, page.extraction)), None),
         withdrawn=any(map(gone.covering, page.urls))
         or any(record in each.records for each in every(RecordsWithdrawn)),
-        redacted=any(each.is_redacted for each in entries if each.event and each.event.id in about),
+        redacted=any(
+            each.sha256 in found.policies if isinstance(each, PolicySet) else each.id in about
+            for each in copies
+        ),
         dataset=_fit(every(Exported, export), every(ExportHolds, export), page, files) if export else None,
     )
 

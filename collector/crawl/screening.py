@@ -42,7 +42,8 @@ class JobScope:
 
     def __init__(self, workspace: Workspace, job: Job) -> None:
         self._workspace, self._job = workspace, job.id
-        self.allow, self.deny = ScopeList(job.policy.scope.allow), ScopeList(job.policy.scope.deny)
+        scope, ignored = job.policy.scope, job.policy.ignored_parameters
+        self.allow, self.deny = ScopeList(scope.allow, ignored), ScopeList(scope.deny, ignored)
         self.links = LinkChoice(job.follow, job.skip)
         self._seed_hosts = set[str]()  # only those in scope, since a seed's redirect can bring in another
 

@@ -122,9 +122,11 @@ class ScopeList:
     """A policy's scope entries, in which `*` stands for any host, or for any characters of a path.
 
     A `SiteList` has no wildcards, since in a withdrawal `*` is only a character of some page's address.
+    `ignored` are the policy's ignored parameters.
     """
 
-    def __init__(self, entries: Sequence[str]) -> None:
+    def __init__(self, entries: Sequence[str], ignored: frozenset[str] = frozenset()) -> None:
+        self._ignored = ignored
         self._plain = SiteList(entry for entry in entries if ANY not in entry)
         self._wild = [_wild_entry(entry) for entry in entries if ANY in entry]
         self._has_entries = bool(entries)
@@ -136,10 +138,10 @@ class ScopeList:
         """Return an entry that covers a canonical URL's page, as `SiteList.covering` does."""
         for site, path in self._wild:
             if site is None or site.covering(url):
-                for name in [url] if as_spelled else possible_names(url):
+                for name in [url] if as_spelled else possible_names(url, self._ignored):
                     if entries := path.best(name):
                         return entries[0]
-        return self._plain.covering(url, as_spelled=as_spelled)
+        return self._plain.covering(url, self._ignored, as_spelled=as_spelled)
 
 
 def _wild_entry(entry: str) -> tuple[SiteList | None, PatternTable[str]]:

@@ -1,5 +1,6 @@
 """Following a dataset's id through a bundle, with no workspace."""
 
+import base64
 import gzip
 import json
 import zipfile
@@ -8,7 +9,8 @@ import pytest
 
 from collector.collection import Collection
 from collector.errors import DamagedEvidence, NotFound, UsageError
-from tests.support.audits import repack
+from collector.ledger.checkpoint import leaf_hash
+from tests.support.audits import members, repack
 from tests.support.policies import policy
 from tests.support.web import page, reply
 
@@ -86,3 +88,20 @@ def test_an_altered_ledger_is_refused(row, trace, tmp_path):
     repack(tmp_path / "study.wacz", "ledger/events.jsonl", elsewhere)
     with pytest.raises(DamagedEvidence, match="not the ones that its checkpoint signed"):
         trace(row["id"])
+
+
+def test_a_policy_that_no_checkpoint_vouches_for_is_marked(row, trace, tmp_path):
+    def with_other_purpose(line):
+        entry = json.loads(line)
+        if '"purpose":"research"' in (body := entry["body"]):
+            entry["leaf"] = base64.b64encode(leaf_hash(body.encode())).decode()
+            entry["body"] = body.replace('"purpose":"research"', '"purpose":"search"')
+        return json.dumps(entry).encode() + b"\n"
+
+    assert not trace(row["id"]).redacted
+    file = tmp_path / "study.wacz"
+    (policy_file,) = (name for name in members(file) if name.startswith("policy/"))
+    repack(file, policy_file, lambda data: data.replace(b'"purpose": "research"', b'"purpose": "search"'))
+    repack(file, "ledger/events.jsonl", lambda data: b"".join(map(with_other_purpose, data.splitlines())))
+    found = trace(row["id"])
+    assert found.policies[found.fetched_under]["purpose"] == "search" and found.redacted

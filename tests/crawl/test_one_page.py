@@ -132,6 +132,19 @@ def test_the_audit_holds_only_later_requests_to_a_withdrawal_in_another_spelling
         assert failing(collection.audit()) == found
 
 
+@pytest.mark.parametrize("entry", ["/item?id=1$", "/i*?id=1$"])
+def test_a_denial_binds_across_the_parameters_that_a_policy_ignores(web, collection, monkeypatch, entry):
+    site = web.site({"*": page()})
+    seeds = [site.url("/item?visit=2&id=1"), site.url("/item?id=2&visit=1")]
+    scope = {"ignore_parameters": ["visit"], "deny": [site.host + entry]}
+    crawl(collection, seeds, scope=scope)
+    assert site.pages == ["/item?id=2&visit=1"]
+    with monkeypatch.context() as careless:
+        careless.setattr(ScopeList, "covering", lambda *_, **__: None)
+        crawl(collection, seeds, scope=scope)
+    assert failing(collection.audit()) == {"scope"}
+
+
 def test_a_withdrawal_binds_across_the_parameters_that_a_policy_ignores(web, collection):
     site = web.site({"*": page()})
     crawl(collection, site.url("/item?id=1&visit=1"))
