@@ -2,6 +2,7 @@ import gc
 import os
 import runpy
 import subprocess
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -51,10 +52,15 @@ def pytest_collection_finish():
     gc.enable()
 
 
+@pytest.fixture(scope="session")
+def config_folders(tmp_path_factory):
+    return tmp_path_factory.mktemp("configs")
+
+
 @pytest.fixture(autouse=True)
-def own_config_folder(tmp_path_factory, monkeypatch):
+def own_config_folder(config_folders, monkeypatch):
     """No test may touch the developer's signing key."""
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+    monkeypatch.setenv("XDG_CONFIG_HOME", tempfile.mkdtemp(dir=config_folders))
 
 
 @pytest.fixture

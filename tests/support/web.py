@@ -90,7 +90,7 @@ class Site:
         self._server = _Server(("127.0.0.1", 0), self._talk)
         self.host, self.port = f"{name}.localhost", self._server.server_address[1]
         self.origin = f"{'https' if tls else 'http'}://{self.host}:{self.port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        self._server.thread.start()
 
     def url(self, path="/"):
         return self.origin + path
@@ -108,8 +108,7 @@ class Site:
         return [hit.path for hit in self.page_hits]
 
     def close(self):
-        self._server.shutdown()
-        self._server.server_close()
+        self._server.stop()
         for connection in list(self._connections):
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
@@ -150,6 +149,25 @@ class Site:
 class _Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128
+
+    def __init__(self, address, talk):
+        super().__init__(address, talk)
+        self.thread, self._is_stopped = threading.Thread(target=self._serve, daemon=True), False
+
+    def _serve(self):
+        while not self._is_stopped:
+            self.handle_request()
+
+    def stop(self):
+        """A connection wakes the thread. `serve_forever` would have it poll."""
+        if not self._is_stopped:
+            self._is_stopped = True
+            socket.create_connection(self.server_address).close()
+            self.thread.join()
+            self.server_close()
+
+    def verify_request(self, _connection, _address):
+        return not self._is_stopped
 
 
 class Web:

@@ -157,6 +157,6 @@ def _cause(log: str) -> str:
     if any(sign in log for sign in ("sandboxing failed", "No usable sandbox", "move to new namespace")):
         return (
             "this system allows it no sandbox; allow it user namespaces, which takes an AppArmor profile on "
-            "Ubuntu 24.04 and a seccomp profile in Docker: docs/reference/cluster.md has both"
+            "Ubuntu 24.04 and a seccomp profile in Docker: docs/browser.md has both"
         )
     return f"{log.splitlines()[0]}; `playwright install --with-deps chromium` gives one that works"
