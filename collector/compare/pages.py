@@ -29,9 +29,7 @@ from collector.workspace.sealed import SealedCapture
 from collector.workspace.withdrawals import erased_requests, withdrawn
 
 URLS_A_ROUND = 250  # each round reads the ledger in one state
-_URLS_A_CALL = 16
-_CALLS_AT_A_TIME = 4
-_MOST_BYTES_A_CALL = 1024**2  # of compressed captures
+_URLS_AT_A_TIME = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -283,38 +281,17 @@ def _reason(problem: UnreadablePage | DamagedEvidence) -> str:
 
 async def _compare_all(workspace: Workspace, pages: Iterator[_Captures]) -> list[Comparison]:
     comparisons: list[Comparison] = []
-    batches = _batches(pages)
-    while some := list(islice(batches, _CALLS_AT_A_TIME)):
-        for found in await together(_in_worker(workspace, batch) for batch in some):
-            comparisons += found
+    while some := list(islice(pages, _URLS_AT_A_TIME)):
+        comparisons += await together(_in_worker(workspace, page) for page in some)
     return comparisons
 
 
-def _batches(pages: Iterator[_Captures]) -> Iterator[list[_Captures]]:
-    batch: list[_Captures] = []
-    size = 0
-    for page in pages:
-        batch.append(page)
-        size += sum(len(capture.data) for capture in page.sealed.values())
-        if len(batch) == _URLS_A_CALL or size >= _MOST_BYTES_A_CALL:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
-async def _in_worker(workspace: Workspace, pages: list[_Captures]) -> list[Comparison]:
+async def _in_worker(workspace: Workspace, page: _Captures) -> Comparison:
     try:
-        return await workspace.workers.run(_compare_pages, pages)
-    except UnreadablePage as problem:  # one of them ended the worker
-        if len(pages) > 1:
-            return [found for page in pages for found in await _in_worker(workspace, [page])]
-        url, views, sealed, *_ = pages[0]
-        return [_comparison(url, views | {n: replace(views[n], unreadable=problem.reason) for n in sealed})]
-
-
-def _compare_pages(pages: list[_Captures]) -> list[Comparison]:
-    return [_compare_page(page) for page in pages]
+        return await workspace.workers.run(_compare_page, page)
+    except UnreadablePage as problem:  # it ended the worker
+        unread = {name: replace(page.views[name], unreadable=problem.reason) for name in page.sealed}
+        return _comparison(page.url, page.views | unread)
 
 
 def _compare_page(page: _Captures) -> Comparison:
