@@ -12,7 +12,7 @@ from copy import copy
 from dataclasses import replace
 from decimal import Decimal
 from functools import cache, partial
-from itertools import islice, takewhile
+from itertools import chain, islice
 from typing import cast
 from urllib.parse import parse_qsl, urlsplit
 
@@ -21,6 +21,8 @@ from lxml.html import HtmlElement
 
 from collector import urls
 from collector.extract.embedded.source import Source, words
+from collector.page.characters import any_of
+from collector.page.layout import Layout
 from collector.page.locales.numbers import sums_in
 from collector.page.metadata import ItemFact, MetadataReader, Owner, item_facts
 
@@ -28,15 +30,18 @@ PRODUCT = r"(?:json-ld|itemprop)\.(?:\w+\.mainEntity|\w*Product\w*(?:\.hasVarian
 OFFER = rf"(?:{PRODUCT}(?:\.offers)*|(?:json-ld|itemprop)\.(?:Aggregate)?Offer(?:\.offers)*|itemprop)"
 _IS_PRODUCT, _IS_OFFER = re.compile(PRODUCT, re.I).fullmatch, re.compile(OFFER, re.I).fullmatch
 _WANTED = re.compile(r"\.(?:name|sku|productID|\w*price\w*|availability|brand|manufacturer)$", re.I)
-_ELSEWHERE = re.compile(
-    r"related|recommend|similar|up-?sell|cross-?sell|carousel|also|recent|accessor|mini-?cart|menu", re.I
+_marks_others = any_of(
+    "related|recommend|similar|upsell|up-sell|crosssell|cross-sell|carousel|also|recent|accessor|minicart"
+    "|mini-cart|menu"
 )
+_DIGIT = re.compile(r"\d")
 _HEADINGS = ("h2", "h3", "h4", "h5", "h6")
 _TYPE_OF_NAMED = etree.XPath(
     "descendant-or-self::*[@itemprop='name'][1]/ancestor::*[@itemscope][1]/@itemtype"
 )
 _MOST_IN_A_TILE = 12  # blocks
 _MOST_LINKS = 2000
+_LONGEST_PRICED = 300  # characters
 _VARYING = ("sku", "price", "availability")
 
 _Item = dict[str, list[str]]  # what an item and its offers state, by property: name, url, price
@@ -45,7 +50,7 @@ _Item = dict[str, list[str]]  # what an item and its offers state, by property: 
 def own_text(source: Source) -> Source:
     """Return the page without the text of other products' tiles, or of the variants that are not chosen."""
     layout, narrowed = source.layout, copy(source)
-    named = (*layout.named(_ELSEWHERE.search), *layout.root.iter("nav", "footer"))
+    named = (*layout.named(_marks_others), *layout.root.iter("nav", "footer"))
     unchosen = (option for option in layout.root.iter("option") if option.get("selected") is None)
     boxes = [box for box in (*named, *_tiles(source), *unchosen) if not _holds_headline(source, box)]
     pieces = (piece for box in boxes for piece in layout.pieces(box))
@@ -86,14 +91,17 @@ def _tiles(source: Source) -> Iterator[HtmlElement]:
     it, or a title that is the link.
     """
     alike: dict[tuple[HtmlElement, str], dict[HtmlElement, str]] = defaultdict(dict)  # each box's target
-    has_price = cache(partial(_has_price, source))  # a text lies in many boxes
-    links = islice(source.layout.root.iter("a"), _MOST_LINKS)
-    for link in (each for each in links if each in source.layout.spans):
+    layout, has_price = source.layout, cache(partial(_has_price, source))  # a text lies in many boxes
+    with_digits = {number for number, run in enumerate(layout.runs) if _DIGIT.search(run.text, 0, _LONGEST_PRICED)}
+    links = islice(layout.root.iter("a"), _MOST_LINKS)
+    for link in (each for each in links if each in layout.spans):
+        around = list(_small_boxes(source, link))
+        if not around or with_digits.isdisjoint(layout.numbers(around[-1])):
+            continue
         is_title, target = _is_title(link), link.get("href", "").partition("#")[0]
-        around = takewhile(partial(_may_be_tile, source), (link, *islice(link.iterancestors(), 8)))
-        if not (is_title or link.find(".//img") is not None):
-            around = takewhile(partial(_opens, source, link), around)
-        priced = [box for box in around if any(has_price(text) for _, text in source.layout.pieces(box))]
+        if not (is_title or next(link.iter("img"), None) is not None):
+            around = [box for box in around if _opens(layout, link, box)]
+        priced = [box for box in around if any(has_price(text) for _, text in layout.pieces(box))]
         if not (priced and _is_elsewhere(source, target)):
             continue
         if is_title:
@@ -112,18 +120,24 @@ def _is_title(link: HtmlElement) -> bool:
     return bool(item) and item[0].endswith("Product")
 
 
-def _opens(source: Source, link: HtmlElement, box: HtmlElement) -> bool:
+def _small_boxes(source: Source, link: HtmlElement) -> Iterator[HtmlElement]:
+    """Yield a link and the elements around it, as long as they may be a tile."""
+    for box in chain([link], islice(link.iterancestors(), 8)):
+        numbers = source.layout.numbers(box)
+        if len(numbers) > _MOST_IN_A_TILE or source.anchor in numbers or box.tag == "body":
+            return
+        yield box
+
+
+def _opens(layout: Layout, link: HtmlElement, box: HtmlElement) -> bool:
     """Return whether a link's words are the first in a box."""
-    name = source.layout.text(link)
-    return bool(name) and source.layout.text(box).startswith(name)
-
-
-def _may_be_tile(source: Source, box: HtmlElement) -> bool:
-    return not _holds_headline(source, box) and len(source.layout.numbers(box)) <= _MOST_IN_A_TILE
+    before = layout.parts[layout.spans.get(box, (0, 0))[0] : layout.spans[link][0]]
+    return layout.size(link) > 0 and not "".join(before).strip()
 
 
 def _has_price(source: Source, text: str) -> bool:
-    return len(text) < 300 and bool(next(sums_in(text, source.conventions), None))
+    may_be_priced = len(text) < _LONGEST_PRICED and _DIGIT.search(text)
+    return bool(may_be_priced and next(sums_in(text, source.conventions), None))
 
 
 def _is_elsewhere(source: Source, address: str) -> bool:

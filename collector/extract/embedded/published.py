@@ -34,6 +34,7 @@ _SAYS_CHANGED = re.compile(
     r"updat|modif|edited|generated|aktualis|geändert|änderung|bearbeitet|mis à jour|actualiz|更新", re.I
 )
 _DATE_NAME = re.compile(r"(?<!up)(?<!vali)(?<!candi)date|datum|time|publish|posted|meta|byline", re.I)
+_DIGIT = re.compile(r"\d")
 _LONGEST_DATELINE = 200
 _NEAR = 8  # blocks from the headline
 _SURE = 2  # a score that beats markup which says only "date"
@@ -67,6 +68,8 @@ def _shown(source: Source) -> Iterator[tuple[float, Found]]:
                 yield score + 0.5, found_in_markup(fact, str(day.day))
     for number, block in source.blocks.items():
         text = block.text if len(block.text) <= _LONGEST_DATELINE else block.text[:40]
+        if not _DIGIT.search(text):
+            continue
         for day in dates_in(text, conventions, widely=is_at_the_top(source, number, _NEAR)):
             quote = text[day.start : day.end]
             if (score := _score(source, number, day, text[: day.start], quote)) is not None:
