@@ -12,38 +12,40 @@ from collector.errors import UnreadablePage
 from collector.extract.embedded.author import author_candidates
 from collector.extract.embedded.source import Source
 from collector.extract.embedded.title import title_candidates
-from collector.page.read import read_document, read_outline
+from collector.page.read import read_document
 from collector.page.reader.model import MODEL_FILE, Model, TextModel
 from training.fields import Choice, train_ranker
-from training.figures import choices_table, score_document, score_text, scores_table
-from training.pages import FOLDS, LabelledPage, find_pages, opts_out
+from training.figures import choices_table, confidence_table, score_document, score_text, scores_table
+from training.pages import FOLDS, UNLABELLED, LabelledPage, find_pages, opts_out
 from training.text import Example, example_of, train_text
 
 
 def admit(pages: list[LabelledPage]) -> Iterator[tuple[LabelledPage, Example | None]]:
-    """Yield the pages that may be trained on, each with its labelled blocks if its label fits it."""
+    """Yield the pages that may be trained on, each with its labelled blocks if it has any."""
     for page in pages:
         with suppress(UnreadablePage):
             parsed = page.parse()
             if not opts_out(parsed):
-                yield page, example_of(page, read_outline(parsed))
+                yield page, example_of(page, parsed)
 
 
 def train_fields(pages: list[LabelledPage], blocks: TextModel, held_out: list[TextModel], seed: int) -> Model:
     """Read each page with trees that have not seen its site, score its text, and train the rankers on it."""
     texts, documents, titles, authors = [], [], [], []
     for page in pages:
-        reading = read_document(page.parse(), marks=False, model=held_out[page.fold(seed)])
+        parsed = page.parse()
+        reading = read_document(parsed, marks=False, model=held_out[page.fold(seed)])
         source = Source(reading, with_sponsored=False)
         titles.append(Choice(page, "title", title_candidates(source)))
         authors.append(Choice(page, "author", author_candidates(source)))
         if "text" in page.gold:
-            texts.append(score_text(page, reading))
+            texts.append(score_text(page, reading, is_thread=parsed.conversation.is_thread))
         if "content" in page.gold and (score := score_document(page, reading)):
             documents.append(score)
     title, titles_held_out = train_ranker(titles, seed)
     author, authors_held_out = train_ranker(authors, seed)
     print(scores_table("Main text", texts))
+    print(confidence_table(texts))
     print(scores_table("Documents", documents))
     print(choices_table("title", titles, titles_held_out, seed))
     print(choices_table("author", authors, authors_held_out, seed))
@@ -66,7 +68,8 @@ def main() -> None:
     if len({example.page.fold(given.seed) for example in examples}) < FOLDS:
         parser.error(f"the pages are of too few sites to fill {FOLDS} folds")
     print(f"{len(found) - len(pages)} of {len(found)} pages opt out of training or cannot be read.")
-    print(f"{len(pages) - len(examples)} more have labels that do not fit their text, and are only scored.")
+    unfit = sum((example.labels == UNLABELLED).all() for example in examples)
+    print(f"{unfit} more have labels that do not fit their text, and teach only the confidence.")
     print(f"Pages used: {dict(Counter(page.set for page in pages))}.\n")
     blocks, held_out = train_text(examples, given.seed)
     train_fields(pages, blocks, held_out, given.seed).save(given.out)

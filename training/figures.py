@@ -17,6 +17,7 @@ from training.pages import LabelledPage, f1, label_blocks, overlap
 from training.text import RIGHT
 
 _LEFT_OUT = {"main-text-partial", "main-text-hidden"}
+_BANDS = (0, 0.25, 0.5, 0.8, 0.9)
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,14 @@ class Score:
     recall: float
     confidence: float
     is_complete: bool
+    is_thread: bool = False
 
     @property
     def is_right(self) -> bool:
         return f1(self.precision, self.recall) >= RIGHT
 
 
-def score_text(page: LabelledPage, reading: Reading) -> Score:
+def score_text(page: LabelledPage, reading: Reading, *, is_thread: bool) -> Score:
     """Score the main text by the runs of four words that it shares with the labelled text."""
     blocks = (block for block in reading.page.blocks if block.main and not block.sponsored)
     text = " ".join(block.text for block in blocks if block.number != reading.layout.headline)
@@ -43,6 +45,7 @@ def score_text(page: LabelledPage, reading: Reading) -> Score:
         *overlap(page.gold["text"], text),
         reading.confidence,
         bool(text) and reading.confidence >= SURE and _LEFT_OUT.isdisjoint(reading.page.flags),
+        is_thread,
     )
 
 
@@ -74,7 +77,7 @@ def _table(heading: list[str], rows: Iterable[list[object]]) -> str:
 
 
 def scores_table(title: str, scores: list[Score]) -> str:
-    """Return a Markdown table with a row for each set of pages, and one for all."""
+    """Return a Markdown table with a row for each set of pages, one for threads and one for all."""
     sets = defaultdict(list)
     for score in scores:
         sets[score.set].append(score)
@@ -94,9 +97,20 @@ def scores_table(title: str, scores: list[Score]) -> str:
         ]
 
     heading = [title, "Pages", "F1", "Whole", "Right", "Complete", "Right, of those", "At 0.8 or more"]
-    return _table(
-        [*heading, "Right, of those"], (row(*each) for each in {**sets, "all": scores}.items() if each[1])
+    sets |= {"threads among them": [each for each in scores if each.is_thread], "all": scores}
+    return _table([*heading, "Right, of those"], (row(*each) for each in sets.items() if each[1]))
+
+
+def confidence_table(scores: list[Score]) -> str:
+    """Return a Markdown table of how often pages are right at each level of confidence."""
+    bands = defaultdict(list)
+    for score in scores:
+        bands[max(least for least in _BANDS if least <= score.confidence)].append(score)
+    rows = (
+        [least, len(some), _mean(each.confidence for each in some), _mean(each.is_right for each in some)]
+        for least, some in sorted(bands.items())
     )
+    return _table(["Confidence from", "Pages", "Mean confidence", "Right"], rows)
 
 
 def choices_table(field: str, choices: list[Choice], rankers: list[Forest], seed: int) -> str:

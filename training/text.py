@@ -1,4 +1,4 @@
-"""Train the two passes that pick the main text, and the curves that give their confidence."""
+"""Train the two passes that pick the main text, and the regressions that give their confidence."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from collector.page.main_text import Pick, pick_document, pick_text
-from collector.page.read import Outline
+from collector.page.main_text import Pick, pick_document, pick_text, plain_page
+from collector.page.parse import Parsed
+from collector.page.read import read_outline
 from collector.page.reader.features import first_pass_features, second_pass_features
 from collector.page.reader.model import (
     Array,
@@ -40,16 +41,25 @@ class Target(NamedTuple):
 
     labels: Array
     weights: Array
+    plain: Array | None  # what is kept without the trees, if the page has nothing to choose between
     texts: list[str] | None = None  # of the blocks, if a pick is scored against the labelled text itself
     labelled_text: str = ""
 
-    def score(self, shape: Shape, pick: Pick) -> float:
+    def score(self, shape: Shape, kept: Array) -> float:
         """Return a pick's F1."""
         if self.texts:
-            return f1(*overlap(self.labelled_text, " ".join(compress(self.texts, pick.kept))))
+            return f1(*overlap(self.labelled_text, " ".join(compress(self.texts, kept))))
         size = shape.size * (self.labels != UNLABELLED)
         wanted = size * self.labels
-        return float(2 * wanted[pick.kept].sum() / (size[pick.kept].sum() + wanted.sum() + 1e-9))
+        return float(2 * wanted[kept].sum() / (size[kept].sum() + wanted.sum() + 1e-9))
+
+
+class Outcome(NamedTuple):
+    """Whether a page's pick was right, when it was made by trees that had not seen the site."""
+
+    fold: int
+    signs: dict[str, float] | None  # None for a page that has nothing to choose between
+    is_right: bool
 
 
 @dataclass
@@ -61,7 +71,9 @@ class Example:
     features: Features
     labels: Array
     headline: int | None
-    texts: list[str]  # of the blocks, with nothing for the headline
+    texts: list[str]  # of the blocks, with nothing for the headline or an advert
+    plain_text: Array | None
+    plain_content: Array | None
 
     @property
     def is_whole(self) -> bool:
@@ -72,13 +84,13 @@ class Example:
         """Weigh blocks by their size, so that each page's text counts about the same."""
         known, size = self.labels != UNLABELLED, np.minimum(self.shape.size, 900) + 12
         if not self.is_whole:
-            return Target(self.labels, known * 0.02)
+            return Target(self.labels, known * 0.02, self.plain_text)
         weights = known * size / max(size @ self.labels.clip(0), 600)
         if "content" in self.page.gold:  # these labels are exact, down to the shortest line
             weights = np.maximum(weights, known / max(known.sum(), 50))
-            return Target(self.labels, weights.clip(0, 0.3))
+            return Target(self.labels, weights.clip(0, 0.3), self.plain_text)
         weights = weights.clip(0, 0.3) * _SET_WEIGHTS.get(self.page.set, 1)
-        return Target(self.labels, weights, self.texts, self.page.gold["text"])
+        return Target(self.labels, weights, self.plain_text, self.texts, self.page.gold["text"])
 
     def document_target(self) -> Target:
         """Label blocks as a document wants them, and weigh them alike, since any lost line is a fault.
@@ -88,7 +100,7 @@ class Example:
         """
         labels, shape = self.labels.copy(), self.shape
         if not self.is_whole:
-            return Target(labels, (labels == 1) * 0.005)
+            return Target(labels, (labels == 1) * 0.005, self.plain_content)
         if "text" in self.page.gold and len(wanted := np.flatnonzero(labels > 0.5)):
             here = np.arange(len(labels))
             among = (here >= min(wanted[0], self.headline or wanted[0])) & (here <= wanted[-1])
@@ -98,18 +110,30 @@ class Example:
             labels[wanted] = 1
         known = labels != UNLABELLED
         trust = _EXACT_WEIGHT if "content" in self.page.gold else 1
-        return Target(labels, trust * known / max(known.sum(), 60))
+        return Target(labels, trust * known / max(known.sum(), 60), self.plain_content)
 
 
-def example_of(page: LabelledPage, outline: Outline) -> Example | None:
+def example_of(page: LabelledPage, parsed: Parsed) -> Example | None:
+    """Return a page's blocks as an example, or None if it has none.
+
+    A page whose label does not fit it teaches the trees nothing, but it counts towards the confidence.
+    """
+    outline = read_outline(parsed)
     layout = outline.layout
-    if not layout.runs or (labels := label_blocks(layout, page.gold)) is None:
+    if not layout.runs:
         return None
-    shape = shape_of(layout)
-    features = first_pass_features(layout, shape, outline.facts.kept, page.gold["url"].strip())
+    shape, labels = shape_of(layout), label_blocks(layout, page.gold)
+    if labels is None:
+        labels = np.full(len(shape), float(UNLABELLED))
+    features = first_pass_features(
+        layout, shape, outline.facts.kept, parsed.document.url, parsed.conversation
+    )
     compact = {name: np.asarray(figures, np.float32) for name, figures in features.items()}
-    texts = ["" if number == layout.headline else run.text for number, run in enumerate(layout.runs)]
-    return Example(page, shape, compact, labels, layout.headline, texts)
+    left_out = {layout.headline, *outline.sponsored}
+    texts = ["" if number in left_out else run.text for number, run in enumerate(layout.runs)]
+    return Example(
+        page, shape, compact, labels, layout.headline, texts, *plain_page(layout, shape) or (None, None)
+    )
 
 
 def train_text(examples: list[Example], seed: int) -> tuple[TextModel, list[TextModel]]:
@@ -132,19 +156,23 @@ def _train_pickers(
     examples: list[Example],
     features: list[Features],
     targets: list[Target],
-    pick: Callable[[Shape, Array, int | None], Pick],
+    pick: Callable[[Shape, Features, Array, int | None], Pick],
     seed: int,
 ) -> list[Picker]:
     """Return a picker for all pages, and then one without each fold."""
     forest, without, chances = _train_pass(examples, features, targets, seed=seed, **_SECOND_PASS)
     outcomes = []
-    for example, target, each in zip(examples, targets, chances, strict=True):
-        if example.is_whole:
-            picked = pick(example.shape, each, example.headline)
-            is_right = target.score(example.shape, picked) >= RIGHT
-            outcomes.append((example.page.fold(seed), picked.expected_f1, is_right))
+    for example, target, described, each in zip(examples, targets, features, chances, strict=True):
+        if example.is_whole and not example.page.gold.get("made"):  # made pages are easier than real ones
+            shape = example.shape
+            kept, signs = (
+                pick(shape, described, each, example.headline)
+                if target.plain is None
+                else (target.plain, None)
+            )
+            outcomes.append(Outcome(example.page.fold(seed), signs, target.score(shape, kept) >= RIGHT))
     return [
-        Picker(trees, _calibrate([(hope, is_right) for fold, hope, is_right in outcomes if fold != left_out]))
+        _picker(trees, [outcome for outcome in outcomes if outcome.fold != left_out])
         for left_out, trees in [(None, forest), *enumerate(without)]
     ]
 
@@ -174,9 +202,24 @@ def _train_pass(
     return grow(names, rows, labels, weights, **settings), without, chances
 
 
-def _calibrate(outcomes: list[tuple[float, bool]]) -> Calibration:
-    """Fit a curve to the F1 that was expected of each pick, and whether it turned out right."""
-    expected, is_right = [[log_odds(hope)] for hope, _ in outcomes], [each for _, each in outcomes]
-    # One right page and one wrong page are assumed, so that a small set still gives a curve.
-    curve = LogisticRegression().fit([*expected, [log_odds(1)], [log_odds(0)]], [*is_right, True, False])
-    return Calibration(round(float(curve.coef_[0, 0]), 3), round(float(curve.intercept_[0]), 3))
+def _picker(forest: Forest, outcomes: list[Outcome]) -> Picker:
+    """Give trees the confidence that their outcomes bear out."""
+    plain = [outcome.is_right for outcome in outcomes if outcome.signs is None]
+    judged = [(outcome.signs, outcome.is_right) for outcome in outcomes if outcome.signs]
+    return Picker(forest, _calibrate(judged), round(_share(plain), 3))
+
+
+def _calibrate(outcomes: list[tuple[dict[str, float], bool]]) -> Calibration:
+    """Fit a regression to the signs of each pick, and whether it turned out right."""
+    are_right = [is_right for _, is_right in outcomes]
+    if len(set(are_right)) < 2:
+        return Calibration({}, round(log_odds(_share(are_right)), 3))
+    names = list(outcomes[0][0])
+    fitted = LogisticRegression().fit([[signs[name] for name in names] for signs, _ in outcomes], are_right)
+    weights = dict(zip(names, fitted.coef_[0].round(3).tolist(), strict=True))
+    return Calibration(weights, round(float(fitted.intercept_[0]), 3))
+
+
+def _share(are_right: list[bool]) -> float:
+    """Return the share that are right. One right and one wrong are assumed, so that a few are not sure."""
+    return (sum(are_right) + 1) / (len(are_right) + 2)

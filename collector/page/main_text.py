@@ -21,12 +21,13 @@ from collector.page.layout import Layout, Run
 from collector.page.listings import is_listing
 from collector.page.posts import Conversation
 from collector.page.reader.features import first_pass_features, second_pass_features
-from collector.page.reader.model import Array, TextModel, load_model
+from collector.page.reader.model import Array, Features, TextModel, load_model, log_odds
 from collector.page.reader.shape import MOSTLY, Shape, Totals, shape_of
 
 # A manual that lacks a line is worse than one with a line too many.
 _CUT_WITHIN, _CUT_OF_ELEMENT, _CUT_ELSEWHERE = 0.05, 0.12, 0.3
 _CHANCE_OF_POST = 0.9  # at least, for a poster's own words in a thread
+_ODDS_AMONG_POSTS = 0.2  # a factor for what else stands there, such as quotations and signatures
 _NEAR = 12  # blocks
 _LEAST_BODY = 300  # characters of prose
 _DIVISIONS = ("div", "article", "main", "td", "form", "header", "nav", "aside", "footer", "body")
@@ -36,17 +37,10 @@ _WALL = re.compile(r"paywall|premium|subscri", re.I)
 
 
 class Pick(NamedTuple):
-    """Some of a page's blocks, and the F1 that they score if the blocks' chances are true."""
+    """Some of a page's blocks, and the signs from which their confidence is worked out."""
 
     kept: Array  # true or false for each block
-    expected_f1: float
-
-
-class _Kept(NamedTuple):
-    text: Array
-    content: Array
-    confidence: float = 1.0
-    content_confidence: float = 1.0
+    signs: dict[str, float]
 
 
 def find_main(
@@ -60,54 +54,50 @@ def find_main(
     if not layout.runs:
         return MainText.whole(0)
     shape, model = shape_of(layout), model or load_model().blocks
-    posts = conversation.posts if conversation.is_thread else ()
-    posted = [piece.block for post in posts for piece in post.own]
-    main = _plain_page(layout, shape) or _judged(layout, shape, metadata, url, model, posted)
-    kept = main.text & (_sizes(shape, layout.headline) > 0)
-    content = set(np.flatnonzero(main.text | main.content | _credits(shape, kept, layout.headline)).tolist())
-    content |= set() if layout.headline is None else {layout.headline}
-    content.update(number for post in posts for number in post.blocks)
+    headline = layout.headline
+    if plain := plain_page(layout, shape):
+        text, document = plain
+        confidences = model.text.plain_confidence, model.document.plain_confidence
+    else:
+        features = first_pass_features(layout, shape, metadata, url, conversation)
+        first = model.first_pass.chances(features, len(shape))
+        features = {**features, **second_pass_features(shape, first)}
+        text, of_text = pick_text(shape, features, model.text.forest.chances(features, len(shape)), headline)
+        chances = model.document.forest.chances(features, len(shape))
+        document, of_document = pick_document(shape, features, chances, headline)
+        confidences = model.text.calibration.chance(of_text), model.document.calibration.chance(of_document)
+    content = set(np.flatnonzero(text | document | _credits(shape, text, headline)).tolist())
+    content |= set() if headline is None else {headline}
+    if conversation.is_thread:
+        content.update(number for post in conversation.posts for number in post.blocks)
     flags = {
         "listing": is_listing(layout, shape, content, metadata, url),
         "main-text-hidden": _hides_much(layout, content),
-        "main-text-partial": _leaves_out_most(shape, main.text),
+        "main-text-partial": _leaves_out_most(shape, text),
     }
     raised = tuple(flag for flag, holds in flags.items() if holds)
-    numbers = set(np.flatnonzero(main.text).tolist())
-    return MainText(numbers, content, raised, main.confidence, main.content_confidence)
+    return MainText(set(np.flatnonzero(text).tolist()), content, raised, *confidences)
 
 
-def _judged(
-    layout: Layout, shape: Shape, metadata: Sequence[Metadatum], url: str, model: TextModel, posted: list[int]
-) -> _Kept:
-    features = first_pass_features(layout, shape, metadata, url)
-    features = {**features, **second_pass_features(shape, model.first_pass.chances(features, len(shape)))}
-    floor = np.zeros(len(shape))
-    floor[posted] = _CHANCE_OF_POST
-    of_text, of_document = (
-        each.forest.chances(features, len(shape)) for each in (model.text, model.document)
-    )
-    text = pick_text(shape, np.maximum(of_text, floor), layout.headline)
-    document = pick_document(shape, np.maximum(of_document, floor), layout.headline)
-    # Finding a thread's posts does not show that the rest of its text is right.
-    expected_f1 = min(text.expected_f1, pick_text(shape, of_text, layout.headline).expected_f1)
-    is_menu = shape.lies_in("menu", "<nav>") & (features["links"] > 1) & ~features["ends sentence"]
-    points_away = features["points away"] & (shape.linked > 0)
-    is_above_story = np.cumsum(shape.prose * text.kept) == 0
+def pick_text(shape: Shape, features: Features, chances: Array, headline: int | None) -> Pick:
+    """Return the likeliest blocks, as many as give the highest expected F1, less bylines and pointers."""
+    size, is_posted = _sizes(shape, headline), features["post own"] > 0
+    likely = _beside_posts(features, chances) if features["page is thread"] else chances
+    order = np.argsort(-likely, kind="stable")
+    right, taken = np.cumsum((likely * size)[order]), np.cumsum(size[order])
+    kept = likely >= likely[order[np.argmax(right / (taken + right[-1] + 1e-9))]]
+    points_away = (features["points away"] > 0) & (shape.linked > 0)
+    is_above_story = np.cumsum(shape.prose * kept) == 0
     is_byline = shape.lies_in("byline") & is_above_story & ~is_above_story[-1] & (shape.level == 0)
-    is_byline[posted] = False
-    in_text = (text.kept & ~points_away & ~is_byline) | _only_comments(shape, layout.headline)
+    kept = (kept & ~points_away & (is_posted | ~is_byline)) | _only_comments(shape, headline)
+    return _finished(shape, features, chances, kept, size)
 
-    def tidied(kept: Array) -> Array:
-        """Drop menus, and a heading such as "3 comments" if what it announces is not kept."""
-        return np.asarray(kept & ~is_menu & ~(features["announces"] & ~np.append(kept[1:], False)))
 
-    return _Kept(
-        tidied(in_text),
-        tidied(document.kept),
-        round(model.text.calibration.chance(expected_f1), 3),
-        round(model.document.calibration.chance(document.expected_f1), 3),
-    )
+def _beside_posts(features: Features, chances: Array) -> Array:
+    """Weigh the trees' chances with what the finder of posts says, which is more often right on a thread."""
+    lowered = chances * _ODDS_AMONG_POSTS / (chances * _ODDS_AMONG_POSTS + 1 - chances)
+    others = np.where(np.cumsum(features["post"]) > 0, lowered, chances)
+    return np.where(features["post own"] > 0, np.maximum(chances, _CHANCE_OF_POST), others)
 
 
 def _only_comments(shape: Shape, headline: int | None) -> Array:
@@ -116,17 +106,7 @@ def _only_comments(shape: Shape, headline: int | None) -> Array:
     return np.asarray(is_said & shape.lies_in("comments")[is_said].all())
 
 
-def pick_text(shape: Shape, chances: Array, headline: int | None) -> Pick:
-    """Return the likeliest blocks, as many as give the highest expected F1."""
-    size = _sizes(shape, headline)
-    order = np.argsort(-chances, kind="stable")
-    right, taken = np.cumsum((chances * size)[order]), np.cumsum(size[order])
-    scores = 2 * right / (taken + right[-1] + 1e-9)
-    last = int(np.argmax(scores))
-    return Pick(chances >= chances[order[last]], float(scores[last]))
-
-
-def pick_document(shape: Shape, chances: Array, headline: int | None) -> Pick:
+def pick_document(shape: Shape, features: Features, chances: Array, headline: int | None) -> Pick:
     """Return every block whose chance reaches a cut, which is lowest in the likeliest element's own text."""
     elements, cuts = shape.elements, np.full(len(shape), _CUT_ELSEWHERE)
     best = shape.best_element(Totals(chances - _CUT_OF_ELEMENT)(elements.start, elements.stop))
@@ -135,9 +115,29 @@ def pick_document(shape: Shape, chances: Array, headline: int | None) -> Pick:
         start = headline
     cuts[start : elements.stop[best]] = _CUT_WITHIN
     cuts[shape.is_chrome] = _CUT_ELSEWHERE
-    size, kept = _sizes(shape, headline), chances >= cuts
-    wanted = chances * size
-    return Pick(kept, float(2 * wanted[kept].sum() / (size[kept].sum() + wanted.sum() + 1e-9)))
+    return _finished(shape, features, chances, chances >= cuts, _sizes(shape, headline))
+
+
+def _finished(shape: Shape, features: Features, chances: Array, kept: Array, size: Array) -> Pick:
+    """Drop menus, and a heading such as "3 comments" if what it announces is not kept. Judge the rest."""
+    is_menu = shape.lies_in("menu", "<nav>") & (features["links"] > 1) & (features["ends sentence"] == 0)
+    kept = kept & ~is_menu & ~((features["announces"] > 0) & ~np.append(kept[1:], False))
+    taken, numbers = size[kept].sum() + 1e-9, np.flatnonzero(kept)
+    stretch = size[numbers[0] : numbers[-1] + 1].sum() if len(numbers) else 0
+
+    def expected_f1(chances: Array) -> float:
+        wanted = chances * size
+        return float(2 * wanted[kept].sum() / (taken + wanted.sum()))
+
+    signs = {
+        "expected F1": log_odds(expected_f1(chances)),
+        "expected F1 by the first pass": log_odds(expected_f1(features["chance"])),
+        "unbroken": taken / (stretch + 1),
+        "code": np.sqrt(features["page code"]),
+        "article": features["page is article"],
+        "product": features["page is product"],
+    }
+    return Pick(kept, {name: float(sign) for name, sign in signs.items()})
 
 
 def _sizes(shape: Shape, headline: int | None) -> Array:
@@ -145,8 +145,8 @@ def _sizes(shape: Shape, headline: int | None) -> Array:
     return np.where(np.arange(len(shape)) == headline, 0, shape.size)
 
 
-def _plain_page(layout: Layout, shape: Shape) -> _Kept | None:
-    """Return the whole of a page that has nothing to choose between, or None for any other page.
+def plain_page(layout: Layout, shape: Shape) -> tuple[Array, Array] | None:
+    """Return the text and the content of a page that has nothing to choose between, or else None.
 
     Apart from marked furniture and a few links, all that such a page says lies in one division.
     """
@@ -169,7 +169,7 @@ def _plain_page(layout: Layout, shape: Shape) -> _Kept | None:
     content = (is_inside & is_own & (here >= start)) | (is_among & (is_inside | ~shape.is_chrome))
     is_listed = np.array([run.kind in ("item", "row", "term", "heading") for run in runs])
     points_away = np.array([run.linked > 0 and bool(POINTER.match(run.text)) for run in runs])
-    return _Kept(content & (is_listed | ~is_link) & ~points_away, content)
+    return content & (is_listed | ~is_link) & ~points_away, content
 
 
 def _division(run: Run) -> HtmlElement | None:
@@ -179,7 +179,7 @@ def _division(run: Run) -> HtmlElement | None:
 
 def _credits(shape: Shape, text: Array, headline: int | None) -> Array:
     """Return the captions among the text and the byline above it, which only a document keeps."""
-    numbers, here = np.flatnonzero(text), np.arange(len(shape))
+    numbers, here = np.flatnonzero(text * _sizes(shape, headline)), np.arange(len(shape))
     if not len(numbers):
         return text
     start = numbers[0] if headline is None else min(headline, numbers[0])

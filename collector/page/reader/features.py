@@ -16,20 +16,19 @@ import numpy as np
 from collector.page.blocks import Metadatum
 from collector.page.boilerplate import ANNOUNCES, POINTER
 from collector.page.layout import Layout
+from collector.page.posts import Conversation
 from collector.page.reader.model import Array, Features
 from collector.page.reader.shape import Shape, Totals, ends_sentence
 
-_KINDS = ("paragraph", "heading", "item", "term", "row", "code", "quote")
-_TAGS = ("p", "div", "li", "dd")
+_KINDS = ("paragraph", "heading", "item", "row", "code")
+_TAGS = ("p", "div")
 _DECLARED = {
     "forum": re.compile(r"\.(?:DiscussionForumPosting|QAPage)\."),
     "article": re.compile(r"\.\w*(?:Article|BlogPosting)\.|article:published_time"),
     "news": re.compile(r"\.NewsArticle\."),
     "product": re.compile(r"\.Product(?:Group)?\."),
-    "list": re.compile(r"\.(?:ItemList|CollectionPage)\."),
     "questions": re.compile(r"\.FAQPage\."),
 }
-_NUMBER = re.compile(r"\d+")
 _PRICE = re.compile(r"[$€£]")
 _FAR = 999  # blocks, for something that the page does not have
 
@@ -40,17 +39,20 @@ def declared_kinds(metadata: Sequence[Metadatum]) -> dict[str, bool]:
     return {kind: bool(pattern.search(keys)) for kind, pattern in _DECLARED.items()}
 
 
-def first_pass_features(layout: Layout, shape: Shape, metadata: Sequence[Metadatum], url: str) -> Features:
+def first_pass_features(
+    layout: Layout, shape: Shape, metadata: Sequence[Metadatum], url: str, conversation: Conversation
+) -> Features:
     """Describe each block by its own words and marks, by its place, and by the page."""
-    wording, marks = _wording(layout, metadata), _marks(layout, shape, url)
+    wording, marks = _wording(layout), _marks(layout)
     return {
         **wording,
         **marks,
+        **_posts(shape, conversation),
         **{f"in {part}": shares for part, shares in shape.inside.items()},
         **_containers(shape, marks),
         **_like_blocks(shape),
         **_distances(shape, layout.headline),
-        **_neighbours(shape, wording, layout.headline or 0),
+        **_neighbours(shape, wording["announces"], layout.headline or 0),
         **_page(layout, shape, metadata, url),
         "page code": np.mean((marks["code"] > 0) | wording["is code"]),
         "size": shape.size,
@@ -113,76 +115,66 @@ def _latest(holds: Array, otherwise: int) -> Array:
     return np.asarray(np.maximum.accumulate(np.where(holds, np.arange(len(holds)), otherwise)))
 
 
-def _wording(layout: Layout, metadata: Sequence[Metadatum]) -> dict[str, Array]:
-    facts = {fact.key: fact.text for fact in reversed(metadata)}
-    summary = f"{facts.get('description', '')} {facts.get('og:description', '')}"
-    title = set((facts.get("og:title") or facts.get("title", "")).lower().split())
+def _wording(layout: Layout) -> dict[str, Array]:
     texts = [run.text for run in layout.runs]
-    openings = [text[:200] for text in texts]
-    tags = [run.element.tag for run in layout.runs]
     copies, first = Counter(texts), {text: number for number, text in reversed(list(enumerate(texts)))}
     columns: dict[str, list[Any]] = {
         "words": [text.count(" ") + 1 for text in texts],
-        "commas": [text.count(",") for text in texts],
-        "sentences": [text.count(". ") for text in texts],
         "lines": [text.count("\n") for text in texts],
-        "numbers": [len(_NUMBER.findall(text)) for text in openings],
         "ends sentence": [ends_sentence(text) for text in texts],
-        "ends in colon": [text[-1] in ":：" for text in texts],
-        "ends in dots": [text.endswith(("…", "]", "...")) for text in texts],
-        "asks": [text[-1] == "?" for text in texts],
-        "opens with capital": [text[0].isupper() for text in texts],
-        "opens with sign": [not text[0].isalnum() for text in texts],
-        "capitals": [text.istitle() + 2 * text.isupper() for text in openings],
         "copies": [copies[text] for text in texts],
         "first copy": [first[text] == number for number, text in enumerate(texts)],
-        "in summary": [len(text) > 30 and text[:40] in summary for text in texts],
-        "title words": [
-            len(title.intersection(text.lower().split())) / (len(title) + 1) for text in openings
-        ],
         "points away": [len(text) < 200 and bool(POINTER.match(text)) for text in texts],
         "announces": [len(text) < 60 and bool(ANNOUNCES.fullmatch(text)) for text in texts],
     }
-    kinds, tag_names = np.array([run.kind for run in layout.runs]), np.array(tags)
+    kinds = np.array([run.kind for run in layout.runs])
+    tags = np.array([run.element.tag for run in layout.runs])
     return {
         **{name: np.array(column) for name, column in columns.items()},
         **{f"is {kind}": kinds == kind for kind in _KINDS},
-        **{f"is <{tag}>": tag_names == tag for tag in _TAGS},
+        **{f"is <{tag}>": tags == tag for tag in _TAGS},
     }
 
 
-def _marks(layout: Layout, shape: Shape, url: str) -> dict[str, Array]:
-    count, host = len(shape), (urlsplit(url).hostname or "").removeprefix("www.")
-    styles = ("strong", "emphasis", "code")
-    names = ("links", "links within", "links off site", "images", "controls", "times", *styles)
-    found = {name: [0] * (count + 1) for name in names}  # the last place is for what follows all text
-
-    def count_before_block(name: str, elements: Any) -> None:
-        for element in elements:
-            if span := layout.spans.get(element):
-                found[name][layout.block_at(span[0])] += 1
-
+def _marks(layout: Layout) -> dict[str, Array]:
+    """Count each block's links and code, and the images and controls that stand in it or just before it."""
+    count = len(layout.runs)
+    places: dict[str, list[int]] = {"links": [], "code": [], "images": []}
     for kind, element in layout.marked:
-        numbers = layout.numbers(element)
         if kind == "link":
-            target = element.get("href", "")
-            for number in numbers[:12]:
-                found["links"][number] += 1
-                found["links within"][number] += target.startswith("#")
-                found["links off site"][number] += target.startswith("http") and host not in target[:80]
-        elif kind in styles and numbers:
-            found[kind][numbers.start] += layout.size(element)
-    count_before_block("images", (element for kind, element in layout.marked if kind == "image"))
-    count_before_block("controls", layout.root.iter("input", "button", "select", "textarea"))
-    count_before_block("times", layout.root.iter("time"))
-    arrays = {name: np.array(figures[:count]) for name, figures in found.items()}
-    return arrays | {style: arrays[style] / shape.size for style in styles}
+            places["links"] += layout.numbers(element)[:12]
+        elif kind == "code":
+            places["code"] += layout.numbers(element)[:1]
+        elif kind == "image" and element in layout.spans:
+            places["images"].append(layout.block_at(layout.spans[element][0]))
+    controls = map(layout.spans.get, layout.root.iter("input", "button", "select", "textarea"))
+    places["controls"] = [layout.block_at(span[0]) for span in controls if span]
+    return {name: np.bincount(np.array(each, int), minlength=count)[:count] for name, each in places.items()}
+
+
+def _posts(shape: Shape, conversation: Conversation) -> Features:
+    """Describe what the finder of posts made of each block. Comments count as -1, and a thread's as 1."""
+    number, own, quoted = np.zeros((3, len(shape)))
+    sign = 1 if conversation.is_thread else -1
+    for place, post in enumerate(conversation.posts, 1):
+        number[post.blocks.start : post.blocks.stop] = place
+        own[[piece.block for piece in post.own]] = sign
+        quoted[[piece.block for passage in post.quoted for piece in passage.pieces]] = sign
+    return {
+        "post": number,
+        "post own": own,
+        "post quoted": quoted,
+        "outside thread": (number == 0) & conversation.is_thread,
+        "page is thread": conversation.is_thread,
+        "page posts": len(conversation.posts),
+        "page posted": shape.prose[number > 0].sum() / (shape.prose.sum() + 1),
+    }
 
 
 def _containers(shape: Shape, marks: dict[str, Array]) -> Features:
     elements, here = shape.elements, np.arange(len(shape))
     text, prose, links = Totals(shape.size), Totals(shape.prose), Totals(shape.size * shape.linked)
-    counted = {name: Totals(marks[name]) for name in ("images", "controls", "times")}
+    counted = {name: Totals(marks[name]) for name in ("images", "controls")}
     found = {"depth": elements.depth[shape.holder], "twins": elements.twins[shape.holder]}
     for number, box in enumerate(shape.boxes):
         start, stop = elements.start[box], elements.stop[box]
@@ -195,10 +187,8 @@ def _containers(shape: Shape, marks: dict[str, Array]) -> Features:
             "linked": links(start, stop) / size,
             "mean size": size / (stop - start),
             "twins": elements.twins[box],
-            "prose before": prose(start, here),
             "prose after": prose(here + 1, stop),
             "opening link": shape.linked[start],
-            "opening level": shape.level[start],
             **{name: totals(start, stop) / (stop - start) for name, totals in counted.items()},
         }
         found |= {f"box {number} {name}": figure for name, figure in figures.items()}
@@ -274,12 +264,10 @@ def _distances(shape: Shape, headline: int | None) -> Features:
     return found
 
 
-def _neighbours(shape: Shape, wording: dict[str, Array], headline: int) -> Features:
-    here, depth, make = np.arange(len(shape)), shape.elements.depth[shape.holder], shape.groups["make"]
-    text, prose, links = Totals(shape.size), Totals(shape.prose), Totals(shape.size * shape.linked)
-    heading, announces = _latest(shape.level > 0, 0), wording["announces"]
+def _neighbours(shape: Shape, announces: Array, headline: int) -> Features:
+    here, heading = np.arange(len(shape)), _latest(shape.level > 0, 0)
+    text, links = Totals(shape.size), Totals(shape.size * shape.linked)
     found = {
-        "after colon": _at(wording["ends in colon"], -1, 0),
         "since heading": here - heading,
         "heading level": shape.level[heading],
         "heading linked": shape.linked[heading],
@@ -292,16 +280,10 @@ def _neighbours(shape: Shape, wording: dict[str, Array], headline: int) -> Featu
             f"size at {step}": _at(shape.size, step, -1),
             f"linked at {step}": _at(shape.linked, step, -1),
             f"level at {step}": _at(shape.level, step, -1),
-            f"depth at {step}": _at(depth, step, -1) - depth,
-            f"same make at {step}": _at(make, step, -1) == make,
         }
     for reach in (3, 12):
         start, stop = np.maximum(here - reach, 0), np.minimum(here + reach + 1, len(shape))
-        found |= {
-            f"prose of {reach} before": prose(start, here),
-            f"prose of {reach} after": prose(here + 1, stop),
-            f"linked within {reach}": links(start, stop) / text(start, stop),
-        }
+        found[f"linked within {reach}"] = links(start, stop) / text(start, stop)
     return found
 
 

@@ -83,13 +83,14 @@ def _padded(lists: Sequence[Sequence[float]], kind: type) -> Array:
 
 
 class Calibration(msgspec.Struct):
-    """A logistic curve from the F1 that the trees expect of a pick to the chance that it is right."""
+    """A logistic regression from the signs that a pick is right to the chance that it is."""
 
-    slope: float
+    weights: dict[str, float]
     intercept: float
 
-    def chance(self, expected_f1: float) -> float:
-        return float(sigmoid(self.slope * log_odds(expected_f1) + self.intercept))
+    def chance(self, signs: Mapping[str, float]) -> float:
+        odds = self.intercept + sum(weight * signs[name] for name, weight in self.weights.items())
+        return round(float(sigmoid(odds)), 3)
 
 
 def log_odds(share: float) -> float:
@@ -102,6 +103,7 @@ class Picker(msgspec.Struct):
 
     forest: Forest
     calibration: Calibration
+    plain_confidence: float  # how often it is right to keep all of a page that has nothing to choose between
 
 
 class TextModel(msgspec.Struct):
