@@ -133,7 +133,6 @@ def _built(
         "unwanted": selectors[1],
         "optional": "button",
         "title": [article.title],
-        "made": True,
     }
     url = f"https://{theme.replace('_', '-')}.example/{article.name}.html"
     return (folder / f"{article.name}.html").read_bytes(), {"url": url, "site": theme, **labels}

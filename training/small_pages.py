@@ -164,7 +164,6 @@ def small_page(material: Material, number: int) -> tuple[bytes, dict[str, Any]]:
     return "".join(html).encode(), {
         "url": f"https://small.example/{article.name}",
         "site": f"small {number}",
-        "made": True,
         "charset": "utf-8",
         "content": "[data-text]",
         "title": [article.title],

@@ -43,9 +43,6 @@ class Cues:
         return found
 
 
-any_of = Cues
-
-
 def _is_spelling(run: re.Match[str]) -> bool:
     return bool(_SPELLING.fullmatch(run[0]) or _FLAG.fullmatch(run.string, run.start(), run.end()))
 

@@ -12,7 +12,7 @@ from lxml.html import HtmlElement
 from msgspec import Struct
 
 from collector.page.blocks import Container
-from collector.page.characters import tidy_lines
+from collector.page.characters import Cues, tidy_lines
 
 _NO_BLOCKS = range(0)
 
@@ -124,10 +124,10 @@ class Layout:
             if start < end and (first := bisect_right(ends, start)) < (stop := bisect_left(starts, end))
         }
 
-    def named(self, test: Callable[[str], object]) -> list[HtmlElement]:
-        """Return the elements whose names pass a test, children first.
+    def named(self, cues: Cues, test: Callable[[str], object] = bool) -> list[HtmlElement]:
+        """Return the elements whose names hold one of the cues and pass a test, children first.
 
-        Many elements share their names, which are tested once.
+        A page has hundreds of names, and the cues spare most of them the test.
         """
-        passed = set(filter(test, set(self.names.values())))
+        passed = set(filter(test, cues.among(set(self.names.values()))))
         return [element for element, names in self.names.items() if names in passed] if passed else []

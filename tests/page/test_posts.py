@@ -46,8 +46,10 @@ def read(conversation):
             "<tr><td class=h>{time}<tr><td class=w><a href=/member.php?u={n}>{name}</a><td class=t>{text}"
         ),
         each("<ul><li><div class=h><cite>{name}</cite> says: <time>{time}</time></div><p>{text}</p>"),
+        "<table><tr><th>Messages"
+        + each("<tr><th><a href=msg{n}>msg{n} (view)</a><th>Author: {name}<th>Date: {time}<tr><td>{text}"),
     ],
-    ids=["no-telling-class", "bare-text", "terms", "name-below", "rows", "nested"],
+    ids=["no-telling-class", "bare-text", "terms", "name-below", "rows", "nested", "rows-under-a-heading"],
 )
 def test_like_siblings_are_posts(page):
     assert read(talk(page)) == SAID

@@ -19,8 +19,9 @@ from collector.extract.embedded.credits import (
 )
 from collector.extract.embedded.names import BYLINE, joins, names_in, unspaced_names
 from collector.extract.embedded.ranking import Candidate, Description, Sighting, best_of, gather
-from collector.extract.embedded.source import Source, found_in_markup, found_in_text, name_test, once_per_page, words
+from collector.extract.embedded.source import Source, found_in_markup, found_in_text, once_per_page, words
 from collector.page.blocks import Block, Metadatum
+from collector.page.characters import Cues
 from collector.page.locales.dates import dates_in
 
 _STATED = {
@@ -52,10 +53,11 @@ _NAMES_AROUND = {
         "item": "<li>",
     }.items()
 }
-_marks_author = name_test(
-    "aut|by|writer|verfasser",
+_AUTHOR_CUES = Cues("auth|auto|aute|by|writer|verfasser")
+_AUTHOR_NAME = re.compile(
     r"author(?!it|iz|is|ing)|(?<![a-z])autor(?!i[sz]|un|e[flps])|by-?_?line|auteur|(?<![a-z])writer|verfasser"
     r"|posted-?_?by",
+    re.I,
 )
 _AUTHOR_WORD = re.compile(r"auth?or|writer", re.I)
 _CAPTION = re.compile(r"caption|credit|photo|copyright|quote|tweet|testimonial|(?<!p)review", re.I)
@@ -231,7 +233,7 @@ def _marked(source: Source) -> Iterator[list[Found]]:
     linked = {layout.text(link) for link in links}
     # Elements alike in one block, or in blocks that follow each other, are a list of authors.
     lists: dict[tuple[object, str], list[list[Found]]] = {}
-    for element in dict.fromkeys([*links, *source.named(_marks_author, 4)]):
+    for element in dict.fromkeys([*links, *source.named(_AUTHOR_CUES, _AUTHOR_NAME, 4)]):
         for number, text in source.pieces(element)[:2]:
             names = names_in(text[:300], conventions, cased=element.tag not in ("a", "span"))
             if not names or number == source.anchor or _is_misnamed(element, text):
@@ -257,7 +259,7 @@ def _is_misnamed(element: HtmlElement, text: str) -> bool:
 
     An id made from a heading's words says nothing, nor does a link to "Twitter" or to the home page.
     """
-    if _marks_author(element.get("id", "")) and _AUTHOR_WORD.search(text) and not BYLINE.match(text):
+    if _AUTHOR_NAME.search(element.get("id", "")) and _AUTHOR_WORD.search(text) and not BYLINE.match(text):
         return True
     for link in element.iter("a"):
         if link.text_content().strip() == text and (address := _ADDRESS.match(link.get("href", ""))):

@@ -21,7 +21,7 @@ from lxml.html import HtmlElement
 
 from collector import urls
 from collector.extract.embedded.source import Source, words
-from collector.page.characters import any_of
+from collector.page.characters import Cues
 from collector.page.layout import Layout
 from collector.page.locales.numbers import sums_in
 from collector.page.metadata import ItemFact, MetadataReader, Owner, item_facts
@@ -30,7 +30,7 @@ PRODUCT = r"(?:json-ld|itemprop)\.(?:\w+\.mainEntity|\w*Product\w*(?:\.hasVarian
 OFFER = rf"(?:{PRODUCT}(?:\.offers)*|(?:json-ld|itemprop)\.(?:Aggregate)?Offer(?:\.offers)*|itemprop)"
 _IS_PRODUCT, _IS_OFFER = re.compile(PRODUCT, re.I).fullmatch, re.compile(OFFER, re.I).fullmatch
 _WANTED = re.compile(r"\.(?:name|sku|productID|\w*price\w*|availability|brand|manufacturer)$", re.I)
-_marks_others = any_of(
+_ELSEWHERE = Cues(
     "related|recommend|similar|upsell|up-sell|crosssell|cross-sell|carousel|also|recent|accessor|minicart"
     "|mini-cart|menu"
 )
@@ -50,7 +50,7 @@ _Item = dict[str, list[str]]  # what an item and its offers state, by property: 
 def own_text(source: Source) -> Source:
     """Return the page without the text of other products' tiles, or of the variants that are not chosen."""
     layout, narrowed = source.layout, copy(source)
-    named = (*layout.named(_marks_others), *layout.root.iter("nav", "footer"))
+    named = (*layout.named(_ELSEWHERE), *layout.root.iter("nav", "footer"))
     unchosen = (option for option in layout.root.iter("option") if option.get("selected") is None)
     boxes = [box for box in (*named, *_tiles(source), *unchosen) if not _holds_headline(source, box)]
     pieces = (piece for box in boxes for piece in layout.pieces(box))
@@ -92,7 +92,9 @@ def _tiles(source: Source) -> Iterator[HtmlElement]:
     """
     alike: dict[tuple[HtmlElement, str], dict[HtmlElement, str]] = defaultdict(dict)  # each box's target
     layout, has_price = source.layout, cache(partial(_has_price, source))  # a text lies in many boxes
-    with_digits = {number for number, run in enumerate(layout.runs) if _DIGIT.search(run.text, 0, _LONGEST_PRICED)}
+    with_digits = {
+        number for number, run in enumerate(layout.runs) if _DIGIT.search(run.text, 0, _LONGEST_PRICED)
+    }
     links = islice(layout.root.iter("a"), _MOST_LINKS)
     for link in (each for each in links if each in layout.spans):
         around = list(_small_boxes(source, link))

@@ -10,15 +10,15 @@ from collector.extract.claims import Found
 from collector.extract.embedded.own_product import OFFER, PRODUCT
 from collector.extract.embedded.price import find_price, offered
 from collector.extract.embedded.sku import find_sku
-from collector.extract.embedded.source import Source, found_in_markup, found_in_text, name_test, words
+from collector.extract.embedded.source import Source, found_in_markup, found_in_text, words
 from collector.extract.embedded.title import find_title
+from collector.page.characters import Cues
 
 _BRAND_LABEL = re.compile(
     r"brand(?: name)?|manufacturer|marke|hersteller|marque|marca|merk|бренд|производитель", re.I
 )
-_marks_brand = name_test(
-    "brand|vendor|manufacturer", r"(?:product|item)[-_]*(?:brand|vendor|manufacturer)|brand[-_]?(?:name|link)"
-)
+_BRAND_CUES = Cues("brand|vendor|manufacturer")
+_BRAND_NAME = re.compile(r"(?:product|item)[-_]*(?:brand|vendor|manufacturer)|brand[-_]?(?:name|link)", re.I)
 _STATES = (
     "InStock OutOfStock SoldOut PreOrder PreSale BackOrder Discontinued LimitedAvailability InStoreOnly "
     "OnlineOnly MadeToOrder Reserved"
@@ -75,7 +75,9 @@ def find_brand(page: Source) -> Found | None:
     for fact in source.facts(*keys, r"itemprop\.(?:brand|Brand\.name)"):
         if len(fact.text) <= 60 and "://" not in fact.text:
             return found_in_markup(fact)
-    named = (piece for element in source.named(_marks_brand, 1) for piece in source.pieces(element))
+    named = (
+        piece for element in source.named(_BRAND_CUES, _BRAND_NAME, 1) for piece in source.pieces(element)
+    )
     for pieces in (source.labelled(_BRAND_LABEL), named):
         if found := _nearest(source, (found_in_text(n, text) for n, text in pieces if len(text) <= 40)):
             return found

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from collector.extract.claims import Found
 from collector.extract.embedded.own_product import OFFER, PRODUCT
 from collector.extract.embedded.price import offered
-from collector.extract.embedded.source import Source, found_in_markup, found_in_text, name_test, once_per_page, words
+from collector.extract.embedded.source import Source, found_in_markup, found_in_text, once_per_page, words
+from collector.page.characters import Cues
 
 _SHOPS_LABEL = (
     r"sku|asin|(?:item|product|article|art\.?|catalog(?:ue)?|stock)[ -]?(?:#|no\b\.?|nr\b\.?|number|code"
@@ -23,9 +24,8 @@ _LABELLED = re.compile(
 )
 _ONLY_CODE, _DIGIT = re.compile(_CODE), re.compile(r"\d")
 _LAST_WORD = re.compile(rf"(?:^|[:#|] ?| - )(?P<code>{_CODE})$")
-_marks_code = name_test(
-    "sku|code|number|id", r"(?<![a-z])sku|(?:product|item|article)[-_]?(?:code|number|id)(?![a-z])"
-)
+_SKU_CUES = Cues("sku|code|number|id")
+_SKU_NAME = re.compile(r"(?<![a-z])sku|(?:product|item|article)[-_]?(?:code|number|id)(?![a-z])", re.I)
 _STATED = (rf"{PRODUCT}\.sku", rf"{OFFER}\.sku", r"(?:product:|og:)?sku")
 _NEAR = 40  # blocks from the product's name
 
@@ -76,7 +76,7 @@ def _codes(source: Source) -> Iterator[tuple[int, Found]]:
                 yield weight, found_in_text(after.number, after.text)
         if 0 < number - source.anchor < _NEAR and (last := _LAST_WORD.search(block.text)):
             yield 0, found_in_text(number, block.text, last["code"])
-    for element in source.named(_marks_code, 1):
+    for element in source.named(_SKU_CUES, _SKU_NAME, 1):
         for number, text in source.pieces(element):
             if len(text) < 50 and (last := _LAST_WORD.search(text)):
                 yield 2, found_in_text(number, text, last["code"])

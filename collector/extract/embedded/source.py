@@ -14,7 +14,7 @@ from lxml.html import HtmlElement
 from collector.extract.claims import Found
 from collector.extract.grounding.context import Context
 from collector.page.blocks import Block, Metadatum
-from collector.page.characters import any_of
+from collector.page.characters import Cues
 from collector.page.metadata import facts_under
 from collector.page.read import Reading
 
@@ -35,15 +35,6 @@ def found_in_markup(fact: Metadatum, value: object = None) -> Found:
 
 def found_in_text(number: int, quote: str, value: object = None) -> Found:
     return Found(quote if value is None else value, quote, "text", (number,))
-
-
-def name_test(cues: str, pattern: str) -> Callable[[str], object]:
-    """Return a test for whether an element's names match a pattern, in any case.
-
-    A page has hundreds of names, so the pattern is only tried on those that hold one of the cues, `a|b|c`.
-    """
-    has_cue, search = any_of(cues), re.compile(pattern, re.I).search
-    return lambda names: has_cue(names) and search(names)
 
 
 class Source:
@@ -69,9 +60,9 @@ class Source:
     def pieces(self, element: HtmlElement) -> list[tuple[int, str]]:
         return [(number, text) for number, text in self.layout.pieces(element) if number in self.blocks]
 
-    def named(self, test: Callable[[str], object], most_blocks: int) -> Iterator[HtmlElement]:
-        """Yield small elements whose class, id or the like passes a test, inner ones first."""
-        for element in self.layout.named(test):
+    def named(self, cues: Cues, pattern: re.Pattern[str], most_blocks: int) -> Iterator[HtmlElement]:
+        """Yield small elements whose class, id or the like holds a cue and matches, inner ones first."""
+        for element in self.layout.named(cues, pattern.search):
             is_small = self.layout.size(element) <= _LONGEST_NAMED
             if is_small and 0 < len(self.layout.numbers(element)) <= most_blocks:
                 yield element

@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from collector.page.characters import any_of
+from collector.page.characters import Cues
 
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _OF_THE_WHOLE_POST = re.compile(r"(?:comment-author|category|tag|author|format|has|is|no|with)-(?!.*name)")
@@ -48,11 +48,11 @@ PROFILE = re.compile(
     r"|(?:member|profile|user)\w*\.(?:php|aspx?|cgi)\?|[/?&;](?:user|member)[-_]\d|\buser\?id="
     r"|[?&;](?:u|uid|user(?:_?id|name)?|showuser|nick)=|=profile\b"
 )
-_may_be_profile = any_of("u/|u=|uid=|/@|/~|user|member|profil|mitglied|people|nick")
+_may_be_profile = Cues("u/|u=|uid=|/@|/~|user|member|profil|mitglied|people|nick")
 
 
 # A page has thousands of classes, so only those that this finds are taken apart.
-may_mark_person = any_of(
+may_mark_person = Cues(
     "aute|auth|auto|byline|creator|writer|user|nick|member|profile|account|fn|omment|review|poster|name"
 )
 

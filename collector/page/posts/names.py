@@ -8,8 +8,8 @@ LONGEST_NAME = 80
 _MOST_WORDS = 12
 
 LEAD = re.compile(
-    r"(?i)\A\W*(?:(?:posted|submitted|written|geschrieben|reviewed|review|comment|started|reported)\s+)?"
-    r"(?:by|von|par|por|from)\b:?\s*"
+    r"(?i)\A\W*(?:(?:(?:posted|submitted|written|geschrieben|reviewed|review|comment|started|reported)\s+)?"
+    r"(?:by|von|par|por|from)\b:?|(?:author|autor|auteur|reporter|poster|user(?:name)?|name) ?:)\s*"
 )
 _SAYS = (
     r"(?i:says|said|wrote|writes|replied|commented|sagte?|schrieb|schreef|skrev|dit|a écrit|dice|disse"

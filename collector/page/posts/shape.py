@@ -74,7 +74,20 @@ def is_typed_as_thread(attributes: Attributes) -> bool:
 
 
 def _marks_name(classes: str) -> bool:
-    return bool(may_mark_person(classes) and hints(classes).person and not hints(classes).no_name)
+    return bool(hints(classes).person) and not hints(classes).no_name
+
+
+def _closes_posts(befores: list[list[HtmlElement]], after_last: list[HtmlElement]) -> bool:
+    """Return whether what stands between anchors ends each post, though its like precedes the first.
+
+    That element is then a heading, and it shows by what it holds: the rest resemble what follows the last.
+    """
+
+    def inside(siblings: list[HtmlElement]) -> list[str]:
+        return [kind_of(each) for element in siblings[:1] for each in element.iterchildren("*")]
+
+    first, last = inside(befores[0]), inside(after_last)
+    return bool(last) and first != last and all(inside(each[::-1]) == last for each in befores[1:])
 
 
 class _Finder:
@@ -135,7 +148,7 @@ class _Finder:
 
     @cached_property
     def _marked_names(self) -> list[int]:
-        named = self._tree.layout.named(_marks_name)
+        named = self._tree.layout.named(may_mark_person, _marks_name)
         linked = (each for kind, each in self._tree.layout.marked if kind == "link" and self._stamps)
         links = (each for each in linked if is_profile(each.get("href", "")[:300]))
         small = (each for each in (*named, *links) if self._tree.layout.size(each) <= _LONGEST_STAMP)
@@ -171,6 +184,8 @@ class _Finder:
         lead = sum(
             1 for _ in takewhile(lambda row: len({*map(kind_of, row)}) == 1, zip(*befores, strict=False))
         )
+        if lead and _closes_posts(befores, free(next(reversed(tops.values())), before=False)):
+            lead = 0
         units, claimed = [], {each for before in befores for each in before[:lead]}
         for (part, top), before in zip(tops.items(), befores, strict=True):
             after = takewhile(lambda each: each not in claimed, free(top, before=False))
@@ -185,8 +200,7 @@ class _Finder:
         tree, units = self._tree, self._units(anchors)
         if len(units) < 2 or all(self._is_aside(unit) for unit in units[:3]):
             return None
-        has_times = any(not self._stamps.isdisjoint(unit.parts) for unit in units)
-        if not (has_times or any(map(self._in_comments, units)) or self._says_thread):
+        if not self._may_be_posts(units):
             return None
         are_teasers = 2 * sum(self._headline(unit) is not None for unit in units) > len(units)
         if are_teasers and all(map(self._is_teaser, units[:2])):
@@ -230,6 +244,13 @@ class _Finder:
         # An advert that is dressed as a post has neither a name nor a time.
         kept = [unit for unit, some in zip(units, times, strict=True) if unit.name or some]
         return _Group(kept, evidence) if are_posts else None
+
+    def _may_be_posts(self, units: list[Unit]) -> bool:
+        """Return whether units are worth reading: posts are expected there, or most of them have a time."""
+        if self._says_thread or any(map(self._in_comments, units)):
+            return True
+        timed = [unit for unit in units if not self._stamps.isdisjoint(unit.parts)]
+        return 2 * len(timed) > len(units)
 
     def _is_dated(self, unit: Unit) -> bool:
         stamps = [slots.stamp_at(self._tree, part) for part in unit.parts if part in self._stamps][:5]

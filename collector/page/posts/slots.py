@@ -201,7 +201,7 @@ def choose_names(tree: Tree, units: Sequence[Unit], title: str) -> float:
         merit[slot] = (
             3 * share + fmean(name.evidence for name in names) - (2.5 if names[0].link else 4.5) * is_fixed
         )
-        merit[slot] += different / len(units)
+        merit[slot] += -6 if _are_serial_numbers(names) else different / len(units)
 
     def score(name: Name) -> float:
         return max(merit[slot] for slot in name.slots) + name.evidence
@@ -209,6 +209,13 @@ def choose_names(tree: Tree, units: Sequence[Unit], title: str) -> float:
     for unit, names in zip(units, found, strict=True):
         unit.name = max((name for name in names if score(name) >= 3), key=score, default=None)
     return fmean(unit.name.evidence if unit.name else 0 for unit in units)
+
+
+def _are_serial_numbers(names: Sequence[Name]) -> bool:
+    """Return whether texts are links that only number the posts, such as "msg4" and "msg5"."""
+    are_links = all(name.link and not PROFILE.search(name.link) for name in names)
+    stems = {_letters(name.text) for name in names}
+    return are_links and len(stems) == 1 < len({name.text for name in names})
 
 
 def _names(tree: Tree, unit: Unit, title: str) -> Iterator[Name]:
