@@ -163,7 +163,9 @@ def _train_pickers(
     forest, without, chances = _train_pass(examples, features, targets, seed=seed, **_SECOND_PASS)
     outcomes = []
     for example, target, described, each in zip(examples, targets, features, chances, strict=True):
-        if example.is_whole and not example.page.gold.get("made"):  # made pages are easier than real ones
+        if (
+            "text" in example.page.gold
+        ):  # manuals and made pages, which have selectors, are easier than the web
             shape = example.shape
             kept, signs = (
                 pick(shape, described, each, example.headline)

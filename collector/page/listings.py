@@ -15,7 +15,7 @@ from collector.page.reader.features import declared_kinds
 from collector.page.reader.shape import MOSTLY, Shape, find_cards
 from collector.urls import resolve
 
-_ENTRY_TITLE = re.compile(r"itemprop\.\w*(?:Article|BlogPosting)\.headline")
+_OF_ONE_ENTRY = re.compile(r"itemprop\.\w*(?:Article|BlogPosting)\.(?:headline|datePublished)")
 _PERSON = re.compile(r"author|user|member|profile|poster|avatar|people", re.I)
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 _SHORTEST_STORY = 120  # characters: a news flash, or what a paywall leaves
@@ -26,7 +26,8 @@ def is_listing(
 ) -> bool:
     """Return whether nearly all of a page's content is links to other pages, or cards that they head."""
     # Microdata on several articles describes a page's entries, and not the page.
-    if sum(bool(_ENTRY_TITLE.fullmatch(fact.key)) for fact in metadata) > 1:
+    keys = [fact.key for fact in metadata if _OF_ONE_ENTRY.fullmatch(fact.key)]
+    if len(keys) > len(set(keys)):
         metadata = [fact for fact in metadata if not fact.key.startswith("itemprop.")]
     declared, runs = declared_kinds(metadata), layout.runs
     story = shape.prose[[number for number in picked if not shape.in_card[number]]].sum()

@@ -119,9 +119,14 @@ def pick_document(shape: Shape, features: Features, chances: Array, headline: in
 
 
 def _finished(shape: Shape, features: Features, chances: Array, kept: Array, size: Array) -> Pick:
-    """Drop menus, and a heading such as "3 comments" if what it announces is not kept. Judge the rest."""
+    """Drop menus and headings or buttons with nothing after them. Give the signs that the rest is right."""
     is_menu = shape.lies_in("menu", "<nav>") & (features["links"] > 1) & (features["ends sentence"] == 0)
     kept = kept & ~is_menu & ~((features["announces"] > 0) & ~np.append(kept[1:], False))
+    opens_more = ((shape.level > 0) & (shape.linked == 0)) | shape.lies_in("<button>")
+    heads_picture = np.append(features["images"][1:], 0) > 0
+    body = np.flatnonzero(kept & (~opens_more | heads_picture))
+    if len(body):
+        kept[body[-1] + 1 :] = False
     taken, numbers = size[kept].sum() + 1e-9, np.flatnonzero(kept)
     stretch = size[numbers[0] : numbers[-1] + 1].sum() if len(numbers) else 0
 
@@ -133,7 +138,6 @@ def _finished(shape: Shape, features: Features, chances: Array, kept: Array, siz
         "expected F1": log_odds(expected_f1(chances)),
         "expected F1 by the first pass": log_odds(expected_f1(features["chance"])),
         "unbroken": taken / (stretch + 1),
-        "code": np.sqrt(features["page code"]),
         "article": features["page is article"],
         "product": features["page is product"],
     }

@@ -11,6 +11,12 @@ NOTICE = "We use cookies to personalise content and to analyse our traffic. By c
 ASIDE = "Quite another matter is discussed here, at a length that would pass for a paragraph of news."
 
 
+def in_article():
+    """Return a model that picks whatever lies in an <article>."""
+    picker = Picker(Forest(["in <article>"], [Tree([0], [0], [1], [-9, 9])]), Calibration({}, 0), 1)
+    return TextModel(picker.forest, picker, picker)
+
+
 def site(content):
     return read(f"<title>Dredging | Gazette</title>{MENU}{content}{FOOTER}")
 
@@ -38,9 +44,7 @@ def test_every_sibling_section_is_kept_however_unequal():
 def test_a_pick_that_leaves_out_most_of_the_prose_says_so():
     box = f"<div><h2>Elsewhere</h2>{paragraphs([f'{n}. {ASIDE}' for n in range(9)])}</div>"
     source = f"<article><h1>Dredging</h1>{paragraphs()}</article>{FOOTER}{box}"
-    in_article = Picker(Forest(["in <article>"], [Tree([0], [0], [1], [-9, 9])]), Calibration(1, 0))
-    model = TextModel(in_article.forest, in_article, in_article)
-    page = read_document(Parsed(document(source)), model=model).page
+    page = read_document(Parsed(document(source)), model=in_article()).page
     assert (main_texts(page), page.flags) == (STORY, ("main-text-partial",))
 
 
@@ -98,9 +102,7 @@ def test_a_thread_keeps_its_posts_whatever_the_trees_say():
         for n, text in enumerate(STORY)
     )
     source = f"{MENU}<h1>Dredging</h1>{posts}<article><p>{ASIDE}</p></article>"
-    in_article = Picker(Forest(["in <article>"], [Tree([0], [0], [1], [-9, 9])]), Calibration(1, 0))
-    model = TextModel(in_article.forest, in_article, in_article)
-    page = read_document(Parsed(document(source)), model=model).page
+    page = read_document(Parsed(document(source)), model=in_article()).page
     assert set(STORY) <= set(main_texts(page))
     assert {*STORY, "Skipper0 1 May 2021"} <= {block.text for block in page.blocks if block.content}
 
@@ -112,3 +114,21 @@ def test_a_blogs_index_of_whole_posts_is_a_listing():
         for n in range(1, 5)
     )
     assert "listing" in site(posts).flags
+
+
+def test_an_index_whose_microdata_dates_each_post_is_a_listing():
+    posts = "".join(
+        f"<article itemscope itemtype=https://schema.org/BlogPosting><time itemprop=datePublished "
+        f"datetime=2021-05-0{n}>May {n}</time><h1><a href=/{n}>Week {n}</a></h1>"
+        f"{paragraphs([f'{n}. {text}' for text in STORY])}</article>"
+        for n in range(1, 5)
+    )
+    assert "listing" in site(posts).flags
+
+
+@pytest.mark.parametrize(("under", "is_kept"), [("", False), ("<img src=map.png alt=Map>", True)])
+def test_a_last_heading_is_kept_only_if_it_heads_something(under, is_kept):
+    story = f"<h1>Dredging</h1><div>{paragraphs()}</div><div><h2>No results</h2>{under}</div>"
+    source = f"<article>{story}</article><div><p>{ASIDE}</p></div>"
+    page = read_document(Parsed(document(source)), model=in_article()).page
+    assert [(b.main, b.content) for b in page.blocks if b.text == "No results"] == [(is_kept, is_kept)]
