@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -16,6 +17,8 @@ EMBEDDED = "embedded"  # as a model's name, it goes back to extracting with no m
 # The content types of a rendered page's two derived records.
 DOM_TYPE, SCREENSHOT_TYPE = "text/html; charset=utf-8", "image/png"
 ROLE_HEADER = "Collector-Role"  # marks a control in a WARC file, so that a replay makes no record of it
+_LINK = re.compile(r'<([^<>]*)>((?:[^<"]|"[^"]*")*+)')
+_LINK_PARAMETER = re.compile(r';\s*(\w+)\s*=\s*(?:"([^"]*)"|([^\s;,]*))')
 
 
 class Outcome(StrEnum):
@@ -101,6 +104,17 @@ class Head:
                 return value
         return None
 
+    def links(self, relation: str) -> list[RelatedLink]:
+        """Return the targets of `Link: <...>; rel="RELATION"` headers, as they are written."""
+        return [link for relations, link in self.every_link() if relation in relations]
+
+    def every_link(self) -> Iterator[tuple[list[str], RelatedLink]]:
+        """Yield each target of the `Link` headers, after its relations."""
+        for target, rest in (link for header in self.all("link") for link in _LINK.findall(header)):
+            given = {name: quoted or bare for name, quoted, bare in _LINK_PARAMETER.findall(rest.lower())}
+            media_type = given.get("type", "").partition(";")[0].strip()
+            yield given.get("rel", "").split(), RelatedLink(target.strip(), media_type)
+
 
 @dataclass(frozen=True, slots=True)
 class Document:
@@ -119,7 +133,7 @@ class Document:
 
 @dataclass(frozen=True, slots=True)
 class RelatedLink:
-    """A `<link>` or `<a>` that names a licence."""
+    """The target of a link, such as one that names a licence."""
 
     url: str
     media_type: str = ""

@@ -16,8 +16,6 @@ from collector.values import Document, Head
 
 _LONGEST_LABEL = 80
 _MOST_OF_A_KIND = 5
-_IN_HEADER = re.compile(r"<([^<>]*)>([^<]*)")
-_PARAMETER = re.compile(r"""\b(rel|type)\s*=\s*(?:"([^"]*)"|([^\s;,]+))""", re.IGNORECASE)
 _FEED_TYPE = re.compile(r"application/(?:(?:rss|atom|rdf)\+xml|feed\+json)")
 _FEED_LABEL = re.compile(r"(?:rss|atom)(?:[ -]?(?:feeds?|2\.0))?")
 _BY_RELATION = {
@@ -124,10 +122,9 @@ def read_offers(document: Document, head: Head) -> Offers:
 
 def _links(document: Document, head: Head) -> Iterator[_Link]:
     """Yield the links of the Link header and of the page, with absolute addresses."""
-    for address, rest in _IN_HEADER.findall(", ".join(head.all("link"))):
-        said = {name.lower(): (quoted or bare).lower() for name, quoted, bare in _PARAMETER.findall(rest)}
-        if url := urls.resolve(document.url, address.strip()):
-            yield _Link(url, said.get("rel", "").split(), said.get("type", ""))
+    for relations, link in head.every_link():
+        if url := urls.resolve(document.url, link.url):
+            yield _Link(url, relations, link.media_type)
     if (root := Parsed(document).markup) is None:
         return
     base = base_url(root, document.url)

@@ -8,7 +8,6 @@ import json
 from collector.policy import rsl
 from collector.policy.challenges import is_challenge, wall_by_shape
 from collector.policy.outcomes import REDIRECTS
-from collector.policy.signals import link_headers
 from collector.urls.link_kinds import is_sign_in
 from collector.values import Head, Refusal
 
@@ -36,8 +35,7 @@ def _asks_for_licence(head: Head) -> bool:
         return True
     if any(scheme.lower().startswith("license") for scheme in head.all("www-authenticate")):
         return True
-    licences = link_headers(head, "license")
-    return head.status == 401 and any(link.media_type == rsl.MEDIA_TYPE for link in licences)
+    return head.status == 401 and any(link.media_type == rsl.MEDIA_TYPE for link in head.links("license"))
 
 
 def _x402_price(header: str) -> str | None:

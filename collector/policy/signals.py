@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 
 from collector.policy import rsl
 from collector.policy.licences import creative_commons
@@ -23,8 +23,6 @@ _PICTURE = "picture metadata"
 _SHOWN_ON, _LED_BY = "the page that shows it: ", "the redirect that led to it: "
 _OF_THE_RESPONSE = ("header", _ARCHIVED_HEADER, "meta", _LED_BY)
 _FOR_SEARCH_ENGINES = ("noindex", "noarchive", "nosnippet")
-_LINK = re.compile(r'<([^<>]*)>((?:[^<"]|"[^"]*")*+)')
-_LINK_PARAMETER = re.compile(r';\s*(\w+)\s*=\s*(?:"([^"]*)"|([^\s;,]*))')
 
 
 def response_signals(url: str, head: Head, markup: Markup, tokens: Tokens) -> tuple[Signal, ...]:
@@ -127,21 +125,12 @@ def rsl_signals(file: RuleFile, url: str) -> tuple[Signal, ...]:
     return rsl.document_signals(file.data, url, f"RSL {file.url}")
 
 
-def link_headers(head: Head, relation: str) -> Iterator[RelatedLink]:
-    """Yield the targets of `Link: <...>; rel="RELATION"` headers, as they are written."""
-    for header in head.all("link"):
-        for target, rest in _LINK.findall(header):
-            given = {name: quoted or bare for name, quoted, bare in _LINK_PARAMETER.findall(rest.lower())}
-            if relation in given.get("rel", "").split():
-                yield RelatedLink(target.strip(), given.get("type", "").partition(";")[0].strip())
-
-
 def _licence_headers(head: Head) -> list[RelatedLink]:
     """Return the licences that Link headers name, with those that an archive has set aside."""
     headers = [
         (_ARCHIVE_PREFIX.sub("", name), value) for name, value in head.headers if name.endswith("link")
     ]
-    return list(link_headers(Head(head.status, tuple(headers)), "license")) if headers else []
+    return Head(head.status, tuple(headers)).links("license") if headers else []
 
 
 def _field_signals(name: str, value: str, source: str, ours: Collection[str]) -> list[Signal]:

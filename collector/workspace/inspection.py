@@ -17,7 +17,6 @@ from collector.page.scan import scan
 from collector.page.sitemap import Sitemap, is_sitemap, read_sitemap
 from collector.policy.refusals import find_refusal
 from collector.policy.rsl import feed_signals
-from collector.policy.signals import link_headers
 from collector.urls import resolve
 from collector.urls.link_kinds import is_sign_in
 from collector.values import DOM_TYPE, Document, Head, Listing, Markup, Refusal, Role, Signal
@@ -115,10 +114,10 @@ def _with_next_pages(markup: Markup, options: InspectOptions, head: Head) -> Mar
     if not options.paginate:
         return markup
     listing = Listing(markup.listing.items, markup.listing.digest)
-    if named := tuple(filter(None, (resolve(options.url, link.url) for link in link_headers(head, "next")))):
+    if named := tuple(filter(None, (resolve(options.url, link.url) for link in head.links("next")))):
         others = () if listing.items else markup.next_pages  # a web page may hold a second list
         return replace(markup, next_pages=tuple(dict.fromkeys(named + others)), listing=listing)
-    is_last = listing.items and any(link for name in ("first", "prev") for link in link_headers(head, name))
+    is_last = listing.items and (head.links("first") or head.links("prev"))
     is_inferred = markup.listing.is_guess or markup.listing.total
     return replace(markup, next_pages=(), listing=listing) if is_last and is_inferred else markup
 
