@@ -16,14 +16,7 @@ E = TypeVar("E", bound=Event)
 C = TypeVar("C", bound=Conclusion)
 
 _IDS_A_QUERY = 500
-_LATEST = (
-    sa.select(events.c.seq, events.c.body)
-    .where(events.c.kind == sa.bindparam("kind"), events.c.job == sa.bindparam("job"))
-    .order_by(events.c.seq.desc())
-    .limit(1)
-)
 _EVENTS = f"events (seq, body, {', '.join(codec.Columns._fields)})"
-_BY_REF = sa.select(events.c.body).where(events.c.ref == sa.bindparam("ref")).order_by(events.c.seq.desc())
 
 
 class Snapshot:
@@ -36,14 +29,11 @@ class Snapshot:
         self, family: type[E], job: str | None = None, *, after: int = 0, limit: int = 500
     ) -> list[tuple[int, E]]:
         """Return the next events of a family, with their numbers, in ledger order."""
-        rows: list[sa.Row[int, bytes]] = []
+        of_job, jobs = ("", []) if job is None else ("AND job = ?", [job])
+        query = f"SELECT seq, body FROM events WHERE kind = ? {of_job} AND seq > ? ORDER BY seq LIMIT ?"
+        rows = []
         for kind in codec.kinds_of(family):  # one query a kind, so that each reads its index in order
-            query = sa.select(events.c.seq, events.c.body).where(
-                events.c.kind == kind.kind(), events.c.seq > after
-            )
-            if job is not None:
-                query = query.where(events.c.job == job)
-            rows += self.sql.execute(query.order_by(events.c.seq).limit(limit))
+            rows += plain.select(self.sql, query, kind.kind(), *jobs, after, limit)
         return [(seq, cast(E, codec.decode(body))) for seq, body in sorted(rows)[:limit]]
 
     def stream(self, family: type[E], job: str | None = None) -> Iterator[E]:
@@ -66,8 +56,10 @@ class Snapshot:
 
         Numbers tell which event came first, and times do not, because clocks get reset.
         """
-        row = self.sql.execute(_LATEST, {"kind": kind.kind(), "job": job}).first()
-        return (0, None) if row is None else (row.seq, cast(E, codec.decode(row.body)))
+        query = "SELECT seq, body FROM events WHERE kind = ? AND job = ? ORDER BY seq DESC LIMIT 1"
+        for seq, body in plain.select(self.sql, query, kind.kind(), job):
+            return seq, cast(E, codec.decode(body))
+        return 0, None
 
     def number_of(self, event: Event) -> int:
         """Return the place in the ledger of an event that has an id."""
@@ -85,7 +77,8 @@ class Snapshot:
 
     def about(self, family: type[E], ref: str) -> Iterator[E]:
         """Yield the events of a family with this id, newest first."""
-        found = map(codec.decode, self.sql.scalars(_BY_REF, {"ref": ref}).all())
+        rows = plain.select(self.sql, "SELECT body FROM events WHERE ref = ? ORDER BY seq DESC", ref)
+        found = (codec.decode(body) for (body,) in rows)
         return (event for event in found if isinstance(event, family))
 
     def find(self, family: type[E], ref: str) -> E | None:
