@@ -14,8 +14,8 @@ from collector.web import tasks
 from collector.workspace.workers import Workers
 from tests.support import pool
 from tests.support.command import Command
-from tests.support.databases import share_sql_work
 from tests.support.forks import Forked
+from tests.support.storage import lighten_storage
 from tests.support.web import Web
 
 GUARD = Path(__file__).parent / "support" / "guard"
@@ -23,7 +23,7 @@ GUARD = Path(__file__).parent / "support" / "guard"
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 pool.replace_pool()
-share_sql_work()
+lighten_storage()
 tasks.subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": Forked})  # for the service's long work
 gc.disable()  # until the tests are collected
 
@@ -40,6 +40,9 @@ for name in (
 if not os.environ.get("COLLECTOR_TEST_REAL_API"):
     runpy.run_path(str(GUARD / "sitecustomize.py"))
     os.environ["PYTHONPATH"] = str(GUARD)
+    # No test needs the public authorities, whose certificates every HTTP client would spend 25 ms reading.
+    os.environ.pop("SSL_CERT_FILE", None)
+    os.environ["SSL_CERT_DIR"] = str(GUARD)
     for name in [
         name for name in os.environ if name.startswith("ANTHROPIC_") or name.lower().endswith("_proxy")
     ]:

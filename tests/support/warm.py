@@ -11,9 +11,9 @@ from unittest import mock
 from typer.testing import CliRunner
 
 from collector.cli import MODULES, build
-from tests.support.databases import share_sql_work
 from tests.support.policies import policy_file
 from tests.support.pool import replace_pool
+from tests.support.storage import lighten_storage
 from tests.support.web import Web, page, text
 
 
@@ -25,7 +25,7 @@ def study(site):
 
 
 gc.disable()
-share_sql_work()
+lighten_storage()
 replace_pool()
 for name in MODULES:
     importlib.import_module(f"collector.cli.{name}")

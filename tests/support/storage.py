@@ -1,9 +1,12 @@
-"""Spares each test the SQL work that a real command does only once."""
+"""Spares each test the storage work that it has no use for. A command that is started cold does it all."""
 
+import os
 import secrets
 
 import sqlalchemy as sa
 from alembic import command
+
+from collector.workspace.sql import sqlite
 
 CREATE_ENGINE, UPGRADE = sa.create_engine, command.upgrade
 
@@ -45,5 +48,8 @@ def _upgrade(settings, revision):
         _NEW_DATABASE[:] = tables + [line for line in raw.iterdump() if line.startswith("INSERT")]
 
 
-def share_sql_work():
+def lighten_storage():
     sa.create_engine, command.upgrade = _create_engine, _upgrade
+    # Waiting for the disk guards only against a power cut: what a killed process wrote is kept anyway.
+    sqlite._DURABLE = (*(each for each in sqlite._DURABLE if "synchronous" not in each), "synchronous=OFF")
+    os.fsync = lambda _: None
