@@ -1,9 +1,9 @@
-"""Take generated pages through `replay FILE` and `export`, and print what each page costs.
+"""Take pages through `replay FILE` and `export`, and print what each page costs.
 
-Usage, from the checkout: python -m benchmarks.corpus [PAGES...]
+Usage, from the checkout: python -m benchmarks.corpus [COUNT | FOLDER]...
 
-A page has 300 words in about 3 KB. There are 20 to a site, and one in twenty is a near-duplicate. Each
-WARC file holds up to 30,000, as Common Crawl's do.
+A folder gives real pages, as `--pages` does. A generated page has 300 words in about 3 KB. There are 20 to a
+site, and one in twenty is a near-duplicate. Each WARC file holds up to 30,000, as Common Crawl's do.
 
 `against_datatrove` is the row `corpus` of `python -m benchmarks`.
 """
@@ -32,8 +32,7 @@ def against_datatrove(bench, folder):
     if len(bodies) < FEWEST_REAL_PAGES:
         raise SystemExit(f"{len(bodies)} pages were found, and {FEWEST_REAL_PAGES} are needed: give --pages")
     prepare(folder)
-    pages = ((f"https://site-{n}.example/", body) for n, body in enumerate(bodies))
-    pack(pages, folder / "archives" / "pages.warc.gz", {"WARC-Identified-Payload-Type": "text/html"})
+    pack_real(bodies, folder)
     peer = Path(__file__).with_name("peer_datatrove.py").absolute()
     export = ("--format", "parquet", "--min-words", 50, "--max-repetition", 0.3)
     ours, theirs = [], []
@@ -60,6 +59,19 @@ def prepare(folder):
     (folder / "policy.yaml").write_text(POLICY, encoding="utf-8")
 
 
+def pack_real(bodies, folder):
+    pages = ((f"https://site-{n}.example/", body) for n, body in enumerate(bodies))
+    pack(pages, folder / "archives" / "pages.warc.gz", {"WARC-Identified-Payload-Type": "text/html"})
+    return len(bodies)
+
+
+def pack_generated(count, folder):
+    for start in range(0, count, PAGES_A_FILE):
+        numbers = range(start, min(count, start + PAGES_A_FILE))
+        pack(map(page, numbers), folder / "archives" / f"{start:09}.warc.gz")
+    return count
+
+
 def page(number):
     words = (altered(prose(number - 1, 300), 2) if number % 20 == 19 else prose(number, 300)).split()
     text = "".join(f"<p>{' '.join(words[at : at + 50]).capitalize()}.</p>" for at in range(0, 300, 50))
@@ -77,18 +89,19 @@ def bytes_in(folder, pattern="*"):
     return sum(file.stat().st_size for file in folder.rglob(pattern) if file.is_file())
 
 
-def costs(count):
+def costs(pages):
     """Each is a figure and its name."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         os.environ["XDG_CONFIG_HOME"] = f"{scratch}/config"
         prepare(folder)
-        for start in range(0, count, PAGES_A_FILE):
-            numbers = range(start, min(count, start + PAGES_A_FILE))
-            pack(map(page, numbers), folder / "archives" / f"{start:09}.warc.gz")
+        if pages.isdecimal():
+            count = pack_generated(int(pages), folder)
+        else:
+            count = pack_real(chosen(Path(pages), seed=0), folder)
         export = ("export", "dataset", "--format", "parquet", "--shard-rows", 10_000)
         for words in (REPLAY, export):
-            run = measure(*COLLECTOR, *words, cwd=folder)
+            run = measure(*COLLECTOR, *words, cwd=folder, statuses=ENDED)
             yield f"`{words[0]}`: CPU ms a page", 1000 * run.cpu_seconds / count
             yield f"`{words[0]}`: wall ms a page", 1000 * run.seconds / count
             yield f"`{words[0]}`: peak MB, with workers", run.megabytes
@@ -104,11 +117,11 @@ def costs(count):
 
 
 def main(sizes):
-    columns = [dict(costs(count)) for count in sizes]
-    print(f"| Pages | {' | '.join(f'{count:,}' for count in sizes)} |\n|---|{'---|' * len(sizes)}")
+    columns = [dict(costs(pages)) for pages in sizes]
+    print(f"| Pages | {' | '.join(sizes)} |\n|---|{'---|' * len(sizes)}")
     for name in columns[0]:
         print(f"| {name} | {' | '.join(f'{column[name]:.1f}' for column in columns)} |")
 
 
 if __name__ == "__main__":
-    main([int(size) for size in sys.argv[1:]] or [3_000, 20_000])
+    main(sys.argv[1:] or ["3000", "30000"])

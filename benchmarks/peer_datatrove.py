@@ -1,7 +1,8 @@
 """datatrove's way from a folder of WARC files to a deduplicated, masked corpus in Parquet, in one process.
 
 It does the work that ours does: extraction, Gopher's filters for length and repetition, MinHash and masking.
-Its language filter is left out, as its model is a separate download.
+Its language filter is left out, as its model is a separate download. So is Gopher's test for English stop
+words, which would spare it the later steps on every page in another language.
 """
 
 import sys
@@ -33,7 +34,7 @@ def main(archives, work):
         WarcReader(archives),
         Trafilatura(favour_precision=True, timeout=10),
         GopherRepetitionFilter(),
-        GopherQualityFilter(),
+        GopherQualityFilter(min_stop_words=None),
         JsonlWriter(texts, compression=None),
     )
     run("signatures", JsonlReader(texts), MinhashDedupSignature(signatures))

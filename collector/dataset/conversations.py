@@ -16,6 +16,7 @@ from collector.values import People, Schema
 from collector.workspace.scratch import Shelf
 
 UNNAMED = "posters-not-found"
+UNNAMED_NOTE = "Rows left out because they hold a conversation whose posters could not be found: {:,}."
 _QUOTED_LINE = re.compile(r"(?m)^[ \t]*>.*")
 _OPENING_WORDS = 20
 
@@ -94,8 +95,4 @@ def pseudonyms_statement(counts: ExportCounts, *, bylines_stay: bool) -> str:
             + ("So does an article's byline. " if bylines_stay else "")
             + "This is not anonymity: a row's page may still show the name."
         )
-    return f"**Pseudonyms.** {said}" + (f" {unnamed_note(left_out)}" if left_out else "")
-
-
-def unnamed_note(rows: int) -> str:
-    return f"Rows left out because they hold a conversation whose posters could not be found: {rows:,}."
+    return f"**Pseudonyms.** {said}" + (f" {UNNAMED_NOTE.format(left_out)}" if left_out else "")

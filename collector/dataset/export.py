@@ -54,6 +54,7 @@ from collector.page.pictures import require_pillow
 from collector.privacy.passages import site_of
 from collector.values import Json, OnProgress, Progress
 from collector.workspace import private_lists
+from collector.workspace.archived_pages import archived_pages
 from collector.workspace.captures import PolicyBook
 from collector.workspace.checkpoints import sign_checkpoint
 from collector.workspace.core import Workspace
@@ -216,6 +217,7 @@ class _Export:
                 source=source.with_notes(screening.note),
                 options=options,
                 collected_under={part.job.id: policies.of_job(part.job.id) for part in source.parts},
+                archived={part.job.id: archived_pages(ledger, part.job) for part in source.parts},
                 data=self._data,
                 formats=self._write_formats(draft, counts),
                 counts=counts,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
 from collector.text import printable
 from collector.values import Json
@@ -44,10 +45,11 @@ def _yaml(value: Json) -> str:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], rest: str = "") -> str:
     """Write a table. With `rest`, which says where all rows are, only the first are shown."""
-    listed = list(rows)
-    shown = listed[:MOST_ROWS] if rest else listed
+    rows = iter(rows)
+    shown = islice(rows, MOST_ROWS if rest else None)
     lines = [header, ["---"] * len(header), *([plain(cell) for cell in row] for row in shown)]
-    more = f"\n\n{len(listed) - len(shown):,} more are in {rest}." if len(shown) < len(listed) else ""
+    others = sum(1 for _ in rows)
+    more = f"\n\n{others:,} more are in {rest}." if others else ""
     return "\n".join(f"| {' | '.join(line)} |" for line in lines) + more
 
 

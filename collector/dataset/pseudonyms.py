@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
+from itertools import groupby
+from operator import itemgetter
 
 import msgspec
 
@@ -50,7 +52,6 @@ _AVATAR = re.compile(r"(?<=avatar/)[0-9a-f]{32,64}")
 class _Outline(msgspec.Struct):
     url: str
     status: str
-    position: int
     data: msgspec.Raw = msgspec.Raw(b"{}")
     people: People | None = None
 
@@ -73,6 +74,7 @@ class Pseudonyms:
         self._profiles: dict[str, str] = {}  # each with its owner's name
         self._forums: set[str] = set()  # the hosts that have threads
         self._known: set[tuple[str, str]] = set()
+        self.people_of = lru_cache(maxsize=4)(self._gathered)  # by request, once `gather` is over
         self._page = lru_cache(maxsize=1)(self._index)
 
     def gather(
@@ -82,16 +84,17 @@ class Pseudonyms:
         workspace, data, unread = self._workspace, self._data, set()
         note, has_named_fields = partial(self._note_page, names=names), names and data.holds_people
         for part in source.parts:
-            for request, body in bodies(ledger, part.extraction.id):
-                record = decoded(body, _OUTLINE)
-                is_older = record.people is None or record.people.thread is None
-                if is_older and record.position == 0 and record.status != "failed":
+            for request, rows in groupby(bodies(ledger, part.extraction.id), itemgetter(0)):
+                page = [decoded(body, _OUTLINE) for _, body in rows]
+                first = page[0]
+                if (first.people is None or first.people.thread is None) and first.status != "failed":
                     unread.add(request)  # an earlier release made it
-                if record.people:
-                    note(request, record.url, record.people)
+                for people in filter(None, (record.people for record in page)):
+                    note(request, first.url, people)
                 if has_named_fields:
-                    named = _named(data, decoded(bytes(record.data), _VALUES))
-                    self._note_posters(request, record.url, tuple(named))
+                    values = (decoded(bytes(record.data), _VALUES) for record in page)
+                    named = tuple(name for each in values for name in _named(data, each))
+                    self._note_posters(request, first.url, named)
         captures = (
             [each for each in ledger.stream(Answer) if each.id in unread and each.stored] if unread else []
         )
@@ -126,8 +129,7 @@ class Pseudonyms:
         withdrawn = self._withdrawn.on(record)
         return RowNames(host, posters, withdrawn, credited, personal, self._of_article, self._on_forum(host))
 
-    def people_of(self, request: str) -> People:
-        """Return what was gathered of one page."""
+    def _gathered(self, request: str) -> People:
         return self._pages.get(request) or _NOBODY
 
     def in_note(self, text: str) -> str:
@@ -178,13 +180,16 @@ class Pseudonyms:
             self._members[host].append((request, url, people.members))
         self._profiles.update((link.rstrip("/"), name) for link, name in people.profiles)
         if replace(people, thread=people.thread or None) != _NOBODY:
-            self._pages[request] = replace(people, posters=self.people_of(request).posters)
+            earlier = self._gathered(request)
+            self._pages[request] = replace(
+                people, posters=earlier.posters, places=people.places or earlier.places
+            )
             self._note_posters(request, url, people.posters)
 
     def _note_posters(self, request: str, url: str, posters: tuple[str, ...]) -> None:
         if not posters:
             return
-        host, people = urls.split(url).host, self.people_of(request)
+        host, people = urls.split(url).host, self._gathered(request)
         self._pages[request] = replace(people, posters=tuple(dict.fromkeys(people.posters + posters)))
         for name in posters:
             if (host, name) not in self._known and _is_someone(name):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from collector.dataset import duplicates, language, measures
 from collector.dataset.columns import Column
-from collector.dataset.conversations import UNNAMED, unnamed_note
+from collector.dataset.conversations import UNNAMED, UNNAMED_NOTE
 from collector.dataset.counts import ExportCounts, by_size
 from collector.dataset.coverage import Coverage
 from collector.dataset.label_columns import ReleasedLabels
@@ -33,8 +33,32 @@ from collector.privacy.masking import mask
 from collector.privacy.urls import with_shown_urls
 from collector.text import without_path
 from collector.values import Json
+from collector.workspace.archived_pages import ArchivedPages
 from collector.workspace.ledger import Snapshot
 from collector.workspace.picture_links import LinkRot
+
+# The notes on rows that were dropped, by gate and reason.
+_ALARMING_DROPS = {
+    ("records", NEEDS_SCRIPTS): "Pages left out because their text needs scripts: {:,}. "
+    "A browser identity reads it.",
+    (
+        "personal-details",
+        UNNAMED,
+    ): f"{UNNAMED_NOTE} A field with `x-personal` can say where their names stand.",
+}
+_STANDING_DROPS = {
+    ("records", LISTING): "Pages left out because they only list others: {:,}. --keep-listings keeps them.",
+    ("records", NOT_FOUND): "Pages left out because they say that there is no such page: {:,}.",
+    ("records", GONE): "Records left out because their page has since gone: {:,}. --all-versions keeps them.",
+    ("duplicates", duplicates.COMPILATION): "Pages left out because they only repeat other rows, "
+    "as a print page does: {:,}. --keep-near-duplicates keeps them.",
+    ("duplicates", duplicates.ANOTHER_VIEW): "Rows dropped as near-copies of another identity's row for the "
+    "same page: {:,}. --keep-near-duplicates keeps such differences.",
+    (
+        "splits",
+        SHARED_PARAGRAPH,
+    ): "Rows dropped because they share a long paragraph with another split: {:,}.",
+}
 
 
 @dataclass(frozen=True)
@@ -53,6 +77,7 @@ class Release:
     source: JobSelection
     options: ExportOptions
     collected_under: dict[str, list[Policy]]  # by job, in order of first use; none for an outside archive
+    archived: dict[str, ArchivedPages]  # by job
     data: Column
     formats: dict[str, Sequence[Column]]  # each with its columns
     counts: ExportCounts
@@ -120,14 +145,7 @@ class Release:
             f"Job {job} was never extracted, so it gives no rows: `collector replay {job}` extracts it."
             for job in self.source.unextracted
         )
-        if shells := self.counts.gates["records"].reasons.get(NEEDS_SCRIPTS):
-            notes.append(
-                f"Pages left out because their text needs scripts: {shells:,}. A browser identity reads it."
-            )
-        if unnamed := self.counts.gates["personal-details"].reasons.get(UNNAMED):
-            notes.append(
-                f"{unnamed_note(unnamed)} A field with `x-personal` can say where their names stand."
-            )
+        notes += self._dropped(_ALARMING_DROPS)
         notes += (*names_notes(self.finder, self.counts), *self.sensitive.notes)
         if not self.rows:
             return [*notes, "No row passed the gates. dropped.csv says why."]
@@ -135,7 +153,7 @@ class Release:
             notes.append(
                 "Languages were not identified, so every row says `unknown`: it needs the `export` extra."
             )
-        if self.unconfirmed is None and any(part.archived.periods for part in self.source.parts):
+        if self.unconfirmed is None and any(pages.periods for pages in self.archived.values()):
             notes.append(
                 "The rules of archived sites were applied as they were archived, and may have changed since. "
                 "`collector export --recheck` asks the sites for today's."
@@ -156,29 +174,15 @@ class Release:
     def notes(self) -> list[str]:
         """The warnings, and then the standing facts that a user would be wrong to overlook."""
         notes, splitting = self.warnings, self.splitting
-        notes += (
-            f"Job {part.job.id} took its pages from {period}."
-            for part in self.source.parts
-            for period in part.archived.periods
-        )
-        notes += (
-            f"Job {part.job.id} has no record of {pages.truncated:,} of its "
-            f"{pages.whole + pages.truncated:,} pages, because the archive truncated them. "
-            "So long pages may be under-represented."
-            for part in self.source.parts
-            if (pages := part.archived).truncated
-        )
-        unfit = self.counts.gates["records"].reasons
-        if listings := unfit.get(LISTING):
-            notes.append(
-                f"Pages left out because they only list others: {listings:,}. --keep-listings keeps them."
-            )
-        if missing := unfit.get(NOT_FOUND):
-            notes.append(f"Pages left out because they say that there is no such page: {missing:,}.")
-        if gone := unfit.get(GONE):
-            notes.append(
-                f"Records left out because their page has since gone: {gone:,}. --all-versions keeps them."
-            )
+        for job, pages in self.archived.items():
+            notes += (f"Job {job} took its pages from {period}." for period in pages.periods)
+            if pages.truncated:
+                every = pages.whole + pages.truncated
+                notes.append(
+                    f"Job {job} has no record of {pages.truncated:,} of its {every:,} pages, because the "
+                    "archive truncated them. So long pages may be under-represented."
+                )
+        notes += self._dropped(_STANDING_DROPS)
         if self.options.all_versions:
             notes.append(
                 "Earlier versions, and pages that have gone, are kept: they have a `superseded` date."
@@ -207,27 +211,20 @@ class Release:
                 f"{SHORT_FIELD} characters, because the page says `noarchive` or `use=reference`. "
                 "Each names those fields under `withheld`."
             )
-        if sharing := self.counts.gates["splits"].reasons.get(SHARED_PARAGRAPH):
-            notes.append(f"Rows dropped because they share a long paragraph with another split: {sharing:,}.")
         if any(column.name.endswith(" (part 2)") for column in self.formats.get("csv", ())):
             notes.append(
                 "In the CSV files, a text too long for a spreadsheet's cell goes on in the next columns."
             )
         if self.options.keep_personal:
             notes.append("Personal details were kept on request. Only keys and tokens are masked.")
-        if whole := self.counts.gates[duplicates.GATE].reasons.get(duplicates.COMPILATION):
-            notes.append(
-                f"Pages left out because they only repeat other rows, as a print page does: {whole:,}. "
-                "--keep-near-duplicates keeps them."
-            )
-        if views := self.counts.gates[duplicates.GATE].reasons.get(duplicates.ANOTHER_VIEW):
-            notes.append(
-                f"Rows dropped as near-copies of another identity's row for the same page: {views:,}. "
-                "--keep-near-duplicates keeps such differences."
-            )
         if len(self.counts.rows_by["identity"]) > 1:
             notes.append("A page that was sent differently to several identities has a row for each.")
         return notes + _split_notes(splitting, self.splits)
+
+    def _dropped(self, notes: dict[tuple[str, str], str]) -> list[str]:
+        """Return each of these notes for which rows were dropped, with their number."""
+        gates = self.counts.gates
+        return [note.format(n) for (gate, why), note in notes.items() if (n := gates[gate].reasons.get(why))]
 
     def manifest(self, export: str, files: dict[str, str], checkpoint: str) -> dict[str, Json]:
         """Return the contents of `manifest.json`."""
@@ -281,7 +278,7 @@ class Release:
         return {
             "id": part.job.id,
             "complete": part.shortfall is None,
-            "truncated": part.archived.truncated,
+            "truncated": self.archived[part.job.id].truncated,
             "extraction": part.extraction.id,
             "made_by": replace(made_by, model=made_by.model and without_path(made_by.model)),
             "collected_under": next(iter(hashes), None),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import msgspec
@@ -16,7 +16,6 @@ from collector.ledger.events import NO_RECORDS, ExtractionStarted, GoalSet
 from collector.ledger.records import Record
 from collector.policy.declared import Policy
 from collector.values import Json, Schema
-from collector.workspace.archived_pages import ArchivedPages, archived_pages
 from collector.workspace.core import Workspace
 from collector.workspace.gaps import Gap
 from collector.workspace.job_status import standing
@@ -37,7 +36,6 @@ class JobRecords:
     policy: Policy  # the one that the export applies
     shortfall: str | None  # why its records are not those of all its pages
     goal: GoalSet | None  # if a model chose its pages
-    archived: ArchivedPages = field(default_factory=ArchivedPages)
 
 
 @dataclass(frozen=True)
@@ -128,9 +126,7 @@ def _part(ledger: Snapshot, job: Job, policy: Policy) -> JobRecords:
     lacks = standing(ledger, job).records_lack
     how = "is unfinished" if job.state == "interrupted" else "is incomplete"
     shortfall = how + _why(lacks) if lacks else None
-    return JobRecords(
-        job, made, policy, shortfall, ledger.latest(GoalSet, job.id), archived_pages(ledger, job)
-    )
+    return JobRecords(job, made, policy, shortfall, ledger.latest(GoalSet, job.id))
 
 
 def _why(lacks: tuple[Gap, ...]) -> str:

@@ -29,10 +29,8 @@ class SiteTerms:
 def terms_of(view: View, sites: Iterable[str]) -> dict[str, SiteTerms]:
     """Return what the last survey of each site found of its terms."""
     surveys = last_surveys(view.ledger, site_of)
-    return {
-        site: _terms(view, surveys[site]) if site in surveys else SiteTerms("not surveyed")
-        for site in sorted(sites)
-    }
+    unsurveyed = SiteTerms("not surveyed")
+    return {site: _terms(view, surveys[site]) if site in surveys else unsurveyed for site in sorted(sites)}
 
 
 def _terms(view: View, survey: Surveyed) -> SiteTerms:

@@ -11,6 +11,7 @@ from collector.urls.traps import MOST_REDIRECTS
 from collector.values import SERVED, Outcome, Role
 from collector.workspace import frontier
 from collector.workspace.ledger import Snapshot
+from collector.workspace.scratch import Shelf
 
 NO_SUCH_PAGE = (404, 410, 451)
 _SEVERAL = 3
@@ -24,16 +25,16 @@ def dead_ends(ledger: Snapshot, job: str) -> dict[str, Answer]:
     outcomes = frontier.outcomes(ledger, job)
     if not outcomes[Outcome.REDIRECTED]:
         return {}
-    answers = {
-        (page_name(answer.url), answer.identity): answer
-        for answer in ledger.stream(Answer, job)
-        if answer.role is Role.PAGE
-    }
+    answers = Shelf[Answer]()  # each page's last, for each identity
+    for answer in ledger.stream(Answer, job):
+        if answer.role is Role.PAGE:
+            answers[f"{page_name(answer.url)} {answer.identity}"] = answer
     ends: list[tuple[Answer, Answer]] = []
     for start in (answer for answer in answers.values() if answer.location):
         end = start
         for _ in range(MOST_REDIRECTS):
-            end = answers.get((page_name(end.location), end.identity), end) if end.location else end
+            if end.location:
+                end = answers.get(f"{page_name(end.location)} {end.identity}") or end
         if end.status in NO_SUCH_PAGE or _leads_home(start, end):
             ends.append((start, end))
     served = Counter(urls.split(each.url).origin for each in answers.values() if each.outcome in SERVED)

@@ -103,12 +103,14 @@ async def import_archives(
     summaries = {path: ImportSummary(path.name) for path in paths}
     ordered, limit = oldest_first(paths), job.policy.limits.response_bytes
     async with recording(workspace) as recorder:
-        importer = _FileCopier(job, recorder)
+        needed = set[str]()
+        importer = Importer(workspace, job, needed)
+        copier = _FileCopier(importer, recorder)
         # Rule files first, since they say what may be kept. Revisits last, when their bodies are in.
         reader = CaptureReader(limit)
         for done, path in enumerate(ordered):
             report(Progress("Reading archives", done, len(paths)))
-            await importer.copy_all(_rule_files(reader, path, importer.needed), summaries[path])
+            await copier.copy_all(_rule_files(reader, path, needed), summaries[path])
         await recorder.flush()
         reader = CaptureReader(limit)
         revisits: dict[Path, list[OutsideCapture]] = {path: [] for path in ordered}
@@ -116,11 +118,11 @@ async def import_archives(
         for done, path in enumerate(ordered):
             report(Progress("Copying archives", done, len(paths)))
             captures = _pages(reader, path, summaries[path], revisits[path], doubtful[path])
-            await together(importer.copy_all(captures, summaries[path]) for _ in range(AT_A_TIME))
+            await together(copier.copy_all(captures, summaries[path]) for _ in range(AT_A_TIME))
         for path in ordered:
-            await importer.copy_doubtful(doubtful[path], summaries[path])
+            await copier.copy_all(importer.only_captures(doubtful[path]), summaries[path])
         for path in ordered:
-            await importer.copy_all(revisits[path], summaries[path])
+            await copier.copy_all(revisits[path], summaries[path])
         pages = sum(summary.pages for summary in summaries.values())
         losses = sum(summary.losses for summary in summaries.values())
         await recorder.log(ArchivesImported(job=job.id, pages=pages, losses=losses))
@@ -173,10 +175,8 @@ def _pages(
 class _FileCopier:
     """Logs the captures of files on disk as they are judged."""
 
-    def __init__(self, job: Job, recorder: Recorder) -> None:
-        self._recorder, self._importer = recorder, Importer(recorder.workspace, job)
-        self.needed = self._importer.needed = set[str]()
-        self._unflushed = 0
+    def __init__(self, importer: Importer, recorder: Recorder) -> None:
+        self._importer, self._recorder, self._unflushed = importer, recorder, 0
 
     async def copy_all(self, captures: Iterable[OutsideCapture], summary: ImportSummary) -> None:
         for found in captures:
@@ -187,9 +187,6 @@ class _FileCopier:
             if self._unflushed > _BYTES_BETWEEN_FLUSHES:
                 self._unflushed = 0
                 await self._recorder.flush()
-
-    async def copy_doubtful(self, doubtful: Iterable[OutsideCapture], summary: ImportSummary) -> None:
-        await self.copy_all(self._importer.only_captures(doubtful), summary)
 
 
 class Copy(NamedTuple):
@@ -203,12 +200,13 @@ class Copy(NamedTuple):
 class Importer:
     """Judges each capture as the crawl would have, and makes a copy of its record."""
 
-    def __init__(self, workspace: Workspace, job: Job) -> None:
+    def __init__(self, workspace: Workspace, job: Job, needed: set[str] | None = None) -> None:
+        """`needed` holds the names of the pages that are worth remembering, if those are known."""
         self._workspace, self._job, self._workers = workspace, job, workspace.workers
         self._rules = RuleBook(workspace)
         self._bodies: dict[str, tuple[str, str | None]] = {}  # by each name that a revisit could use
         self._pages: set[str] = set()  # the URLs that have been copied as pages
-        self.needed: set[str] | None = None  # if it is known which pages' names are worth remembering
+        self._needed = needed
 
     def only_captures(self, doubtful: Iterable[OutsideCapture]) -> Iterator[OutsideCapture]:
         """Yield as pages those rule files whose URL has no other capture, or the page would be lost."""
@@ -250,7 +248,7 @@ class Importer:
         except UnreadablePage as problem:
             event = replace(event, reason=problem.reason, detail=problem.detail or None)
         packed = pack([_copy_of(record, event)])
-        if self.needed is None or event.role.is_rule_file or not self.needed.isdisjoint(found.names):
+        if self._needed is None or event.role.is_rule_file or not self._needed.isdisjoint(found.names):
             if event.outcome is Outcome.FETCHED:
                 self._bodies.update(dict.fromkeys(found.names, (event.id, event.sha256)))
             if event.role is Role.PAGE and event.outcome in SERVED:

@@ -271,6 +271,7 @@ def test_a_list_of_files_resumes_by_file_and_offset(collection, web, site, monke
     listing = f"/mirror/crawl-data/{CRAWL}/warc.paths.gz"
     server = web.site(routes | {listing: in_ranges(gzip.compress("\n".join(data).encode()))})
     monkeypatch.setattr(files, "RANGE_BYTES", 1500)
+    monkeypatch.setattr(steps, "LANES", 1)  # or the stop could fall before the second file's first commit
     commit, commits = steps.Step.commit, []
 
     async def stopping(step, gate):

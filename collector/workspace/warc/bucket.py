@@ -85,7 +85,7 @@ def _listing(url: str, folder: str, after: str | None = None) -> Iterator[tuple[
 def _key(name: str) -> str:
     """Return the object key of a WARC file.
 
-    Return a file's key. Each writer has a prefix, so that recovery lists only its files.
+    Each writer has a prefix, so that recovery lists only its files.
     """
     writer = None if "/" in name else writer_of(name)
     return f"{_WARC}/{writer}/{name}" if writer else f"{_WARC}/{name}"
