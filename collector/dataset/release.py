@@ -37,27 +37,24 @@ from collector.workspace.archived_pages import ArchivedPages
 from collector.workspace.ledger import Snapshot
 from collector.workspace.picture_links import LinkRot
 
-# The notes on rows that were dropped, by gate and reason.
+# The notes on rows that were dropped, by reason.
 _ALARMING_DROPS = {
-    ("records", NEEDS_SCRIPTS): "Pages left out because their text needs scripts: {:,}. "
-    "A browser identity reads it.",
-    (
-        "personal-details",
-        UNNAMED,
-    ): f"{UNNAMED_NOTE} A field with `x-personal` can say where their names stand.",
+    NEEDS_SCRIPTS: "Pages left out because their text needs scripts: {:,}. A browser identity reads it.",
+    UNNAMED: f"{UNNAMED_NOTE} A field with `x-personal` can say where their names stand.",
 }
 _STANDING_DROPS = {
-    ("records", LISTING): "Pages left out because they only list others: {:,}. --keep-listings keeps them.",
-    ("records", NOT_FOUND): "Pages left out because they say that there is no such page: {:,}.",
-    ("records", GONE): "Records left out because their page has since gone: {:,}. --all-versions keeps them.",
-    ("duplicates", duplicates.COMPILATION): "Pages left out because they only repeat other rows, "
-    "as a print page does: {:,}. --keep-near-duplicates keeps them.",
-    ("duplicates", duplicates.ANOTHER_VIEW): "Rows dropped as near-copies of another identity's row for the "
-    "same page: {:,}. --keep-near-duplicates keeps such differences.",
-    (
-        "splits",
-        SHARED_PARAGRAPH,
-    ): "Rows dropped because they share a long paragraph with another split: {:,}.",
+    LISTING: "Pages left out because they only list others: {:,}. --keep-listings keeps them.",
+    NOT_FOUND: "Pages left out because they say that there is no such page: {:,}.",
+    GONE: "Records left out because their page has since gone: {:,}. --all-versions keeps them.",
+    SHARED_PARAGRAPH: "Rows dropped because they share a long paragraph with another split: {:,}.",
+    duplicates.COMPILATION: (
+        "Pages left out because they only repeat other rows, as a print page does: {:,}. "
+        "--keep-near-duplicates keeps them."
+    ),
+    duplicates.ANOTHER_VIEW: (
+        "Rows dropped as near-copies of another identity's row for the same page: {:,}. "
+        "--keep-near-duplicates keeps such differences."
+    ),
 }
 
 
@@ -221,10 +218,10 @@ class Release:
             notes.append("A page that was sent differently to several identities has a row for each.")
         return notes + _split_notes(splitting, self.splits)
 
-    def _dropped(self, notes: dict[tuple[str, str], str]) -> list[str]:
+    def _dropped(self, notes: dict[str, str]) -> list[str]:
         """Return each of these notes for which rows were dropped, with their number."""
-        gates = self.counts.gates
-        return [note.format(n) for (gate, why), note in notes.items() if (n := gates[gate].reasons.get(why))]
+        dropped = {why: rows for gate in self.counts.gates.values() for why, rows in gate.reasons.items()}
+        return [note.format(dropped[why]) for why, note in notes.items() if why in dropped]
 
     def manifest(self, export: str, files: dict[str, str], checkpoint: str) -> dict[str, Json]:
         """Return the contents of `manifest.json`."""
