@@ -89,8 +89,8 @@ class Pseudonyms:
                 first = page[0]
                 if (first.people is None or first.people.thread is None) and first.status != "failed":
                     unread.add(request)  # an earlier release made it
-                for people in filter(None, (record.people for record in page)):
-                    note(request, first.url, people)
+                for found in filter(None, (record.people for record in page)):
+                    note(request, first.url, found)
                 if has_named_fields:
                     values = (decoded(bytes(record.data), _VALUES) for record in page)
                     named = tuple(name for each in values for name in _named(data, each))
