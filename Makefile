@@ -17,8 +17,8 @@ demo: .venv/installed
 test: .venv/installed
 	@$(BIN)/python -c '$(FIND_CHROMIUM)' 2>/dev/null || $(BIN)/playwright install chromium \
 		|| echo "No Chromium could be installed, so the tests that need it will be skipped."
-	@$(BIN)/python -m compileall -q collector  # tests start it many times, also where Python keeps no bytecode
-	$(BIN)/pytest -n 4 --dist worksteal $(PLUGINS)
+	@$(BIN)/python -m compileall -q collector  # once, and not in each worker
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist worksteal $(PLUGINS)
 
 # The same tests, which then also fail if branch coverage of the gate, the policy or the audit is too low.
 test-coverage:

@@ -36,13 +36,17 @@ for name in (
 ):
     os.environ.pop(name, None)
 
+# Other tests use the other cores, so a numerical library's threads would only spin while they wait for one.
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+
 # The one test that calls the real model API has to be asked for by name.
 if not os.environ.get("COLLECTOR_TEST_REAL_API"):
     runpy.run_path(str(GUARD / "sitecustomize.py"))
     os.environ["PYTHONPATH"] = str(GUARD)
     # No test needs the public authorities, whose certificates every HTTP client would spend 25 ms reading.
-    os.environ.pop("SSL_CERT_FILE", None)
-    os.environ["SSL_CERT_DIR"] = str(GUARD)
+    # The S3 client refuses an empty list, so it holds one authority, whose key was never kept.
+    os.environ["SSL_CERT_FILE"] = str(GUARD / "no_one.crt")
+    os.environ.pop("SSL_CERT_DIR", None)
     for name in [
         name for name in os.environ if name.startswith("ANTHROPIC_") or name.lower().endswith("_proxy")
     ]:
@@ -53,6 +57,10 @@ def pytest_collection_finish():
     gc.freeze()  # what the imports made stays for good, so the garbage collector need not walk it
     gc.set_threshold(50_000, 5, 20)  # as the command has it
     gc.enable()
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # or pytest and Python would search it all for cycles, only to exit
 
 
 @pytest.fixture(scope="session")
