@@ -175,6 +175,25 @@ def screenshot(seed):
     return image
 
 
+def test_two_states_of_one_window_are_no_copies():
+    def state(*boxes):
+        window = screenshot(1)
+        for x, y in boxes:
+            ImageDraw.Draw(window).rectangle((x, y, x + 14, y + 14), "black")
+        return sketched(saved(window, "PNG"))
+
+    plain, marked, far_apart = state(), state((410, 290)), state((410, 60), (410, 290))
+    assert pairs_among([plain, marked]) and not pairs_among([plain, far_apart])
+    assert not pairs_among([marked, state((410, 235))])
+
+
+def test_a_bar_along_the_bottom_and_a_logo_are_only_marks():
+    marked = scene(1, (480, 360))
+    ImageDraw.Draw(marked).rectangle((0, 338, 480, 360), "dimgrey")
+    ImageDraw.Draw(marked).text((400, 30), "LOGO", "white", font_size=20)
+    assert pairs_among([sketched(saved(each)) for each in (scene(1, (480, 360)), marked)])
+
+
 def product(colour):
     image = Image.new("RGB", (300, 300), "white")
     ImageDraw.Draw(image).polygon(

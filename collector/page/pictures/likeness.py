@@ -41,6 +41,10 @@ _MOST_DIFFERENCE = 0.03  # in the cells that are left when a mark's have been se
 _MARK_CELLS = (2, 6)  # down and across
 _FEWEST_CELLS, _LEAST_ENERGY = 6, 0.03
 _MOST_TINT = 14  # levels of blue or red by which a cell may differ
+# A cell has changed if it differs by the first, or is crisp and stands out from the other crisp cells.
+_CHANGED, _EDITED, _STANDS_OUT = 0.12, 0.01, 20
+_CRISP = 20  # the energy of a cell with edges or letters
+_MOST_OWN_DETAIL = 0.3  # the share of a cell's detail that the unmarked picture alone may have
 
 
 def sketches(picture: Image.Image) -> bytes:
@@ -81,7 +85,8 @@ def is_copy(whole: np.void, cut_from: np.void, view: int) -> bool:
     seen = _detail(_cropped(source, place))
     tints = (np.abs(_by_cell(each)) for each in _cropped(colour, place) - whole["colour"])
     difference, unmarked = _difference(seen, target)
-    return difference <= _MOST_DIFFERENCE and all(each[unmarked].max() <= _MOST_TINT for each in tints)
+    is_alike = difference <= _MOST_DIFFERENCE and all(each[unmarked].max() <= _MOST_TINT for each in tints)
+    return is_alike and not _is_edited(seen, target)
 
 
 def _framings(grey: NDArray[np.uint8]) -> Iterator[tuple[int, int, int, int]]:
@@ -180,6 +185,25 @@ def _difference(one: Floats, other: Floats) -> tuple[float, NDArray[np.bool_]]:
     if shows.sum() < _FEWEST_CELLS or energy[shows].mean() < _LEAST_ENERGY:  # all that they show lies there
         shows, unmarked = energy >= energy.mean(), np.ones_like(unmarked)
     return float(differences[shows].mean()), unmarked
+
+
+def _is_edited(one: Floats, other: Floats) -> bool:
+    """Return whether two sketches that are much alike differ as two states of one window do.
+
+    Resizing and recompressing touch all edges alike. A mark adds detail to one picture, on one line or along
+    the bottom. So changes on several lines tell, and so does detail of its own in each picture.
+    """
+    energy = _by_cell(one**2 + other**2)
+    differences, added = (
+        _by_cell(each) / (energy + _NOISE**2) for each in ((one - other) ** 2, one**2 - other**2)
+    )
+    changed, crisp = differences > _CHANGED, energy > _CRISP
+    added = added[:-1][changed[:-1]]
+    if crisp.sum() >= _FEWEST_CELLS:
+        changed |= crisp & (differences > _EDITED + _STANDS_OUT * np.median(differences[crisp]))
+    rows = np.flatnonzero(changed[:-1].any(1))
+    is_spread = len(rows) > 0 and np.ptp(rows) >= _MARK_CELLS[0]
+    return bool(is_spread or min(added.max(initial=0), -added.min(initial=0)) >= _MOST_OWN_DETAIL)
 
 
 def _by_cell(values: Floats) -> Floats:
