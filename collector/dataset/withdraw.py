@@ -130,36 +130,47 @@ def _shown(found: Withdrawal) -> Withdrawal:
 
 def _entries(workspace: Workspace, target: str, *, erase: bool) -> tuple[str, ...]:
     with workspace.read() as ledger:
-        entries = with_other_names(entry_for(target), _served(ledger), moves_in(ledger))
-        entries += _pictures_taken_from(ledger, SiteList(entries))
+        collected = _Collected(ledger)
+        entries = _with_other_names(entry_for(target), collected.served, collected.moves)
+        entries += tuple(dict.fromkeys(map(page_entry, collected.pictures_of(SiteList(entries)))))
         return _with_shared_bodies(ledger, entries) if erase else entries
 
 
-def _pictures_taken_from(ledger: Snapshot, pages: SiteList) -> tuple[str, ...]:
-    """Return an entry for each picture of these pages. Without one, it would come back by its own address."""
+class _Collected:
+    """What a withdrawal must know of all the pages, from one pass over the answers."""
 
-    def is_page(request: str) -> bool:  # a record's other sources are answers to its scripts
-        source = ledger.find(Answer, request)
-        return source is not None and source.role is Role.PAGE
+    def __init__(self, ledger: Snapshot) -> None:
+        self._ledger = ledger
+        # By URL, the parameters that the policies of its jobs ignore.
+        self.served: dict[str, frozenset[str]] = defaultdict(frozenset)
+        self.moves: list[tuple[str, str]] = []  # redirects, and those that a script made in a browser
+        self._pages: dict[str, tuple[str, str | None]] = {}  # by request: the URL, and a picture's parent
+        ignored: dict[str, frozenset[str]] = defaultdict(frozenset)
+        for event in ledger.stream(PolicySet):
+            ignored[event.job] |= stored_policy(event).ignored_parameters
+        for page in (answer for answer in ledger.stream(Answer) if answer.role is Role.PAGE):
+            self._pages[page.id] = page.url, page.parent if page.picture else None
+            if page.outcome in SERVED:
+                self.served[page.url] |= ignored[page.job]
+            to = page.location or (page.rendering and page.rendering.moved_to)
+            if to and to.startswith(("http://", "https://")):
+                self.moves.append((page.url, to))
 
-    found = (
-        page_entry(each.url)
-        for each in ledger.stream(PageExtracted)
-        for request, url in each.resources.items()
-        if pages.covering(url) and not pages.covering(each.url) and is_page(request)
-    )
-    return tuple(dict.fromkeys((*found, *_pictures_asked_for(ledger, pages))))
+    def pictures_of(self, pages: SiteList) -> Iterator[str]:
+        """Yield the URL of each picture of these pages, which would otherwise come back by its own address.
 
-
-def _pictures_asked_for(ledger: Snapshot, pages: SiteList) -> Iterator[str]:
-    """Yield an entry for each picture that these pages led a crawl to, even if it has no record yet."""
-    sources = set()
-    for answer in ledger.stream(Answer):
-        if pages.covering(answer.url):
-            sources.add(answer.id)
-        elif answer.picture and answer.parent in sources:
-            sources.add(answer.id)  # it may redirect
-            yield page_entry(answer.url)
+        A crawl's pictures name their page even before they have records. An archive's do so only then.
+        """
+        sources = set()
+        for request, (url, parent) in self._pages.items():
+            if pages.covering(url):
+                sources.add(request)
+            elif parent in sources:
+                sources.add(request)  # it may redirect
+                yield url
+        for each in self._ledger.stream(PageExtracted):
+            if not sources.isdisjoint(each.resources) and not pages.covering(each.url):
+                yield each.url
 
 
 def _with_shared_bodies(ledger: Snapshot, entries: tuple[str, ...]) -> tuple[str, ...]:
@@ -168,29 +179,16 @@ def _with_shared_bodies(ledger: Snapshot, entries: tuple[str, ...]) -> tuple[str
     return entries
 
 
-def _served(ledger: Snapshot) -> dict[str, frozenset[str]]:
-    """Return the URL of each page that was served, with the parameters that its jobs' policies ignore."""
-    ignored: dict[str, frozenset[str]] = defaultdict(frozenset)
-    for event in ledger.stream(PolicySet):
-        ignored[event.job] |= stored_policy(event).ignored_parameters
-    served: dict[str, frozenset[str]] = defaultdict(frozenset)
-    for answer in ledger.stream(Answer):
-        if answer.role is Role.PAGE and answer.outcome in SERVED:
-            served[answer.url] |= ignored[answer.job]
-    return served
-
-
 def _extent(workspace: Workspace, entries: tuple[str, ...], copies: list[str]) -> Withdrawal:
     with workspace.read() as ledger:
-        served, moves = _served(ledger), moves_in(ledger)
-        covered = SiteList(entries)
+        collected, covered = _Collected(ledger), SiteList(entries)
         held = erasure_targets(ledger, covered)
         taken = {page_entry(url) for url in copies}
         quoting = erasure_targets(ledger, SiteList(taken)).requests if taken else {}
         return Withdrawal(
             entries=tuple(entry for entry in entries if entry not in taken),
-            pages=sum(1 for url in served if covered.covering(url)),
-            nearby=nearby(entries, served, moves),
+            pages=sum(1 for url in collected.served if covered.covering(url)),
+            nearby=_nearby(entries, collected.served, collected.moves),
             exports=exports_holding(ledger, {*held.requests, *quoting}),
             held=HeldContent.of(held),
             copies=tuple(copies),
@@ -232,14 +230,7 @@ def page_entry(url: str) -> str:
     return _authority(url) + urls.comparable(urls.split(url).target) + EXACT
 
 
-def moves_in(ledger: Snapshot) -> Moves:
-    """Return pages' redirects, and those that a script made in a browser."""
-    pages = (answer for answer in ledger.stream(Answer) if answer.role is Role.PAGE)
-    moves = ((page.url, page.location or (page.rendering and page.rendering.moved_to)) for page in pages)
-    return [(url, to) for url, to in moves if to and to.startswith(("http://", "https://"))]
-
-
-def with_other_names(entry: str, served: Mapping[str, frozenset[str]], moves: Moves) -> tuple[str, ...]:
+def _with_other_names(entry: str, served: Mapping[str, frozenset[str]], moves: Moves) -> tuple[str, ...]:
     """Return an entry with the other addresses of what it names.
 
     A page is captured under the URL at which its redirects end, which is often not the one people know.
@@ -257,7 +248,7 @@ def with_other_names(entry: str, served: Mapping[str, frozenset[str]], moves: Mo
     return tuple(entries)
 
 
-def nearby(entries: Sequence[str], served: Collection[str], moves: Moves) -> tuple[str, ...]:
+def _nearby(entries: Sequence[str], served: Collection[str], moves: Moves) -> tuple[str, ...]:
     """Return the collected pages that are not covered, but are easily taken for covered."""
     covered = SiteList(entries)
     wider = [entry.removeprefix("www.").removesuffix(EXACT).rstrip("/") for entry in entries]

@@ -229,7 +229,7 @@ def _picture_gaps(
 
 
 def _met_a_picture(ledger: Snapshot, job: Job, made: ExtractionStarted | None) -> bool:
-    return bool(list(link_endings(ledger, job.id, made.id if made else None)))
+    return any(link_endings(ledger, job.id, made.id if made else None))
 
 
 def _url_gaps(ledger: Snapshot, job: Job, urls: tuple[Tally, ...]) -> Iterator[Gap]:
