@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 from lxml.html import HtmlElement
@@ -31,6 +31,9 @@ _FURNITURE_NAMES = re.compile(
     r"|footer|ads?|advert\w*|sponsor\w*|share|social|related|comments?|breadcrumbs?)(?![a-z])"
 )
 _FURNITURE_FILES = re.compile(r"(?<![a-z])(?:logo|favicon|icons?|avatars?|emoji|spacer)(?![a-z])", re.I)
+_WORD = re.compile(r"[^\W_]+")
+_NUMBERED = re.compile(r"[a-z][-_]?\d{4}", re.I)  # as in IMG_1234
+_INSTRUCTION = re.compile(r"\W*click (?:here|to|for|on)\b", re.I)
 
 
 class ShownPicture(NamedTuple):
@@ -73,9 +76,8 @@ def content_pictures(page: Parsed, *, captions: bool = False) -> list[ShownPictu
         larger = [link] if link and is_named_picture(link) and not _PAGE_ABOUT_FILE.search(link) else []
         if not larger and _figcaption(image) is None and _is_decoration(image, sizes[0], link):
             continue
-        found.append(
-            ShownPicture((*larger, *sizes), bool(larger), *(_caption(page, image) if captions else ()))
-        )
+        urls = (*larger, *sizes)
+        found.append(ShownPicture(urls, bool(larger), *(_caption(page, image, urls) if captions else ())))
     return found
 
 
@@ -124,19 +126,28 @@ def _names(element: HtmlElement) -> str:
     return " ".join(word for word in words if not word.startswith(("tag-", "category-", "has-", "with-")))
 
 
-def _is_decoration(image: HtmlElement, url: str, link: str | None) -> bool:
+def _is_small(image: HtmlElement) -> bool:
     sides = (image.get(name, "").removesuffix("px") for name in ("width", "height"))
     stated = [int(side) for side in sides if side.isdecimal() and len(side) < 6]
-    if stated and (max(stated) <= ICON_PIXELS or min(stated) <= 1):
-        return True
+    return bool(stated) and (max(stated) <= ICON_PIXELS or min(stated) <= 1)
+
+
+def _is_decoration(image: HtmlElement, url: str, link: str | None) -> bool:
     leads_home = link is not None and split(link).target == "/"
     is_named_so = _FURNITURE_FILES.search(split(url).target.partition("?")[0]) is not None
-    return leads_home or is_named_so or image.get("role") in ("presentation", "none")
+    return _is_small(image) or leads_home or is_named_so or image.get("role") in ("presentation", "none")
 
 
 def _figcaption(image: HtmlElement) -> HtmlElement | None:
-    figure = next(image.iterancestors("figure"), None)
-    return None if figure is None else figure.find(".//figcaption")
+    """Return the caption of a picture's own figure. Several stand all above their pictures, or all below."""
+    figure = next(image.iterancestors("figure", "figcaption"), None)
+    if figure is None or figure.tag == "figcaption":  # an icon in a caption is not what it describes
+        return None
+    own = [each for each in figure.iter("img", "figcaption") if next(each.iterancestors("figure")) is figure]
+    at = own.index(image)
+    before, after = own[:at][::-1], own[at:]
+    nearest = before + after if own[0].tag == "figcaption" else after + before
+    return next((each for each in nearest if each.tag == "figcaption"), None)
 
 
 def _named_caption(page: Parsed, image: HtmlElement) -> HtmlElement | None:
@@ -150,14 +161,26 @@ def _named_caption(page: Parsed, image: HtmlElement) -> HtmlElement | None:
     return None
 
 
-def _caption(page: Parsed, image: HtmlElement) -> tuple[str, str]:
+def _caption(page: Parsed, image: HtmlElement, urls: tuple[str, ...]) -> tuple[str, str]:
     """Return a picture's caption and where it stood. Hidden words and those aimed at AI agents are none."""
     below = {"figcaption": _figcaption(image), "caption": _named_caption(page, image)}
-    offered = {method: page.layout.text(each) for method, each in below.items() if each is not None}
-    offered |= {name: image.get(name, "") for name in ("alt", "title")}
-    for method, written in offered.items():
-        text = tidy(written)
-        is_file_name = is_named_picture(f"//host/{text.rpartition(' ')[2]}")  # as in "Thumbnail of a.jpg"
-        if text and not (is_file_name or addresses_agents(text)):
+    offered = {
+        method: [text for _, text in page.layout.pieces(each)]
+        for method, each in below.items()
+        if each is not None
+    }
+    if not _is_small(image):  # an icon's words are about its link
+        offered |= {name: [image.get(name, "")] for name in ("alt", "title")}
+    for method, blocks in offered.items():
+        text = tidy(" ".join(takewhile(lambda block: not _is_about_the_file(block, urls), blocks)))
+        if text and not addresses_agents(text):
             return text, method
     return "", ""
+
+
+def _is_about_the_file(text: str, urls: tuple[str, ...]) -> bool:
+    """Return whether a text names the file or says how to open it, as "Thumbnail of a.jpg" does."""
+    words = _WORD.findall(text.lower())
+    is_cameras_name = _NUMBERED.search(text) and set(words) <= set(_WORD.findall(" ".join(urls).lower()))
+    last = tidy(text).rpartition(" ")[2]
+    return bool(is_cameras_name or is_named_picture(f"//host/{last}") or _INSTRUCTION.match(text))
