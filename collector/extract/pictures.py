@@ -24,7 +24,7 @@ from collector.values import Schema, Signal
 from collector.workspace.captures import page_captures, seal
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import find_job
-from collector.workspace.picture_links import listed_cells
+from collector.workspace.picture_links import listed_cells, placeholders
 from collector.workspace.rules import RuleBook, terms_for
 from collector.workspace.scratch import Shelf
 from collector.workspace.withdrawals import erased_requests, withdrawn
@@ -55,12 +55,14 @@ class PictureReader:
         self._rule_book = RuleBook(workspace)
         self._pages = Shelf[Excluded | UnreadablePage | DamagedEvidence]()  # by request, what each comes to
         self._shown = Shelf[_Shown]()  # by the picture's name
+        self._placeholders: set[str] = set()  # requests
         self._terms: list[TermsListed] = []
 
     async def read_pages(self) -> None:
         """Find the pictures on the job's pages, and log the opt-outs among them that the crawl has not."""
         with self._workspace.read() as ledger:
             gone, erased = withdrawn(ledger), erased_requests(ledger)
+            self._placeholders = placeholders(ledger, self._job.id)
         captures = page_captures(self._workspace, self._job.id)
         pages = (
             each for each in captures if not (each.picture or each.id in erased or gone.covering(each.url))
@@ -74,6 +76,8 @@ class PictureReader:
             return known
         if known:
             raise known
+        if capture.id in self._placeholders:
+            return Excluded("skipped", "placeholder")
         names = (page_name(url) for url in (capture.asked, capture.url) if url)
         request, caption, method = next(filter(None, map(self._shown.get, names)), ("", "", ""))
         with self._workspace.read() as ledger:

@@ -89,7 +89,7 @@ _TABLE: dict[tuple[str, ...], Reason] = {
     ("robots-unreachable", "rules-unreachable"): Reason(retry=Retry.ON_RESUME, remedy=_LATER, deferred=True),
     # There is no page to read.
     (*GONE, "unsupported-type"): _NO_PAGE,
-    (*BAD_PICTURES, "icon", "web-page"): _NO_PAGE,
+    (*BAD_PICTURES, "icon", "placeholder", "web-page"): _NO_PAGE,
     # The request failed. Any other `http-` status is added by `of`.
     ("connect", "reset", "cut-short", "dns-unavailable", "timeout", "http-408", "http-429"): _PASSING,
     ("browser-died", "parser-killed"): _PASSING,
@@ -197,6 +197,7 @@ MEANINGS = {
     "bad-picture": "The picture cannot be decoded.",
     "too-many-pixels": "The picture has too many pixels to decode safely.",
     "icon": "The picture is so small that it is taken for an icon.",
+    "placeholder": "Several unrelated links redirect to this picture, so it stands for ones that are gone.",
     "web-page": "The page was read for its pictures, and gives no record itself.",
     "connect": "No connection could be made.",
     "reset": "The server hung up before it had answered.",

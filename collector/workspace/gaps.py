@@ -221,7 +221,7 @@ def _picture_gaps(
     rotten, fates = Counter[tuple[str, str | None]](), set()
     for link in link_endings(ledger, job.id, made.id if made else None):
         fates.add(link.fate)
-        rotten[link.outcome, link.reason] += link.fate in FINDINGS
+        rotten[link.outcome, link.reason] += link.is_first and link.fate in FINDINGS
     rest = (replace(tally, count=tally.count - rotten[tally.outcome, tally.reason]) for tally in urls)
     yield from _url_gaps(ledger, job, tuple(tally for tally in rest if tally.count > 0))
     if "collected" not in fates and not fates.isdisjoint(FINDINGS):

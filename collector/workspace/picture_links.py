@@ -6,6 +6,9 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
@@ -27,11 +30,12 @@ _DEAD = frozenset(
     {
         *("dns", "dns-unavailable", "connect", "reset", "timeout", "tls", "cut-short", "host-failing"),
         *("robots-unreachable", "rules-unreachable", "malformed-http", "bad-coding", "unknown-coding"),
-        *("redirect-loop", "too-many-redirects", "bad-redirect", "http-503"),
+        *("redirect-loop", "too-many-redirects", "bad-redirect", "http-503", "placeholder"),
     }
 )
-_UNUSABLE = frozenset({*reasons.BAD_PICTURES, "too-large"})
+_UNUSABLE = frozenset({*reasons.BAD_PICTURES, "too-large", "web-page"})
 _OPTED_OUT = frozenset({"robots", "signal", "host-opts-out", "not-kept"})
+_LINKS_TO_A_PLACEHOLDER = 3  # two may well be an old and a new address of one picture
 _TARGET = msgspec.json.Decoder(Target)
 _c, _pages = tables.frontier.c, tables.extracted_pages.c
 
@@ -44,6 +48,7 @@ class LinkEnding:
     outcome: str  # of the request, or `deferred`
     reason: str | None
     fate: str  # one of `FATES`
+    is_first: bool  # of the links that ended in the same request
 
 
 @dataclass(frozen=True)
@@ -121,21 +126,56 @@ def erase_cells(ledger: Snapshot, is_withdrawn: Callable[[str], object], request
 
 
 def link_endings(ledger: Snapshot, job: str, extraction: str | None) -> Iterator[LinkEnding]:
-    """Yield how each of a job's links to a picture ended. Links that redirect to one place count once."""
+    """Yield how each of a job's links to a picture ended."""
+    for end, links in _links_by_end(ledger, job, extraction):
+        outcome = "deferred" if end.outcome is None or end.state == State.WAITING else end.outcome
+        fate = _fate(end.read, end.why) if end.read else _fate(outcome, end.reason)
+        for number, link in enumerate(links):
+            if link.picture or end.read == "extracted":
+                yield LinkEnding((*link.chain, link.url)[0], outcome, end.reason, fate, number == 0)
+
+
+def placeholders(ledger: Snapshot, job: str) -> set[str]:
+    """Return the requests for pictures that nothing named, but to which several unrelated links redirect.
+
+    Hosts answer in that way for pictures that are gone, with one that says so.
+    """
+    found = set()
+    for end, links in _links_by_end(ledger, job, None):
+        if len(links) >= _LINKS_TO_A_PLACEHOLDER and (target := _TARGET.decode(end.target)).chain:
+            stem = _file_name(target.url).partition(".")[0]
+            unrelated = {name for link in links if stem not in (name := _file_name(link.url))}
+            if len(unrelated) >= _LINKS_TO_A_PLACEHOLDER:
+                found.add(end.request)
+    return found
+
+
+def _file_name(url: str) -> str:
+    return url.partition("?")[0].rpartition("/")[2]
+
+
+def _links_by_end(
+    ledger: Snapshot, job: str, extraction: str | None
+) -> Iterator[tuple[sa.Row[Any], list[Target]]]:
+    """Yield each row of the frontier that leads no further, with the links that end there, its own first."""
+    redirects = (_c.job == job) & _c.leads_to.is_not(None)
+    walk = sa.select(_c.id, _c.leads_to).where(redirects).cte("walk", recursive=True)
+    walk = walk.union(sa.select(walk.c.id, _c.leads_to).where(redirects, _c.key == walk.c.leads_to))
+    start = tables.frontier.alias()
     is_read = (_pages.request == _c.request) & (_pages.extraction == (extraction or ""))
     query = (
-        sa.select(_c.target, _c.state, _c.outcome, _c.reason, _pages.outcome, _pages.reason)
-        .select_from(tables.frontier.outerjoin(tables.extracted_pages, is_read))
+        sa.select(_c.id, _c.target, _c.state, _c.outcome, _c.reason, _c.request)
+        .add_columns(_pages.outcome.label("read"), _pages.reason.label("why"), start.c.target.label("start"))
+        .outerjoin_from(tables.frontier, tables.extracted_pages, is_read)
+        .outerjoin(walk, walk.c.leads_to == _c.key)
+        .outerjoin(start, start.c.id == walk.c.id)
         .where(_c.job == job, _c.leads_to.is_(None))
+        .order_by(_c.id)
     )
-    for stored, state, outcome, reason, read, why in ledger.sql.execute(
-        query.execution_options(yield_per=1000)
-    ):
-        target = _TARGET.decode(stored)
-        if target.picture or read == "extracted":
-            outcome = "deferred" if outcome is None or state == State.WAITING else outcome
-            fate = _fate(read, why) if read else _fate(outcome, reason)
-            yield LinkEnding(target.chain[0] if target.chain else target.url, outcome, reason, fate)
+    for _, group in groupby(ledger.sql.execute(query.execution_options(yield_per=1000)), attrgetter("id")):
+        rows = list(group)
+        own, *others = map(_TARGET.decode, (rows[0].target, *(row.start for row in rows if row.start)))
+        yield rows[0], [target for target in (own, *others) if not target.chain] or [own]
 
 
 def link_rot(endings: Iterator[LinkEnding], is_withdrawn: Callable[[str], object]) -> LinkRot:

@@ -130,6 +130,40 @@ def test_a_caption_may_be_named_by_its_class_and_is_never_a_file_name(collection
     assert captions == {"a.jpg": "Pear blossom", "b.jpg": "The press", "c.jpg": None}
 
 
+def test_a_caption_is_about_its_own_picture_and_not_about_the_file(collection, web):
+    body = """<figure><img src=/a.jpg><figure><img src=/b.jpg><figcaption>Of b</figcaption></figure>
+        <figcaption>Of both <img src=/flag.png width=16></figcaption></figure>
+        <figure><img src=/c.jpg><figcaption>Of c</figcaption>
+        <img src=/d.jpg><figcaption>Of d</figcaption></figure>
+        <figure><figcaption>Of e</figcaption><img src=/e.jpg>
+        <figcaption>Of f</figcaption><img src=/f.jpg></figure>
+        <p><a href=/g.jpg><img src=/arrow.png width=16 alt=Download></a>
+        <p><img src=/IMG_1234-300x200.jpg alt=IMG_1234 title="Click to enlarge">
+        <p><img src=/paris-2019.jpg alt="Paris 2019"></p>
+        <div><img src=/h.jpg></div><div class=caption><p>A heron</p><ul><li>h.jpg<li>1/250 s</ul></div>"""
+    collect(collection, web.site({"/trees": page(body=body), "*": served(1)}).url("/trees"))
+    assert {name: data["caption"] for name, data in by_name(collection).items()} == {
+        **{f"{name}.jpg": f"Of {name}" for name in "bcdef"},
+        "a.jpg": "Of both",
+        "h.jpg": "A heron",
+        "paris-2019.jpg": "Paris 2019",
+        "g.jpg": None,
+        "IMG_1234-300x200.jpg": None,
+    }
+
+
+def test_links_that_redirect_to_one_place_count_each_and_a_placeholder_is_dead(collection, web, tmp_path):
+    store = web.site({"/": page(), "/hop": redirect("/removed.png"), "/500": reply(500), "*": served(1)})
+    leads = {"/cat.jpg": "/removed.png", "/dog.jpg": "/removed.png", "/hen.jpg": "/hop"}
+    leads |= {f"/boat-{size}.jpg": "/boat.jpg" for size in "sml"}
+    leads |= {"/1.jpg": "/", "/2.jpg": "/", "/3.jpg": "/500", "/4.jpg": "/500"}
+    site = web.site({path: redirect(store.url(to)) for path, to in leads.items()})
+    report = collect(collection, list_of(tmp_path, site), limits={"retries": 0})
+    assert report.links.hosts == {site.host: {"collected": 3, "dead": 5, "unusable": 2}}
+    assert report.complete and set(by_name(collection)) == {"boat.jpg"}
+    assert not failing(audit(collection.workspace))
+
+
 def test_the_audit_finds_a_picture_that_its_page_does_not_show(collection, web, monkeypatch):
     other = web.site({"*": served(1)})
     with monkeypatch.context() as faulty:
