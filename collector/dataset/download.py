@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice, starmap
 
+from collector.dataset.conversations import UNNAMED
 from collector.dataset.formats import json_line
-from collector.dataset.rights import Granted, Rights
+from collector.dataset.rights import Forbidden, Granted, Rights
 from collector.dataset.row_maker import RowMaker
 from collector.dataset.rows import DatasetRow
 from collector.dataset.source import find_source
@@ -102,25 +103,23 @@ class _Download:
         granted: dict[str, Granted] = {}
         requests: set[str] = set()
         left_out: Counter[str] = Counter()
-        with self._view() as view:
-            for record, verdict in Rights(view).judged(self._read(view)):
-                if isinstance(verdict, Granted):
-                    granted[record.id] = verdict
-                    requests.add(record.request)
-                else:
-                    left_out[verdict.reason] += 1
 
         def released() -> Iterator[DatasetRow]:
             with self._view() as view:
                 maker = RowMaker(view, self._source)
+                for record, verdict in self._judged(view, maker):
+                    if isinstance(verdict, Granted):
+                        granted[record.id] = verdict
+                        requests.add(record.request)
+                    else:
+                        left_out[verdict.reason] += 1
                 yield from (
                     maker.row(each, granted[each.id]) for each in self._read(view) if each.id in granted
                 )
 
         rest = released()
-        lines = self._lines(
-            kind, chain(list(islice(rest, 1)), rest)
-        )  # a fault is raised before the file begins
+        first = list(islice(rest, 1))  # this judges them all, and raises any fault before the file begins
+        lines = self._lines(kind, chain(first, rest))
         share = f"-{len(granted)}-of-{len(granted) + left_out.total()}" if left_out else ""
         name = f"records-{self._job}{share}.{kind}"
         export = hashlib.sha256(" ".join(sorted(requests)).encode()).hexdigest()[:24]
@@ -135,7 +134,8 @@ class _Download:
         def released() -> Iterator[DatasetRow]:
             held = self._held(self._key)
             with self._view() as view:
-                maker, judged = RowMaker(view, self._source), Rights(view).judged(self._read(view))
+                maker = RowMaker(view, self._source)
+                judged = self._judged(view, maker)
                 while some := list(islice(judged, _BATCH)):
                     batch = [(record, verdict) for record, verdict in some if isinstance(verdict, Granted)]
                     new = {record.request for record, _ in batch} - held
@@ -147,6 +147,11 @@ class _Download:
         name = f"records-{self._job}-up-to-{self.total}.{kind}"
         self._log(self._event(self._key, name, self.total))
         return RecordsDownload(name, None, None, self._lines(kind, released()))
+
+    def _judged(self, view: View, maker: RowMaker) -> Iterator[tuple[Record, Granted | Forbidden]]:
+        for record, verdict in Rights(view).judged(self._read(view)):
+            is_unmasked = isinstance(verdict, Granted) and maker.conversations.shows_unknown_posters(record)
+            yield record, Forbidden(UNNAMED) if is_unmasked else verdict
 
     @contextmanager
     def _view(self) -> Iterator[View]:

@@ -126,7 +126,7 @@ def test_no_poster_is_named_in_a_document_and_lists_of_posts_stay_out(forum, col
     assert not [row for row in exported(collection, tmp_path / "out").rows if row["url"].endswith("/posts/")]
 
 
-def test_a_conversation_whose_posters_are_unknown_is_left_out(web, collection, tmp_path):
+def test_a_conversation_whose_posters_are_unknown_is_left_out(web, collection, tmp_path, monkeypatch):
     posts = "".join(
         f"<div><i>March {n}, 2025, 10:00</i><div>Hana {said(n, 20)}</div></div>" for n in (1, 2, 3)
     )
@@ -136,6 +136,11 @@ def test_a_conversation_whose_posters_are_unknown_is_left_out(web, collection, t
     assert [row["reason"] for row in output.dropped] == ["posters-not-found"] and len(output.rows) == 1
     assert "None was given" in output.datasheet and "could not be found: 1." in output.datasheet
     assert len(exported(collection, tmp_path / "own", keep_personal=True).rows) == 2
+    for most, left_out in ((2, {"posters-not-found": 1}), (1, None)):  # counted first, and streamed
+        monkeypatch.setattr("collector.dataset.download.MOST_COUNTED", most)
+        download = Queries(collection).download_records(None, "jsonl", by="board")
+        assert [json.loads(line)["url"] for line in download.lines] == [site.url("/about")]
+        assert download.left_out == left_out
 
 
 @pytest.mark.parametrize(("schema", "name"), [("post", HER), ("document", THAI), ("document", PERSIAN)])
