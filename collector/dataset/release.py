@@ -150,7 +150,7 @@ class Release:
             notes.append(
                 "Languages were not identified, so every row says `unknown`: it needs the `export` extra."
             )
-        if self.unconfirmed is None and any(pages.periods for pages in self.archived.values()):
+        if self.unconfirmed is None and any(pages.whole for pages in self.archived.values()):
             notes.append(
                 "The rules of archived sites were applied as they were archived, and may have changed since. "
                 "`collector export --recheck` asks the sites for today's."

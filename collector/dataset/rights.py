@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,12 +16,14 @@ from collector.ledger.events import Answer, Conclusion, Denial, Imported, PageEx
 from collector.ledger.records import PICTURE, Record, top_field
 from collector.policy.declared import Policy
 from collector.policy.outcomes import EDITION
+from collector.policy.reasons import TRUNCATED
 from collector.policy.scope import ScopeList
 from collector.policy.signals import passed_to_pictures
 from collector.policy.site import SiteRules
 from collector.policy.use import judge_use
+from collector.urls.traps import MOST_REDIRECTS
 from collector.values import SERVED, Json, Role, RuleFile, Signal, Tokens, leaves
-from collector.workspace.captures import PolicyBook, in_order, is_later, seal
+from collector.workspace.captures import PolicyBook, in_order, is_later, seal, seen_at
 from collector.workspace.core import Workspace
 from collector.workspace.jobs import stored_policy
 from collector.workspace.ledger import Snapshot
@@ -126,7 +129,10 @@ class Rights:
         capture, later = self._captures(record, served)
         policy, then = self._applied(record), self.fetched_under(capture)
         origin = urls.split(record.url).origin
-        sites = self.last_seen.rules(origin, policy, *_presented(record, then, policy))
+        tokens, borrowed = _presented(record, then, policy)
+        sites = self.last_seen.rules(origin, policy, tokens, borrowed)
+        if isinstance(capture, Imported):  # no gate of ours has held it to the rules of its own time
+            sites = [*sites, *self.last_seen.replaced_rules(origin, seen_at(capture), tokens)]
         for verdict in (site.verdict(record.url) for site in sites):
             if not verdict.allowed:
                 return Forbidden("robots", f"{verdict.rule} (line {verdict.line}, for {verdict.group})")
@@ -176,7 +182,8 @@ class Rights:
         wanted = {page.partition("#")[0] for page in pages if page not in self._last_captures}  # as sent
         served = defaultdict(list)
         for event in self._ledger.about_urls(Conclusion, wanted):
-            if isinstance(event, Answer) and event.role is Role.PAGE and event.outcome in SERVED:
+            is_served = event.outcome in SERVED or event.reason == TRUNCATED  # its signals still count
+            if isinstance(event, Answer) and event.role is Role.PAGE and is_served:
                 served[urls.comparable(event.page_url)].append(event)
                 self._passed_over.pop(urls.comparable(event.url), None)
             elif isinstance(event, Denial) and event.reason == "host-opts-out":
@@ -204,7 +211,8 @@ class Rights:
             with_and_without_route = dict.fromkeys((page.partition("#")[0], page))
             captures = [answer for url in with_and_without_route for answer in served[url]]
             own = next((capture for capture in captures if capture.id == record.request), None)
-            latest = list({each.identity: each for each in in_order(self._ledger, captures)}.values())
+            ordered = in_order(self._ledger, captures)  # a truncated one may lack a signal, so it ends none
+            latest = list({(each.identity, each.truncated): each for each in ordered}.values())
             if len(captures) > _MANY_CAPTURES:
                 self._last_captures[page] = latest
         if own is None:
@@ -214,7 +222,7 @@ class Rights:
             for each in latest
             if each.id != own.id
             and each.id not in self._erased
-            and (each.job == own.job or is_later(self._ledger, each, own))
+            and ((each.job == own.job and not each.truncated) or is_later(self._ledger, each, own))
         ]
 
     def _check_charset(self, capture: Answer) -> None:
@@ -228,7 +236,7 @@ class Rights:
 
         It lacks a linked RSL file's. An imported page's hold only for the rules and policy that read them.
         """
-        if capture.id in self._erased:
+        if capture.id in self._erased or capture.truncated:
             return False
         if isinstance(capture, Imported) and (
             capture.signals is None or capture.edition != EDITION or self._policies.has_changed(capture.job)
@@ -285,11 +293,24 @@ class LastSeen:
         self._workspace, self._ledger, self._policies = workspace, ledger, policies
         self._applied: dict[str, Policy] = {}  # a policy cannot be a cache's key, so its hash is
         self._remembered = lru_cache(_REMEMBER_SITES)(self._rules)
+        self._attempts = lru_cache(_REMEMBER_SITES)(self._read_attempts)
+        self._earlier = lru_cache(_REMEMBER_SITES)(self._rules_before)
         self.never_read: set[str] = set()  # rule files that bear on the policy's purpose
 
     def rules(self, origin: str, policy: Policy, tokens: Tokens, borrowed: str | None) -> list[SiteRules]:
         self._applied[policy.sha256] = policy
         return self._remembered(origin, policy.sha256, tokens, borrowed)
+
+    def replaced_rules(self, origin: str, at: float, tokens: Tokens) -> list[SiteRules]:
+        """Return the robots.txt that was in force at a time, if it has been read again since."""
+        address = f"{origin}/robots.txt"
+        times = [seen_at(each) for each in self._attempts(Role.ROBOTS, address)]
+        later = min((time for time in times if time > at), default=None)
+        return [] if later is None else self._earlier(address, later, tokens)
+
+    def _rules_before(self, address: str, before: float, tokens: Tokens) -> list[SiteRules]:
+        robots = self._file(Role.ROBOTS, address, None, before)
+        return [SiteRules([robots], tokens)] if robots else []
 
     def _rules(self, origin: str, policy: str, tokens: Tokens, borrowed: str | None) -> list[SiteRules]:
         """Return the rules shown to us, and those shown to a borrowed identity, which both bind it."""
@@ -305,17 +326,28 @@ class LastSeen:
             sites.append(SiteRules([robots, *filter(None, files.values())], tokens))
         return sites
 
-    def _file(self, role: Role, url: str, shown_to: str | None) -> RuleFile | None:
-        attempts = [
-            answer
-            for answer in self._ledger.about_urls(Answer, [url])
-            if (answer.role, answer.asked or answer.url) == (role, url)
-        ]
-        newest_first = reversed(in_order(self._ledger, attempts))
-        files = (
-            load_rule_file(self._workspace, self._ledger, answer)
-            for answer in newest_first
-            if role is not Role.ROBOTS
-            or _borrowed_token(self._policies.of(answer), answer.identity) == shown_to
-        )
-        return next((file for file in files if file.state != "unreachable"), None)
+    def _file(
+        self, role: Role, url: str, shown_to: str | None, before: float = math.inf, passed: Iterable[str] = ()
+    ) -> RuleFile | None:
+        """Return a rule file as it was last read. An archive may hold it only as a redirect to another's."""
+        passed = {*passed, url}
+        for answer in self._attempts(role, url):
+            if seen_at(answer) >= before or (
+                role is Role.ROBOTS
+                and _borrowed_token(self._policies.of(answer), answer.identity) != shown_to
+            ):
+                continue
+            target = answer.location if isinstance(answer, Imported) else None
+            if target and target not in passed and len(passed) <= MOST_REDIRECTS:
+                passed.add(target)
+                if file := self._file(role, target, shown_to, before, passed):
+                    return replace(file, url=url)
+            elif (file := load_rule_file(self._workspace, self._ledger, answer)).state != "unreachable":
+                return file
+        return None
+
+    def _read_attempts(self, role: Role, url: str) -> list[Answer]:
+        """Return the answers for a rule file, the newest first."""
+        answers = self._ledger.about_urls(Answer, [url])
+        attempts = (each for each in answers if (each.role, each.asked or each.url) == (role, url))
+        return in_order(self._ledger, attempts)[::-1]

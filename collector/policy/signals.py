@@ -17,7 +17,7 @@ _FIELDS = {*_READERS, "x-robots-tag", "tdm-policy"}
 _HEADER_NAMES = {name: name.title() for name in (*PREFERENCE_READERS, "x-robots-tag")}
 _RIGHTS_METAS = ("license", "dc.rights", "dc.rights.uri", "dc.license", "dcterms.rights", "dcterms.license")
 # Web archives serve a site's own headers under these prefixes, and some tools store them so.
-_ARCHIVE_PREFIX = re.compile(r"x-archive-(?:orig-)?")
+_ARCHIVE_PREFIX = re.compile(r"x-(?:archive-(?:orig-)?|crawler-)")
 _ARCHIVED_HEADER, _PDF = "archived header", "PDF metadata"
 _PICTURE = "picture metadata"
 _SHOWN_ON, _LED_BY = "the page that shows it: ", "the redirect that led to it: "
@@ -32,7 +32,7 @@ def response_signals(url: str, head: Head, markup: Markup, tokens: Tokens) -> tu
     for name, value in head.headers:
         if name in _FIELDS:
             signals += _field_signals(name, value, f"header {_HEADER_NAMES.get(name, name)}", ours)
-        elif name.startswith("x-archive-") and (own := _ARCHIVE_PREFIX.sub("", name)) in _FIELDS:
+        elif name.startswith("x-") and (own := _ARCHIVE_PREFIX.sub("", name)) in _FIELDS:
             signals += _field_signals(own, value, f"{_ARCHIVED_HEADER} {own}", ours)
     signals += (Signal(name, value, _PDF) for name, value in markup.pdf_rights)
     for name, value in markup.metas:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from collector.errors import ConfigError, UnreadablePage
+from collector.http.codings import codings_of, decode_body
 from collector.http.messages import split_message
 from collector.ledger.events import ArchivesImported, Conclusion, Imported, new_id
 from collector.policy.outcomes import EDITION, judge_answer
@@ -22,7 +23,7 @@ from collector.policy.reasons import TRUNCATED
 from collector.policy.refusals import find_refusal
 from collector.policy.use import judge_use
 from collector.tasks import together
-from collector.values import SERVED, OnProgress, Outcome, Progress, Role
+from collector.values import SERVED, Head, OnProgress, Outcome, Progress, Role
 from collector.workspace.core import Workspace
 from collector.workspace.inspection import Inspection, InspectOptions, inspect
 from collector.workspace.jobs import Job
@@ -31,11 +32,15 @@ from collector.workspace.rules import RuleBook
 from collector.workspace.warc.outside import ARCHIVE_SUFFIXES, OutsideRecord, read_archive
 from collector.workspace.warc.outside_captures import CaptureReader, OutsideCapture, oldest_first
 from collector.workspace.warc.records import NewRecord, Packed, pack, response_of
+from collector.workspace.withdrawals import withdrawn
 
 IDENTITY = "archive"  # stands for whoever made a capture
 AT_A_TIME = 16
 _BYTES_BETWEEN_FLUSHES = 2_000_000  # bounds what waits in the recorder's queue
 _JOB_NAME = re.compile(r"[\w-]+")
+_LENGTH = re.compile(r"[0-9]{1,18}")
+_GZIP_OVERHEAD = 32  # a body may be this much shorter than its compressed form
+_OLD_CRAWL_LIMIT = 1024**2  # until 2019, the bodies that were cut there often had no mark
 _KEPT_HEADERS = ("WARC-Profile", "WARC-Payload-Digest", "WARC-IP-Address")
 
 
@@ -207,6 +212,8 @@ class Importer:
         self._bodies: dict[str, tuple[str, str | None]] = {}  # by each name that a revisit could use
         self._pages: set[str] = set()  # the URLs that have been copied as pages
         self._needed = needed
+        with workspace.read() as ledger:
+            self._withdrawn = withdrawn(ledger)
 
     def only_captures(self, doubtful: Iterable[OutsideCapture]) -> Iterator[OutsideCapture]:
         """Yield as pages those rule files whose URL has no other capture, or the page would be lost."""
@@ -249,7 +256,7 @@ class Importer:
             event = replace(event, reason=problem.reason, detail=problem.detail or None)
         packed = pack([_copy_of(record, event)])
         if self._needed is None or event.role.is_rule_file or not self._needed.isdisjoint(found.names):
-            if event.outcome is Outcome.FETCHED:
+            if _may_be_revisited(event):
                 self._bodies.update(dict.fromkeys(found.names, (event.id, event.sha256)))
             if event.role is Role.PAGE and event.outcome in SERVED:
                 self._pages.add(event.url)
@@ -261,7 +268,7 @@ class Importer:
         pages = {found.url, found.record.headers.get("warc-refers-to-target-uri", found.url).strip("<>")}
         with self._workspace.read() as ledger:
             for each in reversed(ledger.about_urls(Imported, pages)):
-                is_body = each.job == self._job.id and each.outcome is Outcome.FETCHED
+                is_body = each.job == self._job.id and _may_be_revisited(each)
                 is_earlier = (each.sent_at or 0) <= (found.record.at or 0)
                 if is_body and (each.digest in names or (each.url in names and is_earlier)):
                     return each.id, each.sha256
@@ -278,11 +285,12 @@ class Importer:
         except UnreadablePage as problem:
             found = Inspection(problem=problem)
         outcome, reason, location = judge_answer(event.url, head, found.refusal, found.markup.moves_to)
-        cut = _why_cut(record, is_whole=whole)
+        cut = _why_cut(record, head, body, policy.limits.response_bytes, is_whole=whole)
         if outcome in SERVED and (fault := cut or (found.problem and found.problem.reason)):
             outcome, reason = Outcome.FAILED, fault
         signals = () if event.role.is_rule_file else self._rules.signals(event, head, found.markup, policy)
         permission = judge_use(policy, signals)
+        is_withdrawn = event.role is Role.PAGE and self._withdrawn.covering(event.url)
         judged = replace(
             event,
             outcome=outcome,
@@ -293,7 +301,7 @@ class Importer:
             location=location,
             refusal=found.refusal,
             signals=signals,
-            body_kept=permission.keep_body,
+            body_kept=permission.keep_body and not is_withdrawn,  # or a file would undo an erasure
         )
         return judged, found.markup.links if permission.follow_links else ()
 
@@ -309,16 +317,39 @@ class Importer:
             raise UnreadablePage(
                 "original-missing", "it revisits a capture that is in none of these archives"
             )
+        if original[1] is None:
+            return replace(event, reason=TRUNCATED, status=head.status, truncated="unspecified")
         return replace(
             event, outcome=Outcome.UNCHANGED, status=head.status, same_as=original[0], sha256=original[1]
         )
 
 
-def _why_cut(record: OutsideRecord, *, is_whole: bool) -> str | None:
+def _may_be_revisited(event: Imported) -> bool:
+    """Tell whether a revisit may mean this capture. If a truncated one did not count, an older would."""
+    return event.outcome is Outcome.FETCHED or event.reason == TRUNCATED
+
+
+def _why_cut(record: OutsideRecord, head: Head, body: bytes, limit: int, *, is_whole: bool) -> str | None:
     """Return why we lack the end of a record's body, if we do."""
-    if "warc-truncated" in record.headers:
+    if "warc-truncated" in record.headers or any("truncated" in each.lower() for each in head.all("warning")):
         return TRUNCATED
-    return "too-large" if record.is_too_large else None if is_whole else "cut-short"
+    if record.is_too_large:
+        return "too-large"
+    if not is_whole or "warc-segment-number" in record.headers:  # segments are not joined
+        return "cut-short"
+    return TRUNCATED if _is_cut_unmarked(head, body, limit) else None
+
+
+def _is_cut_unmarked(head: Head, body: bytes, limit: int) -> bool:
+    """Tell whether a body is shorter than its site had stated, or ends just at Common Crawl's old limit."""
+    stated = (head.get("x-archive-orig-content-length") or head.get("x-crawler-content-length") or "").strip()
+    if not _LENGTH.fullmatch(stated):
+        return len(body) == _OLD_CRAWL_LIMIT
+    try:
+        size = len(decode_body(head, body, limit)) if codings_of(head) else len(body)
+    except UnreadablePage:  # the inspection reports that
+        return False
+    return size + _GZIP_OVERHEAD < int(stated) or size == _OLD_CRAWL_LIMIT != int(stated)
 
 
 def _copy_of(record: OutsideRecord, event: Imported) -> NewRecord:

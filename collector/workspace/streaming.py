@@ -45,21 +45,19 @@ def single_capture(data: bytes, limit: int, *, is_truncated: bool) -> OutsideCap
         records = list(islice(read_archive(_UNNAMED, limit, BytesIO(data)), 2))
     except ConfigError:
         return None
-    is_one = len(records) == 1 and records[0].type in ("response", "resource")
-    return _capture(records[0], limit, is_truncated) if is_one else None
+    if len(records) != 1 or records[0].type not in ("response", "resource"):
+        return None
+    mark = {"warc-truncated": "unspecified"} if is_truncated else {}
+    return _capture(replace(records[0], headers=records[0].headers | mark), limit)
 
 
-def replayed_capture(
-    url: str, at: float, message: bytes, limit: int, *, is_truncated: bool
-) -> OutsideCapture | None:
+def replayed_capture(url: str, at: float, message: bytes, limit: int) -> OutsideCapture | None:
     """Return the capture that an archive has replayed as this HTTP response."""
     headers = {"content-type": "application/http;msgtype=response"}
-    return _capture(OutsideRecord("response", url, at, headers, message, False), limit, is_truncated)
+    return _capture(OutsideRecord("response", url, at, headers, message, False), limit)
 
 
-def _capture(record: OutsideRecord, limit: int, is_truncated: bool) -> OutsideCapture | None:
-    if is_truncated:
-        record = replace(record, headers=record.headers | {"warc-truncated": "unspecified"})
+def _capture(record: OutsideRecord, limit: int) -> OutsideCapture | None:
     found = CaptureReader(limit).identify(record)
     return found if isinstance(found, OutsideCapture) else None
 

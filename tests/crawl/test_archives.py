@@ -35,7 +35,7 @@ from tests.support.readers import reader_file
 from tests.support.servers import free_ports
 from tests.support.service import serving
 from tests.support.waiting import until
-from tests.support.web import in_turn, page, redirect, reply, text
+from tests.support.web import html, in_turn, page, redirect, reply, text
 
 both = pytest.mark.parametrize("dialect", [common_crawl, wayback])
 TRUNCATED = "WARC-Truncated: length\r\n"
@@ -322,6 +322,83 @@ def test_a_file_is_done_unless_every_page_is_truncated(collection, tmp_path, who
     (tmp_path / "a.warc.gz").write_bytes(warc(captures[: 1 + whole]))
     report = collection.replay(str(tmp_path / "a.warc.gz"), policy=policy())
     assert (report.complete, report.archived.truncated, len(titles(collection))) == (bool(whole), 1, whole)
+
+
+def replayed(collection, web, tmp_path, captures, route="file"):
+    """Take captures in by one route, and return the report and the exported rows' titles."""
+    server, entry = common_crawl(web, captures)
+    (tmp_path / "a.warc.gz").write_bytes(warc(captures))
+    if route == "index":
+        report = take(collection, entry, "http://a.example/*")
+    else:
+        name = server.url(f"/{FILE}") if route == "stream" else str(tmp_path / "a.warc.gz")
+        report = collection.replay(name, policy=policy())
+    collection.export(tmp_path / "out", formats=["jsonl"])
+    lines = (line for file in (tmp_path / "out").glob("*.jsonl") for line in file.read_text().splitlines())
+    return report, sorted(json.loads(line)["data"]["title"] for line in lines)
+
+
+@pytest.mark.parametrize("route", ["file", "stream", "index"])
+def test_a_capture_that_is_cut_without_the_usual_mark_gives_no_record(collection, web, tmp_path, route):
+    site, at_limit = "http://a.example", html(body="<p>Words").ljust(1024**2)
+    captures = [
+        story(f"{site}/crawler", headers={"X-Crawler-Content-Length": "90000"}),
+        story(f"{site}/original", headers={"X-Archive-Orig-Content-Length": "90000"}),
+        story(f"{site}/warning", headers={"Warning": '299 wayback content truncated by "length"'}),
+        Capture(f"{site}/limit", reply(200, at_limit)),
+        Capture(f"{site}/gzipped", reply(200, at_limit, {"X-Crawler-Content-Length": "90000"})),
+        story(f"{site}/segment", warc_headers="WARC-Segment-Number: 1\r\n"),
+        story(f"{site}/whole", headers={"X-Crawler-Content-Length": "300"}),
+    ]
+    report, exported = replayed(collection, web, tmp_path, captures, route)
+    assert (exported, report.archived.truncated, report.complete) == (["whole"], 5, False)
+
+
+@pytest.mark.parametrize("route", ["file", "stream"])
+def test_a_truncated_capture_passes_on_its_opt_out_and_no_older_body(collection, web, tmp_path, route):
+    site, april, no = "http://a.example", "20240401120000", {"TDM-Reservation": "1"}
+    captures = [
+        *(story(f"{site}/{name}", time=april) for name in ("reserved", "revisited")),
+        story(f"{site}/relented", time=april, headers=no, warc_headers=TRUNCATED),
+        story(f"{site}/relented"),
+        story(f"{site}/reserved", headers=no, warc_headers=TRUNCATED),
+        story(f"{site}/revisited", "new", warc_headers=TRUNCATED),
+        Capture(f"{site}/revisited", reply(304), "20240601120000", kind="revisit"),
+        story(f"{site}/prefixed", headers={"X-Crawler-TDM-Reservation": "1"}),
+    ]
+    report, exported = replayed(collection, web, tmp_path, captures, route)
+    assert (exported, report.archived.truncated) == (["relented", "revisited"], 4)
+    assert [each.fetched[:7] for each in collection.records() if "revisited" in each.url] == ["2024-04"]
+    assert not failing(audit(collection.path))
+
+
+def test_a_file_is_judged_by_the_robots_txt_of_its_time_through_redirects(collection, web, tmp_path):
+    no, april = text("User-agent: *\nDisallow: /no"), "20240401120000"
+    captures = [
+        Capture("http://a.example/robots.txt", redirect("https://a.example/robots.txt")),
+        Capture("https://a.example/robots.txt", redirect("https://www.a.example/robots.txt")),
+        Capture("https://www.a.example/robots.txt", no),
+        Capture("http://b.example/robots.txt", no, april),
+        story("http://b.example/no-then", time="20240402120000"),
+        Capture("http://b.example/robots.txt", text(""), "20240501120000"),
+        Capture("http://c.example/robots.txt", redirect("http://c.example/robots.txt")),
+        *(story(f"http://{page}") for page in ("a.example/no", "a.example/yes", "b.example/no-now")),
+        story("http://c.example/circle"),
+    ]
+    report, exported = replayed(collection, web, tmp_path, captures)
+    assert (exported, report.archived.without_robots) == (["circle", "no-now", "yes"], 1)
+    sheet = (tmp_path / "out/README.md").read_text()
+    assert "1 of 3 rows were judged with no robots.txt" in sheet and "as they were archived" in sheet
+
+
+def test_a_file_does_not_bring_an_erased_page_back(collection, web, tmp_path):
+    captures = [story("http://a.example/page", "gone"), story("http://a.example/stays")]
+    replayed(collection, web, tmp_path, captures)
+    collection.withdraw("http://a.example/page", erase=True, reason="asked")
+    report, exported = replayed(collection, web, tmp_path, captures)
+    held = b"".join(gzip.decompress(file.read_bytes()) for file in (collection.path / "warc").glob("*.gz"))
+    assert (report.complete, exported, b"gone7" in held, b"stays7" in held) == (True, ["stays"], False, True)
+    assert not failing(audit(collection.path))
 
 
 def test_revisits_and_redirected_rules_reach_across_ranges(collection, web, site, monkeypatch, tmp_path):

@@ -12,8 +12,7 @@ from urllib.parse import urlencode
 
 from collector import urls
 from collector.crawl.archives.client import ArchiveAnswer, ArchiveClient, failure
-from collector.errors import InvalidURL, UnreadablePage
-from collector.http.codings import decode_body
+from collector.errors import InvalidURL
 from collector.http.messages import split_message
 from collector.policy.archives import CRAWL, EXCLUDED
 from collector.policy.outcomes import REDIRECTS
@@ -26,7 +25,6 @@ from collector.workspace.streaming import OutsideCapture, replayed_capture, sing
 ROWS_AT_A_TIME = 5000
 MOST_DRIFT_SECONDS = 30 * 86400  # between the capture that was asked for and the one that is replayed
 _MOST_MOVES = 3
-_GZIP_OVERHEAD = 32  # a body may be this much shorter than its compressed form
 _TIME = "%Y%m%d%H%M%S"
 _REPLAY_PATH = re.compile(r"/(\d{14})(?:[a-z]{2}_)?/(https?://.*)")
 _WRAPPED_LOCATION = re.compile(rb"^(location:[ \t]*)\S*?/\d{14}(?:[a-z]{2}_)?/(?=https?://)", re.I | re.M)
@@ -177,23 +175,10 @@ class Wayback:
             raise failure("bad-archive", f"the archive replays it from another time than {entry.time}")
         end = split_message(answer.message)[2]
         message = _WRAPPED_LOCATION.sub(rb"\1", answer.message[:end]) + answer.message[end:]
-        capture = replayed_capture(url, at, message, self._limit, is_truncated=self._is_truncated(answer))
+        capture = replayed_capture(url, at, message, self._limit)
         if capture is None:
             raise failure("bad-archive", "the archive answered with no capture of it")
         return Taken(capture, answer.reply.id, answer.reply.url)
-
-    def _is_truncated(self, answer: ArchiveAnswer) -> bool:
-        """Tell whether the archive says that a capture is cut, or it is shorter than its site had stated."""
-        head = answer.head
-        if any("truncated" in warning.lower() for warning in head.all("warning")):
-            return True
-        stated = (head.get("x-archive-orig-content-length") or "").strip()
-        if not (stated.isascii() and stated.isdigit() and len(stated) < 19):
-            return False
-        try:
-            return len(decode_body(head, answer.body, self._limit)) + _GZIP_OVERHEAD < int(stated)
-        except UnreadablePage:  # the import reports that
-            return False
 
 
 def _with_query(index: str, query: dict[str, str | None]) -> str:
