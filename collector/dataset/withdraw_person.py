@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib.util import find_spec
 
 import msgspec
 
@@ -20,6 +21,7 @@ from collector.http.codings import decode_body
 from collector.ledger.events import Answer, Erased, PersonWithdrawn, RecordsWithdrawn, new_id
 from collector.ledger.records import Record, top_field
 from collector.page.parse import Parsed
+from collector.page.pictures.files import picture_format
 from collector.policy.declared import Limits
 from collector.policy.scope import SiteList
 from collector.privacy.passages import KnownPassages, site_of, without_passages
@@ -303,6 +305,10 @@ def _holds(person: WithdrawnPeople, sealed: SealedCapture, _url: str) -> bool:
             raise UnreadablePage("unsupported-type")
         elif document.data.startswith(b"\x1f\x8b"):  # as a sitemap may be
             texts.append(decode_body(_GZIPPED, document.data, limit).decode(errors="replace"))
+        elif picture_format(document.data) and find_spec("PIL"):
+            from collector.page.pictures.pixels import read_credits  # it needs the extra
+
+            texts += read_credits(document.data)
         elif not document.media_type.startswith(_NO_TEXT):
             texts.append(parsed.text)
     return any(map(person.are_in, texts))

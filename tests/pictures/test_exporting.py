@@ -1,6 +1,7 @@
 """Pictures leave upright, without private metadata and without their copies, in each format."""
 
 import csv
+import gzip
 import hashlib
 import io
 import json
@@ -227,6 +228,26 @@ def test_copies_are_dropped_or_kept_in_one_split(collection, web, tmp_path):
     assert dropped(tmp_path / "out") == dict.fromkeys(KINDS, "near") | {"same": "exact"}
     collection.withdraw(site.url("/original"), reason="Asked")
     assert set(folder_rows(collection, tmp_path / "out")) == set(others)
+
+
+def test_a_copy_of_a_withdrawn_seed_stays_out(collection, web, tmp_path):
+    site = web.site({"/a": served(1), "/small": served(scene(1).resize((160, 120))), "/b": served(2)})
+    collect(collection, [site.url(path) for path in site.routes])
+    collection.withdraw(site.url("/a"), reason="Asked")
+    assert set(folder_rows(collection, tmp_path / "out")) == {"b"}
+
+
+def test_a_withdrawn_person_leaves_the_credits_and_then_the_archive(collection, web, tmp_path):
+    collect(collection, list_of(tmp_path, web.site({"/a": served(from_camera(1, 1)), "/b": served(2)})))
+    assert len(collection.withdraw(person="Zoë Marsh").places) == 1
+    row = folder_rows(collection, tmp_path / "out")["a"]
+    assert "Zoë" not in row["creator"] and "Zoë".encode() not in row["file"].read_bytes()
+    collection.withdraw(person="Zoë Marsh", erase=True)
+    archived = (gzip.decompress(file.read_bytes()) for file in (collection.path / "warc").glob("*.gz"))
+    assert "Zoë".encode() not in b"".join(archived)
+    assert set(folder_rows(collection, tmp_path / "out")) == {"b"} and not failing(
+        audit(collection.workspace)
+    )
 
 
 def test_an_export_for_training_obeys_what_research_could_ignore(collection, web, tmp_path):

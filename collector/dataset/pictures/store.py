@@ -20,7 +20,7 @@ from collector.ledger.events import Answer
 from collector.options.release import ExportOptions
 from collector.page.pictures.pixels import Rewritten
 from collector.tasks import together, wait
-from collector.values import SERVED, OnProgress, Progress
+from collector.values import SERVED, OnProgress, Progress, Role
 from collector.workspace.captures import seal
 from collector.workspace.core import Workspace
 from collector.workspace.ledger import Snapshot
@@ -158,9 +158,14 @@ class PictureStore:
                 kept[own] = row.id
 
     def _index_withdrawn(self) -> None:
-        """Index the withdrawn pictures that are still archived, so that no copy takes their place."""
+        """Index the withdrawn pictures that are still archived, so that no copy takes their place.
+
+        Only its bytes tell whether a seed or an archive's capture is a picture.
+        """
         erased = erased_requests(self._ledger) if self._withdrawn else set()
-        waiting = (each for each in self._withdrawn.values() if each.picture and each.id not in erased)
+        waiting = (
+            each for each in self._withdrawn.values() if each.role is Role.PAGE and each.id not in erased
+        )
         while batch := list(islice(waiting, _BATCH)):
             self._take_in([(_WITHDRAWN, each) for each in batch])
 

@@ -76,6 +76,13 @@ def read_header(data: bytes) -> Header:
         return Header(picture_format(data) or "", width, height)
 
 
+def read_credits(data: bytes) -> tuple[str, ...]:
+    """Return the creator and the rights that a picture states, or nothing if its header is unreadable."""
+    with suppress(UnreadablePage), _opened(data) as image:
+        return _credits(image)
+    return ()
+
+
 def rewrite(
     data: bytes, longest: int | None, *, only_jpeg: bool, mask: Callable[[str], str]
 ) -> tuple[Rewritten, Image.Image]:
