@@ -160,8 +160,10 @@ class ResponseReader:
                 )
                 attempt.feed_terms = TermsListed(job=reply.job, id=reply.id, url=reply.url, pages=pages)
         elif reply.location and request.role is Role.PAGE:
-            passed = passed_by_redirect(signals, to_picture=request.picture)
-            if passed or self._rule_book.feeds.signals(reply.location, picture=True):  # it may lift them
+            terms = self._rule_book.feeds
+            shown = terms.signals(request.url, picture=True) if request.picture else ()  # by any job's page
+            passed = passed_by_redirect((*signals, *shown), to_picture=request.picture)
+            if passed or terms.signals(reply.location, picture=True):  # it may lift them
                 attempt.feed_terms = terms_for(reply, [reply.location], passed)
         attempt.reply = reply
 

@@ -130,7 +130,8 @@ class Screen:
         # Its parent may state terms for it: a feed, a page that shows it, or a redirect.
         may_have_terms = request.depth == 0 or request.picture or request.chain
         if request.parent and may_have_terms and request.role is Role.PAGE:
-            attempt.signals += self._terms_in(request.parent).signals(request.url, picture=request.picture)
+            terms = self._terms_in(request.parent)
+            attempt.signals += terms.signals(request.url, *request.chain[-1:], picture=request.picture)
         permission = judge_use(self._policy, attempt.signals)
         if permission.restrictions and request.role is not Role.SITEMAP:
             raise Denied.by_signals(permission.restrictions)

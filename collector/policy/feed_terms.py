@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from collector.policy.signals import as_received
+from collector.urls import split
 from collector.urls.pages import page_name
 from collector.values import Signal
 
@@ -29,9 +30,12 @@ class FeedTerms:
         """Return the terms for a page that goes by these URLs, such as the two ends of a redirect."""
         if not self._by_page:
             return ()
-        by_feed = (self._by_page.get(_name(url), {}) for url in urls if url)
-        passed = (signal for each in by_feed for signals in each.values() for signal in signals)
-        return as_received(passed, by_picture=picture)
+        names, found = list(filter(None, urls)), list[Signal]()
+        for url in names:
+            for feed, signals in self._by_page.get(_name(url), {}).items():
+                is_stranger = all(split(feed).host != split(name).host for name in names)
+                found += as_received(signals, by_picture=picture, from_stranger=is_stranger)
+        return tuple(found)
 
 
 def _name(url: str) -> str:

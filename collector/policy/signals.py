@@ -75,15 +75,20 @@ def passed_by_redirect(of_redirect: Iterable[Signal], *, to_picture: bool) -> tu
     return _passed_on(stated, _LED_BY)
 
 
-def as_received(passed: Iterable[Signal], *, by_picture: bool) -> tuple[Signal, ...]:
+def as_received(
+    passed: Iterable[Signal], *, by_picture: bool, from_stranger: bool = False
+) -> tuple[Signal, ...]:
     """Return the signals that were passed to a picture or a page, as they bind it.
 
-    The old address of a moved page tells search engines not to list it, and means only itself.
+    The old address of a moved page tells search engines not to list it, and means only itself. Anyone can
+    redirect to any page, so a stranger's redirect binds none: its host is not the page's, nor was it asked.
     """
     if by_picture:
         return tuple(map(_on_picture, passed))
     return tuple(
-        each for each in passed if not (each.name in _FOR_SEARCH_ENGINES and each.source.startswith(_LED_BY))
+        each
+        for each in passed
+        if not (each.source.startswith(_LED_BY) and (from_stranger or each.name in _FOR_SEARCH_ENGINES))
     )
 
 

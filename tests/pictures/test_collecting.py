@@ -301,6 +301,25 @@ def test_a_page_is_bound_by_a_redirect_but_not_by_its_words_to_search_engines(co
     assert set(by_name(collection)) == kept and not failing(audit(collection.workspace))
 
 
+def test_a_redirect_cannot_opt_another_hosts_page_out(collection, web, tmp_path):
+    other = web.site({"/story": page()})
+    site, training = web.site({"/out": moved(other.url("/story"), "noai")}), policy(purpose="ai-train")
+    collection.run(site.url("/out"), policy=training)
+    assert not other.pages
+    collection.run(other.url("/story"), policy=training)
+    assert set(by_name(collection)) == {"story"} and not failing(audit(collection.workspace))
+
+
+def test_a_pages_opt_out_outlasts_another_request_for_its_pictures_redirect(collection, web, tmp_path):
+    store = web.site({"/far.jpg": served(1)})
+    pictures = web.site({"/near.jpg": redirect(store.url("/far.jpg"))})
+    site = web.site({"/": page(head=NO_IMAGE_AI, body=f'<img src="{pictures.url("/near.jpg")}">')})
+    collect(collection, site.url())
+    collect(collection, list_of(tmp_path, pictures))
+    collect(collection, list_of(tmp_path, store), purpose="ai-train")
+    assert not by_name(collection) and not failing(audit(collection.workspace))
+
+
 def test_the_audit_finds_a_redirects_opt_out_that_was_ignored(collection, web, tmp_path, monkeypatch):
     with monkeypatch.context() as blind:
         blind.setattr(responses, "passed_by_redirect", lambda signals, to_picture: ())
