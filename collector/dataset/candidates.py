@@ -1,6 +1,6 @@
 """The rows that have passed an export's filters, while it looks for their copies and splits them.
 
-They wait in files. Memory holds about 50 bytes for each: where it lies, and what has been decided of it.
+They wait in files. Memory holds about 60 bytes for each: where it lies, and what has been decided of it.
 """
 
 from __future__ import annotations
