@@ -6,9 +6,9 @@ They bind a page however it was reached, and they outlast the item's place in it
 from __future__ import annotations
 
 from collections.abc import Iterable
+from urllib.parse import urlsplit
 
 from collector.policy.signals import as_received
-from collector.urls import split
 from collector.urls.pages import page_name
 from collector.values import Signal
 
@@ -31,11 +31,15 @@ class FeedTerms:
         if not self._by_page:
             return ()
         names, found = list(filter(None, urls)), list[Signal]()
+        hosts = set(map(_host, names))
         for url in names:
             for feed, signals in self._by_page.get(_name(url), {}).items():
-                is_stranger = all(split(feed).host != split(name).host for name in names)
-                found += as_received(signals, by_picture=picture, from_stranger=is_stranger)
+                found += as_received(signals, by_picture=picture, from_stranger=_host(feed) not in hosts)
         return tuple(found)
+
+
+def _host(url: str) -> str | None:
+    return urlsplit(url).hostname
 
 
 def _name(url: str) -> str:
