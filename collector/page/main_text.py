@@ -62,9 +62,8 @@ def find_main(
         features = first_pass_features(layout, shape, metadata, url, conversation)
         first = model.first_pass.chances(features, len(shape))
         features = {**features, **second_pass_features(shape, first)}
-        text, of_text = pick_text(shape, features, model.text.forest.chances(features, len(shape)), headline)
-        chances = model.document.forest.chances(features, len(shape))
-        document, of_document = pick_document(shape, features, chances, headline)
+        text, of_text = pick_text(shape, features, model.text.chances(features), headline)
+        document, of_document = pick_document(shape, features, model.document.chances(features), headline)
         confidences = model.text.calibration.chance(of_text), model.document.calibration.chance(of_document)
     content = set(np.flatnonzero(text | document | _credits(shape, text, headline)).tolist())
     content |= set() if headline is None else {headline}

@@ -17,6 +17,7 @@ Features = Mapping[str, Any]  # by name: an array with a figure for each row, or
 
 MODEL_FILE = Path(__file__).with_name("model.json.gz")
 MOST_LEAVES = 31  # so that a tree's leaves fit the bits of one integer
+_RULED_OUT = 0.01  # a chance
 _ROWS_AT_ONCE = 256  # which bounds memory on a long page
 
 
@@ -48,13 +49,17 @@ class Forest(msgspec.Struct, dict=True):
     trees: list[Tree]
 
     def chances(self, features: Features, rows: int) -> Array:
-        """Return the chance of a yes for each row.
+        """Return the chance of a yes for each row."""
+        return self.judge(as_table(features, self.features, rows))
+
+    def judge(self, table: Array) -> Array:
+        """Return the chance of a yes for each column of a table that `as_table` made.
 
         Every fork is tested, as in QuickScorer (Lucchese and others, 2015). A fork that goes
         right rules out the leaves on its left, and the answer is the first leaf that is not ruled out.
         """
-        table, odds = as_table(features, self.features, rows), np.empty(rows)
-        for start in range(0, rows, _ROWS_AT_ONCE):
+        odds = np.empty(table.shape[1])
+        for start in range(0, len(odds), _ROWS_AT_ONCE):
             some = slice(start, start + _ROWS_AT_ONCE)
             figures = np.ascontiguousarray(table[:, some])
             ruled_out = np.zeros((len(self.trees), figures.shape[1]), np.uint32)
@@ -104,6 +109,14 @@ class Picker(msgspec.Struct):
     forest: Forest
     calibration: Calibration
     plain_confidence: float  # how often it is right to keep all of a page that has nothing to choose between
+
+    def chances(self, features: Features) -> Array:
+        """Return each block's chance. The first pass rules out about half, which are not judged again."""
+        chances = np.array(features["chance"])
+        is_open = chances >= _RULED_OUT
+        table = as_table(features, self.forest.features, len(chances))
+        chances[is_open] = self.forest.judge(table[:, is_open])
+        return chances
 
 
 class TextModel(msgspec.Struct):

@@ -199,10 +199,11 @@ def _inside(layout: Layout, weights: Totals) -> dict[str, Array]:
     tags = {tag: f"<{tag}>" for tag in _LANDMARKS}
     inside = {part: np.zeros(len(layout.runs)) for part in (*tags.values(), *HINTS)}
     before = (weights.before / weights.whole).tolist()
+    telling = {names for names in set(layout.names.values()) if hints_in(names)}  # each role is a hint too
     for element, numbers in reversed(layout.boxes.items()):  # so that inner elements overwrite outer ones
-        tag, names = element.tag, layout.names.get(element)
+        tag, names = element.tag, layout.names.get(element, "")
         parts = [tags[tag]] if tag in tags else []
-        if names and tag not in ("html", "body"):
+        if names in telling and tag not in ("html", "body"):
             parts += _hints_of(layout, element, names)
             if role := _ROLES.get(element.get("role")):
                 parts.append(tags[role])
@@ -215,7 +216,7 @@ def _inside(layout: Layout, weights: Totals) -> dict[str, Array]:
 def _hints_of(layout: Layout, element: HtmlElement, names: str) -> frozenset[str]:
     """Return an element's hints, less those of an id that is only an anchor, as in `related-work`."""
     hints = hints_in(names)
-    if hints and (anchor := element.get("id")):
+    if anchor := element.get("id"):
         opening = layout.runs[layout.boxes[element].start]
         is_titled = opening.kind in ("heading", "term") and hints_in(anchor) == hints_in(opening.text[:100])
         is_anchor = element.tag in _LINES or (is_titled and element.find(".//form") is None)
