@@ -125,8 +125,6 @@ def find_headline(runs: Sequence[Run], metadata: Sequence[Metadatum], url: str) 
             continue  # the first of several sections
         if is_section:
             score -= 0.4
-        if run.level == 1 and likeness < 0.2 and titles and len(own) < 3:
-            score -= 0.45 if run.linked else 0.35  # likely a logo
         if score > best_score:
             best, best_score = number, score
     if best is None and not stated:

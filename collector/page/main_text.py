@@ -79,16 +79,14 @@ def find_main(
 
 
 def pick_text(shape: Shape, features: Features, chances: Array, headline: int | None) -> Pick:
-    """Return the likeliest blocks, as many as give the highest expected F1, less bylines and pointers."""
-    size, is_posted = _sizes(shape, headline), features["post own"] > 0
+    """Return the likeliest blocks, as many as give the highest expected F1, less any pointers elsewhere."""
+    size = _sizes(shape, headline)
     likely = _beside_posts(features, chances) if features["page is thread"] else chances
     order = np.argsort(-likely, kind="stable")
     right, taken = np.cumsum((likely * size)[order]), np.cumsum(size[order])
     kept = likely >= likely[order[np.argmax(right / (taken + right[-1] + 1e-9))]]
     points_away = (features["points away"] > 0) & (shape.linked > 0)
-    is_above_story = np.cumsum(shape.prose * kept) == 0
-    is_byline = shape.lies_in("byline") & is_above_story & ~is_above_story[-1] & (shape.level == 0)
-    kept = (kept & ~points_away & (is_posted | ~is_byline)) | _only_comments(shape, headline)
+    kept = (kept & ~points_away) | _only_comments(shape, headline)
     return _finished(shape, features, chances, kept, size)
 
 
@@ -119,8 +117,7 @@ def pick_document(shape: Shape, features: Features, chances: Array, headline: in
 
 def _finished(shape: Shape, features: Features, chances: Array, kept: Array, size: Array) -> Pick:
     """Drop menus and headings or buttons with nothing after them. Give the signs that the rest is right."""
-    is_menu = shape.lies_in("menu", "<nav>") & (features["links"] > 1) & (features["ends sentence"] == 0)
-    kept = kept & ~is_menu & ~((features["announces"] > 0) & ~np.append(kept[1:], False))
+    kept = kept & ~((features["announces"] > 0) & ~np.append(kept[1:], False))
     opens_more = ((shape.level > 0) & (shape.linked == 0)) | shape.lies_in("<button>")
     heads_picture = np.append(features["images"][1:], 0) > 0
     body = np.flatnonzero(kept & (~opens_more | heads_picture))

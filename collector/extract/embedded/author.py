@@ -35,8 +35,8 @@ _STATED = {
     "other meta": r"(?:og:)?article:author(?:_name)?|dc(?:terms)?\.creator|byl"
     r"|(?:parsely-|sailthru\.|og:)author",
 }
-_KINDS = (*_STATED, "twitter", "marked", "credited", "beside the date", "completed")
-_OF_ANY_PAGE = ("json-ld", "meta", "other meta", "twitter")
+_KINDS = (*_STATED, "marked", "credited", "beside the date", "completed")
+_OF_ANY_PAGE = ("json-ld", "meta", "other meta")
 _NAMES_AROUND = {
     name: re.compile(pattern, re.I)
     for name, pattern in {
@@ -85,8 +85,6 @@ def find_authors(source: Source) -> list[Found]:
 def author_candidates(source: Source) -> list[Candidate]:
     """Return every list of names that the page offers as its authors."""
     seen = [Sighting(how, _stated(source, key)) for how, key in _STATED.items()]
-    if any(BYLINE.fullmatch(label.text) for label in source.facts("twitter:label1")):
-        seen.append(Sighting("twitter", _stated(source, "twitter:data1")))
     if is_one_piece(source):
         seen += [Sighting("marked", found) for found in _marked(source)]
         seen += [Sighting("credited", found) for found in _credited(source)]
@@ -200,14 +198,8 @@ def _stated(source: Source, key: str) -> list[Found]:
     for fact in source.facts(key):
         if not found or fact.key == next(iter(found.values())).metadata_key:
             for name in names_in(fact.text, conventions, inverted=fact.key.startswith(("citation", "dc"))):
-                if not (fact.key.startswith("itemprop") and _is_only_in_captions(source, name)):
-                    found.setdefault(name, found_in_markup(fact, name))
+                found.setdefault(name, found_in_markup(fact, name))
     return list(found.values())
-
-
-def _is_only_in_captions(source: Source, name: str) -> bool:
-    holders = [source.layout.runs[n].element for n, block in source.blocks.items() if name in block.text]
-    return bool(holders) and all(source.lies_in(holder, _CAPTION, 2) for holder in holders)
 
 
 def _nearness(source: Source, number: int) -> float:
@@ -324,7 +316,7 @@ def _beside_the_date(source: Source) -> list[Found]:
     layout, conventions = source.layout, source.conventions
     lines = [source.blocks[n] for n in range(source.anchor + 1, source.anchor + 5) if n in source.blocks]
     short = [block for block in lines if len(block.text) < 100 and block.kind in ("paragraph", "item")]
-    dated = {block.number for block in short if is_one_piece(source) and dates_in(block.text, conventions)}
+    dated = {block.number for block in short if dates_in(block.text, conventions)}
     for block in sorted(short, key=lambda block: block.number not in dated) if dated else ():
         run = layout.runs[block.number]
         users = [layout.text(link) for link in run.element.iter("a") if _USER.search(link.get("href", ""))]

@@ -1,4 +1,4 @@
-"""The names in a byline, without its "by", job titles, places and dates."""
+"""The names in a byline, without its "by", job titles and dates."""
 
 from __future__ import annotations
 
@@ -76,8 +76,6 @@ def names_in(
         if cased and len(parts) > 2 and _is_weekday(parts[-1], conventions):
             name = " ".join(parts := parts[:-1])
         lower = [part for part in parts if part[0].islower() and part not in _PARTICLES]
-        if cased and names and lower and f", {name}" not in byline:
-            return []  # the "and" of a sentence
         if (
             _NOT_A_NAME.search(name)
             or len(parts) > 5
@@ -85,9 +83,8 @@ def names_in(
             or (lower and (cased or len(parts) > 3))
         ):
             break
-        is_place = len(parts) == 1 and not lower and bool(names) and " " in names[0]
         is_role = _ROLE.search(name) and (names or (len(parts) > 1 and not _ROLE.sub("", name).strip()))
-        if is_role or is_place or (cased and _is_weekday(name, conventions)):
+        if is_role or (cased and _is_weekday(name, conventions)):
             break
         names.append(name.rstrip(".") if len(parts[-1]) > 3 else name)
     return names

@@ -20,7 +20,7 @@ from lxml import etree
 from lxml.html import HtmlElement
 
 from collector import urls
-from collector.extract.embedded.source import Source, words
+from collector.extract.embedded.source import DIGIT, Source, words
 from collector.page.characters import Cues
 from collector.page.layout import Layout
 from collector.page.locales.numbers import sums_in
@@ -34,7 +34,6 @@ _ELSEWHERE = Cues(
     "related|recommend|similar|upsell|up-sell|crosssell|cross-sell|carousel|also|recent|accessor|minicart"
     "|mini-cart|menu"
 )
-_DIGIT = re.compile(r"\d")
 _HEADINGS = ("h2", "h3", "h4", "h5", "h6")
 _TYPE_OF_NAMED = etree.XPath(
     "descendant-or-self::*[@itemprop='name'][1]/ancestor::*[@itemscope][1]/@itemtype"
@@ -93,7 +92,7 @@ def _tiles(source: Source) -> Iterator[HtmlElement]:
     alike: dict[tuple[HtmlElement, str], dict[HtmlElement, str]] = defaultdict(dict)  # each box's target
     layout, has_price = source.layout, cache(partial(_has_price, source))  # a text lies in many boxes
     with_digits = {
-        number for number, run in enumerate(layout.runs) if _DIGIT.search(run.text, 0, _LONGEST_PRICED)
+        number for number, run in enumerate(layout.runs) if DIGIT.search(run.text, 0, _LONGEST_PRICED)
     }
     links = islice(layout.root.iter("a"), _MOST_LINKS)
     for link in (each for each in links if each in layout.spans):
@@ -138,7 +137,7 @@ def _opens(layout: Layout, link: HtmlElement, box: HtmlElement) -> bool:
 
 
 def _has_price(source: Source, text: str) -> bool:
-    may_be_priced = len(text) < _LONGEST_PRICED and _DIGIT.search(text)
+    may_be_priced = len(text) < _LONGEST_PRICED and DIGIT.search(text)
     return bool(may_be_priced and next(sums_in(text, source.conventions), None))
 
 
@@ -208,15 +207,13 @@ def _other_products(source: Source, key: str, items: dict[Owner, _Item]) -> set[
 def _other_variants(
     source: Source, price: Decimal | None, _key: str, items: dict[Owner, _Item]
 ) -> set[Owner]:
-    """Return all variants but one: that which the address names, the page shows, or a buyer can have."""
+    """Return all variants but the one that the address names, whose price shows, or that is in stock."""
     variants = left = [owner for owner, item in items.items() if item["price"] or item["sku"]]
     if len(variants) < 2:
         return set()
-    shown = {word for block in source.blocks.values() if len(block.text) < 200 for word in block.text.split()}
     tests: tuple[Callable[[_Item], object], ...] = (
         partial(_is_addressed, source),
         lambda item: price and price in map(_amount, item["price"]),
-        lambda item: shown.intersection(item["sku"]),
         lambda item: any(state.endswith("InStock") for state in item["availability"]),
     )
     for test in tests:

@@ -12,7 +12,7 @@ from lxml.html import HtmlElement
 
 from collector.extract.claims import Found
 from collector.extract.embedded.own_product import OFFER, own_text, with_own_markup
-from collector.extract.embedded.source import Source, found_in_markup, found_in_text, once_per_page
+from collector.extract.embedded.source import DIGIT, Source, found_in_markup, found_in_text, once_per_page
 from collector.extract.grounding.words import splits_token
 from collector.page.locales.conventions import Conventions
 from collector.page.locales.numbers import WrittenNumber, as_json, numbers_in, sums_in
@@ -43,7 +43,6 @@ _LABEL = re.compile(r"(?:price|preis|prix|precio|prezzo|prijs|цена|now|价�
 _REACH = 60  # blocks from the product's name
 _PLAINLY_THE_PRICE, _LIKELY_THE_PRICE, _MAY_BE_THE_PRICE = 3.95, 3, 1.5  # scores of a visible sum
 _MOST_INNER = 200  # elements in one block
-_DIGIT = re.compile(r"\d")
 _GOES_ON = re.compile(r"(?<=\d)[.,]?\d")
 
 
@@ -131,7 +130,7 @@ def _shown(page: Source) -> list[_Shown]:
     """Return each visible sum near the product's name, those first that look most like the price."""
     source = _own_text(page)
     nearby = (source.blocks.get(n) for n in range(source.anchor - _REACH // 4, source.anchor + _REACH * 2))
-    short = (block for block in nearby if block and len(block.text) < 300 and _DIGIT.search(block.text))
+    short = (block for block in nearby if block and len(block.text) < 300 and DIGIT.search(block.text))
     return sorted((one for block in short for one in _sums(source, block.number)), key=lambda one: -one.score)
 
 

@@ -19,7 +19,7 @@ from collector.extract.embedded.credits import (
     paragraphs_before,
 )
 from collector.extract.embedded.names import BYLINE
-from collector.extract.embedded.source import Source, found_in_markup, found_in_text
+from collector.extract.embedded.source import DIGIT, Source, found_in_markup, found_in_text
 from collector.page.blocks import Metadatum
 from collector.page.locales.dates import LAST_YEAR, WrittenDate, dates_in, first_date
 from collector.page.metadata import PUBLISHED_KEYS, stated_dates
@@ -34,7 +34,6 @@ _SAYS_CHANGED = re.compile(
     r"updat|modif|edited|generated|aktualis|geändert|änderung|bearbeitet|mis à jour|actualiz|更新", re.I
 )
 _DATE_NAME = re.compile(r"(?<!up)(?<!vali)(?<!candi)date|datum|time|publish|posted|meta|byline", re.I)
-_DIGIT = re.compile(r"\d")
 _LONGEST_DATELINE = 200
 _NEAR = 8  # blocks from the headline
 _SURE = 2  # a score that beats markup which says only "date"
@@ -68,7 +67,7 @@ def _shown(source: Source) -> Iterator[tuple[float, Found]]:
                 yield score + 0.5, found_in_markup(fact, str(day.day))
     for number, block in source.blocks.items():
         text = block.text if len(block.text) <= _LONGEST_DATELINE else block.text[:40]
-        if not _DIGIT.search(text):
+        if not DIGIT.search(text):
             continue
         for day in dates_in(text, conventions, widely=is_at_the_top(source, number, _NEAR)):
             quote = text[day.start : day.end]
@@ -82,26 +81,22 @@ class _Cues(NamedTuple):
     marked: bool  # by a class, or as <time>
     said: bool  # to be that of publication
     changed: bool  # said to be that of a change
-    confirmed: bool  # by the page's address, or by a list of stories that gives it beside this headline
+    confirmed: bool  # by the page's address
 
 
 def _cues(source: Source, number: int, day: date, before: str, quote: str, tagged: str) -> _Cues:
-    layout, text = source.layout, source.blocks[number].text
-    element = layout.runs[number].element
+    layout, element = source.layout, source.layout.runs[number].element
     holders = [element, *(inner for inner in islice(element.iter(), 50) if quote in layout.text(inner))]
     holders += takewhile(lambda box: len(layout.numbers(box)) <= 2, element.iterancestors())
     above = source.blocks.get(number - 1)
     if not before and above and len(above.text) <= 30 and (above.text.endswith(":") or above.kind == "term"):
         before = above.text
     changed = bool(_SAYS_CHANGED.search(f"{before[-30:]} {tagged}"))
-    headline = layout.runs[source.anchor].text if layout.headline is not None else ""
-    is_in_url = bool(re.search(f"{day:%Y[-/]?%m[-/]?%d}", source.page.url))
-    is_beside_headline = len(headline) > 20 and text.replace(quote, "").strip() == headline
     return _Cues(
         marked=bool(tagged) or any(_DATE_NAME.search(layout.names.get(holder, "")) for holder in holders),
         said=not changed and bool(_SAYS_PUBLISHED.search(f"{before[-30:]} {tagged}") or BYLINE.match(before)),
         changed=changed,
-        confirmed=is_in_url or is_beside_headline,
+        confirmed=bool(re.search(f"{day:%Y[-/]?%m[-/]?%d}", source.page.url)),
     )
 
 
@@ -114,7 +109,7 @@ def _score(
     block, story = source.blocks[number], source.story
     marked, said, changed, confirmed = _cues(source, number, written.day, before, quote, tagged)
     away, end = abs(number - source.anchor), is_at_an_end(source, number)
-    top = is_at_the_top(source, number, _NEAR) or (said and marked and away <= _NEAR)
+    top = is_at_the_top(source, number, _NEAR)
     above_story = number <= story.start + 3 and number < story.stop - 1
     in_sentence = len(before.split()) > 3 and block.text.endswith((".", ":")) and not marked
     in_list = block.main and block.kind != "paragraph" and number > story.start + 1
@@ -136,16 +131,7 @@ def _score(
     elsewhere = is_of_another(source, source.layout.runs[number].element)
     if elsewhere and not (confirmed or top):
         return None
-    weights = (
-        (4, confirmed),
-        (1, marked),
-        (1, said),
-        (-1.5, changed),
-        (-3, elsewhere),
-        (-3, written.day.year < 1991),  # older than the web
-        (-1, block.kind == "heading"),
-        (-2, len(block.text) > 60 and not (marked or said)),
-    )
+    weights = ((4, confirmed), (1, marked), (1, said), (-1.5, changed), (-3, elsewhere))
     nearness = 3 - away / 5 if top else 1 if end else -1 - away / 100
     score = nearness + sum(weight for weight, holds in weights if holds)
     return score if score > -1 else None

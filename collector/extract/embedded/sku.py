@@ -8,7 +8,14 @@ from collections.abc import Iterator
 from collector.extract.claims import Found
 from collector.extract.embedded.own_product import OFFER, PRODUCT
 from collector.extract.embedded.price import offered
-from collector.extract.embedded.source import Source, found_in_markup, found_in_text, once_per_page, words
+from collector.extract.embedded.source import (
+    DIGIT,
+    Source,
+    found_in_markup,
+    found_in_text,
+    once_per_page,
+    words,
+)
 from collector.page.characters import Cues
 
 _SHOPS_LABEL = (
@@ -22,7 +29,7 @@ _CODE = r"(?=[\w./-]{0,40}\d)[A-Za-z0-9][\w./-]{2,40}(?<![./-])"
 _LABELLED = re.compile(
     rf"(?<!\w)(?:(?P<shops>{_SHOPS_LABEL})|{_MAKERS_LABEL})[ :#|.：–-]*(?:(?P<code>{_CODE})(?!\w)|$)", re.I
 )
-_ONLY_CODE, _DIGIT = re.compile(_CODE), re.compile(r"\d")
+_ONLY_CODE = re.compile(_CODE)
 _LAST_WORD = re.compile(rf"(?:^|[:#|] ?| - )(?P<code>{_CODE})$")
 _SKU_CUES = Cues("sku|code|number|id")
 _SKU_NAME = re.compile(r"(?<![a-z])sku|(?:product|item|article)[-_]?(?:code|number|id)(?![a-z])", re.I)
@@ -66,7 +73,7 @@ def _codes(source: Source) -> Iterator[tuple[int, Found]]:
     for number, block in source.blocks.items():
         after = source.blocks.get(number + 1)
         is_label = len(block.text) < 40 and after and _ONLY_CODE.fullmatch(after.text)
-        if len(block.text) >= 200 or not (is_label or _DIGIT.search(block.text)):
+        if len(block.text) >= 200 or not (is_label or DIGIT.search(block.text)):
             continue
         for label in _LABELLED.finditer(block.text):
             weight = 3 if label["shops"] else 1

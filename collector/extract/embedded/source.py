@@ -21,6 +21,7 @@ from collector.page.read import Reading
 T = TypeVar("T")
 
 _LONGEST_NAMED = 1500  # characters
+DIGIT = re.compile(r"\d")
 _WORD = re.compile(r"\w+")
 _LABELLED = re.compile(r"([^:|]{1,40}?) ?(?::? \||[:：]) ?(\S.*)")
 
