@@ -116,7 +116,7 @@ def pick_document(shape: Shape, features: Features, chances: Array, headline: in
 
 
 def _finished(shape: Shape, features: Features, chances: Array, kept: Array, size: Array) -> Pick:
-    """Drop menus and headings or buttons with nothing after them. Give the signs that the rest is right."""
+    """Drop headings and buttons with nothing after them, and give the signs that the rest is right."""
     kept = kept & ~((features["announces"] > 0) & ~np.append(kept[1:], False))
     opens_more = ((shape.level > 0) & (shape.linked == 0)) | shape.lies_in("<button>")
     heads_picture = np.append(features["images"][1:], 0) > 0
