@@ -15,7 +15,7 @@ from collector.page.reader.features import declared_kinds
 from collector.page.reader.shape import MOSTLY, Shape, find_cards
 from collector.urls import resolve
 
-_OF_ONE_ENTRY = re.compile(r"itemprop\.\w*(?:Article|BlogPosting)\.(?:headline|datePublished)")
+_OF_ONE_ENTRY = re.compile(r"itemprop\.\w*(?:Article|BlogPosting)(?:\.blogPost)?\.(?:headline|datePublished)")
 _PERSON = re.compile(r"author|user|member|profile|poster|avatar|people", re.I)
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 _SHORTEST_STORY = 120  # characters: a news flash, or what a paywall leaves

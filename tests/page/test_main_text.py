@@ -116,9 +116,10 @@ def test_a_blogs_index_of_whole_posts_is_a_listing():
     assert "listing" in site(posts).flags
 
 
-def test_an_index_whose_microdata_dates_each_post_is_a_listing():
+@pytest.mark.parametrize("role", ["", "itemprop=blogPost"])
+def test_an_index_whose_microdata_dates_each_post_is_a_listing(role):
     posts = "".join(
-        f"<article itemscope itemtype=https://schema.org/BlogPosting><time itemprop=datePublished "
+        f"<article {role} itemscope itemtype=https://schema.org/BlogPosting><time itemprop=datePublished "
         f"datetime=2021-05-0{n}>May {n}</time><h1><a href=/{n}>Week {n}</a></h1>"
         f"{paragraphs([f'{n}. {text}' for text in STORY])}</article>"
         for n in range(1, 5)

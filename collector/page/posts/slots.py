@@ -243,6 +243,7 @@ def _names(tree: Tree, unit: Unit, title: str) -> Iterator[Name]:
         signs = (
             (3, PROFILE.search(link) and not link.startswith("mailto")),
             (2, opens),
+            (0.5, any(_is_of_person(tree, each) for each in around[:2])),
             (0.5, not counts),
             (-2, not link and _RANK.search(text)),
             (2, LEAD.match(written) or _ENDS_WITH_LEAD.search(before)),
