@@ -14,10 +14,12 @@ from collector.page.read import read_document
 from collector.page.reader.model import load_model
 from tests.page.written_pages import STORY, document
 from training import trees
-from training.__main__ import main
+from training.__main__ import admit, main
 from training.made_sites import Material
 from training.make_pages import save
+from training.pages import find_pages
 from training.small_pages import small_page
+from training.text import train_text
 
 
 def test_the_package_runs_trees_as_lightgbm_does():
@@ -46,3 +48,14 @@ def test_training_is_seeded_leaves_out_opt_outs_and_keeps_no_word(tmp_path, monk
     source = f"<nav><a href=/>Home</a></nav><h1>Tides</h1><div><p>{STORY[0]}</div><div><p>{STORY[1]}</div>"
     reading = read_document(Parsed(document(source)), model=load_model(tmp_path / "one").blocks)
     assert [block.content for block in reading.page.blocks][2:] == [True, True]
+
+
+def test_only_pages_with_a_labelled_text_set_the_confidence(tmp_path):
+    material = Material(random.Random(0), STORY, ["Herring season", "Moorings and fees"], ["dredge --all"])
+    easy = [small_page(material, number) for number in range(12)]
+    plain = f"<h1>Tides</h1><p>{STORY[0]}".encode()
+    labels = [STORY[0], STORY[1], "Quite another text, which the page has never had at all"]
+    web = [(plain, {"url": "https://a.example/", "site": text, "text": text}) for text in labels]
+    save(tmp_path, easy + web)
+    blocks, _ = train_text([example for _, example in admit(find_pages([tmp_path]))], seed=0)
+    assert blocks.text.plain_confidence == (1 + 1) / (3 + 2)  # one right and one wrong are assumed

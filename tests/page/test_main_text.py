@@ -107,6 +107,18 @@ def test_a_thread_keeps_its_posts_whatever_the_trees_say():
     assert {*STORY, "Skipper0 1 May 2021"} <= {block.text for block in page.blocks if block.content}
 
 
+def test_what_stands_among_a_threads_posts_needs_a_higher_chance_than_what_precedes_them():
+    posts = "".join(
+        f"<div class=post><a class=username href=/members/{n}>Skipper{n}</a> <time>{n + 1} May 2021</time>"
+        f"<div class=text><blockquote>{n}. {ASIDE}</blockquote><p>{text}</p></div></div>"
+        for n, text in enumerate(STORY)
+    )
+    fair = Picker(Forest(["size"], [Tree([0], [60], [1], [-9, 0.5])]), Calibration({}, 0), 1)
+    source = f"<h1>Dredging</h1><div><p>{ASIDE}</p></div><div>{posts}</div>"
+    page = read_document(Parsed(document(source)), model=TextModel(fair.forest, fair, fair)).page
+    assert main_texts(page) == [ASIDE, *STORY]
+
+
 def test_a_blogs_index_of_whole_posts_is_a_listing():
     posts = "".join(
         f"<div class=entry><h2><a href=/{n}>Week {n}</a></h2><p class=meta>By Ada Marsh on 2021-05-0{n}</p>"
