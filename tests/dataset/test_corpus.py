@@ -241,6 +241,16 @@ def test_workers_give_the_same_files_even_if_one_dies(stocked, real_workers, mon
     assert {"length", "shared-paragraph"} <= set(out.reasons.values())
 
 
+def test_the_files_are_the_same_when_an_export_spills_to_disk(stocked, monkeypatch):
+    for edition in range(2):
+        texts = (f"{prose(n % 25 + edition * (n % 3), 80)}\n{prose(-1) * (n % 9 == 0)}" for n in range(30))
+        stocked.job(entry(f"https://site{n % 12}.example/{n}", text=text) for n, text in enumerate(texts))
+    in_memory = stocked.export()
+    monkeypatch.setattr("collector.workspace.scratch.MOST_IN_MEMORY", 2)
+    assert stocked.export().manifest["files"] == in_memory.manifest["files"]
+    assert {"superseded", "exact"} <= {row["reason"] for row in read_csv(in_memory.folder / "dropped.csv")}
+
+
 def test_an_imported_opt_out_binds_without_opening_the_page_again(collection, tmp_path, monkeypatch):
     heads = {"free": "", "reserved": '<meta name="robots" content="noai">'}
     pages = (
