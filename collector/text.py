@@ -8,7 +8,7 @@ import io
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from difflib import SequenceMatcher
 from functools import wraps
 from itertools import chain, takewhile
@@ -104,7 +104,7 @@ def value_cells(value: Json) -> list[str]:
 
 def csv_lines(
     names: Sequence[str], widths: Sequence[int], rows: Iterable[Sequence[list[str]]]
-) -> Iterator[str]:
+) -> Generator[str, None, None]:
     """Yield the lines of a CSV file, header first.
 
     Each name heads as many columns as its width, and each row has the cells for every name.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice, starmap
 
@@ -42,7 +42,7 @@ class RecordsDownload:
     name: str  # for the file. It says if records are left out, since a browser shows no header.
     rows: int | None  # this and `left_out` are None if it was not counted first
     left_out: dict[str, int] | None  # the records that match and may not be passed on, by reason
-    lines: Iterator[str]
+    lines: Generator[str, None, None]
 
 
 def records_csv(workspace: Workspace, job: str, query: RecordQuery) -> Iterator[str]:
@@ -133,9 +133,9 @@ class _Download:
 
         def released() -> Iterator[DatasetRow]:
             held = self._held(self._key)
-            with self._view() as view:
+            with self._view() as view, ExitStack() as stack:
                 maker = RowMaker(view, self._source)
-                judged = self._judged(view, maker)
+                judged = stack.enter_context(closing(self._judged(view, maker)))  # it has a cursor open
                 while some := list(islice(judged, _BATCH)):
                     batch = [(record, verdict) for record, verdict in some if isinstance(verdict, Granted)]
                     new = {record.request for record, _ in batch} - held
@@ -148,7 +148,9 @@ class _Download:
         self._log(self._event(self._key, name, self.total))
         return RecordsDownload(name, None, None, self._lines(kind, released()))
 
-    def _judged(self, view: View, maker: RowMaker) -> Iterator[tuple[Record, Granted | Forbidden]]:
+    def _judged(
+        self, view: View, maker: RowMaker
+    ) -> Generator[tuple[Record, Granted | Forbidden], None, None]:
         for record, verdict in Rights(view).judged(self._read(view)):
             is_unmasked = isinstance(verdict, Granted) and maker.conversations.shows_unknown_posters(record)
             yield record, Forbidden(UNNAMED) if is_unmasked else verdict
@@ -158,7 +160,7 @@ class _Download:
         with self._workspace.read() as ledger:
             yield View(self._workspace, ledger, Audience.PIPELINE, makes_rows=True)
 
-    def _lines(self, kind: str, rows: Iterator[DatasetRow]) -> Iterator[str]:
+    def _lines(self, kind: str, rows: Iterator[DatasetRow]) -> Generator[str, None, None]:
         if kind == "csv":
             return _as_csv(self._workspace, self._extraction, rows, (*_FIRST_COLUMNS, "licence", "withheld"))
         return (json_line(row).decode() for row in rows)
@@ -192,7 +194,7 @@ def _label(row: DatasetRow | Record, name: str) -> Json:
 
 def _as_csv(
     workspace: Workspace, made: ExtractionStarted, rows: Iterable[DatasetRow | Record], own: tuple[str, ...]
-) -> Iterator[str]:
+) -> Generator[str, None, None]:
     """Return the rows as lines of CSV. `own` are the columns that come before the schema's."""
     with workspace.read() as ledger:
         fields = schema_with_hash(ledger, made.job, made.made_by.schema_sha256).definition["properties"]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from contextlib import ExitStack
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
@@ -190,6 +192,12 @@ def list_links(service: TheService, job: TheJob, query: Annotated[LinksQuery, Qu
     return as_json(service.links(job.id, query))
 
 
+def _after_response() -> Iterator[ExitStack]:
+    """Yield a stack that is closed when the response has been sent, or its reader has left."""
+    with ExitStack() as stack:
+        yield stack
+
+
 @router.get("/jobs/{job}/records.{kind}", **sends_file(*_MEDIA_TYPES.values()))
 def download_records(
     service: TheService,
@@ -197,11 +205,13 @@ def download_records(
     job: TheJob,
     kind: Literal["csv", "jsonl"],
     wanted: Annotated[DownloadQuery, Query()],
+    afterwards: Annotated[ExitStack, Depends(_after_response)],
 ) -> Response:
     """Download the records that match: checked for rights, corrected, masked and logged as an export is."""
     download = service.queries.download_records(
         ended_id(job), kind, wanted.query, by=visitor.name, counted=wanted.counted
     )
+    afterwards.callback(download.lines.close)  # its view of the ledger would hold up an erasure
     chunks = iter(lambda: "".join(islice(download.lines, _CHUNK_LINES)), "")  # each costs a change of thread
     headers = {"Content-Disposition": f'attachment; filename="{download.name}"'}
     if download.rows is not None:

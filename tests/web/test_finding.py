@@ -1,10 +1,13 @@
 """Searching records and the log, and downloading what was found."""
 
+import gc
 import json
+import time
 from contextlib import closing
 
 import pytest
 
+from collector import Collection
 from collector.dataset import download
 from collector.errors import CollectorError, UsageError
 from collector.queries import Queries
@@ -17,6 +20,7 @@ from tests.support.models import StandIn
 from tests.support.policies import policy
 from tests.support.service import Caller, rows_of
 from tests.support.shop import item
+from tests.support.waiting import until
 from tests.support.web import page, reply
 
 SITE = "https://shop.example"
@@ -197,6 +201,27 @@ def test_a_large_download_is_judged_and_logged_as_it_is_read(queries, stock, col
     collection.withdraw(f"{SITE}/5", reason="the owner asked")
     with pytest.raises(CollectorError, match="withdrawn just now"):
         next(cut.lines)
+
+
+def test_a_scan_that_is_cut_short_leaves_no_snapshot_behind(stock, collection):
+    stock([entry(f"{SITE}/{n}", title=str(n)) for n in range(3)])
+    with collection.workspace.read() as ledger:
+        unfinished = ledger.sql.exec_driver_sql("SELECT id FROM records")
+        assert unfinished.fetchone()
+    with Collection(collection.path) as other:
+        other.withdraw(f"{SITE}/1", reason="the owner asked", erase=True)
+    assert sorted(each.data["title"] for each in collection.records()) == ["0", "2"]
+    collection.withdraw(f"{SITE}/2", reason="the owner asked")
+
+
+def test_a_download_that_its_reader_leaves_lets_go_of_the_ledger(chandlery, collection, monkeypatch, request):
+    gc.disable()  # or a collection might do it by chance
+    request.addfinalizer(gc.enable)
+    monkeypatch.setattr("collector.web.api._CHUNK_LINES", 1)
+    monkeypatch.setattr(download, "json_line", lambda row: time.sleep(0.1) or b"{}\n")
+    with chandlery.stream("GET", f"/api{chandlery.job}/records.jsonl") as answer:
+        assert next(answer.iter_lines()) == "{}"
+    until(lambda: not collection.workspace.db.engine.pool.checkedout())
 
 
 def test_the_service_counts_a_large_download_only_on_request(chandlery, monkeypatch):

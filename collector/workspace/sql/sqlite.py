@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import sqlite3
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import sqlalchemy as sa
 
@@ -27,6 +29,26 @@ _WITH_AGENT_ROWS = """
     CREATE TEMP VIEW frontier AS SELECT * FROM main.frontier
     UNION ALL SELECT * FROM agent_rows WHERE job NOT IN (SELECT job FROM main.frontier)
 """
+
+
+class _Connection(sqlite3.Connection):
+    """Closes its cursors at a rollback, with which every use of a connection ends.
+
+    A scan that was cut short would keep its snapshot: the next user would read the past, and could not write.
+    """
+
+    @cached_property
+    def _cursors(self) -> WeakSet[sqlite3.Cursor]:
+        return WeakSet()
+
+    def cursor(self) -> sqlite3.Cursor:  # type: ignore[override]  # it takes no factory
+        self._cursors.add(cursor := super().cursor())
+        return cursor
+
+    def rollback(self) -> None:
+        for cursor in list(self._cursors):
+            cursor.close()
+        super().rollback()
 
 
 class Sqlite(Database):
@@ -78,6 +100,7 @@ class Sqlite(Database):
             isolation_level=None,
             check_same_thread=False,
             cached_statements=256,
+            factory=_Connection,
         )
         for pragma in pragmas:
             connection.execute(f"PRAGMA {pragma}")
