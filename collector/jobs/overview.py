@@ -16,6 +16,7 @@ from collector.ledger.sureness import SureCount, SurePages
 from collector.policy.declared import Policy
 from collector.values import Json, leaves
 from collector.workspace import origins, records
+from collector.workspace.archived_pages import ArchivedPages, archived_pages
 from collector.workspace.core import Workspace
 from collector.workspace.counted import CountedUrls, counted_urls
 from collector.workspace.gaps import Tally
@@ -60,6 +61,7 @@ class Overview:
     links_outside: int  # of the scope
     fields: tuple[FieldFill, ...]  # none while the job runs, since that reads every record
     sure: tuple[SurePages, ...]  # by site, and likewise
+    archived: ArchivedPages | None  # likewise, if it took its pages from archives
 
 
 def overview(workspace: Workspace, job: Job) -> Overview:
@@ -75,6 +77,7 @@ def overview(workspace: Workspace, job: Job) -> Overview:
         made = None if job.state == "running" else records.current_extraction(ledger, job.id)
         schema = made and schema_with_hash(ledger, job.id, made.made_by.schema_sha256)
         fields = tuple(field_fills(view, made, Field.root(schema), sure)) if made and schema else ()
+        archived = archived_pages(ledger, job) if job.source == "archive" and job.state != "running" else None
     return Overview(
         seeds=seeds,
         runs=tuple(
@@ -85,6 +88,7 @@ def overview(workspace: Workspace, job: Job) -> Overview:
         links_outside=outside,
         fields=fields,
         sure=sure.by_site(),
+        archived=archived,
     )
 
 

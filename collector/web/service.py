@@ -106,6 +106,7 @@ class Service:
             links_outside=overview.links_outside,
             fields=overview.fields,
             sure=overview.sure,
+            archived=overview.archived,
         )
 
     def overview(self, job: Job) -> Overview:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from collector.results import (
     NO_RECORDS,
     AlarmReport,
+    ArchivedPages,
     Comparison,
     ExtractionState,
     FieldFill,
@@ -79,6 +80,7 @@ class JobDetail(JobView, kw_only=True):
     links_outside: int
     fields: tuple[FieldFill, ...]
     sure: tuple[SurePages, ...]  # by site
+    archived: ArchivedPages | None
 
     @property
     def can_resume(self) -> bool:

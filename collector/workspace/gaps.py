@@ -16,6 +16,7 @@ from collector.ledger.events import (
     Denial,
     ExtractionEnded,
     ExtractionStarted,
+    Imported,
     LinksLeftOut,
     Rendering,
     RenderStarted,
@@ -308,6 +309,8 @@ def _record_gaps(
 ) -> Iterator[Gap]:
     if (imported := ledger.latest(ArchivesImported, job.id)) and imported.losses:
         yield Gap("some of what its archives held could not be read")
+    elif imported and not ledger.latest(Imported, job.id):
+        yield Gap("its archives held no responses, as with WET and WAT files")
     taken = archived_pages(ledger, job) if job.source == "archive" and not pages else None
     if taken and taken.truncated and not taken.whole:
         yield Gap("its archives held only truncated pages")

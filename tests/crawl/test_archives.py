@@ -324,6 +324,15 @@ def test_a_file_is_done_unless_every_page_is_truncated(collection, tmp_path, who
     assert (report.complete, report.archived.truncated, len(titles(collection))) == (bool(whole), 1, whole)
 
 
+def test_a_file_of_text_alone_leaves_the_job_incomplete_and_one_of_rules_does_not(collection, tmp_path):
+    for capture, is_complete in (
+        (Capture("http://a.example/", b"Some words", kind="conversion"), False),
+        (Capture("http://a.example/robots.txt", text(ROBOTS)), True),
+    ):
+        (tmp_path / "a.warc.gz").write_bytes(capture.member)
+        assert collection.replay(str(tmp_path / "a.warc.gz"), policy=policy()).complete == is_complete
+
+
 def replayed(collection, web, tmp_path, captures, route="file"):
     """Take captures in by one route, and return the report and the exported rows' titles."""
     server, entry = common_crawl(web, captures)
@@ -538,11 +547,13 @@ def test_a_recheck_applies_todays_rules(collection, web, site, tmp_path):
 
 
 def test_the_api_and_the_form_take_an_archive(collection, web, site, tmp_path):
-    _, entry = wayback(web, [story(site.url("/a"))])
+    _, entry = wayback(web, [story(site.url("/a")), story(site.url("/long"), warc_headers=TRUNCATED)])
     offer = Offer.load([str(policy_file(tmp_path / "policy.json", archives={"old": entry}))], (), (), {})
     with serving(collection.create(), offer) as caller:
         assert all(f'name="{name}"' in caller.get("/new").text for name in ("archive", "at"))
         caller.order("/jobs", 422, seeds=[site.url("/a")], archive="old", at="last May")
-        job = caller.order("/jobs", seeds=[site.url("/a")], archive="old", at="2024-05")["id"]
-        assert caller.ended(f"/jobs/{job}")["state"] == "done"
+        job = caller.order("/jobs", seeds=[site.url("/*")], archive="old", at="2024-05")["id"]
+        ended, shown = caller.ended(f"/jobs/{job}"), caller.get(f"/jobs/{job}").text
+        assert (ended["state"], ended["archived"]["truncated"]) == ("done", 1)
+        assert "without a record: 1 page" in shown and "none of their site: 1 page" in shown
     assert (titles(collection), site.hits) == (["a"], [])
