@@ -46,6 +46,7 @@ CANNOT_RUN = {
     "needs a download": r"collector download |collector export .*--mask-names",
     "sets what the test sets itself, or must leave unset": r"export [A-Z_]+=",
     "is a test, a benchmark or training": r"make |python (-m )?(benchmarks|training)|COLLECTOR_TEST_\w+=",
+    "names a public archive; tests/crawl runs it on a stand-in": r"CRAWL=|collector replay \$CRAWL/",
     "is quoted from the demo, which tests/demo runs": r"\$ collector ",
 }
 BENCHMARKS_OPTIONS = {"--pages"}
