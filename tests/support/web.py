@@ -162,7 +162,8 @@ class _Server(socketserver.ThreadingTCPServer):
         """A connection wakes the thread. `serve_forever` would have it poll."""
         if not self._is_stopped:
             self._is_stopped = True
-            socket.create_connection(self.server_address).close()
+            with socket.socket() as caller:  # with no look-up, which a test may have replaced
+                caller.connect(self.server_address)
             self.thread.join()
             self.server_close()
 
