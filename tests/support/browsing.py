@@ -15,7 +15,7 @@ expect.set_options(timeout=120_000)
 @pytest.fixture(scope="module")
 def browser(chromium):
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[LEAN])
+        yield playwright.chromium.launch(executable_path=chromium, args=[LEAN, "--disable-gpu"])
 
 
 @pytest.fixture

@@ -27,8 +27,8 @@ def study(site):
 gc.disable()
 lighten_storage()
 replace_pool()
-for name in MODULES:
-    importlib.import_module(f"collector.cli.{name}")
+for name in ("results", "web.operations", "dataset.withdraw", *(f"cli.{each}" for each in MODULES)):
+    importlib.import_module(f"collector.{name}")
 with (
     suppress(Exception),  # a fault in the program is for the tests to report
     tempfile.TemporaryDirectory() as folder,
