@@ -43,7 +43,7 @@ _LINKED = re.compile(
 )
 _AS_BYLINE = re.compile(
     r"(?m)(?:^|[,:|\[>][*_]* ?|\b[Bb]y )[*_\[]*([^\W\d_]{3,})"
-    r"(?=[*_]*(?:\]\(| wrote:| ?(?:$|\||\\?<|\\?\[EMAIL)))"
+    r"(?=[*_]*(?:\]\(| wrote:| ?(?:$|[|,]|\\?<|\\?\[EMAIL)))"
 )
 _NOBODY = People()
 _AVATAR = re.compile(r"(?<=avatar/)[0-9a-f]{32,64}")
@@ -142,7 +142,7 @@ class Pseudonyms:
         return partial(self._profiles_and_bylines, self._sites.get(host) if host in self._forums else None)
 
     def _profiles_and_bylines(self, posters: NameIndex | None, text: str) -> list[Match]:
-        """Find the addresses of posters' profiles, and on a forum a known name that stands as a byline.
+        """Find the addresses of posters' profiles, and on a forum a known name in a byline or a list.
 
         A list of threads gives a name of one word no other sign.
         """

@@ -126,6 +126,14 @@ def test_no_poster_is_named_in_a_document_and_lists_of_posts_stay_out(forum, col
     assert not [row for row in exported(collection, tmp_path / "out").rows if row["url"].endswith("/posts/")]
 
 
+def test_a_poster_of_one_word_is_not_named_in_a_list_of_names(forum, collection, tmp_path):
+    forum.site.routes["/"] = page("Harbour", "<a href=/topic/0/>on</a> <a href=/crew>on</a>")
+    forum.site.routes["/crew"] = page("Crew", f"<p>{said(0, 40)}</p><p>Watching: Olumide, {HER}</p>")
+    forum.run("document")
+    output = exported(collection, tmp_path / "out")
+    assert b"Watching: person-" in output.everything and b"Olumide" not in output.everything
+
+
 def test_a_conversation_whose_posters_are_unknown_is_left_out(web, collection, tmp_path, monkeypatch):
     posts = "".join(
         f"<div><i>March {n}, 2025, 10:00</i><div>Hana {said(n, 20)}</div></div>" for n in (1, 2, 3)
