@@ -34,7 +34,7 @@ def train_fields(pages: list[LabelledPage], blocks: TextModel, held_out: list[Te
     texts, documents, titles, authors = [], [], [], []
     for page in pages:
         parsed = page.parse()
-        reading = read_document(parsed, marks=False, model=held_out[page.fold(seed)])
+        reading = read_document(parsed, marks="none", model=held_out[page.fold(seed)])
         source = Source(reading, with_sponsored=False)
         titles.append(Choice(page, "title", title_candidates(source)))
         authors.append(Choice(page, "author", author_candidates(source)))

@@ -59,8 +59,10 @@ def base_url(root: HtmlElement, url: str) -> str:
     return (declared and resolve(url, declared)) or url
 
 
-def find_marks(layout: Layout, url: str, *, only_struck: bool = False) -> dict[int, list[Mark]]:
-    """Return each block's marks by its number, outer marks first."""
+def find_marks(
+    layout: Layout, url: str, wanted: set[int], *, only_struck: bool = False
+) -> dict[int, list[Mark]]:
+    """Return the marks of each wanted block by its number, outer marks first."""
     base, places = base_url(layout.root, url), _Places(layout)
     found: dict[int, list[Mark]] = defaultdict(list)
     around: list[int] = []  # where the marks that are still open end
@@ -69,8 +71,10 @@ def find_marks(layout: Layout, url: str, *, only_struck: bool = False) -> dict[i
             continue
         start, end = layout.spans[element]
         if kind == "image":
-            if image := _image(layout, places, element, base):
+            if (image := _image(layout, places, element, base)) and image[0] in wanted:
                 found[image[0]].append(image[1])
+            continue
+        if wanted.isdisjoint(numbers := layout.numbers(element)):
             continue
         address = _absolute(base, element.get("href")) if kind == "link" else ""
         while around and around[-1] <= start:
@@ -78,7 +82,7 @@ def find_marks(layout: Layout, url: str, *, only_struck: bool = False) -> dict[i
         if start == end or (kind == "link" and not address) or len(around) >= _MOST_NESTED:
             continue
         around.append(end)
-        for number in layout.numbers(element):
+        for number in wanted.intersection(numbers):
             for cell, first, last in places.within(number, start, end):
                 found[number].append(Mark(kind, first, last, address, cell=cell))
     return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
@@ -102,7 +103,10 @@ class Parsed:
 
     @cached_property
     def utf8(self) -> bytes:
-        """Its `html`, as parsers take it."""
+        """Its `html`, as parsers take it. Most pages are sent so, and need no encoding."""
+        is_as_sent = self.format == "html" and self.encoding == "utf-8" and not self.document.mask
+        if is_as_sent and "\ufffd" not in self.html:
+            return self.document.data.removeprefix(BOM_UTF8)
         return self.html.encode(errors="replace")
 
     @cached_property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from collector.errors import UnreadablePage
 from collector.page.agents import addresses_agents, find_addresses
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 CONVERTER = "collector-blocks/3"
 # Records of 0.2.0 cite the blocks of this one, which can still be made.
 LITERAL_CONVERTER = "collector-blocks/2"
+
+Marks = Literal["all", "content", "none"]
 
 _UNKNOWN = "\ufffd"  # what a decoder puts for bytes that it cannot read
 
@@ -81,25 +83,23 @@ def read_outline(parsed: Parsed, converter: str = CONVERTER) -> Outline:
 
 
 def read_document(
-    parsed: Parsed, *, marks: bool = True, converter: str = CONVERTER, model: TextModel | None = None
+    parsed: Parsed, *, marks: Marks = "all", converter: str = CONVERTER, model: TextModel | None = None
 ) -> Reading:
     """Read a page in full, keeping its layout.
 
-    `marks=False` skips links and emphasis, which plain text does not need. Only training gives a `model`.
+    `marks` says which blocks get links and emphasis, which are costly. Only training gives a `model`.
     """
     if converter != CONVERTER or model:
         reading = _read_afresh(parsed, converter, model)
     else:
         reading = parsed.reading = parsed.reading or _read_afresh(parsed, converter, model)
-    return _with_marks(reading) if marks else reading
-
-
-def _with_marks(reading: Reading) -> Reading:
-    page, marked = reading.page, find_marks(reading.layout, reading.page.url)
+    if marks == "none":
+        return reading
+    page = reading.page
+    wanted = {block.number for block in page.blocks if marks == "all" or block.content}
+    marked = find_marks(reading.layout, page.url, wanted)
     blocks = tuple(
-        replace(block, marks=marks)
-        if (marks := tuple(marked.get(block.number, ()))) != block.marks
-        else block
+        replace(block, marks=tuple(marked[block.number])) if block.number in marked else block
         for block in page.blocks
     )
     return replace(reading, page=replace(page, blocks=blocks))
@@ -122,7 +122,7 @@ def _read_afresh(parsed: Parsed, converter: str, model: TextModel | None) -> Rea
     for running_head in (margin for sheet in sheets for margin in sheet.iterchildren("header", "footer")):
         main.numbers.difference_update(layout.numbers(running_head))
         main.content.difference_update(layout.numbers(running_head))
-    marked = find_marks(layout, document.url, only_struck=True)
+    marked = find_marks(layout, document.url, set(range(len(layout.runs))), only_struck=True)
     blocks = tuple(
         Block(
             number,

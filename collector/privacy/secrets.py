@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from collector.page.characters import Cues
 from collector.privacy.plain import Edited
 
 _FORMATS = {
@@ -33,8 +34,9 @@ _FORMATS = {
     "telegram": r"(?:bot)?\d{8,10}:AA[\w-]{30,}",
     "jwt": r"eyJ[\w-]{8,2000}+\.eyJ[\w-]{8,}+\.[\w-]*",
 }
+# The group that names the issuer comes last, so that `re` can rule a format out by its first letter.
 _ISSUED = re.compile(
-    r"(?<![A-Za-z0-9])(?:" + "|".join(f"(?P<{name}>{form})" for name, form in _FORMATS.items()) + ")",
+    r"(?<![A-Za-z0-9])(?:" + "|".join(f"(?:{form})(?P<{name}>)" for name, form in _FORMATS.items()) + ")",
     re.ASCII,
 )
 _VISIBLE = bytes(ord("x") if 0x20 < code < 0x7F and code != ord("?") else 0 for code in range(256))
@@ -63,6 +65,7 @@ _NAMED_BEFORE = re.compile(
     r"|[?&;](?:key|auth|sig|[\w-]{0,10}signature)=)\Z",
     re.IGNORECASE,
 )
+_has_name = Cues("key|secret|token|passw|pwd|bearer|auth|sig")  # each of those names holds one
 _NAME_REACH = 32
 _MOST_BREAKS = 3
 # A password that is told in a sentence needs only letters and a digit. The first letter may be a capital.
@@ -95,7 +98,9 @@ def find_keys(text: str) -> Iterator[tuple[str, int, int]]:
         yield from _broken_keys(text, *run)
         for found in TOKEN.finditer(text, *run):
             start, value = found.start(), found[0].rstrip(".")
-            if _looks_random(value) and _NAMED_BEFORE.search(text, max(0, start - _NAME_REACH), start):
+            reach = max(0, start - _NAME_REACH)
+            is_named = _has_name(text[reach:start]) and _NAMED_BEFORE.search(text, reach, start)
+            if is_named and _looks_random(value):
                 yield "unknown", start, start + len(value)
 
 

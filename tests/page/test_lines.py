@@ -78,7 +78,7 @@ def test_a_cell_keeps_its_ticks_and_its_inner_rows(cell, value):
 
 def test_plain_text_shows_what_is_struck_out():
     source = "<p>Boats <del>may <s>not</s></del> <ins>may</ins> moor<table><tr><th>Fee<td><s>9</s> 4</table>"
-    page = read_document(Parsed(document(source)), marks=False).page
+    page = read_document(Parsed(document(source)), marks="none").page
     assert as_text(page.blocks) == "Boats ~~may not~~ may moor\n\nFee | ~~9~~ 4"
 
 

@@ -26,7 +26,7 @@ from collector.page.blocks import Page
 from collector.page.layout import Layout
 from collector.page.locales.dates import first_date
 from collector.page.parse import Parsed
-from collector.page.read import Reading, read_document
+from collector.page.read import Marks, Reading, read_document
 from collector.privacy.values import Masker
 from collector.values import Schema
 
@@ -70,7 +70,7 @@ def extract_embedded(
 ) -> tuple[Page, list[Row]]:
     """Return the page, and one row of findings for it or for each item that `x-each` selects."""
     record, rule = Field.root(schema), Rule.of(schema)
-    reading = _read(parsed, rule, selectors_only or record.has_markdown)
+    reading = _read(parsed, rule, "all" if selectors_only else _marks_for(record, schema))
     source = Source(reading, with_sponsored=rule.sponsored == "include")
     json = JsonReader(source, parsed, masker)
     selection = Selection(source, json)
@@ -109,7 +109,14 @@ def _from_message(source: Source, parsed: Parsed, fields: list[Field]) -> Row:
     }
 
 
-def _read(parsed: Parsed, rule: Rule, marks: bool) -> Reading:
+def _marks_for(record: Field, schema: Schema) -> Marks:
+    """Return which blocks may be written as Markdown, and so need their links and emphasis."""
+    fields = [field for field in record.children.values() if field.has_markdown]
+    is_content = all(not each.has_selector and _finder(each) in (find_document, find_text) for each in fields)
+    return "none" if not fields else "content" if is_content and not schema.of_posts else "all"
+
+
+def _read(parsed: Parsed, rule: Rule, marks: Marks) -> Reading:
     try:
         return read_document(parsed, marks=marks)
     except UnreadablePage as problem:

@@ -134,7 +134,7 @@ class JsonReader:
     def _rendered(self, written: str, media_type: str, field: Field) -> Found | None:
         document = Document(self._source.page.url, f"{media_type}; charset=utf-8", written.encode())
         try:
-            reading = read_document(Parsed(document), marks=field.is_markdown)
+            reading = read_document(Parsed(document), marks="all" if field.is_markdown else "none")
         except UnreadablePage as problem:
             if problem.reason == "no-text":
                 return None

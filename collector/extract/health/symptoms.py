@@ -205,7 +205,7 @@ class _Page:
 
     def __init__(self, capture: SealedCapture, limit: int) -> None:
         self._parsed = Parsed(capture.open().document(limit))
-        reading = read_document(self._parsed, marks=False)
+        reading = read_document(self._parsed, marks="none")
         self._page, self._layout = reading.page, reading.layout
         self._shown = " ".join(self._layout.parts)
         self._starts = [0, *accumulate(len(part) + 1 for part in self._layout.parts)]

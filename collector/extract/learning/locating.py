@@ -110,7 +110,7 @@ class Finder:
     """One page, divided into records. A rule is followed within one of them, which is named by its index."""
 
     def __init__(self, parsed: Parsed, schema: Schema) -> None:
-        reading = read_document(parsed, marks=Field.root(schema).has_markdown)
+        reading = read_document(parsed, marks="all" if Field.root(schema).has_markdown else "none")
         self.source = Source(reading, with_sponsored=Rule.of(schema).sponsored == "include")
         self.layout = reading.layout
         self._selected: dict[str, list[Match]] = {}
