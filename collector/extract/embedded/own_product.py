@@ -207,13 +207,15 @@ def _other_products(source: Source, key: str, items: dict[Owner, _Item]) -> set[
 def _other_variants(
     source: Source, price: Decimal | None, _key: str, items: dict[Owner, _Item]
 ) -> set[Owner]:
-    """Return all variants but the one that the address names, whose price shows, or that is in stock."""
+    """Return all variants but the one that the address names, that the page shows, or that is in stock."""
     variants = left = [owner for owner, item in items.items() if item["price"] or item["sku"]]
     if len(variants) < 2:
         return set()
+    shown = {word for block in source.blocks.values() if len(block.text) < 200 for word in block.text.split()}
     tests: tuple[Callable[[_Item], object], ...] = (
         partial(_is_addressed, source),
         lambda item: price and price in map(_amount, item["price"]),
+        lambda item: shown.intersection(item["sku"]),
         lambda item: any(state.endswith("InStock") for state in item["availability"]),
     )
     for test in tests:

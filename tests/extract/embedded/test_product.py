@@ -144,7 +144,13 @@ def test_links_after_the_price_do_not_make_a_tile():
 
 @pytest.mark.parametrize(
     ("query", "shown", "size"),
-    [("?size=39", "", 39), ("?v=BL-39", "", 39), ("", "<p class=price>£39</p>", 39), ("", "", 2)],
+    [
+        ("?size=39", "", 39),
+        ("?v=BL-39", "", 39),
+        ("", "<p class=price>£39</p>", 39),
+        ("", "<p>SKU: BL-39</p>", 39),
+        ("", "", 2),
+    ],
 )
 def test_price_code_and_stock_are_those_of_one_variant(query, shown, size):
     stock = {n: "OutOfStock" if n % 2 else "InStock" for n in range(1, 41)}
