@@ -35,8 +35,8 @@ _STATED = {
     "other meta": r"(?:og:)?article:author(?:_name)?|dc(?:terms)?\.creator|byl"
     r"|(?:parsely-|sailthru\.|og:)author",
 }
-_KINDS = (*_STATED, "marked", "credited", "beside the date", "completed")
-_OF_ANY_PAGE = ("json-ld", "meta", "other meta")
+_KINDS = (*_STATED, "twitter", "marked", "credited", "beside the date", "completed")
+_OF_ANY_PAGE = ("json-ld", "meta", "other meta", "twitter")
 _NAMES_AROUND = {
     name: re.compile(pattern, re.I)
     for name, pattern in {
@@ -85,6 +85,8 @@ def find_authors(source: Source) -> list[Found]:
 def author_candidates(source: Source) -> list[Candidate]:
     """Return every list of names that the page offers as its authors."""
     seen = [Sighting(how, _stated(source, key)) for how, key in _STATED.items()]
+    if any(BYLINE.fullmatch(label.text) for label in source.facts("twitter:label1")):
+        seen.append(Sighting("twitter", _stated(source, "twitter:data1")))
     if is_one_piece(source):
         seen += [Sighting("marked", found) for found in _marked(source)]
         seen += [Sighting("credited", found) for found in _credited(source)]
@@ -198,8 +200,14 @@ def _stated(source: Source, key: str) -> list[Found]:
     for fact in source.facts(key):
         if not found or fact.key == next(iter(found.values())).metadata_key:
             for name in names_in(fact.text, conventions, inverted=fact.key.startswith(("citation", "dc"))):
-                found.setdefault(name, found_in_markup(fact, name))
+                if not (fact.key.startswith("itemprop") and _is_only_in_captions(source, name)):
+                    found.setdefault(name, found_in_markup(fact, name))
     return list(found.values())
+
+
+def _is_only_in_captions(source: Source, name: str) -> bool:
+    holders = [source.layout.runs[n].element for n, block in source.blocks.items() if name in block.text]
+    return bool(holders) and all(source.lies_in(holder, _CAPTION, 2) for holder in holders)
 
 
 def _nearness(source: Source, number: int) -> float:

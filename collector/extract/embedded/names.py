@@ -1,4 +1,4 @@
-"""The names in a byline, without its "by", job titles and dates."""
+"""The names in a byline, without its "by", job titles, places and dates."""
 
 from __future__ import annotations
 
@@ -83,8 +83,9 @@ def names_in(
             or (lower and (cased or len(parts) > 3))
         ):
             break
+        is_place = len(parts) == 1 and not lower and bool(names) and " " in names[0]
         is_role = _ROLE.search(name) and (names or (len(parts) > 1 and not _ROLE.sub("", name).strip()))
-        if is_role or (cased and _is_weekday(name, conventions)):
+        if is_role or is_place or (cased and _is_weekday(name, conventions)):
             break
         names.append(name.rstrip(".") if len(parts[-1]) > 3 else name)
     return names

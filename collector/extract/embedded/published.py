@@ -81,22 +81,26 @@ class _Cues(NamedTuple):
     marked: bool  # by a class, or as <time>
     said: bool  # to be that of publication
     changed: bool  # said to be that of a change
-    confirmed: bool  # by the page's address
+    confirmed: bool  # by the page's address, or by a list of stories that gives it beside this headline
 
 
 def _cues(source: Source, number: int, day: date, before: str, quote: str, tagged: str) -> _Cues:
-    layout, element = source.layout, source.layout.runs[number].element
+    layout, text = source.layout, source.blocks[number].text
+    element = layout.runs[number].element
     holders = [element, *(inner for inner in islice(element.iter(), 50) if quote in layout.text(inner))]
     holders += takewhile(lambda box: len(layout.numbers(box)) <= 2, element.iterancestors())
     above = source.blocks.get(number - 1)
     if not before and above and len(above.text) <= 30 and (above.text.endswith(":") or above.kind == "term"):
         before = above.text
     changed = bool(_SAYS_CHANGED.search(f"{before[-30:]} {tagged}"))
+    headline = layout.runs[source.anchor].text if layout.headline is not None else ""
+    is_in_url = bool(re.search(f"{day:%Y[-/]?%m[-/]?%d}", source.page.url))
+    is_beside_headline = len(headline) > 20 and text.replace(quote, "").strip() == headline
     return _Cues(
         marked=bool(tagged) or any(_DATE_NAME.search(layout.names.get(holder, "")) for holder in holders),
         said=not changed and bool(_SAYS_PUBLISHED.search(f"{before[-30:]} {tagged}") or BYLINE.match(before)),
         changed=changed,
-        confirmed=bool(re.search(f"{day:%Y[-/]?%m[-/]?%d}", source.page.url)),
+        confirmed=is_in_url or is_beside_headline,
     )
 
 
@@ -109,7 +113,7 @@ def _score(
     block, story = source.blocks[number], source.story
     marked, said, changed, confirmed = _cues(source, number, written.day, before, quote, tagged)
     away, end = abs(number - source.anchor), is_at_an_end(source, number)
-    top = is_at_the_top(source, number, _NEAR)
+    top = is_at_the_top(source, number, _NEAR) or (said and marked and away <= _NEAR)
     above_story = number <= story.start + 3 and number < story.stop - 1
     in_sentence = len(before.split()) > 3 and block.text.endswith((".", ":")) and not marked
     in_list = block.main and block.kind != "paragraph" and number > story.start + 1
@@ -131,7 +135,16 @@ def _score(
     elsewhere = is_of_another(source, source.layout.runs[number].element)
     if elsewhere and not (confirmed or top):
         return None
-    weights = ((4, confirmed), (1, marked), (1, said), (-1.5, changed), (-3, elsewhere))
+    weights = (
+        (4, confirmed),
+        (1, marked),
+        (1, said),
+        (-1.5, changed),
+        (-3, elsewhere),
+        (-3, written.day.year < 1991),  # older than the web
+        (-1, block.kind == "heading"),
+        (-2, len(block.text) > 60 and not (marked or said)),
+    )
     nearness = 3 - away / 5 if top else 1 if end else -1 - away / 100
     score = nearness + sum(weight for weight, holds in weights if holds)
     return score if score > -1 else None

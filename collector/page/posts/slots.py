@@ -13,6 +13,7 @@ from itertools import pairwise, takewhile
 from math import sqrt
 from statistics import fmean
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from lxml.html import HtmlElement
 
@@ -220,6 +221,8 @@ def _are_serial_numbers(names: Sequence[Name]) -> bool:
 def _names(tree: Tree, unit: Unit, title: str) -> Iterator[Name]:
     parts = [part for part in outside_body(tree, unit) if len(tree.parts[part].strip()) < 2 * LONGEST_NAME]
     parts = sorted(sorted(parts, key=lambda part: abs(part - unit.anchor))[:_MOST_NAMES])
+    inner = [each for top in unit.elements for each in top.iter("img", top.tag)]
+    echoes = " ".join(each.get("alt") or each.get("data-author") or "" for each in inner).casefold()
     counts, stamp_block = Counter[str](), tree.layout.block_at(unit.anchor)
     opened = set[HtmlElement]()
     for at, part in enumerate(parts):
@@ -232,9 +235,10 @@ def _names(tree: Tree, unit: Unit, title: str) -> Iterator[Name]:
         if any(is_quotation(tree, each) or is_signature(tree, unit, each) for each in around[:-1]):
             continue
         link = next((each.get("href", "") for each in around[:4] if each.tag == "a"), "")
+        said = [tree.hints(each) for each in around[:4]]
         before = tree.parts[parts[at - 1]] if at else ""
         after = tree.parts[parts[at + 1]] if at + 1 < len(parts) else ""
-        boxes = {each for each in around[:6] if _is_of_person(tree, each)}
+        words, boxes = text.split(), {each for each in around[:6] if _is_of_person(tree, each)}
         nearest = takewhile(lambda each: not _is_of_person(tree, each), around[:2])
         wrappers = (each for each in nearest if each.tag != "a" and unit.anchor not in tree.span(each))
         is_beside = any(is_beside_name(each.get("class", "")) for each in wrappers)
@@ -243,14 +247,20 @@ def _names(tree: Tree, unit: Unit, title: str) -> Iterator[Name]:
         signs = (
             (3, PROFILE.search(link) and not link.startswith("mailto")),
             (2, opens),
-            (0.5, any(_is_of_person(tree, each) for each in around[:2])),
+            (0.5, any(each.person and not each.no_name for each in said[:2])),
             (0.5, not counts),
             (-2, not link and _RANK.search(text)),
             (2, LEAD.match(written) or _ENDS_WITH_LEAD.search(before)),
             (2, _SAYS.match(after) or _SAYS.match(written.partition(text)[2])),
+            (
+                1,
+                text.casefold() in echoes
+                or _letters(text) == _letters(unquote(link).rstrip("/").split("/")[-1]),
+            ),
             (0.5, link or owner.tag in ("b", "strong", "cite")),
             (0.5, abs(tree.layout.block_at(part) - stamp_block) <= 1),
             (-3, is_beside),
+            (-3, written.endswith(":") and text == written[:-1].strip() and after[:1].isdecimal()),
             (-3, before.strip().endswith(":") and not _ENDS_WITH_LEAD.search(before) and len(before) < 20),
             (
                 -4,
@@ -258,7 +268,10 @@ def _names(tree: Tree, unit: Unit, title: str) -> Iterator[Name]:
                 and not PROFILE.search(link)
                 and text.casefold().removeprefix("re: ")[:30] in title,
             ),
-            (-1, len(text.split()) > 3),
+            (-2, words[0][0].isdecimal() and len(words) > 1),
+            (-1, len(words) > 3),
+            (-1, text.startswith(("[", "("))),
+            (-2, text.endswith((".", "?", "!")) and len(words) > 2),
         )
         # A name's colour, weight and link vary with its owner's rank, so its block is a slot too.
         box = next((each for each in around if each.tag == "a" or each.get("class")), owner)

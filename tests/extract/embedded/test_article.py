@@ -67,6 +67,12 @@ def test_titles(source, title):
         ("<p>Veröffentlicht am 3. Mai 2021 von <a href='/u'>ada</a> in Hafen</p>", "ada"),
         ("<div class='post-author'><span>Ada Marsh</span></div>", "Ada Marsh"),
         ("<p>Ada Marsh · May 3, 2021</p>", "Ada Marsh"),
+        ("<p class='byline'>By Ada Marsh, London</p>", "Ada Marsh"),
+        ("<meta name=twitter:label1 content=Author><meta name=twitter:data1 content='Bo Dijk'>", "Bo Dijk"),
+        (
+            "<figure itemscope itemtype=Article><figcaption itemprop=author>Cy Lens</figure>",
+            None,
+        ),
         ("<p>By Tuesday the water had gone down.</p>", None),
         ("<figure><figcaption>By Cy Lens</figcaption></figure>", None),
         ("<div class='comment'><span class='author'>Troll</span></div>", None),
@@ -98,6 +104,8 @@ def test_no_author_is_dropped_when_markup_lists_several():
         ("05/03/2021", "en", None),
         ("31 February 2021", "en", None),
         ("Updated 9 June 2021. Published 3 May 2021", "en", "2021-05-03"),
+        ("<p>The storm of 31 January 1953</p><p>3 May 2021</p>", "en", "2021-05-03"),
+        ("<h2>Regatta on 9 June 2021</h2><p>3 May 2021</p>", "en", "2021-05-03"),
         ("<time datetime='2021-05-03T10:00'>Monday</time>", "en", "2021-05-03"),
     ],
 )
