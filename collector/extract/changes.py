@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import starmap
+from itertools import starmap, zip_longest
 from typing import Literal
 
 import msgspec
 
-from collector.extract.pairing import differing_fields, pair_items, pair_page
+from collector.extract.pairing import differing_fields, pair_items
 from collector.ledger.events import Conclusion, ExtractionSet, NotRefetched
 from collector.ledger.records import ALARM, Record
 from collector.values import SERVED, Json, Outcome, Role, Schema
@@ -187,8 +187,24 @@ def _replaces(after: list[Record], before: list[Record]) -> bool:
 
 
 def record_changes(before: list[Record], after: list[Record]) -> Iterator[Change]:
-    """Pair a page's old and new records, and yield the changes."""
-    return filter(None, starmap(_change, pair_page(before, after)))
+    """Pair a page's old and new records, and yield the changes.
+
+    Equal records pair first, then those with the same first value, then the rest.
+    """
+    old, new = dict(enumerate(before)), dict(enumerate(after))
+    pairs: list[tuple[Record | None, Record | None]] = []
+    for width in (None, 1):
+        waiting: dict[str, list[int]] = {}
+        for number, record in old.items():
+            waiting.setdefault(repr(list(record.data.items())[:width]), []).append(number)
+        for number, record in list(new.items()):
+            if same := waiting.get(repr(list(record.data.items())[:width])):
+                pairs.append((old.pop(same.pop(0)), new.pop(number)))
+    if len(old) == len(new):
+        pairs += zip(old.values(), new.values(), strict=True)
+    else:
+        pairs += [*zip_longest(old.values(), ()), *zip_longest((), new.values())]
+    return filter(None, (_change(*pair) for pair in pairs))
 
 
 def _change(before: Record | None, after: Record | None) -> Change | None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import zip_longest
 from typing import NamedTuple
 
 import msgspec
@@ -75,15 +74,6 @@ class _Item(NamedTuple):
     record: Record
     own: dict[str, str]  # by field
     key: str | None  # the first field of text in which all of the page's records differ
-
-
-def pair_page(before: list[Record], after: list[Record]) -> list[Pair]:
-    """Pair two readings of one page. If as many records went as came, they pair in their order."""
-    if len(before) <= 1 and len(after) <= 1:
-        return list(zip_longest(before, after))
-    pairs = list(pair_items([(before, after)]))
-    gone, come = [old for old, new in pairs if not new], [new for old, new in pairs if not old]
-    return [*filter(all, pairs), *zip(gone, come, strict=True)] if len(gone) == len(come) else pairs
 
 
 def pair_items(pages: Iterable[tuple[list[Record], list[Record]]]) -> Iterator[Pair]:
