@@ -78,9 +78,8 @@ class _Finder:
 
     def find(self) -> dict[int, str]:
         found: dict[int, str] = {}
-        cued = _has_cue.among(self._layout.names.values())
-        for element, names in self._layout.names.items() if cued else ():
-            if names in cued and (named := _CLASS.search(names)):
+        for element in self._layout.named(_has_cue):
+            if named := _CLASS.search(self._layout.names[element]):
                 numbers = self._layout.numbers(element)
                 # A marked link or word inside a sentence does not make the sentence an advertisement.
                 if self._is_insert(numbers) and (len(numbers) > 1 or self._fills(element, numbers[0])):
